@@ -1,0 +1,110 @@
+// A context owns one compilation: its arena, its interned expressions and its diagnostics.
+// Nothing is freed piecemeal, so a failure anywhere can jump straight back to context_try.
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define PRINTF_LIKE(at) __attribute__((format(printf, (at), (at) + 1)))
+#define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+
+// A growable array in the arena. The zero value is empty.
+#define VEC(T) struct { T *items; int count, capacity; }
+#define PUSH(cx, vec, ...) \
+    ((vec).items = arena_grow(cx, (vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items), \
+     (vec).items[(vec).count] = (__VA_ARGS__), (void)(vec).count++)
+// Loops `it`, a pointer to each item, over a VEC that the body does not grow.
+#define EACH(it, vec) \
+    for (__typeof__((vec).items + 0) it = (vec).items; (it) && (it) < (vec).items + (vec).count; (it)++)
+#define NEW(cx, T) ((T *)arena_alloc(cx, 1, sizeof(T)))
+#define NEW_ARRAY(cx, T, count) ((T *)arena_alloc(cx, (size_t)(count), sizeof(T)))
+
+typedef struct Expr Expr;
+typedef VEC(Expr *) ExprList;
+typedef VEC(int) IntList;
+
+typedef struct {
+    int line, column; // from 1; line 0 is "nowhere"
+} Location;
+
+typedef struct {
+    const char *name, *text;
+} Source;
+
+typedef enum {
+    FAIL_NONE,
+    FAIL_GRAPH,       // the graph is malformed or contradicts itself
+    FAIL_UNSUPPORTED, // the graph is sound, but fxcc cannot compile it
+    FAIL_ARGUMENT,    // the caller passed something wrong
+    FAIL_UNAVAILABLE, // a driver, library or tool is missing
+    FAIL_MEMORY,
+    FAIL_RUNTIME,
+    FAIL_INDEX, // the data held an index out of range
+    FAIL_INTERNAL,
+} Failure;
+
+// A growable, NUL-terminated string in the arena. The zero value is empty.
+typedef struct {
+    char *data;
+    size_t length, capacity;
+} Text;
+
+// A size symbol as one variant sees it: the variant serves values in [lo, hi].
+typedef struct {
+    const char *name;
+    int64_t lo, hi;
+} Symbol;
+
+typedef struct Context {
+    struct ArenaBlock *blocks;
+    char *next, *end;
+
+    jmp_buf *escape;
+    Failure failure;
+    Text errors, warnings;
+    Source source;
+    Location at; // what `fail` points to
+
+    Expr **interned;
+    uint32_t interned_count, interned_capacity;
+    VEC(Symbol) symbols;
+    const int64_t *examples; // a value for each symbol, which decisions use
+    ExprList guards; // conditions on the symbols that decisions assumed
+} Context;
+
+// Runs `body`; false if it failed, with the cause in cx->failure and cx->errors. Calls nest.
+bool context_try(Context *cx, void (*body)(Context *, void *), void *data);
+// Forgets the failure that context_try caught.
+void context_recover(Context *cx);
+// Frees the arena and leaves a zeroed context, which is a valid empty one.
+void context_release(Context *cx);
+
+// Zeroed memory that lives as long as the context.
+void *arena_alloc(Context *cx, size_t count, size_t size) __attribute__((returns_nonnull));
+void *arena_copy(Context *cx, const void *items, size_t count, size_t size);
+void *arena_grow(Context *cx, void *items, int count, int *capacity, size_t size)
+    __attribute__((returns_nonnull));
+char *arena_string(Context *cx, const char *start, size_t length);
+char *format(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
+
+void text_append(Context *cx, Text *text, const char *start, size_t length);
+void text_printf(Context *cx, Text *text, const char *pattern, ...) PRINTF_LIKE(3);
+void text_vprintf(Context *cx, Text *text, const char *pattern, va_list args);
+const char *text_string(const Text *text);
+
+// Records an error at cx->at and goes on, so that one run can list several.
+void report(Context *cx, Failure failure, const char *pattern, ...) PRINTF_LIKE(3);
+void warn(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
+// Records an error at cx->at and leaves for the nearest context_try.
+_Noreturn void fail(Context *cx, Failure failure, const char *pattern, ...) PRINTF_LIKE(3);
+// Leaves for the nearest context_try with the errors recorded so far.
+_Noreturn void escape(Context *cx);
+
+#define INVARIANT(cx, condition) \
+    ((condition) ? (void)0 \
+                 : fail(cx, FAIL_INTERNAL, "internal error: %s does not hold in %s; please report this graph", #condition, __func__))

@@ -1,0 +1,112 @@
+// Look-ups in a graph, and its short printed form.
+#include "ir/graph.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+int graph_find_symbol(const Graph *graph, const char *name) {
+    for (int i = 0; i < graph->symbols.count; i++)
+        if (!strcmp(graph->symbols.items[i].name, name))
+            return i;
+    return -1;
+}
+
+int graph_find_parameter(const Graph *graph, const char *name) {
+    for (int i = 0; i < graph->parameters.count; i++)
+        if (!strcmp(graph->parameters.items[i].name, name))
+            return i;
+    return -1;
+}
+
+static void print_term(Context *cx, Text *out, const Term *term);
+
+static void print_items(Context *cx, Text *out, const TermList *items, int first, const char *brackets) {
+    text_append(cx, out, brackets, 1);
+    for (int i = first; i < items->count; i++) {
+        text_printf(cx, out, "%s", i > first ? ", " : "");
+        if (items->items[i]->keyword)
+            text_printf(cx, out, "%s=", items->items[i]->keyword);
+        print_term(cx, out, items->items[i]);
+    }
+    text_append(cx, out, brackets + 1, 1);
+}
+
+static void print_operand(Context *cx, Text *out, const Term *term) {
+    bool negative = (term->kind == TERM_INT || term->kind == TERM_FLOAT) && term->value.i < 0;
+    bool enclosed = term->kind == TERM_OPERATOR || negative;
+    text_printf(cx, out, "%s", enclosed ? "(" : "");
+    print_term(cx, out, term);
+    text_printf(cx, out, "%s", enclosed ? ")" : "");
+}
+
+static void print_string(Context *cx, Text *out, const char *text) {
+    text_append(cx, out, "'", 1);
+    for (; *text; text++)
+        text_printf(cx, out, "%s%c", *text == '\'' || *text == '\\' ? "\\" : "", (unsigned char)*text < ' ' ? ' ' : *text);
+    text_append(cx, out, "'", 1);
+}
+
+static void print_term(Context *cx, Text *out, const Term *term) {
+    switch (term->kind) {
+    case TERM_INT: text_printf(cx, out, "%" PRId64, term->value.i); break;
+    case TERM_FLOAT: text_printf(cx, out, "%s", float_text(cx, term->value.f, false)); break;
+    case TERM_BOOL: text_printf(cx, out, "%s", term->value.i ? "True" : "False"); break;
+    case TERM_NONE: text_printf(cx, out, "None"); break;
+    case TERM_STRING: print_string(cx, out, term->text); break;
+    case TERM_NAME: text_printf(cx, out, "%s", term->text); break;
+    case TERM_LIST: print_items(cx, out, &term->items, 0, "[]"); break;
+    case TERM_CALL:
+        text_printf(cx, out, "%s", term->text);
+        print_items(cx, out, &term->items, 0, "()");
+        break;
+    case TERM_INDEX:
+        print_operand(cx, out, term->items.items[0]);
+        print_items(cx, out, &term->items, 1, "[]");
+        break;
+    case TERM_OPERATOR:
+        if (term->items.count == 2)
+            print_operand(cx, out, term->items.items[0]);
+        text_printf(cx, out, term->items.count == 2 ? " %s " : "%s", term->text);
+        print_operand(cx, out, term->items.items[term->items.count - 1]);
+        break;
+    }
+}
+
+const char *term_text(Context *cx, const Term *term) {
+    Text text = {0};
+    print_term(cx, &text, term);
+    return text_string(&text);
+}
+
+static void print_type(Context *cx, Text *out, const Type *type) {
+    if (type->kind == TYPE_NUMBER)
+        text_printf(cx, out, ": \"Sym(%s)\"", term_text(cx, type->number));
+    if (type->kind != TYPE_TENSOR)
+        return;
+    text_printf(cx, out, ": \"%s", dtype_name(type->dtype));
+    print_items(cx, out, &type->sizes, 0, "[]");
+    if (type->has_strides)
+        print_items(cx, out, &type->strides, 0, "[]");
+    text_append(cx, out, "\"", 1);
+}
+
+void graph_print(Context *cx, Text *out, const Graph *graph) {
+    EACH (symbol, graph->symbols)
+        if (symbol->is_stated)
+            text_printf(cx, out, "%s = %" PRId64 "\n", symbol->name, symbol->stated);
+    text_printf(cx, out, "def forward(");
+    EACH (parameter, graph->parameters) {
+        text_printf(cx, out, "\n    %s", parameter->name);
+        print_type(cx, out, &parameter->type);
+        if (parameter->storage)
+            text_printf(cx, out, " = storage(%d, %s)", parameter->storage, parameter->offset ? term_text(cx, parameter->offset) : "0");
+        text_append(cx, out, ",", 1);
+    }
+    text_printf(cx, out, "%s):\n", graph->parameters.count ? "\n" : "");
+    EACH (node, graph->nodes) {
+        text_printf(cx, out, "    %s", node->name);
+        print_type(cx, out, &node->type);
+        text_printf(cx, out, " = %s\n", term_text(cx, node->value));
+    }
+    text_printf(cx, out, "    return %s\n", term_text(cx, graph->result));
+}

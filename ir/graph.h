@@ -1,0 +1,78 @@
+// A graph as its text states it: parameters, one term for each node, and what it returns.
+// It is immutable once read; each variant of a program lowers it afresh.
+#pragma once
+
+#include "ir/dtype.h"
+
+enum { MAX_RANK = 16 };
+
+typedef enum {
+    TERM_INT, TERM_FLOAT, TERM_BOOL, TERM_NONE,
+    TERM_STRING,   // text
+    TERM_NAME,     // text, which may be dotted
+    TERM_LIST,     // items; tuples too
+    TERM_CALL,     // text(items); an ATen op is named without its namespace and overload
+    TERM_INDEX,    // items[0][the other items]
+    TERM_OPERATOR, // text, on one or two items
+} TermKind;
+
+typedef struct Term Term;
+typedef VEC(Term *) TermList;
+
+struct Term {
+    TermKind kind;
+    Location at;
+    int depth;
+    const char *keyword; // of an argument passed by name
+    const char *text;
+    Scalar value;
+    TermList items;
+};
+
+typedef enum { TYPE_UNKNOWN, TYPE_TENSOR, TYPE_NUMBER } TypeKind;
+
+typedef struct {
+    TypeKind kind;
+    DType dtype;
+    TermList sizes, strides;
+    bool has_strides;
+    Term *number; // the expression inside Sym(...)
+} Type;
+
+typedef struct {
+    const char *name;
+    Location at;
+    Type type;
+    int storage;  // parameters with the same number above zero are views of one storage
+    Term *offset; // of the first element in that storage; NULL is zero
+} Parameter;
+
+typedef struct {
+    const char *name;
+    Location at;
+    Type type; // the annotation, if there is one
+    Term *value;
+} Node;
+
+typedef struct {
+    const char *name;
+    Location at; // its first use
+    bool is_stated;
+    int64_t stated;
+} GraphSymbol;
+
+typedef struct {
+    Source source;
+    VEC(GraphSymbol) symbols;
+    VEC(Parameter) parameters;
+    VEC(Node) nodes;
+    Term *result; // a list, or a single value
+} Graph;
+
+// -1 where there is none.
+int graph_find_symbol(const Graph *graph, const char *name);
+int graph_find_parameter(const Graph *graph, const char *name);
+
+const char *term_text(Context *cx, const Term *term);
+// The short form, which reads back as the same graph.
+void graph_print(Context *cx, Text *out, const Graph *graph);

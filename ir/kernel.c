@@ -1,0 +1,165 @@
+// Questions about a kernel, and rewrites of all its stores at once.
+#include "ir/kernel.h"
+
+#include "ir/index.h"
+#include "ir/walk.h"
+
+AxisSet kernel_axes(const Kernel *kernel) {
+    AxisSet axes = 0;
+    for (int slot = 0; slot < kernel->axis_count; slot++)
+        axes |= is_int(kernel->extent[slot], 1) ? 0 : AXIS_BIT(slot);
+    return axes;
+}
+
+Expr *kernel_add_axis(Context *cx, Kernel *kernel, Expr *extent) {
+    if (kernel->axis_count == MAX_AXES)
+        fail(cx, FAIL_UNSUPPORTED, "this op needs over %d axes; use tensors of lower rank", MAX_AXES);
+    kernel->extent[kernel->axis_count] = extent;
+    return index_axis(cx, kernel->axis_count++, extent);
+}
+
+Expr *kernel_axis(Context *cx, const Kernel *kernel, int slot) {
+    return index_axis(cx, slot, kernel->extent[slot]);
+}
+
+Expr *kernel_extent(Context *cx, const Kernel *kernel, AxisSet axes) {
+    Expr *product = index_const(cx, 1);
+    EACH_AXIS (slot, axes)
+        product = index_mul(cx, product, kernel->extent[slot]);
+    return product;
+}
+
+Kernel *kernel_copy(Context *cx, const Kernel *kernel) {
+    Kernel *copy = arena_copy(cx, kernel, 1, sizeof *kernel);
+    copy->stores.items = arena_copy(cx, kernel->stores.items, (size_t)kernel->stores.count, sizeof(Store));
+    copy->stores.capacity = copy->stores.count;
+    return copy;
+}
+
+ExprList kernel_nodes(Context *cx, const Kernel *kernel, unsigned has) {
+    Walk walk = {0};
+    EACH (store, kernel->stores) {
+        walk_add_having(cx, &walk, store->value, has);
+        walk_add_having(cx, &walk, store->offset, has);
+        walk_add_having(cx, &walk, store->mask, has);
+    }
+    return walk.nodes;
+}
+
+static ExprList nodes_with_op(Context *cx, const Kernel *kernel, unsigned has, Op op) {
+    ExprList nodes = kernel_nodes(cx, kernel, has);
+    int count = 0;
+    EACH (node, nodes)
+        if ((*node)->op == op)
+            nodes.items[count++] = *node;
+    nodes.count = count;
+    return nodes;
+}
+
+ExprList kernel_loads(Context *cx, const Kernel *kernel) {
+    return nodes_with_op(cx, kernel, HAS_LOAD, OP_LOAD);
+}
+
+ExprList kernel_reductions(Context *cx, const Kernel *kernel) {
+    return nodes_with_op(cx, kernel, HAS_REDUCE, OP_REDUCE);
+}
+
+static void add_once(Context *cx, BufferList *buffers, Map *seen, Buffer *buffer) {
+    if (map_add(cx, seen, buffer))
+        PUSH(cx, *buffers, buffer);
+}
+
+BufferList kernel_reads(Context *cx, const Kernel *kernel) {
+    BufferList buffers = {0};
+    Map seen = {0};
+    ExprList loads = kernel_loads(cx, kernel);
+    EACH (load, loads)
+        add_once(cx, &buffers, &seen, (*load)->buffer);
+    if (kernel->routine)
+        EACH (view, kernel->routine->inputs)
+            add_once(cx, &buffers, &seen, view->buffer);
+    return buffers;
+}
+
+BufferList kernel_writes(Context *cx, const Kernel *kernel) {
+    BufferList buffers = {0};
+    Map seen = {0};
+    EACH (store, kernel->stores)
+        add_once(cx, &buffers, &seen, store->buffer);
+    if (kernel->routine)
+        EACH (view, kernel->routine->outputs)
+            add_once(cx, &buffers, &seen, view->buffer);
+    if (kernel->partials)
+        add_once(cx, &buffers, &seen, kernel->partials);
+    return buffers;
+}
+
+void kernel_rewrite(Kernel *kernel, Rewriter *rewriter) {
+    EACH (store, kernel->stores) {
+        store->value = rewrite(rewriter, store->value);
+        store->offset = rewrite(rewriter, store->offset);
+        store->mask = rewrite(rewriter, store->mask);
+    }
+}
+
+void kernel_substitute(Kernel *kernel, Substitution *substitution) {
+    kernel_rewrite(kernel, &substitution->rewriter);
+    EACH (store, kernel->stores)
+        store->domain = substitute_axes(substitution, store->domain);
+    kernel->layout = NULL;
+}
+
+static double buffer_bytes(Context *cx, const Buffer *buffer) {
+    return (double)example_of(cx, buffer->elements) * dtype_size(buffer->dtype);
+}
+
+static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr *offset, bool is_store) {
+    double bytes = dtype_size(buffer->dtype);
+    EACH_AXIS (slot, offset->axes)
+        bytes *= (double)example_of(cx, kernel->extent[slot]);
+    return (Access){buffer, offset, MIN(bytes, buffer_bytes(cx, buffer)), is_store};
+}
+
+static Access access_of_view(Context *cx, const View *view, bool is_store) {
+    double bytes = dtype_size(view->buffer->dtype);
+    for (int d = 0; d < view->rank; d++)
+        bytes *= (double)example_of(cx, view->size[d]);
+    return (Access){view->buffer, view->offset, MIN(bytes, buffer_bytes(cx, view->buffer)), is_store};
+}
+
+AccessList kernel_accesses(Context *cx, const Kernel *kernel) {
+    AccessList accesses = {0};
+    EACH (store, kernel->stores)
+        PUSH(cx, accesses, access_of(cx, kernel, store->buffer, store->offset, true));
+    ExprList loads = kernel_loads(cx, kernel);
+    EACH (load, loads)
+        PUSH(cx, accesses, access_of(cx, kernel, (*load)->buffer, (*load)->args[0], false));
+    if (kernel->routine) {
+        EACH (view, kernel->routine->outputs)
+            PUSH(cx, accesses, access_of_view(cx, view, true));
+        EACH (view, kernel->routine->inputs)
+            PUSH(cx, accesses, access_of_view(cx, view, false));
+    }
+    return accesses;
+}
+
+double kernel_bytes(Context *cx, const Kernel *kernel) {
+    AccessList accesses = kernel_accesses(cx, kernel);
+    double total = 0;
+    EACH (access, accesses) {
+        double room = buffer_bytes(cx, access->buffer);
+        for (const Access *earlier = accesses.items; earlier < access; earlier++)
+            if (earlier->buffer == access->buffer && earlier->is_store == access->is_store)
+                room -= earlier->bytes;
+        total += MAX(0, MIN(access->bytes, room));
+    }
+    return total;
+}
+
+int kernel_cost(Context *cx, const Kernel *kernel) {
+    ExprList nodes = kernel_nodes(cx, kernel, 0);
+    int cost = 0;
+    EACH (node, nodes)
+        cost += (*node)->axes ? op_info((*node)->op)->cost : 0;
+    return cost;
+}

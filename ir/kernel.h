@@ -1,0 +1,125 @@
+// A kernel is one set of axes and the stores made over them. Lowering makes one for each op, with a
+// single store; every later pass maps kernels to kernels.
+#pragma once
+
+#include "ir/expr.h"
+#include "ir/graph.h"
+
+typedef enum { BUFFER_TEMPORARY, BUFFER_INPUT, BUFFER_OUTPUT } BufferKind;
+
+enum { PACKET_BYTES = 16 };
+
+struct Buffer {
+    int id;
+    const char *name;
+    BufferKind kind;
+    DType dtype;
+    Expr *elements;
+    int node;      // the graph node that defines it; -1 for an input
+    int position;  // the input or output whose pointer locates it
+    Expr *origin;  // inputs: how many elements into the buffer that pointer is
+    int alignment; // of its start, in bytes
+    int first_use, last_use; // temporaries: the launches between which it holds data
+};
+
+// A strided window on a buffer, as a PyTorch tensor is on its storage.
+typedef struct {
+    Buffer *buffer;
+    int rank;
+    Expr **size, **stride, *offset;
+} View;
+
+typedef enum {
+    STORE_SET,
+    STORE_ADD, STORE_MUL, STORE_MAX, STORE_MIN, // atomic
+    STORE_PARTIAL, // each block sums the value over its share of the outer axes, into a row of its own
+} StoreMode;
+
+typedef struct {
+    Buffer *buffer;
+    Expr *offset, *value;
+    Expr *mask;     // the store is made where this holds
+    AxisSet domain; // it is made once for each point of these axes
+    StoreMode mode;
+    bool is_piece; // it overlaps no other piece of its buffer, so pieces need no order
+    int node;
+} Store;
+
+typedef enum { PRESET_MAP, PRESET_TILE, PRESET_ROW, PRESET_SPLIT_ROW, PRESET_COLUMN, PRESET_COUNT } Preset;
+
+// How a kernel's axes are laid over the GPU. They form two sides, each flattened: the inner side,
+// which reductions run over, and the outer side. Neighbouring lanes and threads run along one of them.
+typedef struct {
+    Preset preset;
+    int order[MAX_AXES]; // the axes' slots, fastest first
+    AxisSet inner;
+    bool lanes_outer; // lanes run along the outer side
+    int vector;       // lanes in a thread's packet
+    Expr *head;       // lanes by which a row's first packet starts early, so that it is aligned
+    int outer_threads, inner_threads;
+    int unroll;         // inner packets that a thread loads before it uses any
+    bool resident;      // one such round covers the inner side, so later passes reload nothing
+    int cluster;        // blocks that share the inner side through distributed shared memory
+    Expr *splits;       // blocks that share it through global memory, or that need not talk at all
+    Expr *outer_blocks; // where fewer than the outer side has tiles, each loops
+    int min_blocks;     // for each multiprocessor: caps the registers
+} Schedule;
+
+typedef VEC(View) ViewList;
+
+// A step that is not an expression of its indices. Passes keep its operands in memory.
+typedef struct {
+    const char *name;
+    ViewList inputs, outputs;
+    ExprList attributes;
+    int node;
+} Routine;
+
+typedef struct {
+    int axis_count;
+    Expr *extent[MAX_AXES]; // the constant 1 marks a slot that is not in use
+    VEC(Store) stores;
+    Expr **layout; // where its one store defines a whole buffer: the stride of each axis
+    Schedule schedule;
+    Buffer *partials; // where blocks leave reduction states for the last of them to combine
+    Routine *routine; // if set, the kernel is this and has no axes or stores
+} Kernel;
+
+typedef VEC(Kernel *) KernelList;
+typedef VEC(Buffer *) BufferList;
+
+AxisSet kernel_axes(const Kernel *kernel);
+// Returns the new axis, or zero where `extent` is 1.
+Expr *kernel_add_axis(Context *cx, Kernel *kernel, Expr *extent);
+Expr *kernel_axis(Context *cx, const Kernel *kernel, int slot);
+// The number of points of `axes`.
+Expr *kernel_extent(Context *cx, const Kernel *kernel, AxisSet axes);
+Kernel *kernel_copy(Context *cx, const Kernel *kernel);
+
+// The distinct nodes of all stores, operands first; with `has`, only those with one of these flags.
+ExprList kernel_nodes(Context *cx, const Kernel *kernel, unsigned has);
+ExprList kernel_loads(Context *cx, const Kernel *kernel);
+ExprList kernel_reductions(Context *cx, const Kernel *kernel);
+BufferList kernel_reads(Context *cx, const Kernel *kernel);
+BufferList kernel_writes(Context *cx, const Kernel *kernel);
+
+struct Rewriter;
+struct Substitution;
+void kernel_rewrite(Kernel *kernel, struct Rewriter *rewriter);
+// Also maps the stores' domains. The caller sets the extents.
+void kernel_substitute(Kernel *kernel, struct Substitution *substitution);
+
+// One load or store, with the bytes of memory that it touches at the example sizes.
+typedef struct {
+    Buffer *buffer;
+    Expr *offset;
+    double bytes;
+    bool is_store;
+} Access;
+typedef VEC(Access) AccessList;
+
+AccessList kernel_accesses(Context *cx, const Kernel *kernel);
+// The least traffic that the kernel needs: no buffer counts for more than its size each way.
+double kernel_bytes(Context *cx, const Kernel *kernel);
+// GPU instructions for one point, roughly.
+int kernel_cost(Context *cx, const Kernel *kernel);

@@ -1,0 +1,87 @@
+// A plan is one variant of a graph: its buffers, its kernels in order, and the launches that run them.
+#pragma once
+
+#include "ir/kernel.h"
+
+// What the passes may assume of the GPU. Tests shrink it, so that small tensors reach every path.
+typedef struct {
+    int arch; // 90 for sm_90
+    int multiprocessors;
+    int threads_per_multiprocessor;
+    int shared_bytes; // that one block may use
+    int max_cluster;  // 1 before sm_90
+} Target;
+
+// An input or a result: a tensor, a number, or None.
+typedef struct {
+    View view;    // a tensor, where view.buffer is set
+    Expr *number; // a number, where this is set
+} Port;
+
+typedef struct {
+    const char *name;
+    KernelList parts; // independent kernels that share the grid, or one routine
+    int threads, cluster;
+    Expr *blocks;
+
+    // Set by code generation. The arguments are the buffers, the symbols, then the control block and,
+    // for a launch that draws seeds, the seed and whether the caller gave it.
+    BufferList buffers;
+    IntList symbols;
+    bool uses_control, uses_seed;
+    bool advances_seed; // it is the last to use the random state
+    bool synchronizes;  // its threads wait for each other
+    int shared_bytes;
+    const char *code;      // the kernel, without the prelude
+    const char *anonymous; // the same without names and comments: equal for equal kernels
+} Launch;
+
+// Why two kernels that touch `buffer` are not one.
+typedef struct {
+    Buffer *buffer;
+    int from_node, to_node;
+    const char *reason;
+} Boundary;
+
+typedef struct {
+    const Graph *graph;
+    Target target;
+    const char *forced_schedule; // NULL, or what overrides each kernel's
+    const int *input_alignment;  // NULL, or for each input the bytes that divide its address
+
+    VEC(Port) inputs, outputs;
+    IntList *operands; // for each graph node, the nodes that it reads
+    BufferList buffers;
+    KernelList kernels;
+    VEC(Boundary) boundaries;
+    VEC(Launch) launches;
+} Plan;
+
+// The block of device memory that an instance keeps between runs. The prelude has its twin.
+enum { MAX_TICKETS = 4096 };
+typedef struct {
+    uint64_t random_state;
+    uint32_t random_readers;
+    int32_t bad_node; // one more than the graph node that met a bad index
+    int64_t bad_index;
+    uint32_t tickets[MAX_TICKETS];
+} Control;
+
+// The name is made safe for C.
+Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements, int node);
+// The graph nodes that the kernel computes, in order.
+IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel);
+
+const char *preset_name(Preset preset);
+// Packets on the side along which lanes run, points on the other.
+Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner);
+Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel);
+Expr *schedule_blocks(Context *cx, const Kernel *kernel);
+const char *schedule_text(Context *cx, const Kernel *kernel);
+
+const char *expr_text(Context *cx, Expr *e);
+// "[2, s0]"
+const char *sizes_text(Context *cx, Expr *const *sizes, int count);
+void plan_print(Context *cx, Text *out, const Plan *plan);
+// Fails with FAIL_INTERNAL, naming `pass`, if the plan breaks a rule of the IR.
+void plan_verify(Context *cx, const Plan *plan, const char *pass);

@@ -1,0 +1,147 @@
+// Walks, rewrites and the substitution of axes.
+#include "ir/walk.h"
+
+#include "ir/index.h"
+
+static void add(Context *cx, Walk *walk, Expr *e, unsigned has, bool shallow) {
+    if ((has && !(e->has & has)) || !map_add(cx, &walk->seen, e))
+        return;
+    bool enters = e->op != OP_AXIS && !(shallow && e->op == OP_REDUCE);
+    for (int i = 0; enters && i < e->count; i++)
+        add(cx, walk, e->args[i], has, shallow);
+    PUSH(cx, walk->nodes, e);
+}
+
+void walk_add(Context *cx, Walk *walk, Expr *e) {
+    add(cx, walk, e, 0, false);
+}
+
+void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has) {
+    add(cx, walk, e, has, false);
+}
+
+void walk_add_shallow(Context *cx, Walk *walk, Expr *e) {
+    add(cx, walk, e, 0, true);
+}
+
+bool expr_contains(Context *cx, Expr *e, const Expr *part) {
+    Walk walk = {0};
+    add(cx, &walk, e, part->has & -part->has, false);
+    return map_get(&walk.seen, part);
+}
+
+static Expr *rebuild_over_rewritten(Rewriter *rewriter, Expr *e) {
+    Expr *few[6];
+    Expr **args = e->count <= COUNT_OF(few) ? few : NEW_ARRAY(rewriter->cx, Expr *, e->count);
+    bool changed = false;
+    for (int i = 0; i < e->count; i++) {
+        args[i] = rewrite(rewriter, e->args[i]);
+        changed |= args[i] != e->args[i];
+        // The branch not taken may be large, and need not even make sense.
+        if (e->op == OP_SELECT && i == 0 && is_const(args[0]))
+            return rewrite(rewriter, e->args[args[0]->value.i ? 1 : 2]);
+    }
+    Expr *rebuilt = changed ? expr_rebuild(rewriter->cx, e, args) : e;
+    return rewriter->after ? rewriter->after(rewriter, rebuilt) : rebuilt;
+}
+
+Expr *rewrite(Rewriter *rewriter, Expr *e) {
+    Expr *result = map_get(&rewriter->done, e);
+    if (result)
+        return result;
+    if (rewriter->before)
+        result = rewriter->before(rewriter, e);
+    if (result == e)
+        return e;
+    if (!result)
+        result = rebuild_over_rewritten(rewriter, e);
+    map_put(rewriter->cx, &rewriter->done, e, result);
+    return result;
+}
+
+Expr *expr_replace(Context *cx, Expr *e, Expr *from, Expr *to) {
+    Rewriter rewriter = {.cx = cx};
+    map_put(cx, &rewriter.done, from, to);
+    return rewrite(&rewriter, e);
+}
+
+static Expr *substitute_node(Rewriter *rewriter, Expr *e) {
+    Substitution *substitution = (Substitution *)rewriter;
+    if (!(e->all_axes & substitution->changed))
+        return e;
+    if (e->op == OP_AXIS)
+        return substitution->axes[e->detail];
+    if (e->op != OP_REDUCE)
+        return NULL;
+    Expr *args[ARGMAX_EXP_OPERANDS];
+    for (int i = 0; i < e->count; i++)
+        args[i] = rewrite(rewriter, e->args[i]);
+    return expr_reduce(rewriter->cx, e->detail, substitute_axes(substitution, reduced_axes(e)), args, e->count);
+}
+
+void substitution_init(Context *cx, Substitution *substitution) {
+    *substitution = (Substitution){.rewriter = {.cx = cx, .before = substitute_node}};
+}
+
+void substitution_set(Substitution *substitution, int slot, Expr *replacement) {
+    substitution->axes[slot] = replacement;
+    substitution->changed |= AXIS_BIT(slot);
+}
+
+Expr *substitute(Substitution *substitution, Expr *e) {
+    return rewrite(&substitution->rewriter, e);
+}
+
+AxisSet substitute_axes(const Substitution *substitution, AxisSet axes) {
+    AxisSet result = axes & ~substitution->changed;
+    EACH_AXIS (slot, axes & substitution->changed)
+        result |= substitution->axes[slot]->axes;
+    return result;
+}
+
+Expr *substitute_axis(Context *cx, Expr *e, int slot, Expr *replacement) {
+    Substitution substitution;
+    substitution_init(cx, &substitution);
+    substitution_set(&substitution, slot, replacement);
+    return substitute(&substitution, e);
+}
+
+static Expr *guard_below(Context *cx, Map *known, Expr *e, bool through_loads) {
+    if (!(e->has & HAS_WITHIN) || e->op == OP_REDUCE || (e->op == OP_LOAD && !through_loads))
+        return expr_bool(cx, true);
+    Expr *guard = map_get(known, e);
+    if (guard)
+        return guard;
+    guard = guard_below(cx, known, e->args[0], through_loads);
+    // A selection is how a guarded value becomes an ordinary one: only the side taken counts.
+    if (e->op == OP_SELECT) {
+        Expr *then = guard_below(cx, known, e->args[1], through_loads);
+        Expr *otherwise = guard_below(cx, known, e->args[2], through_loads);
+        guard = expr_binary(cx, OP_AND, guard, expr_select(cx, e->args[0], then, otherwise));
+    } else {
+        for (int i = 1; i < e->count; i++)
+            guard = expr_binary(cx, OP_AND, guard, guard_below(cx, known, e->args[i], through_loads));
+    }
+    if (e->op == OP_WITHIN)
+        guard = expr_binary(cx, OP_AND, guard, index_in_range(cx, e->args[0], e->args[1]));
+    map_put(cx, known, e, guard);
+    return guard;
+}
+
+Expr *guard_of_offset(Context *cx, Expr *offset) {
+    return guard_below(cx, &(Map){0}, offset, false);
+}
+
+Expr *guard_of_value(Context *cx, Expr *e) {
+    return guard_below(cx, &(Map){0}, e, true);
+}
+
+static Expr *keep_unguarded(Rewriter *rewriter, Expr *e) {
+    if (!(e->has & HAS_WITHIN) || e->op == OP_LOAD)
+        return e;
+    return e->op == OP_WITHIN ? rewrite(rewriter, e->args[0]) : NULL;
+}
+
+Expr *without_guards(Context *cx, Expr *e) {
+    return rewrite(&(Rewriter){.cx = cx, .before = keep_unguarded}, e);
+}

@@ -1,0 +1,55 @@
+// Traversals of expressions. Each visits a shared node once; passes keep depth under MAX_DEPTH.
+#pragma once
+
+#include "ir/expr.h"
+
+enum { MAX_DEPTH = 600 };
+
+// Distinct nodes, operands before their users. The zero value is empty.
+typedef struct {
+    ExprList nodes;
+    Map seen;
+} Walk;
+
+// Adds `e` and all below it.
+void walk_add(Context *cx, Walk *walk, Expr *e);
+// Adds only the nodes that have one of the HAS_* flags in `has`.
+void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has);
+// Adds `e` and all below it, but does not enter reductions.
+void walk_add_shallow(Context *cx, Walk *walk, Expr *e);
+bool expr_contains(Context *cx, Expr *e, const Expr *part);
+
+// A bottom-up rewrite. One rewriter may serve many roots, which then share its work.
+typedef struct Rewriter {
+    Context *cx;
+    // Optional. Returns a replacement for `e`, which is then not entered, or NULL.
+    Expr *(*before)(struct Rewriter *, Expr *e);
+    // Optional. Maps each node, already rebuilt over rewritten operands, to its final form.
+    Expr *(*after)(struct Rewriter *, Expr *e);
+    void *data;
+    Map done; // may be filled beforehand with replacements
+} Rewriter;
+
+Expr *rewrite(Rewriter *rewriter, Expr *e);
+Expr *expr_replace(Context *cx, Expr *e, Expr *from, Expr *to);
+
+// Replaces axes, all at once; a NULL entry keeps its axis. A reduction over a replaced axis runs over
+// the axes of the replacement.
+typedef struct Substitution {
+    Rewriter rewriter;
+    Expr *axes[MAX_AXES];
+    AxisSet changed;
+} Substitution;
+
+void substitution_init(Context *cx, Substitution *substitution);
+void substitution_set(Substitution *substitution, int slot, Expr *replacement);
+Expr *substitute(Substitution *substitution, Expr *e);
+AxisSet substitute_axes(const Substitution *substitution, AxisSet axes);
+Expr *substitute_axis(Context *cx, Expr *e, int slot, Expr *replacement);
+
+// True where every OP_WITHIN that `offset` is built from has its operand in range.
+Expr *guard_of_offset(Context *cx, Expr *offset);
+// The same for every OP_WITHIN below `e`, through loads too.
+Expr *guard_of_value(Context *cx, Expr *e);
+// `e` with each OP_WITHIN replaced by its operand: the same wherever its guard holds.
+Expr *without_guards(Context *cx, Expr *e);
