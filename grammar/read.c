@@ -1,5 +1,5 @@
-// Finds `def forward`, and for a repro file `load_args` and the stated sizes, among whatever else the
-// text holds, and builds the graph from their statements.
+// Finds `def forward`, and for a repro file `load_args` and the stated sizes, among whatever else
+// the text holds, and builds the graph from their statements.
 #include "grammar/read.h"
 
 #include "grammar/syntax.h"
@@ -83,7 +83,10 @@ static Type read_type(Context *cx, Term *term) {
     Term *sized = type.has_strides ? term->items.items[0] : term, *base = sized->items.items[0];
     if (base->kind != TERM_NAME || !dtype_from_name(base->text, &type.dtype)) {
         cx->at = base->at;
-        fail(cx, FAIL_UNSUPPORTED, "the type '%s' is not supported; use b8, u8, i8 to i64, f16, bf16, f32, f64, f8e4m3fn, f8e5m2 or c64", term_text(cx, base));
+        fail(cx, FAIL_UNSUPPORTED,
+             "the type '%s' is not supported; use b8, u8, i8 to i64, f16, bf16, f32, f64, "
+             "f8e4m3fn, f8e5m2 or c64",
+             term_text(cx, base));
     }
     type.sizes = (TermList){sized->items.items + 1, sized->items.count - 1, 0};
     if (type.has_strides)
@@ -115,7 +118,8 @@ static Term *mend_negative_base(Context *cx, Term *term) {
     if (power->kind != TERM_OPERATOR || strcmp(power->text, "**") != 0)
         return term;
     Term *base = power->items.items[0];
-    if ((base->kind != TERM_INT && base->kind != TERM_FLOAT) || base->at.column != term->at.column + 1)
+    if ((base->kind != TERM_INT && base->kind != TERM_FLOAT) ||
+        base->at.column != term->at.column + 1)
         return term;
     term_operator(cx, term->at, "-", base, NULL);
     return power;
@@ -126,17 +130,22 @@ static void add_node(Reader *reader, const Statement *statement) {
     if (!statement->value || statement->value->kind == TERM_NONE)
         return;
     shorten_op_names(cx, statement->value);
-    const char *name = statement->name ? statement->name : format(cx, "_line_%d", statement->at.line);
-    PUSH(cx, reader->graph->nodes, (Node){name, statement->at, read_type(cx, statement->annotation), mend_negative_base(cx, statement->value)});
+    const char *name =
+        statement->name ? statement->name : format(cx, "_line_%d", statement->at.line);
+    PUSH(cx, reader->graph->nodes,
+         (Node){name, statement->at, read_type(cx, statement->annotation),
+                mend_negative_base(cx, statement->value)});
 }
 
 static void add_parameter(Reader *reader, const Statement *declared) {
     Context *cx = reader->cx;
-    Parameter parameter = {.name = declared->name, .at = declared->at, .type = read_type(cx, declared->annotation)};
+    Parameter parameter = {
+        .name = declared->name, .at = declared->at, .type = read_type(cx, declared->annotation)};
     const Term *place = declared->value;
     if (place && place->kind == TERM_CALL && !strcmp(place->text, "storage")) {
         const Term *number = place->items.count == 2 ? place->items.items[0] : NULL;
-        if (!number || number->kind != TERM_INT || number->value.i < 1 || number->value.i > INT32_MAX)
+        if (!number || number->kind != TERM_INT || number->value.i < 1 ||
+            number->value.i > INT32_MAX)
             reject(cx, place->at, "expected storage(NUMBER, OFFSET), with a number from 1");
         parameter.storage = (int)number->value.i;
         parameter.offset = place->items.items[1];
@@ -157,7 +166,8 @@ static void read_forward(Reader *reader, Cursor *cursor) {
         StatementList statements = next_statements(cx, cursor);
         EACH (it, statements) {
             if ((*it)->kind == STATEMENT_DEF)
-                reject(cx, (*it)->at, "a new function starts before `forward` returns; add the `return`");
+                reject(cx, (*it)->at,
+                       "a new function starts before `forward` returns; add the `return`");
             if ((*it)->kind != STATEMENT_RETURN) {
                 add_node(reader, *it);
                 continue;
@@ -182,12 +192,15 @@ static void load_tensor(Reader *reader, Parameter *parameter, const Term *call, 
     Context *cx = reader->cx;
     const Term *storage = argument(call, 0, "storage"), *shape = argument(call, 1, "shape");
     const Term *stride = argument(call, 2, "stride"), *dtype = argument(call, -1, "dtype");
-    if (!storage || storage->kind != TERM_NAME || !shape || shape->kind != TERM_LIST || (stride && stride->kind != TERM_LIST))
+    if (!storage || storage->kind != TERM_NAME || !shape || shape->kind != TERM_LIST ||
+        (stride && stride->kind != TERM_LIST))
         reject(cx, call->at, "expected reader.tensor(STORAGE, (SIZES...), (STRIDES...))");
-    parameter->type = (Type){.kind = TYPE_TENSOR, .dtype = DT_F32, .sizes = shape->items, .has_strides = stride};
+    parameter->type =
+        (Type){.kind = TYPE_TENSOR, .dtype = DT_F32, .sizes = shape->items, .has_strides = stride};
     if (stride)
         parameter->type.strides = stride->items;
-    if (dtype && (dtype->kind != TERM_NAME || !starts_with(dtype->text, "torch.") || !dtype_from_name(dtype->text + strlen("torch."), &parameter->type.dtype))) {
+    if (dtype && (dtype->kind != TERM_NAME || !starts_with(dtype->text, "torch.") ||
+                  !dtype_from_name(dtype->text + strlen("torch."), &parameter->type.dtype))) {
         cx->at = dtype->at;
         fail(cx, FAIL_UNSUPPORTED, "the dtype %s is not supported", term_text(cx, dtype));
     }
@@ -223,13 +236,16 @@ static void read_load_args(Reader *reader, Cursor cursor) {
     Context *cx = reader->cx;
     Map storages = {0};
     int position = 0;
-    for (skip_line(&cursor), skip_empty_lines(&cursor); *cursor.at == ' ' || *cursor.at == '\t'; skip_empty_lines(&cursor)) {
+    for (skip_line(&cursor), skip_empty_lines(&cursor); *cursor.at == ' ' || *cursor.at == '\t';
+         skip_empty_lines(&cursor)) {
         const Term *call = next_statements(cx, &cursor).items[0]->value;
         bool is_tensor = call && call->kind == TERM_CALL && !strcmp(call->text, "reader.tensor");
-        if (!is_tensor && !(call && call->kind == TERM_CALL && !strcmp(call->text, "reader.symint")))
+        if (!is_tensor &&
+            !(call && call->kind == TERM_CALL && !strcmp(call->text, "reader.symint")))
             continue;
         if (position == reader->graph->parameters.count)
-            reject(cx, call->at, "load_args makes more inputs than `forward` takes; remove this one");
+            reject(cx, call->at,
+                   "load_args makes more inputs than `forward` takes; remove this one");
         Parameter *parameter = &reader->graph->parameters.items[position++];
         if (is_tensor)
             load_tensor(reader, parameter, call, &storages);
@@ -257,18 +273,25 @@ static void collect_symbols(Reader *reader, const Term *term) {
     if (term->kind != TERM_NAME || graph_find_symbol(reader->graph, term->text) >= 0)
         return;
     const Term *stated = names_get(&reader->stated, term->text);
-    PUSH(reader->cx, reader->graph->symbols, (GraphSymbol){term->text, term->at, stated, stated ? stated->value.i : 0});
+    PUSH(reader->cx, reader->graph->symbols,
+         (GraphSymbol){term->text, term->at, stated, stated ? stated->value.i : 0});
 }
 
 static void finish_parameter(Reader *reader, const Parameter *parameter) {
     Context *cx = reader->cx;
     const Type *type = &parameter->type;
     if (type->kind == TYPE_UNKNOWN)
-        reject(cx, parameter->at, format(cx, "the input '%s' has no type; annotate it, as in `%s: \"f32[4, 8]\"`", parameter->name, parameter->name));
+        reject(cx, parameter->at,
+               format(cx, "the input '%s' has no type; annotate it, as in `%s: \"f32[4, 8]\"`",
+                      parameter->name, parameter->name));
     if (type->sizes.count > MAX_RANK)
-        reject(cx, parameter->at, format(cx, "the input '%s' has over %d dimensions; flatten some", parameter->name, MAX_RANK));
+        reject(cx, parameter->at,
+               format(cx, "the input '%s' has over %d dimensions; flatten some", parameter->name,
+                      MAX_RANK));
     if (type->has_strides && type->strides.count != type->sizes.count)
-        reject(cx, parameter->at, format(cx, "the input '%s' has %d sizes but %d strides; give one for each", parameter->name, type->sizes.count, type->strides.count));
+        reject(cx, parameter->at,
+               format(cx, "the input '%s' has %d sizes but %d strides; give one for each",
+                      parameter->name, type->sizes.count, type->strides.count));
     EACH (size, type->sizes)
         collect_symbols(reader, *size);
     EACH (stride, type->strides)
@@ -281,11 +304,13 @@ static void finish_parameter(Reader *reader, const Parameter *parameter) {
 
 Graph *read_graph(Context *cx, const char *name, const char *text, size_t length) {
     if (length > MAX_TEXT_BYTES)
-        fail(cx, FAIL_GRAPH, "%s is over %d MB, which is too large for a graph", name, MAX_TEXT_BYTES >> 20);
+        fail(cx, FAIL_GRAPH, "%s is over %d MB, which is too large for a graph", name,
+             MAX_TEXT_BYTES >> 20);
     if (memchr(text, '\0', length))
         fail(cx, FAIL_GRAPH, "%s is a binary file; fxcc reads the text that PyTorch prints", name);
     Reader reader = {.cx = cx, .graph = NEW(cx, Graph)};
-    cx->source = reader.graph->source = (Source){format(cx, "%s", name), arena_string(cx, text, length)};
+    cx->source = reader.graph->source =
+        (Source){format(cx, "%s", name), arena_string(cx, text, length)};
     Cursor cursor = {cx->source.text, 1}, load_args = {0};
     while (*cursor.at) {
         const char *line = skip_blanks(cursor.at);
@@ -301,7 +326,8 @@ Graph *read_graph(Context *cx, const char *name, const char *text, size_t length
         }
     }
     if (!reader.graph->result)
-        reject(cx, (Location){1, 1}, "found no `def forward(...)`; give fxcc a graph as PyTorch prints it");
+        reject(cx, (Location){1, 1},
+               "found no `def forward(...)`; give fxcc a graph as PyTorch prints it");
     if (load_args.at)
         read_load_args(&reader, load_args);
     EACH (parameter, reader.graph->parameters)

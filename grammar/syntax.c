@@ -12,7 +12,8 @@ Term *term_add(Context *cx, Term *term, Term *item) {
     term->depth = MAX(term->depth, item->depth + 1);
     if (term->depth > MAX_NESTING) {
         cx->at = item->at;
-        fail(cx, FAIL_GRAPH, "this expression nests over %d deep; split it into several lines", MAX_NESTING);
+        fail(cx, FAIL_GRAPH, "this expression nests over %d deep; split it into several lines",
+             MAX_NESTING);
     }
     return term;
 }
@@ -25,7 +26,8 @@ Term *term_int(Context *cx, Location at, int64_t value) {
 
 Term *term_operator(Context *cx, Location at, const char *text, Term *a, Term *b) {
     if (!b && text[0] == '-' && (a->kind == TERM_INT || a->kind == TERM_FLOAT)) {
-        a->value = a->kind == TERM_INT ? (Scalar){.i = (int64_t)-(uint64_t)a->value.i} : (Scalar){.f = -a->value.f};
+        a->value = a->kind == TERM_INT ? (Scalar){.i = (int64_t) - (uint64_t)a->value.i}
+                                       : (Scalar){.f = -a->value.f};
         a->at = at;
         return a;
     }

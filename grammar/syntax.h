@@ -5,7 +5,12 @@
 
 enum { MAX_NESTING = 100 };
 
-typedef enum { STATEMENT_ASSIGN, STATEMENT_EXPRESSION, STATEMENT_RETURN, STATEMENT_DEF } StatementKind;
+typedef enum {
+    STATEMENT_ASSIGN,
+    STATEMENT_EXPRESSION,
+    STATEMENT_RETURN,
+    STATEMENT_DEF
+} StatementKind;
 
 // `name: annotation = value`. A parameter of a def is one too, and may lack either part.
 typedef struct Statement Statement;

@@ -158,7 +158,8 @@ static void add_excerpt(Context *cx, Text *out) {
     text_printf(cx, out, "\n%*s^\n", caret - first, "");
 }
 
-static void diagnose(Context *cx, Text *out, const char *severity, const char *pattern, va_list args) {
+static void diagnose(Context *cx, Text *out, const char *severity, const char *pattern,
+                     va_list args) {
     if (cx->at.line)
         text_printf(cx, out, "%s:%d:%d: ", cx->source.name, cx->at.line, cx->at.column);
     text_printf(cx, out, "%s: ", severity);

@@ -14,13 +14,18 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 
 // A growable array in the arena. The zero value is empty.
-#define VEC(T) struct { T *items; int count, capacity; }
-#define PUSH(cx, vec, ...) \
+#define VEC(T)                                                                                     \
+    struct {                                                                                       \
+        T *items;                                                                                  \
+        int count, capacity;                                                                       \
+    }
+#define PUSH(cx, vec, ...)                                                                         \
     ((vec).items = arena_grow(cx, (vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items), \
      (vec).items[(vec).count] = (__VA_ARGS__), (void)(vec).count++)
 // Loops `it`, a pointer to each item, over a VEC that the body does not grow.
-#define EACH(it, vec) \
-    for (__typeof__((vec).items + 0) it = (vec).items; (it) && (it) < (vec).items + (vec).count; (it)++)
+#define EACH(it, vec)                                                                              \
+    for (__typeof__((vec).items + 0) it = (vec).items; (it) && (it) < (vec).items + (vec).count;   \
+         (it)++)
 #define NEW(cx, T) ((T *)arena_alloc(cx, 1, sizeof(T)))
 #define NEW_ARRAY(cx, T, count) ((T *)arena_alloc(cx, (size_t)(count), sizeof(T)))
 
@@ -74,7 +79,7 @@ typedef struct Context {
     uint32_t interned_count, interned_capacity;
     VEC(Symbol) symbols;
     const int64_t *examples; // a value for each symbol, which decisions use
-    ExprList guards; // conditions on the symbols that decisions assumed
+    ExprList guards;         // conditions on the symbols that decisions assumed
 } Context;
 
 // Runs `body`; false if it failed, with the cause in cx->failure and cx->errors. Calls nest.
@@ -105,6 +110,8 @@ _Noreturn void fail(Context *cx, Failure failure, const char *pattern, ...) PRIN
 // Leaves for the nearest context_try with the errors recorded so far.
 _Noreturn void escape(Context *cx);
 
-#define INVARIANT(cx, condition) \
-    ((condition) ? (void)0 \
-                 : fail(cx, FAIL_INTERNAL, "internal error: %s does not hold in %s; please report this graph", #condition, __func__))
+#define INVARIANT(cx, condition)                                                                   \
+    ((condition) ? (void)0                                                                         \
+                 : fail(cx, FAIL_INTERNAL,                                                         \
+                        "internal error: %s does not hold in %s; please report this graph",        \
+                        #condition, __func__))

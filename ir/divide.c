@@ -59,7 +59,8 @@ static Split divide_terms(Context *cx, Expr *x, Expr *divisor) {
         int at = by.count ? leading_term(&left) : left.count - 1;
         int64_t coef = left.coefs[at];
         Expr *term = left.terms[at];
-        Expr *factor = top_coef > 0 && coef % top_coef == 0 ? monomial_div(cx, term, top_term) : NULL;
+        Expr *factor =
+            top_coef > 0 && coef % top_coef == 0 ? monomial_div(cx, term, top_term) : NULL;
         if (factor) {
             polynomial_add(cx, &quotient, coef / top_coef, factor);
             polynomial_add(cx, &left, -(coef / top_coef), index_mul(cx, factor, divisor));
@@ -94,8 +95,11 @@ static Expr *atom_bound(Context *cx, Expr *atom, bool upper) {
     if (atom->op == OP_AXIS || atom->op == OP_MODULO || atom->op == OP_WITHIN)
         return index_offset(cx, atom->args[atom->count - 1], -1);
     Expr *dividend = atom->op == OP_QUOTIENT ? bound(cx, atom->args[0], true) : NULL;
-    Expr *limit = dividend ? index_exact_div(cx, index_offset(cx, dividend, 1), atom->args[1]) : NULL;
-    return limit ? index_offset(cx, limit, -1) : is_moderate(atom) ? index_const(cx, atom->hi) : NULL;
+    Expr *limit =
+        dividend ? index_exact_div(cx, index_offset(cx, dividend, 1), atom->args[1]) : NULL;
+    return limit               ? index_offset(cx, limit, -1)
+           : is_moderate(atom) ? index_const(cx, atom->hi)
+                               : NULL;
 }
 
 // Terms with the same varying atoms are bounded together: in (s - 1) * i the factor has one sign.
@@ -137,7 +141,8 @@ bool provably_nonnegative(Context *cx, Expr *a) {
 static bool provably_less(Context *cx, Expr *a, Expr *b) {
     if (a->hi < b->lo)
         return true;
-    return is_moderate(a) && is_moderate(b) && provably_nonnegative(cx, index_offset(cx, index_sub(cx, b, a), -1));
+    return is_moderate(a) && is_moderate(b) &&
+           provably_nonnegative(cx, index_offset(cx, index_sub(cx, b, a), -1));
 }
 
 static Split split_by(Context *cx, Expr *x, Expr *g) {
@@ -145,7 +150,8 @@ static Split split_by(Context *cx, Expr *x, Expr *g) {
     if (!is_moderate(split.rest) || !is_moderate(g))
         return split;
     // A descending index leaves its rest a whole period too low.
-    int64_t period = is_const(g) ? floor_quotient(split.rest->lo, g->value.i) : -(split.rest->lo < 0);
+    int64_t period =
+        is_const(g) ? floor_quotient(split.rest->lo, g->value.i) : -(split.rest->lo < 0);
     Expr *rest = index_sub(cx, split.rest, index_scale(cx, g, period));
     if (provably_nonnegative(cx, rest) && provably_less(cx, rest, g))
         return (Split){index_offset(cx, split.quotient, period), rest, true};
@@ -167,7 +173,8 @@ static Expr *find_factor(Context *cx, Expr *x, Expr *multiple, Split *best) {
         Expr *atoms[MAX_FACTORS];
         Expr *g = index_const(cx, gcd(content, p.coefs[i]));
         for (int j = monomial_atoms(p.terms[i], atoms) - 1; j >= 0 && of.count; j--)
-            if (atoms[j]->op == OP_SYMBOL && atoms[j]->lo > 0 && index_exact_div(cx, multiple, index_mul(cx, g, atoms[j])))
+            if (atoms[j]->op == OP_SYMBOL && atoms[j]->lo > 0 &&
+                index_exact_div(cx, multiple, index_mul(cx, g, atoms[j])))
                 g = index_mul(cx, g, atoms[j]);
         if (is_int(g, 1) || (factor && g->hi <= factor->hi))
             continue;
@@ -220,7 +227,8 @@ static Expr *drop_inner_remainders(Context *cx, Expr *x, Expr *divisor) {
     dropped.constant = p.constant;
     for (int i = 0; i < p.count; i++) {
         Expr *term = p.terms[i];
-        bool whole = term->op == OP_MODULO && index_exact_div(cx, index_scale(cx, term->args[1], p.coefs[i]), divisor);
+        bool whole = term->op == OP_MODULO &&
+                     index_exact_div(cx, index_scale(cx, term->args[1], p.coefs[i]), divisor);
         polynomial_add(cx, &dropped, p.coefs[i], whole ? term->args[0] : term);
     }
     return polynomial_expr(cx, &dropped);
@@ -252,7 +260,8 @@ Expr *index_mod(Context *cx, Expr *a, Expr *divisor) {
     Expr *simpler = drop_inner_remainders(cx, x, divisor);
     if (simpler == x && is_const(divisor))
         simpler = reduce_coefficients(cx, x, divisor->value.i);
-    return simpler != x ? index_mod(cx, simpler, divisor) : node(cx, OP_MODULO, DT_INDEX, x, divisor);
+    return simpler != x ? index_mod(cx, simpler, divisor)
+                        : node(cx, OP_MODULO, DT_INDEX, x, divisor);
 }
 
 Expr *index_ceil_div(Context *cx, Expr *a, Expr *divisor) {
@@ -284,7 +293,8 @@ static Expr *compare_with_zero(Context *cx, Op op, Expr *difference) {
     polynomial_clear(&left);
     polynomial_clear(&right);
     for (int i = 0; i < p.count; i++)
-        polynomial_add(cx, p.coefs[i] > 0 ? &left : &right, p.coefs[i] > 0 ? p.coefs[i] : -p.coefs[i], p.terms[i]);
+        polynomial_add(cx, p.coefs[i] > 0 ? &left : &right,
+                       p.coefs[i] > 0 ? p.coefs[i] : -p.coefs[i], p.terms[i]);
     if (left.count)
         right.constant = -p.constant;
     else
@@ -309,7 +319,8 @@ Expr *index_less(Context *cx, Expr *a, Expr *b) {
 }
 
 Expr *index_equal(Context *cx, Expr *a, Expr *b) {
-    if (a == b || (is_const(a) && is_const(b)) || provably_less(cx, a, b) || provably_less(cx, b, a))
+    if (a == b || (is_const(a) && is_const(b)) || provably_less(cx, a, b) ||
+        provably_less(cx, b, a))
         return expr_bool(cx, a == b);
     if (!is_moderate(a) || !is_moderate(b))
         return node(cx, OP_EQ, DT_BOOL, a, b);
@@ -317,7 +328,8 @@ Expr *index_equal(Context *cx, Expr *a, Expr *b) {
 }
 
 Expr *index_in_range(Context *cx, Expr *a, Expr *extent) {
-    return expr_binary(cx, OP_AND, index_less(cx, index_const(cx, -1), a), index_less(cx, a, extent));
+    return expr_binary(cx, OP_AND, index_less(cx, index_const(cx, -1), a),
+                       index_less(cx, a, extent));
 }
 
 Expr *index_within(Context *cx, Expr *a, Expr *extent) {
@@ -335,5 +347,9 @@ Expr *index_within(Context *cx, Expr *a, Expr *extent) {
 Expr *index_checked(Context *cx, Expr *a, Expr *least, Expr *limit, int graph_node) {
     if (is_int(index_less(cx, a, least), 0) && provably_less(cx, a, limit))
         return a;
-    return expr_intern(cx, (Expr){.op = OP_CHECKED, .dtype = DT_INDEX, .detail = graph_node, .count = 3, .args = (Expr *[]){a, least, limit}});
+    return expr_intern(cx, (Expr){.op = OP_CHECKED,
+                                  .dtype = DT_INDEX,
+                                  .detail = graph_node,
+                                  .count = 3,
+                                  .args = (Expr *[]){a, least, limit}});
 }

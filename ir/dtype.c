@@ -18,7 +18,8 @@ static const DTypeInfo dtypes[DT_COUNT] = {
     [DT_BF16] = {"bf16", "bfloat16", 2, CLASS_FLOAT, .exponent_bits = 8, .mantissa_bits = 7},
     [DT_F32] = {"f32", "float32", 4, CLASS_FLOAT, .exponent_bits = 8, .mantissa_bits = 23},
     [DT_F64] = {"f64", "float64", 8, CLASS_FLOAT, .exponent_bits = 11, .mantissa_bits = 52},
-    [DT_F8E4M3] = {"f8e4m3fn", "float8_e4m3fn", 1, CLASS_FLOAT, .exponent_bits = 4, .mantissa_bits = 3},
+    [DT_F8E4M3] = {"f8e4m3fn", "float8_e4m3fn", 1, CLASS_FLOAT, .exponent_bits = 4,
+                   .mantissa_bits = 3},
     [DT_F8E5M2] = {"f8e5m2", "float8_e5m2", 1, CLASS_FLOAT, .exponent_bits = 5, .mantissa_bits = 2},
     [DT_C64] = {"c64", "complex64", 8, .class = CLASS_COMPLEX},
     [DT_INDEX] = {"index", "", 8, CLASS_INT, .min = INT64_MIN, .max = INT64_MAX},
@@ -27,7 +28,7 @@ static const DTypeInfo dtypes[DT_COUNT] = {
 static const struct {
     const char *name;
     DType dtype;
-} aliases[] = {{"short", DT_I16}, {"int", DT_I32}, {"long", DT_I64}, {"half", DT_F16},
+} aliases[] = {{"short", DT_I16}, {"int", DT_I32},    {"long", DT_I64},  {"half", DT_F16},
                {"float", DT_F32}, {"double", DT_F64}, {"cfloat", DT_C64}};
 
 const DTypeInfo *dtype_info(DType dtype) {
@@ -51,10 +52,12 @@ bool dtype_holds(DType to, DType from) {
     if (to == from || from == DT_BOOL)
         return true;
     if (is_float(to) && is_float(from))
-        return wide->exponent_bits >= narrow->exponent_bits && wide->mantissa_bits >= narrow->mantissa_bits;
+        return wide->exponent_bits >= narrow->exponent_bits &&
+               wide->mantissa_bits >= narrow->mantissa_bits;
     if (is_float(to) && is_integer(from))
         return narrow->max >> (wide->mantissa_bits + 1) == 0;
-    return is_integer(to) && is_integer(from) && wide->min <= narrow->min && wide->max >= narrow->max;
+    return is_integer(to) && is_integer(from) && wide->min <= narrow->min &&
+           wide->max >= narrow->max;
 }
 
 DType dtype_promote(DType a, DType b) {
@@ -112,7 +115,9 @@ static int64_t truncate_float(double value, DType to) {
     const DTypeInfo *limit = &dtypes[to == DT_I32 ? DT_I32 : DT_I64];
     if (isnan(value))
         return 0;
-    return value >= (double)limit->max ? limit->max : value <= (double)limit->min ? limit->min : (int64_t)value;
+    return value >= (double)limit->max   ? limit->max
+           : value <= (double)limit->min ? limit->min
+                                         : (int64_t)value;
 }
 
 Scalar scalar_convert(Scalar value, DType from, DType to) {

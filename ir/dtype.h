@@ -5,7 +5,19 @@
 
 // The order up to DT_INDEX is that of fxcc_dtype.
 typedef enum {
-    DT_BOOL, DT_U8, DT_I8, DT_I16, DT_I32, DT_I64, DT_F16, DT_BF16, DT_F32, DT_F64, DT_F8E4M3, DT_F8E5M2, DT_C64,
+    DT_BOOL,
+    DT_U8,
+    DT_I8,
+    DT_I16,
+    DT_I32,
+    DT_I64,
+    DT_F16,
+    DT_BF16,
+    DT_F32,
+    DT_F64,
+    DT_F8E4M3,
+    DT_F8E5M2,
+    DT_C64,
     DT_INDEX, // a mathematical integer: sizes and indices, never stored
     DT_COUNT,
 } DType;
@@ -31,13 +43,25 @@ const DTypeInfo *dtype_info(DType dtype);
 // Takes either spelling, and torch's aliases such as "long".
 bool dtype_from_name(const char *name, DType *dtype);
 
-static inline int dtype_size(DType dtype) { return dtype_info(dtype)->size; }
-static inline const char *dtype_name(DType dtype) { return dtype_info(dtype)->name; }
-static inline bool is_float(DType dtype) { return dtype_info(dtype)->class == CLASS_FLOAT; }
-static inline bool is_integer(DType dtype) { return dtype_info(dtype)->class == CLASS_INT; }
+static inline int dtype_size(DType dtype) {
+    return dtype_info(dtype)->size;
+}
+static inline const char *dtype_name(DType dtype) {
+    return dtype_info(dtype)->name;
+}
+static inline bool is_float(DType dtype) {
+    return dtype_info(dtype)->class == CLASS_FLOAT;
+}
+static inline bool is_integer(DType dtype) {
+    return dtype_info(dtype)->class == CLASS_INT;
+}
 // A float that is computed as float32 and then rounded.
-static inline bool is_narrow(DType dtype) { return is_float(dtype) && dtype_size(dtype) < 4; }
-static inline DType compute_type(DType dtype) { return is_narrow(dtype) ? DT_F32 : dtype; }
+static inline bool is_narrow(DType dtype) {
+    return is_float(dtype) && dtype_size(dtype) < 4;
+}
+static inline DType compute_type(DType dtype) {
+    return is_narrow(dtype) ? DT_F32 : dtype;
+}
 
 DType dtype_promote(DType a, DType b);
 // Whether every value of `from` is also one of `to`.

@@ -6,7 +6,8 @@
 #include <math.h>
 
 const char *reduce_name(ReduceKind kind) {
-    static const char *const names[REDUCE_COUNT] = {"sum", "prod", "max", "min", "argmax", "argmin", "moments", "sum_exp", "argmax_exp"};
+    static const char *const names[REDUCE_COUNT] = {
+        "sum", "prod", "max", "min", "argmax", "argmin", "moments", "sum_exp", "argmax_exp"};
     return names[kind];
 }
 
@@ -39,7 +40,8 @@ static Expr *folded(Context *cx, Op op, DType dtype, Expr *const *args, int coun
 }
 
 static bool fits(const Expr *e, DType dtype) {
-    return e->lo > INT64_MIN && e->hi < INT64_MAX && e->lo >= dtype_info(dtype)->min && e->hi <= dtype_info(dtype)->max;
+    return e->lo > INT64_MIN && e->hi < INT64_MAX && e->lo >= dtype_info(dtype)->min &&
+           e->hi <= dtype_info(dtype)->max;
 }
 
 // `e` as a value of the narrow float type, where it is one already; else NULL.
@@ -50,12 +52,14 @@ static Expr *exactly_narrow(Context *cx, DType dtype, Expr *e, int depth) {
         Expr *rounded = expr_real(cx, dtype, e->value.f);
         return rounded->value.i == e->value.i ? rounded : NULL;
     }
-    bool picks = e->op == OP_NEG || e->op == OP_ABS || e->op == OP_MAX || e->op == OP_MIN || e->op == OP_SELECT;
+    bool picks = e->op == OP_NEG || e->op == OP_ABS || e->op == OP_MAX || e->op == OP_MIN ||
+                 e->op == OP_SELECT;
     if (!picks || depth == 0 || (dtype_size(dtype) == 1))
         return NULL;
     Expr *args[3];
     for (int i = 0; i < e->count; i++) {
-        args[i] = e->op == OP_SELECT && i == 0 ? e->args[0] : exactly_narrow(cx, dtype, e->args[i], depth - 1);
+        args[i] = e->op == OP_SELECT && i == 0 ? e->args[0]
+                                               : exactly_narrow(cx, dtype, e->args[i], depth - 1);
         if (!args[i])
             return NULL;
     }
@@ -67,8 +71,10 @@ Expr *expr_cast(Context *cx, DType dtype, Expr *a) {
         return a;
     if (a->op == OP_CAST) {
         Expr *inner = a->args[0];
-        bool lossless = is_integer(a->dtype) && is_integer(inner->dtype) ? fits(inner, a->dtype) || dtype_holds(a->dtype, inner->dtype)
-                        : is_float(a->dtype) == is_float(inner->dtype) && dtype_holds(a->dtype, inner->dtype);
+        bool lossless = is_integer(a->dtype) && is_integer(inner->dtype)
+                            ? fits(inner, a->dtype) || dtype_holds(a->dtype, inner->dtype)
+                            : is_float(a->dtype) == is_float(inner->dtype) &&
+                                  dtype_holds(a->dtype, inner->dtype);
         if (lossless || inner->dtype == DT_BOOL)
             return expr_cast(cx, dtype, inner);
     }
@@ -117,7 +123,8 @@ static Expr *apply_to_indices(Context *cx, Op op, Expr *a, Expr *b) {
 // computed in 32 bits where that is enough.
 static Expr *as_index(Context *cx, Expr *e) {
     Expr *inner = e->op == OP_CAST ? e->args[0] : e;
-    bool disguised = is_const(e) || (inner->dtype == DT_INDEX && fits(inner, e->dtype) && !(inner->has & HAS_LOAD));
+    bool disguised = is_const(e) || (inner->dtype == DT_INDEX && fits(inner, e->dtype) &&
+                                     !(inner->has & HAS_LOAD));
     bool small = fits(e, DT_I32) && (inner->op != OP_SUM || inner->count < 8) && inner->depth < 16;
     return disguised && small ? expr_cast(cx, DT_INDEX, e) : NULL;
 }
@@ -176,10 +183,13 @@ Expr *expr_apply(Context *cx, Op op, Expr *const *args) {
     if (is_narrow(dtype))
         return expr_cast(cx, info->yields_bool ? DT_BOOL : dtype, expr_apply(cx, op, wide));
     if (dtype == DT_C64 || !(is_float(dtype) ? info->float_text : info->integer_text))
-        fail(cx, FAIL_UNSUPPORTED, "%s is not defined on %s; convert the operand first", info->name, dtype_name(dtype));
+        fail(cx, FAIL_UNSUPPORTED, "%s is not defined on %s; convert the operand first", info->name,
+             dtype_name(dtype));
     if (dtype == DT_BOOL)
         op = on_booleans(op);
-    Expr *result = dtype == DT_INDEX ? apply_to_indices(cx, op, a, b) : is_integer(dtype) ? lift_to_indices(cx, op, a, b) : NULL;
+    Expr *result = dtype == DT_INDEX   ? apply_to_indices(cx, op, a, b)
+                   : is_integer(dtype) ? lift_to_indices(cx, op, a, b)
+                                       : NULL;
     if (!result && dtype == DT_INDEX) {
         for (int i = 0; i < info->operands; i++)
             wide[i] = expr_cast(cx, DT_I64, args[i]);
@@ -187,7 +197,8 @@ Expr *expr_apply(Context *cx, Op op, Expr *const *args) {
     }
     if (!result)
         result = apply_identities(cx, op, a, b);
-    return result ? result : folded(cx, op, info->yields_bool ? DT_BOOL : dtype, args, info->operands);
+    return result ? result
+                  : folded(cx, op, info->yields_bool ? DT_BOOL : dtype, args, info->operands);
 }
 
 Expr *expr_unary(Context *cx, Op op, Expr *a) {
@@ -206,17 +217,29 @@ Expr *expr_load(Context *cx, Buffer *buffer, Expr *offset) {
     // Only a guarded read that is never taken, or a loop that never runs, reads an empty buffer.
     if (is_int(buffer->elements, 0))
         return expr_int(cx, buffer->dtype, 0);
-    return expr_intern(cx, (Expr){.op = OP_LOAD, .dtype = buffer->dtype, .buffer = buffer, .count = 1, .args = &offset});
+    return expr_intern(
+        cx,
+        (Expr){
+            .op = OP_LOAD, .dtype = buffer->dtype, .buffer = buffer, .count = 1, .args = &offset});
 }
 
 Expr *expr_reduce(Context *cx, ReduceKind kind, AxisSet axes, Expr *const *args, int count) {
     INVARIANT(cx, axes && !is_narrow(args[0]->dtype));
-    return expr_intern(cx, (Expr){.op = OP_REDUCE, .dtype = args[0]->dtype, .detail = (int)kind, .value.i = axes, .count = count, .args = (Expr **)args});
+    return expr_intern(cx, (Expr){.op = OP_REDUCE,
+                                  .dtype = args[0]->dtype,
+                                  .detail = (int)kind,
+                                  .value.i = axes,
+                                  .count = count,
+                                  .args = (Expr **)args});
 }
 
 Expr *expr_result(Context *cx, Expr *reduce, int part) {
     bool position = part == 1 && reduce->count > 1 && reduce->detail != REDUCE_SUM_EXP;
-    return expr_intern(cx, (Expr){.op = OP_RESULT, .dtype = position ? DT_INDEX : reduce->dtype, .detail = part, .count = 1, .args = &reduce});
+    return expr_intern(cx, (Expr){.op = OP_RESULT,
+                                  .dtype = position ? DT_INDEX : reduce->dtype,
+                                  .detail = part,
+                                  .count = 1,
+                                  .args = &reduce});
 }
 
 Expr *expr_reduced(Context *cx, ReduceKind kind, AxisSet axes, Expr *operand) {
@@ -228,7 +251,11 @@ Expr *expr_seed(Context *cx, Expr *number) {
 }
 
 Expr *expr_random(Context *cx, RandomKind kind, Expr *seed, Expr *position, Expr *span) {
-    return expr_intern(cx, (Expr){.op = OP_RANDOM, .dtype = span ? DT_I64 : DT_F32, .detail = (int)kind, .count = span ? 3 : 2, .args = (Expr *[]){seed, position, span}});
+    return expr_intern(cx, (Expr){.op = OP_RANDOM,
+                                  .dtype = span ? DT_I64 : DT_F32,
+                                  .detail = (int)kind,
+                                  .count = span ? 3 : 2,
+                                  .args = (Expr *[]){seed, position, span}});
 }
 
 Expr *expr_rebuild(Context *cx, Expr *e, Expr *const *args) {
@@ -249,7 +276,8 @@ Expr *expr_rebuild(Context *cx, Expr *e, Expr *const *args) {
     case OP_REDUCE: return expr_reduce(cx, e->detail, reduced_axes(e), args, e->count);
     case OP_RESULT: return expr_result(cx, args[0], e->detail);
     case OP_SEED: return expr_seed(cx, args[0]);
-    case OP_RANDOM: return expr_random(cx, e->detail, args[0], args[1], e->count > 2 ? args[2] : NULL);
+    case OP_RANDOM:
+        return expr_random(cx, e->detail, args[0], args[1], e->count > 2 ? args[2] : NULL);
     default: return expr_apply(cx, e->op, args);
     }
 }

@@ -9,10 +9,13 @@ enum { MAX_AXES = 32 };
 
 typedef uint32_t AxisSet; // bit n is the axis in slot n
 #define AXIS_BIT(slot) ((AxisSet)1 << (slot))
-#define EACH_AXIS(slot, set) \
-    for (int slot = first_axis(set); (slot) < MAX_AXES; (slot) = first_axis((set) & ~(((uint64_t)2 << (slot)) - 1)))
+#define EACH_AXIS(slot, set)                                                                       \
+    for (int slot = first_axis(set); (slot) < MAX_AXES;                                            \
+         (slot) = first_axis((set) & ~(((uint64_t)2 << (slot)) - 1)))
 
-static inline int first_axis(uint64_t set) { return set ? __builtin_ctzll(set) : MAX_AXES; }
+static inline int first_axis(uint64_t set) {
+    return set ? __builtin_ctzll(set) : MAX_AXES;
+}
 
 typedef enum {
     OP_CONST,  // value
@@ -20,12 +23,12 @@ typedef enum {
     OP_AXIS,   // the axis in slot `detail`, running over [0, args[0])
 
     // Index nodes; ir/index.h makes them.
-    OP_SUM,     // value.i + the sum of coefs[i] * args[i]; args are atoms or products, sorted
-    OP_PRODUCT, // two or more atoms, sorted
+    OP_SUM,      // value.i + the sum of coefs[i] * args[i]; args are atoms or products, sorted
+    OP_PRODUCT,  // two or more atoms, sorted
     OP_QUOTIENT, // floor(args[0] / args[1]), for a positive divisor
     OP_MODULO,   // args[0] - args[1] * floor(args[0] / args[1])
-    OP_WITHIN,  // args[0] where that is in [0, args[1]), else unspecified: a load there is skipped
-    OP_CHECKED, // args[0], reported against graph node `detail` unless it is in [args[1], args[2])
+    OP_WITHIN,   // args[0] where that is in [0, args[1]), else unspecified: a load there is skipped
+    OP_CHECKED,  // args[0], reported against graph node `detail` unless it is in [args[1], args[2])
 
     OP_LOAD,    // buffer[args[0]]
     OP_CAST,    // args[0] converted to dtype
@@ -44,7 +47,10 @@ typedef enum {
 
 // Part 0 of a result is the reduced value; the comments give the operands and part 1.
 typedef enum {
-    REDUCE_SUM, REDUCE_PROD, REDUCE_MAX, REDUCE_MIN,
+    REDUCE_SUM,
+    REDUCE_PROD,
+    REDUCE_MAX,
+    REDUCE_MIN,
     REDUCE_ARGMAX, // (x, position): the first position of the maximum; NaN is greatest
     REDUCE_ARGMIN,
     REDUCE_MOMENTS, // (x): part 0 is the mean, part 1 the sum of squared deviations
@@ -55,7 +61,10 @@ typedef enum {
 } ReduceKind;
 
 typedef enum {
-    ARGMAX_EXP_X, ARGMAX_EXP_K, ARGMAX_EXP_WEIGHT, ARGMAX_EXP_POSITION,
+    ARGMAX_EXP_X,
+    ARGMAX_EXP_K,
+    ARGMAX_EXP_WEIGHT,
+    ARGMAX_EXP_POSITION,
     ARGMAX_EXP_COST,       // a cheap lower bound of 1 / weight
     ARGMAX_EXP_LEAST_COST, // a constant lower bound of that
     ARGMAX_EXP_OPERANDS,
@@ -67,7 +76,14 @@ typedef enum {
     RANDOM_BITS,    // int64 in [0, args[2]), as an unsigned remainder
 } RandomKind;
 
-enum { HAS_LOAD = 1, HAS_REDUCE = 2, HAS_WITHIN = 4, HAS_SEED = 8, HAS_CHECK = 16, HAS_SYMBOL = 32 };
+enum {
+    HAS_LOAD = 1,
+    HAS_REDUCE = 2,
+    HAS_WITHIN = 4,
+    HAS_SEED = 8,
+    HAS_CHECK = 16,
+    HAS_SYMBOL = 32
+};
 
 typedef struct Buffer Buffer;
 
@@ -99,12 +115,22 @@ typedef struct {
 
 const OpInfo *op_info(Op op);
 const char *reduce_name(ReduceKind kind);
-static inline bool is_table_op(Op op) { return op > OP_RANDOM; }
-static inline bool is_const(const Expr *e) { return e->op == OP_CONST; }
+static inline bool is_table_op(Op op) {
+    return op > OP_RANDOM;
+}
+static inline bool is_const(const Expr *e) {
+    return e->op == OP_CONST;
+}
 // Whether `e` is the integer, index or boolean constant `value`.
-static inline bool is_int(const Expr *e, int64_t value) { return is_const(e) && !is_float(e->dtype) && e->value.i == value; }
-static inline bool is_real(const Expr *e, double value) { return is_const(e) && is_float(e->dtype) && e->value.f == value; }
-static inline AxisSet reduced_axes(const Expr *reduce) { return (AxisSet)reduce->value.i; }
+static inline bool is_int(const Expr *e, int64_t value) {
+    return is_const(e) && !is_float(e->dtype) && e->value.i == value;
+}
+static inline bool is_real(const Expr *e, double value) {
+    return is_const(e) && is_float(e->dtype) && e->value.f == value;
+}
+static inline AxisSet reduced_axes(const Expr *reduce) {
+    return (AxisSet)reduce->value.i;
+}
 
 // The one node equal to `shape`, without simplifying. For constructors.
 Expr *expr_intern(Context *cx, Expr shape);
@@ -115,8 +141,8 @@ Expr *expr_int(Context *cx, DType dtype, int64_t value);
 Expr *expr_real(Context *cx, DType dtype, double value);
 Expr *expr_bool(Context *cx, bool value);
 
-// Table ops. Operands share one dtype, which is also the result's, but for comparisons. Narrow floats
-// are computed in float32 and rounded.
+// Table ops. Operands share one dtype, which is also the result's, but for comparisons. Narrow
+// floats are computed in float32 and rounded.
 Expr *expr_apply(Context *cx, Op op, Expr *const *args);
 Expr *expr_unary(Context *cx, Op op, Expr *a);
 Expr *expr_binary(Context *cx, Op op, Expr *a, Expr *b);

@@ -20,7 +20,8 @@ int graph_find_parameter(const Graph *graph, const char *name) {
 
 static void print_term(Context *cx, Text *out, const Term *term);
 
-static void print_items(Context *cx, Text *out, const TermList *items, int first, const char *brackets) {
+static void print_items(Context *cx, Text *out, const TermList *items, int first,
+                        const char *brackets) {
     text_append(cx, out, brackets, 1);
     for (int i = first; i < items->count; i++) {
         text_printf(cx, out, "%s", i > first ? ", " : "");
@@ -42,7 +43,8 @@ static void print_operand(Context *cx, Text *out, const Term *term) {
 static void print_string(Context *cx, Text *out, const char *text) {
     text_append(cx, out, "'", 1);
     for (; *text; text++)
-        text_printf(cx, out, "%s%c", *text == '\'' || *text == '\\' ? "\\" : "", (unsigned char)*text < ' ' ? ' ' : *text);
+        text_printf(cx, out, "%s%c", *text == '\'' || *text == '\\' ? "\\" : "",
+                    (unsigned char)*text < ' ' ? ' ' : *text);
     text_append(cx, out, "'", 1);
 }
 
@@ -99,7 +101,8 @@ void graph_print(Context *cx, Text *out, const Graph *graph) {
         text_printf(cx, out, "\n    %s", parameter->name);
         print_type(cx, out, &parameter->type);
         if (parameter->storage)
-            text_printf(cx, out, " = storage(%d, %s)", parameter->storage, parameter->offset ? term_text(cx, parameter->offset) : "0");
+            text_printf(cx, out, " = storage(%d, %s)", parameter->storage,
+                        parameter->offset ? term_text(cx, parameter->offset) : "0");
         text_append(cx, out, ",", 1);
     }
     text_printf(cx, out, "%s):\n", graph->parameters.count ? "\n" : "");

@@ -7,7 +7,10 @@
 enum { MAX_RANK = 16 };
 
 typedef enum {
-    TERM_INT, TERM_FLOAT, TERM_BOOL, TERM_NONE,
+    TERM_INT,
+    TERM_FLOAT,
+    TERM_BOOL,
+    TERM_NONE,
     TERM_STRING,   // text
     TERM_NAME,     // text, which may be dotted
     TERM_LIST,     // items; tuples too

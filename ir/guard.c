@@ -45,3 +45,12 @@ int64_t decide_value(Context *cx, Expr *size) {
     decide_equal(cx, size, index_const(cx, value));
     return value;
 }
+
+int64_t typical_of(Context *cx, Expr *size) {
+    if (is_const(size))
+        return size->value.i;
+    int64_t *values = NEW_ARRAY(cx, int64_t, cx->symbols.count);
+    for (int i = 0; i < cx->symbols.count; i++)
+        values[i] = MAX(cx->examples[i], 2);
+    return size_evaluate(size, values).i;
+}

@@ -1,5 +1,5 @@
-// The normal form of an index: a constant plus terms sorted by age, each a multiple of an atom or of
-// a product of atoms. Division and comparison are in ir/divide.c.
+// The normal form of an index: a constant plus terms sorted by age, each a multiple of an atom or
+// of a product of atoms. Division and comparison are in ir/divide.c.
 #include "ir/polynomial.h"
 
 #include <stdlib.h>
@@ -17,7 +17,9 @@ static int64_t checked_mul(Context *cx, int64_t a, int64_t b) {
 }
 
 static _Noreturn void too_complex(Context *cx) {
-    fail(cx, FAIL_UNSUPPORTED, "a size or index here has over %d terms or %d factors; give its symbols fixed values", MAX_TERMS, MAX_FACTORS);
+    fail(cx, FAIL_UNSUPPORTED,
+         "a size or index here has over %d terms or %d factors; give its symbols fixed values",
+         MAX_TERMS, MAX_FACTORS);
 }
 
 Expr *index_const(Context *cx, int64_t value) {
@@ -35,8 +37,10 @@ Expr *index_axis(Context *cx, int slot, Expr *extent) {
     if (is_int(extent, 1))
         return index_const(cx, 0);
     if (slot >= MAX_AXES)
-        fail(cx, FAIL_UNSUPPORTED, "this op needs over %d axes; use tensors of lower rank", MAX_AXES);
-    return expr_intern(cx, (Expr){.op = OP_AXIS, .dtype = DT_INDEX, .detail = slot, .count = 1, .args = &extent});
+        fail(cx, FAIL_UNSUPPORTED, "this op needs over %d axes; use tensors of lower rank",
+             MAX_AXES);
+    return expr_intern(
+        cx, (Expr){.op = OP_AXIS, .dtype = DT_INDEX, .detail = slot, .count = 1, .args = &extent});
 }
 
 static void add_term(Context *cx, Polynomial *p, int64_t coef, Expr *term) {
@@ -83,7 +87,12 @@ Expr *polynomial_expr(Context *cx, Polynomial *p) {
         return index_const(cx, p->constant);
     if (p->count == 1 && p->constant == 0 && p->coefs[0] == 1)
         return p->terms[0];
-    return expr_intern(cx, (Expr){.op = OP_SUM, .dtype = DT_INDEX, .value.i = p->constant, .count = p->count, .args = p->terms, .coefs = p->coefs});
+    return expr_intern(cx, (Expr){.op = OP_SUM,
+                                  .dtype = DT_INDEX,
+                                  .value.i = p->constant,
+                                  .count = p->count,
+                                  .args = p->terms,
+                                  .coefs = p->coefs});
 }
 
 static int by_age(const void *a, const void *b) {
@@ -95,7 +104,8 @@ Expr *monomial(Context *cx, Expr **atoms, int count) {
     if (count <= 1)
         return count ? atoms[0] : index_const(cx, 1);
     qsort(atoms, (size_t)count, sizeof(Expr *), by_age);
-    return expr_intern(cx, (Expr){.op = OP_PRODUCT, .dtype = DT_INDEX, .count = count, .args = atoms});
+    return expr_intern(cx,
+                       (Expr){.op = OP_PRODUCT, .dtype = DT_INDEX, .count = count, .args = atoms});
 }
 
 int monomial_atoms(Expr *term, Expr **atoms) {
@@ -146,7 +156,8 @@ static bool holds_division_of(Context *cx, const Polynomial *p, Expr *part) {
     for (int i = 0; i < wanted.count; i++)
         for (int j = 0; j < p->count; j++)
             if (p->terms[j] == wanted.terms[i] && p->coefs[j] == wanted.coefs[i] &&
-                (atom_with_op(p->terms[j], OP_QUOTIENT, 0) || atom_with_op(p->terms[j], OP_MODULO, 0)))
+                (atom_with_op(p->terms[j], OP_QUOTIENT, 0) ||
+                 atom_with_op(p->terms[j], OP_MODULO, 0)))
                 return true;
     return false;
 }
@@ -154,7 +165,8 @@ static bool holds_division_of(Context *cx, const Polynomial *p, Expr *part) {
 static int count_divisions(const Polynomial *p) {
     int count = 0;
     for (int i = 0; i < p->count; i++)
-        count += atom_with_op(p->terms[i], OP_QUOTIENT, 0) || atom_with_op(p->terms[i], OP_MODULO, 0);
+        count +=
+            atom_with_op(p->terms[i], OP_QUOTIENT, 0) || atom_with_op(p->terms[i], OP_MODULO, 0);
     return count;
 }
 
@@ -164,7 +176,8 @@ static bool join_digits(Context *cx, Polynomial *p, int low, Expr *above) {
     Expr *digit = atom_with_op(p->terms[low], OP_MODULO, 0);
     Expr *x = digit->args[0], *d = digit->args[1];
     Expr *weight = index_scale(cx, monomial_div(cx, p->terms[low], digit), p->coefs[low]);
-    if (weight->hi > INT64_MAX / MAX(d->hi, 1) / (above ? MAX(above->hi, 1) : 1) || weight->lo < -INT32_MAX)
+    if (weight->hi > INT64_MAX / MAX(d->hi, 1) / (above ? MAX(above->hi, 1) : 1) ||
+        weight->lo < -INT32_MAX)
         return false;
     Expr *high = index_div(cx, x, d);
     high = index_mul(cx, index_mul(cx, weight, d), above ? index_mod(cx, high, above) : high);
@@ -173,7 +186,8 @@ static bool join_digits(Context *cx, Polynomial *p, int low, Expr *above) {
     Polynomial joined = *p;
     polynomial_add(cx, &joined, -p->coefs[low], p->terms[low]);
     polynomial_add(cx, &joined, -1, high);
-    polynomial_add(cx, &joined, 1, index_mul(cx, weight, above ? index_mod(cx, x, index_mul(cx, d, above)) : x));
+    polynomial_add(cx, &joined, 1,
+                   index_mul(cx, weight, above ? index_mod(cx, x, index_mul(cx, d, above)) : x));
     if (count_divisions(&joined) >= count_divisions(p))
         return false;
     *p = joined;
@@ -190,14 +204,16 @@ static bool join_any_digits(Context *cx, Polynomial *p) {
             return true;
         for (int high = 0; high < p->count; high++) {
             Expr *digit = atom_with_op(p->terms[high], OP_MODULO, 0);
-            if (high != low && digit && p->coefs[high] % p->coefs[low] == 0 && join_digits(cx, p, low, digit->args[1]))
+            if (high != low && digit && p->coefs[high] % p->coefs[low] == 0 &&
+                join_digits(cx, p, low, digit->args[1]))
                 return true;
         }
     }
     return false;
 }
 
-Expr *index_sum(Context *cx, int64_t constant, const int64_t *coefs, Expr *const *terms, int count) {
+Expr *index_sum(Context *cx, int64_t constant, const int64_t *coefs, Expr *const *terms,
+                int count) {
     Polynomial p;
     polynomial_clear(&p);
     p.constant = constant;
@@ -243,7 +259,8 @@ Expr *index_mul(Context *cx, Expr *a, Expr *b) {
     for (int i = 0; i < left.count; i++) {
         polynomial_add(cx, &product, checked_mul(cx, left.coefs[i], right.constant), left.terms[i]);
         for (int j = 0; j < right.count; j++)
-            polynomial_add(cx, &product, checked_mul(cx, left.coefs[i], right.coefs[j]), monomial_mul(cx, left.terms[i], right.terms[j]));
+            polynomial_add(cx, &product, checked_mul(cx, left.coefs[i], right.coefs[j]),
+                           monomial_mul(cx, left.terms[i], right.terms[j]));
     }
     return polynomial_expr(cx, &product);
 }

@@ -58,7 +58,8 @@ static Interval derive_interval(const Context *cx, const Expr *e) {
     Interval result = {e->value.i, e->value.i};
     switch (e->op) {
     case OP_CONST: return result;
-    case OP_SYMBOL: return (Interval){cx->symbols.items[e->detail].lo, cx->symbols.items[e->detail].hi};
+    case OP_SYMBOL:
+        return (Interval){cx->symbols.items[e->detail].lo, cx->symbols.items[e->detail].hi};
     case OP_AXIS: return below(e->args[0]);
     case OP_MODULO:
     case OP_WITHIN: return below(e->args[1]);
@@ -66,7 +67,8 @@ static Interval derive_interval(const Context *cx, const Expr *e) {
     case OP_QUOTIENT: return interval_quotient(a, b);
     case OP_SUM:
         for (int i = 0; i < e->count; i++)
-            result = interval_add(result, interval_mul((Interval){e->coefs[i], e->coefs[i]}, interval_of(e->args[i])));
+            result = interval_add(result, interval_mul((Interval){e->coefs[i], e->coefs[i]},
+                                                       interval_of(e->args[i])));
         return result;
     case OP_PRODUCT:
         for (int i = 1; i < e->count; i++)

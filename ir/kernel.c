@@ -13,7 +13,8 @@ AxisSet kernel_axes(const Kernel *kernel) {
 
 Expr *kernel_add_axis(Context *cx, Kernel *kernel, Expr *extent) {
     if (kernel->axis_count == MAX_AXES)
-        fail(cx, FAIL_UNSUPPORTED, "this op needs over %d axes; use tensors of lower rank", MAX_AXES);
+        fail(cx, FAIL_UNSUPPORTED, "this op needs over %d axes; use tensors of lower rank",
+             MAX_AXES);
     kernel->extent[kernel->axis_count] = extent;
     return index_axis(cx, kernel->axis_count++, extent);
 }
@@ -31,7 +32,8 @@ Expr *kernel_extent(Context *cx, const Kernel *kernel, AxisSet axes) {
 
 Kernel *kernel_copy(Context *cx, const Kernel *kernel) {
     Kernel *copy = arena_copy(cx, kernel, 1, sizeof *kernel);
-    copy->stores.items = arena_copy(cx, kernel->stores.items, (size_t)kernel->stores.count, sizeof(Store));
+    copy->stores.items =
+        arena_copy(cx, kernel->stores.items, (size_t)kernel->stores.count, sizeof(Store));
     copy->stores.capacity = copy->stores.count;
     return copy;
 }
@@ -113,7 +115,8 @@ static double buffer_bytes(Context *cx, const Buffer *buffer) {
     return (double)example_of(cx, buffer->elements) * dtype_size(buffer->dtype);
 }
 
-static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr *offset, bool is_store) {
+static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr *offset,
+                        bool is_store) {
     double bytes = dtype_size(buffer->dtype);
     EACH_AXIS (slot, offset->axes)
         bytes *= (double)example_of(cx, kernel->extent[slot]);
@@ -124,7 +127,8 @@ static Access access_of_view(Context *cx, const View *view, bool is_store) {
     double bytes = dtype_size(view->buffer->dtype);
     for (int d = 0; d < view->rank; d++)
         bytes *= (double)example_of(cx, view->size[d]);
-    return (Access){view->buffer, view->offset, MIN(bytes, buffer_bytes(cx, view->buffer)), is_store};
+    return (Access){view->buffer, view->offset, MIN(bytes, buffer_bytes(cx, view->buffer)),
+                    is_store};
 }
 
 AccessList kernel_accesses(Context *cx, const Kernel *kernel) {

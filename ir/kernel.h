@@ -15,10 +15,11 @@ struct Buffer {
     BufferKind kind;
     DType dtype;
     Expr *elements;
-    int node;      // the graph node that defines it; -1 for an input
-    int position;  // the input or output whose pointer locates it
-    Expr *origin;  // inputs: how many elements into the buffer that pointer is
-    int alignment; // of its start, in bytes
+    int node;                // the graph node that defines it; -1 for an input
+    int position;            // the input or output whose pointer locates it
+    Expr *origin;            // inputs: how many elements into the buffer that pointer is
+    int alignment;           // of its start, in bytes
+    bool is_mutated;         // inputs: the graph writes it
     int first_use, last_use; // temporaries: the launches between which it holds data
 };
 
@@ -31,8 +32,12 @@ typedef struct {
 
 typedef enum {
     STORE_SET,
-    STORE_ADD, STORE_MUL, STORE_MAX, STORE_MIN, // atomic
-    STORE_PARTIAL, // each block sums the value over its share of the outer axes, into a row of its own
+    STORE_ADD,
+    STORE_MUL,
+    STORE_MAX,
+    STORE_MIN,     // atomic
+    STORE_PARTIAL, // each block sums the value over its share of the outer axes, into a row of its
+                   // own
 } StoreMode;
 
 typedef struct {
@@ -45,10 +50,18 @@ typedef struct {
     int node;
 } Store;
 
-typedef enum { PRESET_MAP, PRESET_TILE, PRESET_ROW, PRESET_SPLIT_ROW, PRESET_COLUMN, PRESET_COUNT } Preset;
+typedef enum {
+    PRESET_MAP,
+    PRESET_TILE,
+    PRESET_ROW,
+    PRESET_SPLIT_ROW,
+    PRESET_COLUMN,
+    PRESET_COUNT
+} Preset;
 
 // How a kernel's axes are laid over the GPU. They form two sides, each flattened: the inner side,
-// which reductions run over, and the outer side. Neighbouring lanes and threads run along one of them.
+// which reductions run over, and the outer side. Neighbouring lanes and threads run along one of
+// them.
 typedef struct {
     Preset preset;
     int order[MAX_AXES]; // the axes' slots, fastest first

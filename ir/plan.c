@@ -6,15 +6,21 @@
 #include <stdlib.h>
 #include <string.h>
 
-Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements, int node) {
+Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
+                        int node) {
     enum { LONGEST = 40 };
     char *safe = arena_string(cx, name, MIN(strlen(name), LONGEST));
     for (char *c = safe; *c; c++)
         if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", *c))
             *c = '_';
     Buffer *buffer = NEW(cx, Buffer);
-    *buffer = (Buffer){.id = plan->buffers.count, .name = safe, .dtype = dtype, .elements = elements, .node = node,
-                       .origin = index_const(cx, 0), .alignment = PACKET_BYTES};
+    *buffer = (Buffer){.id = plan->buffers.count,
+                       .name = safe,
+                       .dtype = dtype,
+                       .elements = elements,
+                       .node = node,
+                       .origin = index_const(cx, 0),
+                       .alignment = PACKET_BYTES};
     PUSH(cx, plan->buffers, buffer);
     return buffer;
 }
@@ -54,17 +60,21 @@ const char *preset_name(Preset preset) {
 
 Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner) {
     const Schedule *schedule = &kernel->schedule;
-    Expr *points = kernel_extent(cx, kernel, inner ? schedule->inner : kernel_axes(kernel) & ~schedule->inner);
+    Expr *points =
+        kernel_extent(cx, kernel, inner ? schedule->inner : kernel_axes(kernel) & ~schedule->inner);
     if (inner == schedule->lanes_outer)
         return points;
-    return index_ceil_div(cx, index_offset(cx, points, schedule->head->hi), index_const(cx, schedule->vector));
+    return index_ceil_div(cx, index_offset(cx, points, schedule->head->hi),
+                          index_const(cx, schedule->vector));
 }
 
 Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel) {
-    return index_ceil_div(cx, schedule_steps(cx, kernel, false), index_const(cx, kernel->schedule.outer_threads));
+    return index_ceil_div(cx, schedule_steps(cx, kernel, false),
+                          index_const(cx, kernel->schedule.outer_threads));
 }
 
 Expr *schedule_blocks(Context *cx, const Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
-    return index_scale(cx, index_mul(cx, schedule->outer_blocks, schedule->splits), schedule->cluster);
+    return index_scale(cx, index_mul(cx, schedule->outer_blocks, schedule->splits),
+                       schedule->cluster);
 }

@@ -1,4 +1,5 @@
-// A plan is one variant of a graph: its buffers, its kernels in order, and the launches that run them.
+// A plan is one variant of a graph: its buffers, its kernels in order, and the launches that run
+// them.
 #pragma once
 
 #include "ir/kernel.h"
@@ -24,13 +25,14 @@ typedef struct {
     int threads, cluster;
     Expr *blocks;
 
-    // Set by code generation. The arguments are the buffers, the symbols, then the control block and,
-    // for a launch that draws seeds, the seed and whether the caller gave it.
+    // Set by code generation. The arguments are the buffers, the symbols, then the control block
+    // and, for a launch that draws seeds, the seed and whether the caller gave it.
     BufferList buffers;
     IntList symbols;
     bool uses_control, uses_seed;
     bool advances_seed; // it is the last to use the random state
     bool synchronizes;  // its threads wait for each other
+    bool overlaps;      // it may start before the launch before it ends, and waits for it inside
     int shared_bytes;
     const char *code;      // the kernel, without the prelude
     const char *anonymous; // the same without names and comments: equal for equal kernels
@@ -68,7 +70,8 @@ typedef struct {
 } Control;
 
 // The name is made safe for C.
-Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements, int node);
+Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
+                        int node);
 // The graph nodes that the kernel computes, in order.
 IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel);
 

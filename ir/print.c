@@ -36,7 +36,8 @@ static const char *show_sum(Printer *printer, Expr *e) {
         text_printf(cx, &text, "%s", show_operand(printer, e->args[i]));
     }
     if (e->value.i)
-        text_printf(cx, &text, " %c %" PRIu64, e->value.i < 0 ? '-' : '+', e->value.i < 0 ? -(uint64_t)e->value.i : (uint64_t)e->value.i);
+        text_printf(cx, &text, " %c %" PRIu64, e->value.i < 0 ? '-' : '+',
+                    e->value.i < 0 ? -(uint64_t)e->value.i : (uint64_t)e->value.i);
     return text.data;
 }
 
@@ -48,7 +49,8 @@ static const char *show_call(Printer *printer, Expr *e) {
     else if (e->op == OP_RESULT || e->op == OP_RANDOM)
         text_printf(cx, &text, "%s<%d>", op_info(e->op)->name, e->detail);
     else
-        text_printf(cx, &text, "%s", e->op == OP_CAST ? dtype_name(e->dtype) : op_info(e->op)->name);
+        text_printf(cx, &text, "%s",
+                    e->op == OP_CAST ? dtype_name(e->dtype) : op_info(e->op)->name);
     for (int i = 0; i < e->count; i++)
         text_printf(cx, &text, "%s%s", i ? ", " : "(", show(printer, e->args[i]));
     text_append(cx, &text, ")", 1);
@@ -62,7 +64,8 @@ static const char *show_node(Printer *printer, Expr *e) {
     case OP_CONST:
         if (e->dtype == DT_BOOL)
             return e->value.i ? "true" : "false";
-        return is_float(e->dtype) ? float_text(cx, e->value.f, e->dtype != DT_F64) : format(cx, "%" PRId64, e->value.i);
+        return is_float(e->dtype) ? float_text(cx, e->value.f, e->dtype != DT_F64)
+                                  : format(cx, "%" PRId64, e->value.i);
     case OP_SYMBOL: return cx->symbols.items[e->detail].name;
     case OP_AXIS: return format(cx, "i%d", e->detail);
     case OP_SUM: return show_sum(printer, e);
@@ -71,8 +74,13 @@ static const char *show_node(Printer *printer, Expr *e) {
     case OP_MODULO:
         text = show_operand(printer, e->args[0]);
         for (int i = 1; i < e->count; i++)
-            text = format(cx, e->op != OP_PRODUCT && e->args[i]->op == OP_PRODUCT ? "%s%s(%s)" : "%s%s%s", text,
-                          e->op == OP_PRODUCT ? "*" : e->op == OP_QUOTIENT ? "//" : "%", show_operand(printer, e->args[i]));
+            text = format(
+                cx, e->op != OP_PRODUCT && e->args[i]->op == OP_PRODUCT ? "%s%s(%s)" : "%s%s%s",
+                text,
+                e->op == OP_PRODUCT    ? "*"
+                : e->op == OP_QUOTIENT ? "//"
+                                       : "%",
+                show_operand(printer, e->args[i]));
         return text;
     case OP_LOAD: return format(cx, "%s[%s]", e->buffer->name, show(printer, e->args[0]));
     default: return show_call(printer, e);
@@ -85,7 +93,8 @@ static const char *show(Printer *printer, Expr *e) {
         return text;
     text = show_node(printer, e);
     if (printer->lines && (e->op >= OP_CHECKED || e->depth > 6)) {
-        text_printf(printer->cx, printer->lines, "  %%%d: %s = %s\n", printer->count, dtype_name(e->dtype), text);
+        text_printf(printer->cx, printer->lines, "  %%%d: %s = %s\n", printer->count,
+                    dtype_name(e->dtype), text);
         text = format(printer->cx, "%%%d", printer->count++);
     }
     map_put(printer->cx, &printer->names, e, text);
@@ -105,19 +114,24 @@ const char *sizes_text(Context *cx, Expr *const *sizes, int count) {
 
 const char *schedule_text(Context *cx, const Kernel *kernel) {
     const Schedule *s = &kernel->schedule;
-    return format(cx, "%s vector=%d inner=%d outer=%d unroll=%d resident=%d cluster=%d splits=%" PRId64 " blocks=%" PRId64 " occupancy=%d",
-                  preset_name(s->preset), s->vector, s->inner_threads, s->outer_threads, s->unroll, s->resident, s->cluster,
-                  example_of(cx, s->splits), example_of(cx, s->outer_blocks), s->min_blocks);
+    return format(cx,
+                  "%s vector=%d inner=%d outer=%d unroll=%d resident=%d cluster=%d splits=%" PRId64
+                  " blocks=%" PRId64 " occupancy=%d",
+                  preset_name(s->preset), s->vector, s->inner_threads, s->outer_threads, s->unroll,
+                  s->resident, s->cluster, example_of(cx, s->splits),
+                  example_of(cx, s->outer_blocks), s->min_blocks);
 }
 
 static const char *view_text(Context *cx, const View *view) {
-    const char *offset = is_int(view->offset, 0) ? "" : format(cx, " + %s", expr_text(cx, view->offset));
+    const char *offset =
+        is_int(view->offset, 0) ? "" : format(cx, " + %s", expr_text(cx, view->offset));
     return format(cx, "%s%s: %s%s%s", view->buffer->name, offset, dtype_name(view->buffer->dtype),
                   sizes_text(cx, view->size, view->rank), sizes_text(cx, view->stride, view->rank));
 }
 
 static void print_routine(Context *cx, Text *out, const Routine *routine) {
-    text_printf(cx, out, "routine %s%s\n", routine->name, sizes_text(cx, routine->attributes.items, routine->attributes.count));
+    text_printf(cx, out, "routine %s%s\n", routine->name,
+                sizes_text(cx, routine->attributes.items, routine->attributes.count));
     EACH (view, routine->inputs)
         text_printf(cx, out, "  reads %s\n", view_text(cx, view));
     EACH (view, routine->outputs)
@@ -135,8 +149,10 @@ static void print_kernel(Context *cx, Text *out, const Kernel *kernel) {
     Printer printer = {.cx = cx, .lines = out};
     EACH (store, kernel->stores) {
         const char *value = show(&printer, store->value), *offset = show(&printer, store->offset);
-        const char *mask = is_int(store->mask, 1) ? "" : format(cx, " if %s", show(&printer, store->mask));
-        text_printf(cx, out, "  %s[%s] %s %s%s\n", store->buffer->name, offset, modes[store->mode], value, mask);
+        const char *mask =
+            is_int(store->mask, 1) ? "" : format(cx, " if %s", show(&printer, store->mask));
+        text_printf(cx, out, "  %s[%s] %s %s%s\n", store->buffer->name, offset, modes[store->mode],
+                    value, mask);
     }
 }
 
@@ -151,7 +167,11 @@ void plan_print(Context *cx, Text *out, const Plan *plan) {
     }
     EACH (launch, plan->launches)
         if (launch->threads)
-            text_printf(cx, out, "launch %s: %s blocks of %d threads\n", launch->name, expr_text(cx, launch->blocks), launch->threads);
+            text_printf(cx, out, "launch %s: %s blocks of %d threads\n", launch->name,
+                        expr_text(cx, launch->blocks), launch->threads);
     EACH (port, plan->outputs)
-        text_printf(cx, out, "return %s\n", port->view.buffer ? view_text(cx, &port->view) : port->number ? expr_text(cx, port->number) : "None");
+        text_printf(cx, out, "return %s\n",
+                    port->view.buffer ? view_text(cx, &port->view)
+                    : port->number    ? expr_text(cx, port->number)
+                                      : "None");
 }

@@ -1,4 +1,5 @@
-// Host definitions of the scalar ops: floats are computed in double and rounded once, integers wrap.
+// Host definitions of the scalar ops: floats are computed in double and rounded once, integers
+// wrap.
 #include "ir/scalar.h"
 
 #include <math.h>
@@ -100,8 +101,9 @@ static const struct {
 #define F3(function) .f3 = (function),
 #define I1(function) .i1 = (function),
 #define I2(function) .i2 = (function),
-#define OP(id, name, operands, result, cost, float_text, integer_text, float_host, integer_host) \
-    [OP_##id] = {.info = {name, operands, cost, YIELDS_##result, float_text, integer_text}, float_host integer_host},
+#define OP(id, name, operands, result, cost, float_text, integer_text, float_host, integer_host)   \
+    [OP_##id] = {.info = {name, operands, cost, YIELDS_##result, float_text, integer_text},        \
+                 float_host integer_host},
 #include "ir/ops.def"
 };
 
@@ -118,7 +120,8 @@ Scalar scalar_apply(Op op, DType dtype, const Scalar *args) {
     double value = ops[op].f1   ? ops[op].f1(args[0].f)
                    : ops[op].f2 ? ops[op].f2(args[0].f, args[1].f)
                                 : ops[op].f3(args[0].f, args[1].f, args[2].f);
-    return result == DT_F32 ? (Scalar){.f = (float)value} : scalar_convert((Scalar){.f = value}, DT_F64, result);
+    return result == DT_F32 ? (Scalar){.f = (float)value}
+                            : scalar_convert((Scalar){.f = value}, DT_F64, result);
 }
 
 uint64_t splitmix64(uint64_t seed, uint64_t number) {

@@ -76,7 +76,8 @@ static Expr *substitute_node(Rewriter *rewriter, Expr *e) {
     Expr *args[ARGMAX_EXP_OPERANDS];
     for (int i = 0; i < e->count; i++)
         args[i] = rewrite(rewriter, e->args[i]);
-    return expr_reduce(rewriter->cx, e->detail, substitute_axes(substitution, reduced_axes(e)), args, e->count);
+    return expr_reduce(rewriter->cx, e->detail, substitute_axes(substitution, reduced_axes(e)),
+                       args, e->count);
 }
 
 void substitution_init(Context *cx, Substitution *substitution) {
@@ -120,7 +121,8 @@ static Expr *guard_below(Context *cx, Map *known, Expr *e, bool through_loads) {
         guard = expr_binary(cx, OP_AND, guard, expr_select(cx, e->args[0], then, otherwise));
     } else {
         for (int i = 1; i < e->count; i++)
-            guard = expr_binary(cx, OP_AND, guard, guard_below(cx, known, e->args[i], through_loads));
+            guard =
+                expr_binary(cx, OP_AND, guard, guard_below(cx, known, e->args[i], through_loads));
     }
     if (e->op == OP_WITHIN)
         guard = expr_binary(cx, OP_AND, guard, index_in_range(cx, e->args[0], e->args[1]));

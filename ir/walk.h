@@ -33,8 +33,8 @@ typedef struct Rewriter {
 Expr *rewrite(Rewriter *rewriter, Expr *e);
 Expr *expr_replace(Context *cx, Expr *e, Expr *from, Expr *to);
 
-// Replaces axes, all at once; a NULL entry keeps its axis. A reduction over a replaced axis runs over
-// the axes of the replacement.
+// Replaces axes, all at once; a NULL entry keeps its axis. A reduction over a replaced axis runs
+// over the axes of the replacement.
 typedef struct Substitution {
     Rewriter rewriter;
     Expr *axes[MAX_AXES];

@@ -1,0 +1,18 @@
+library_sources += files(
+  'prelude.c',
+)
+
+embed = find_program('embed.sh')
+library_sources += custom_target(
+  input: 'primitives.cuh',
+  output: 'primitives_text.c',
+  command: [embed, 'primitives_text', '@INPUT@'],
+  capture: true,
+)
+# A paragraph may use only those before it.
+library_sources += custom_target(
+  input: ['prelude/types.cuh'],
+  output: 'prelude_text.c',
+  command: [embed, 'prelude_text', '@INPUT@'],
+  capture: true,
+)

@@ -1,0 +1,143 @@
+// What kernels need of the GPU itself. The emulator has a host twin of each paragraph, so whatever
+// can be plain C++ belongs in prelude/. A paragraph is emitted only where a kernel names it.
+
+// Two floats rounded to bfloat16, `low` in the low half.
+__device__ inline unsigned pack_bf16(float low, float high) {
+    unsigned pair;
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+    unsigned a = __float_as_uint(low), b = __float_as_uint(high);
+    a = low != low ? 0x7fff0000 : a + 0x7fff + (a >> 16 & 1);
+    b = high != high ? 0x7fff0000 : b + 0x7fff + (b >> 16 & 1);
+    pair = a >> 16 | (b & 0xffff0000);
+#endif
+    return pair;
+}
+
+// Two floats rounded to float16, `low` in the low half.
+__device__ inline unsigned pack_f16(float low, float high) {
+    unsigned pair;
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+    asm("{ .reg .b16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }"
+        : "=r"(pair)
+        : "f"(low), "f"(high));
+#endif
+    return pair;
+}
+
+__device__ inline float widen_f16(unsigned short bits) {
+    float value;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));
+    return value;
+}
+
+// NaN wins, as in PyTorch.
+__device__ inline float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a != a || a > b ? a : b;
+#endif
+}
+
+__device__ inline float min_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a != a || a < b ? a : b;
+#endif
+}
+
+// Within 1 ulp; subnormal operands and results are flushed to zero.
+__device__ inline float rough_reciprocal(float x) {
+    asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// Within 2 ulp; subnormal results are flushed to zero.
+__device__ inline float rough_exp2(float x) {
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(x));
+    return x;
+}
+
+// One access of sizeof(T) bytes, to which the address is aligned.
+template <class T>
+__device__ inline T read_aligned(const void *address) {
+    return *(const T *)address;
+}
+
+template <class T>
+__device__ inline void write_aligned(void *address, T value) {
+    *(T *)address = value;
+}
+
+// Hides a value's origin, so that what derives from it is computed again and not held in registers.
+__device__ inline void forget_origin(unsigned &word) {
+    asm volatile("" : "+r"(word));
+}
+
+// Asks for the line that holds `address` to be brought into L2.
+__device__ inline void prefetch(const void *address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
+__device__ inline unsigned char *shared_memory() {
+    extern __shared__ __align__(16) unsigned char dynamic_shared[];
+    return dynamic_shared;
+}
+
+// Starts a copy of 16 aligned bytes into shared memory.
+__device__ inline void copy_async(void *to, const void *from) {
+#if __CUDA_ARCH__ >= 800
+    unsigned shared = (unsigned)__cvta_generic_to_shared(to);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(from) : "memory");
+#else
+    *(uint4 *)to = *(const uint4 *)from;
+#endif
+}
+
+// Closes the group of the copies that this thread has started since the last.
+__device__ inline void commit_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits until at most PENDING of this thread's latest groups are unfinished.
+template <int PENDING>
+__device__ inline void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_group %0;" ::"n"(PENDING) : "memory");
+#endif
+}
+
+// The two halves of a barrier of every thread in the cluster, which also orders their memory.
+__device__ inline void cluster_arrive() {
+    asm volatile("barrier.cluster.arrive;" ::: "memory");
+}
+
+__device__ inline void cluster_wait() {
+    asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+// The same place in the shared memory of the cluster's block number `rank`.
+template <class T>
+__device__ inline T *cluster_peer(T *own, unsigned rank) {
+    T *peer;
+    asm("mapa.u64 %0, %1, %2;" : "=l"(peer) : "l"(own), "r"(rank));
+    return peer;
+}
+
+// Programmatic dependent launch: a kernel may start early, and waits here before it touches memory.
+__device__ inline void wait_for_earlier_kernels() {
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
+__device__ inline void admit_next_kernel() {
+    asm volatile("griddepcontrol.launch_dependents;");
+}

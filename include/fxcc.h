@@ -1,0 +1,257 @@
+// fxcc compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them.
+//
+// A program is a graph and its compiled variants; any number of threads may share one. A device is
+// where it runs. An instance binds a program to a device for one stream at a time: `prepare` fixes
+// the sizes and is the only call that may compile, load or allocate; `launch` only enqueues.
+//
+// A function that can fail returns a status. If its `error` argument is not NULL, a failure also
+// stores there an error that the caller frees. The library never exits, aborts or prints.
+//
+// A struct that begins with `struct_size` may gain members in later versions. Start it with
+// FXCC_INIT(type), which zeroes the rest; zero is always the default. Options may be NULL.
+#ifndef FXCC_H
+#define FXCC_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define FXCC_API __attribute__((visibility("default")))
+#define FXCC_INIT(type)                                                                            \
+    { sizeof(type) }
+#define FXCC_MAX_RANK 16
+
+// Such as "0.1.0".
+FXCC_API const char *fxcc_version(void);
+
+// Errors
+
+typedef enum {
+    FXCC_OK,
+    FXCC_ERROR_GRAPH,       // the graph is malformed or contradicts itself
+    FXCC_ERROR_UNSUPPORTED, // the graph is sound, but fxcc cannot compile it
+    FXCC_ERROR_ARGUMENT,    // the caller passed something wrong
+    FXCC_ERROR_UNAVAILABLE, // a driver, library or tool is missing
+    FXCC_ERROR_MEMORY,
+    FXCC_ERROR_RUNTIME,
+    FXCC_ERROR_INDEX, // the data held an index out of range
+    FXCC_ERROR_INTERNAL,
+} fxcc_status;
+
+typedef struct fxcc_error fxcc_error;
+
+FXCC_API fxcc_status fxcc_error_status(const fxcc_error *error);
+// One or more diagnostics, ready to print. The error owns the text.
+FXCC_API const char *fxcc_error_message(const fxcc_error *error);
+FXCC_API void fxcc_error_free(fxcc_error *error);
+
+// Bytes that the caller owns. A NUL follows the last, so text can be printed as it is.
+typedef struct {
+    char *data;
+    size_t length;
+} fxcc_bytes;
+
+FXCC_API void fxcc_bytes_free(fxcc_bytes *bytes);
+
+// Values
+
+typedef enum {
+    FXCC_BOOL,
+    FXCC_U8,
+    FXCC_I8,
+    FXCC_I16,
+    FXCC_I32,
+    FXCC_I64,
+    FXCC_F16,
+    FXCC_BF16,
+    FXCC_F32,
+    FXCC_F64,
+    FXCC_F8E4M3,
+    FXCC_F8E5M2,
+    FXCC_C64,
+} fxcc_dtype;
+
+// As annotations print it, such as "bf16"; NULL past the last dtype.
+FXCC_API const char *fxcc_dtype_name(fxcc_dtype dtype);
+FXCC_API size_t fxcc_dtype_size(fxcc_dtype dtype);
+// Element `index` of host memory; of a complex number, the real part.
+FXCC_API double fxcc_element_get(fxcc_dtype dtype, const void *data, int64_t index);
+// Rounds as PyTorch's conversions do.
+FXCC_API void fxcc_element_set(fxcc_dtype dtype, void *data, int64_t index, double value);
+
+typedef enum { FXCC_NONE, FXCC_TENSOR, FXCC_NUMBER } fxcc_kind;
+
+// An argument of the graph. FXCC_NONE leaves it unsaid.
+typedef struct {
+    fxcc_kind kind;
+    fxcc_dtype dtype;
+    int rank;
+    const int64_t *sizes;
+    const int64_t *strides; // in elements; NULL promises the declared ones
+    void *data;             // the first element; NULL promises 16-byte alignment
+    int64_t number;
+} fxcc_value;
+
+// The value of a size symbol, or of an integer parameter.
+typedef struct {
+    const char *name;
+    int64_t value;
+} fxcc_dim;
+
+// What settles the size symbols: `dims` first, then `inputs`, then values that the graph states.
+typedef struct {
+    size_t struct_size;
+    const fxcc_dim *dims;
+    int dim_count;
+    const fxcc_value *inputs; // NULL, or one for each input; they are checked against the graph
+    int input_count;
+    int64_t fallback; // if above zero, the value of any symbol that nothing else settles
+} fxcc_sizes;
+
+// An input or an output at known sizes.
+typedef struct {
+    size_t struct_size;
+    const char *name; // the program owns it; NULL for an output
+    fxcc_kind kind;
+    fxcc_dtype dtype; // a number is FXCC_BOOL, FXCC_I64 or FXCC_F64
+    int rank;
+    int64_t sizes[FXCC_MAX_RANK], strides[FXCC_MAX_RANK];
+    int64_t offset; // elements from the start of its storage
+    size_t storage_bytes;
+    // The input or output that owns its storage, which may be itself; the other is -1.
+    int owner_input, owner_output;
+    int is_mutated; // inputs: a launch writes it
+    int64_t integer;
+    double real;
+} fxcc_port;
+
+// Programs
+
+typedef struct fxcc_program fxcc_program;
+
+typedef struct {
+    size_t struct_size;
+    const char *name;     // of the text, for diagnostics
+    const char *schedule; // overrides each kernel's schedule where it applies
+} fxcc_program_options;
+
+// Reads the graph; kernels are compiled when sizes are known. Copies what it needs of its
+// arguments.
+FXCC_API fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t length,
+                                         const fxcc_program_options *options, fxcc_error **error);
+// Its instances keep it alive until they are destroyed too.
+FXCC_API void fxcc_program_destroy(fxcc_program *program);
+
+FXCC_API int fxcc_program_input_count(const fxcc_program *program);
+// The program owns the names. NULL past the last.
+FXCC_API const char *fxcc_program_input_name(const fxcc_program *program, int index);
+FXCC_API int fxcc_program_symbol_count(const fxcc_program *program);
+FXCC_API const char *fxcc_program_symbol_name(const fxcc_program *program, int index);
+// How many variants have been compiled so far.
+FXCC_API int fxcc_program_variant_count(fxcc_program *program);
+// What reading and compiling have warned of so far, ready to print.
+FXCC_API fxcc_status fxcc_program_warnings(fxcc_program *program, fxcc_bytes *text,
+                                           fxcc_error **error);
+
+// Devices
+
+typedef struct fxcc_device fxcc_device;
+
+typedef enum {
+    FXCC_DEVICE_CUDA, // the calling thread's current context, or else the primary one of GPU 0
+    FXCC_DEVICE_EMU,  // the emitted CUDA C, run on the CPU in host memory
+    FXCC_DEVICE_CPU,  // the reference evaluator, in host memory
+} fxcc_device_kind;
+
+typedef struct {
+    size_t struct_size;
+    // The GPU that FXCC_DEVICE_EMU stands for. The default is an H100: 90 and 132.
+    int arch, multiprocessors;
+} fxcc_device_options;
+
+// Any number of threads may share a device.
+FXCC_API fxcc_status fxcc_device_open(fxcc_device **device, fxcc_device_kind kind,
+                                      const fxcc_device_options *options, fxcc_error **error);
+// Its instances keep it alive until they are destroyed too.
+FXCC_API void fxcc_device_close(fxcc_device *device);
+// Such as "NVIDIA H100 80GB HBM3". The device owns it.
+FXCC_API const char *fxcc_device_name(const fxcc_device *device);
+
+// For hosts that have no other way to the device's memory. The copies wait for the default stream.
+FXCC_API fxcc_status fxcc_device_allocate(fxcc_device *device, void **memory, size_t bytes,
+                                          fxcc_error **error);
+FXCC_API void fxcc_device_free(fxcc_device *device, void *memory);
+FXCC_API fxcc_status fxcc_device_write(fxcc_device *device, void *to, const void *from,
+                                       size_t bytes, fxcc_error **error);
+FXCC_API fxcc_status fxcc_device_read(fxcc_device *device, void *to, const void *from, size_t bytes,
+                                      fxcc_error **error);
+
+// Instances
+
+typedef struct fxcc_instance fxcc_instance;
+
+typedef struct {
+    size_t struct_size;
+    int lends_workspace; // each launch brings the workspace, so the instance allocates none
+} fxcc_instance_options;
+
+FXCC_API fxcc_status fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
+                                          fxcc_device *device, const fxcc_instance_options *options,
+                                          fxcc_error **error);
+FXCC_API void fxcc_instance_destroy(fxcc_instance *instance);
+
+// Binds sizes and alignment, and compiles a variant if the program has none for them. A workspace
+// that the instance outgrows stays allocated, so captured CUDA graphs remain valid.
+FXCC_API fxcc_status fxcc_instance_prepare(fxcc_instance *instance, const fxcc_sizes *sizes,
+                                           fxcc_error **error);
+
+// These describe the last successful prepare.
+FXCC_API int fxcc_instance_output_count(const fxcc_instance *instance);
+FXCC_API fxcc_status fxcc_instance_input(const fxcc_instance *instance, int index, fxcc_port *port,
+                                         fxcc_error **error);
+FXCC_API fxcc_status fxcc_instance_output(const fxcc_instance *instance, int index, fxcc_port *port,
+                                          fxcc_error **error);
+FXCC_API int64_t fxcc_instance_symbol(const fxcc_instance *instance, int index);
+FXCC_API size_t fxcc_instance_workspace_bytes(const fxcc_instance *instance);
+
+typedef struct {
+    size_t struct_size;
+    void *const *inputs; // the first element of each input; ignored for a number
+    int input_count;
+    void *const *outputs; // `storage_bytes`, aligned to 16, for each output that owns its storage
+    int output_count;
+    void *stream;    // a CUstream; NULL is the default stream
+    void *workspace; // aligned to 256, if the instance is lent one
+    int has_seed;    // without one, each launch and each replay of it draws fresh numbers
+    uint64_t seed;
+} fxcc_launch;
+
+// Allocates nothing, never synchronises, and can be captured in a CUDA graph.
+FXCC_API fxcc_status fxcc_instance_launch(fxcc_instance *instance, const fxcc_launch *launch,
+                                          fxcc_error **error);
+// Prepares, then launches. Where `launch` has no inputs, those of `sizes` are used.
+FXCC_API fxcc_status fxcc_instance_run(fxcc_instance *instance, const fxcc_sizes *sizes,
+                                       const fxcc_launch *launch, fxcc_error **error);
+// Waits for the stream. FXCC_ERROR_INDEX, naming the node and the value, if a launch since the last
+// check met an index out of range.
+FXCC_API fxcc_status fxcc_instance_check(fxcc_instance *instance, void *stream, fxcc_error **error);
+
+typedef struct {
+    size_t struct_size;
+    double microseconds;          // of a whole launch, replayed as a CUDA graph with a cold L2
+    double copy_bytes_per_second; // read plus written, by a plain copy timed beside it
+    double *step_microseconds;    // NULL, or where the caller wants the time of each step alone
+    int step_capacity, step_count;
+} fxcc_timing;
+
+// Runs the launch many times on FXCC_DEVICE_CUDA, and waits for it.
+FXCC_API fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,
+                                        fxcc_timing *timing, fxcc_error **error);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

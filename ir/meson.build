@@ -1,0 +1,17 @@
+library_sources += files(
+  'context.c',
+  'divide.c',
+  'dtype.c',
+  'expr.c',
+  'graph.c',
+  'guard.c',
+  'index.c',
+  'intern.c',
+  'kernel.c',
+  'map.c',
+  'plan.c',
+  'print.c',
+  'scalar.c',
+  'verify.c',
+  'walk.c',
+)

@@ -1,0 +1,74 @@
+// Buffer planning: temporaries whose lifetimes do not overlap share bytes of one workspace.
+#include "ir/index.h"
+#include "ir/scalar.h"
+#include "passes/passes.h"
+
+#include <stdlib.h>
+
+static void touch(BufferList buffers, int launch) {
+    EACH (buffer, buffers) {
+        (*buffer)->first_use = (*buffer)->first_use < 0 ? launch : (*buffer)->first_use;
+        (*buffer)->last_use = launch;
+    }
+}
+
+void plan_lifetimes(Context *cx, Plan *plan) {
+    EACH (buffer, plan->buffers)
+        (*buffer)->first_use = (*buffer)->last_use = -1;
+    for (int i = 0; i < plan->launches.count; i++) {
+        EACH (kernel, plan->launches.items[i].parts) {
+            touch(kernel_reads(cx, *kernel), i);
+            touch(kernel_writes(cx, *kernel), i);
+        }
+    }
+}
+
+typedef struct {
+    const Buffer *buffer;
+    int64_t offset, bytes;
+} Placement;
+
+static int largest_first(const void *a, const void *b) {
+    const Placement *first = a, *second = b;
+    if (first->bytes != second->bytes)
+        return first->bytes < second->bytes ? 1 : -1;
+    return first->buffer->id - second->buffer->id;
+}
+
+int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols,
+                      int64_t *offsets) {
+    enum { ALIGNMENT = 256 };
+    VEC(Placement) all = {0};
+    EACH (it, plan->buffers) {
+        const Buffer *buffer = *it;
+        if (buffer->kind != BUFFER_TEMPORARY || buffer->first_use < 0)
+            continue;
+        int64_t elements = size_evaluate(buffer->elements, symbols).i;
+        if (elements > INT64_MAX >> 24)
+            fail(scratch, FAIL_MEMORY, "'%s' would hold %lld elements; use smaller sizes",
+                 buffer->name, (long long)elements);
+        PUSH(scratch, all,
+             (Placement){buffer, 0,
+                         ceil_quotient(elements * dtype_size(buffer->dtype), ALIGNMENT) *
+                             ALIGNMENT});
+    }
+    if (all.count)
+        qsort(all.items, (size_t)all.count, sizeof *all.items, largest_first);
+    // The placed ones are kept in order of offset, so one sweep finds the first gap.
+    int64_t total = 0;
+    for (int placed = 0; placed < all.count; placed++) {
+        Placement next = all.items[placed];
+        for (const Placement *other = all.items;
+             other < all.items + placed && other->offset < next.offset + next.bytes; other++)
+            if (other->buffer->first_use <= next.buffer->last_use &&
+                next.buffer->first_use <= other->buffer->last_use)
+                next.offset = MAX(next.offset, other->offset + other->bytes);
+        int at = placed;
+        for (; at > 0 && all.items[at - 1].offset > next.offset; at--)
+            all.items[at] = all.items[at - 1];
+        all.items[at] = next;
+        offsets[next.buffer->id] = next.offset;
+        total = MAX(total, next.offset + next.bytes);
+    }
+    return total;
+}

@@ -1,0 +1,111 @@
+// The table of ATen ops, and a call to one of its rows with the arguments bound by name.
+#pragma once
+
+#include "passes/lower/tensor.h"
+
+typedef enum {
+    VALUE_NONE,
+    VALUE_TENSOR,
+    VALUE_NUMBER,
+    VALUE_LIST,
+    VALUE_DTYPE,
+    VALUE_WORD
+} ValueKind;
+
+typedef struct Value Value;
+typedef VEC(Value) ValueList;
+
+struct Value {
+    ValueKind kind;
+    Tensor *tensor;
+    Expr *number; // of type DT_INDEX, DT_F64 or DT_BOOL
+    ValueList items;
+    DType dtype;
+    const char *word; // a string, or a name such as torch.channels_last without its "torch."
+    const char *keyword;
+    Location at;
+};
+
+typedef struct Call Call;
+
+// A signature lists parameters as `TYPE name=default`, with `*` before those taken only by keyword.
+//   Tensor, Mask (a tensor outside type promotion), Any (a tensor or a number), Scalar (a number),
+//   Setting (a number outside type promotion), int, bool, ints, Tensors, List, dtype, word
+//   TYPE?     also takes None
+//   =LITERAL  takes only that number or 'word'
+// The first row of a name that fits the arguments is taken. Keywords such as `device` that cannot
+// change a value are accepted everywhere, and `name_` is `name` assigned to its first argument.
+typedef struct {
+    const char *name, *signature;
+    Value (*lower)(Call *call);
+    int datum;
+    const char *formula; // pointwise ops: see formula_evaluate
+} OpRow;
+
+// Each ends with an empty row.
+extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[];
+
+typedef struct {
+    const char *type, *name;
+    bool optional, keyword_only, has_default;
+    Value fallback;
+} Formal;
+
+struct Call {
+    Context *cx;
+    Lowering *lowering;
+    const OpRow *row;
+    const Formal *formals;
+    Value *args;
+    int count;
+};
+
+bool op_is_known(Lowering *lowering, const char *name);
+Value call_op(Lowering *lowering, const char *name, ValueList args);
+// Lets one op be written in terms of others: CALL(lowering, "sum", tensor_value(x)).
+#define CALL(lowering, name, ...)                                                                  \
+    call_op(lowering, name,                                                                        \
+            (ValueList){(Value[]){__VA_ARGS__}, COUNT_OF(((Value[]){__VA_ARGS__})), 0})
+
+// A parameter that the row lacks reads as None.
+Value arg(const Call *call, const char *name);
+static inline bool has_arg(const Call *call, const char *name) {
+    return arg(call, name).kind != VALUE_NONE;
+}
+static inline Tensor *tensor_arg(const Call *call, const char *name) {
+    return arg(call, name).tensor;
+}
+static inline Expr *number_arg(const Call *call, const char *name) {
+    return arg(call, name).number;
+}
+int64_t int_arg(const Call *call, const char *name);
+bool bool_arg(const Call *call, const char *name);
+DType dtype_arg(const Call *call, const char *name, DType fallback);
+// Fills `out`, which holds MAX_RANK, and returns the count.
+int ints_arg(const Call *call, const char *name, Expr **out);
+// Dimensions of a tensor of `rank`; negative ones count from the end.
+int dim_arg(const Call *call, const char *name, int rank);
+int wrap_dim(Context *cx, Expr *dim, int rank);
+// A bit for each dimension listed; None or an empty list means all.
+uint32_t dims_arg(const Call *call, const char *name, int rank);
+// The order that a `memory_format` argument asks for; without one, that of `like`.
+const int *memory_format_arg(const Call *call, const Tensor *like, int rank);
+
+static inline Value tensor_value(Tensor *tensor) {
+    return (Value){.kind = VALUE_TENSOR, .tensor = tensor};
+}
+static inline Value number_value(Expr *number) {
+    return (Value){.kind = VALUE_NUMBER, .number = number};
+}
+Value list_value(Context *cx, const Value *items, int count);
+Value ints_value(Context *cx, Expr *const *items, int count);
+const char *value_text(Context *cx, Value value);
+
+// The value of a term of the graph: names, literals, arithmetic on numbers, and calls.
+Value evaluate_term(Lowering *lowering, const Term *term);
+
+// PyTorch's result_type: tensors with dimensions outrank 0-d ones, which outrank numbers.
+DType promote_values(const Value *values, int count);
+// A formula is calls of the scalar ops of ir/ops.def, `gt`, `ge` and `where`, over literals, which
+// take the type `dtype`, and the parameters of `call`, whose values are `operands`.
+Expr *formula_evaluate(const Call *call, const char *formula, Expr *const *operands, DType dtype);

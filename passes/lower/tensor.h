@@ -1,0 +1,81 @@
+// Tensors as lowering sees them: strided views with eager PyTorch's strides. An op reads them at
+// explicit indices inside a loop, and the loop's one store becomes a kernel.
+#pragma once
+
+#include "ir/index.h"
+#include "ir/plan.h"
+
+typedef struct Tensor Tensor;
+
+// Mutation gives a storage a new buffer, which every view of it then reads.
+typedef struct {
+    Buffer *buffer;
+    Buffer *input;         // the caller's memory, if the storage is an input's
+    VEC(Tensor *) written; // the views of that memory that were mutated
+} Storage;
+
+struct Tensor {
+    Storage *storage;
+    DType dtype;
+    int rank;
+    Expr *size[MAX_RANK], *stride[MAX_RANK], *offset;
+};
+
+typedef struct {
+    Context *cx;
+    Plan *plan;
+    int node;   // the graph node being lowered; -1 outside any
+    Map values; // name -> Value
+    Map ops;    // name -> its rows, parsed when first called
+    int draws;  // seeds handed to ops that name none
+} Lowering;
+
+Tensor *tensor_copy_view(Context *cx, const Tensor *tensor);
+View tensor_view(const Tensor *tensor);
+Expr *tensor_elements(Context *cx, const Tensor *tensor);
+// Elements from the first of the view to just past its last.
+Expr *tensor_span(Context *cx, const Tensor *tensor);
+Expr *tensor_offset(Context *cx, const Tensor *tensor, Expr *const *at);
+Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at);
+// "f32[2, s0]"
+const char *tensor_text(Context *cx, const Tensor *tensor);
+void require_rank(Context *cx, int rank);
+
+// An order lists dimensions, fastest first; NULL is row-major.
+void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, Expr **stride);
+// The order that eager gives a pointwise result of `operands`, which broadcast to `size`.
+int *pointwise_order(Context *cx, int rank, Expr *const *size, Tensor *const *operands, int count);
+int *tensor_order(Context *cx, const Tensor *tensor);
+// Whether the view holds each element of a range of its storage exactly once.
+bool tensor_is_dense(Context *cx, const Tensor *tensor);
+// Widens `size` to also hold `operand`.
+void broadcast_with(Context *cx, int *rank, Expr **size, const Tensor *operand);
+Tensor *tensor_expand(Context *cx, const Tensor *tensor, int rank, Expr *const *size);
+// The position of `at` among the points of `size` in row-major order, and the reverse.
+Expr *flatten_index(Context *cx, int rank, Expr *const *size, Expr *const *at);
+void unflatten_index(Context *cx, int rank, Expr *const *size, Expr *flat, Expr **at);
+
+// One axis for each dimension of a result. Reductions add theirs with kernel_add_axis.
+typedef struct {
+    Lowering *lowering;
+    Kernel *kernel;
+    int rank;
+    Expr *at[MAX_RANK];
+} Loop;
+
+Loop loop_over(Lowering *lowering, int rank, Expr *const *size);
+// Reads an operand that broadcasts to the loop's sizes.
+Expr *loop_read(const Loop *loop, const Tensor *operand);
+// Ends the loop with a new dense tensor of `value`. A loop may be ended several times.
+Tensor *loop_store(const Loop *loop, Expr *value, const int *order);
+
+// A dense tensor that no kernel has written yet.
+Tensor *tensor_allocate(Lowering *lowering, DType dtype, int rank, Expr *const *size,
+                        const int *order);
+Tensor *tensor_convert(Lowering *lowering, const Tensor *tensor, DType dtype, const int *order);
+// Adds a kernel that stores `source`, of the same sizes, into the memory that `target` views.
+void store_into(Lowering *lowering, View target, const Tensor *source);
+// A buffer like that of `view`'s storage, but holding `source` where `view` lies.
+Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source);
+// `source` broadcasts and converts to `target`, whose other views see the change.
+void tensor_assign(Lowering *lowering, Tensor *target, const Tensor *source);

@@ -1,0 +1,243 @@
+// Gives the terms of a graph their values: literals, names, Python's arithmetic on numbers, calls.
+#include "passes/lower/call.h"
+
+#include <math.h>
+#include <string.h>
+
+Value list_value(Context *cx, const Value *items, int count) {
+    return (Value){.kind = VALUE_LIST,
+                   .items = {arena_copy(cx, items, (size_t)count, sizeof(Value)), count, count}};
+}
+
+Value ints_value(Context *cx, Expr *const *items, int count) {
+    Value list = {.kind = VALUE_LIST};
+    for (int i = 0; i < count; i++)
+        PUSH(cx, list.items, number_value(items[i]));
+    return list;
+}
+
+const char *value_text(Context *cx, Value value) {
+    switch (value.kind) {
+    case VALUE_TENSOR: return format(cx, "a tensor %s", tensor_text(cx, value.tensor));
+    case VALUE_NUMBER: return format(cx, "the number %s", expr_text(cx, value.number));
+    case VALUE_LIST: return format(cx, "this list of %d", value.items.count);
+    case VALUE_DTYPE: return format(cx, "the dtype %s", dtype_name(value.dtype));
+    case VALUE_WORD: return format(cx, "'%s'", value.word);
+    default: return "None";
+    }
+}
+
+static Value name_value(Lowering *lowering, const Term *term) {
+    static const struct {
+        const char *name;
+        double value;
+    } constants[] = {{"inf", INFINITY},       {"nan", NAN},
+                     {"math.inf", INFINITY},  {"math.nan", NAN},
+                     {"torch.inf", INFINITY}, {"torch.nan", NAN}};
+    Context *cx = lowering->cx;
+    const Value *known = names_get(&lowering->values, term->text);
+    if (known)
+        return *known;
+    int symbol = graph_find_symbol(lowering->plan->graph, term->text);
+    if (symbol >= 0)
+        return number_value(index_symbol(cx, symbol));
+    for (int i = 0; i < COUNT_OF(constants); i++)
+        if (!strcmp(term->text, constants[i].name))
+            return number_value(expr_real(cx, DT_F64, constants[i].value));
+    Value value = {.kind = VALUE_DTYPE};
+    if (strncmp(term->text, "torch.", strlen("torch.")) != 0)
+        fail(cx, FAIL_GRAPH,
+             "'%s' is not defined; define it on an earlier line, or add it to the inputs",
+             term->text);
+    const char *word = term->text + strlen("torch.");
+    return dtype_from_name(word, &value.dtype) ? value : (Value){.kind = VALUE_WORD, .word = word};
+}
+
+static Expr *integer_power(Context *cx, Expr *base, Expr *exponent) {
+    enum { LARGEST = 64 };
+    int64_t count = decide_value(cx, exponent);
+    if (count < 0 || count > LARGEST)
+        return expr_binary(cx, OP_POW, expr_cast(cx, DT_F64, base),
+                           expr_real(cx, DT_F64, (double)count));
+    Expr *power = index_const(cx, 1);
+    while (count--)
+        power = index_mul(cx, power, base);
+    return power;
+}
+
+static Expr *apply_to_numbers(Context *cx, Op op, Expr *a, Expr *b) {
+    bool logical = a->dtype == DT_BOOL && b->dtype == DT_BOOL && (op == OP_AND || op == OP_OR);
+    DType dtype = logical                                                    ? DT_BOOL
+                  : op == OP_DIV || is_float(a->dtype) || is_float(b->dtype) ? DT_F64
+                                                                             : DT_INDEX;
+    a = expr_cast(cx, dtype, a);
+    b = expr_cast(cx, dtype, b);
+    bool divides = op == OP_DIV || op == OP_FLOOR_DIV || op == OP_REMAINDER;
+    if (divides && decide(cx, expr_binary(cx, OP_EQ, b, expr_int(cx, dtype, 0))))
+        fail(cx, FAIL_GRAPH, "a number is divided by zero here");
+    if (dtype != DT_INDEX)
+        return expr_binary(cx, op, a, b);
+    if (divides && decide_less(cx, index_const(cx, 0), b))
+        return op == OP_FLOOR_DIV ? index_div(cx, a, b) : index_mod(cx, a, b);
+    return op == OP_POW ? integer_power(cx, a, b) : expr_binary(cx, op, a, b);
+}
+
+static Value operator_value(Lowering *lowering, const Term *term, ValueList operands) {
+    static const struct {
+        const char *text, *name;
+        Op op;
+        bool swapped;
+    } operators[] = {
+        {"+", "add", OP_ADD, false},
+        {"-", "sub", OP_SUB, false},
+        {"*", "mul", OP_MUL, false},
+        {"/", "div", OP_DIV, false},
+        {"//", "floor_divide", OP_FLOOR_DIV, false},
+        {"%", "remainder", OP_REMAINDER, false},
+        {"**", "pow", OP_POW, false},
+        {"==", "eq", OP_EQ, false},
+        {"!=", "ne", OP_NE, false},
+        {"<", "lt", OP_LT, false},
+        {"<=", "le", OP_LE, false},
+        {">", "gt", OP_LT, true},
+        {">=", "ge", OP_LE, true},
+        {"&", "bitwise_and", OP_AND, false},
+        {"|", "bitwise_or", OP_OR, false},
+    };
+    Context *cx = lowering->cx;
+    Value a = operands.items[0], b = operands.items[operands.count - 1];
+    if (operands.count == 1 && !strcmp(term->text, "-"))
+        return a.number ? number_value(apply_to_numbers(cx, OP_MUL, a.number, index_const(cx, -1)))
+                        : CALL(lowering, "neg", a);
+    for (int i = 0; i < COUNT_OF(operators) && operands.count == 2; i++) {
+        if (strcmp(operators[i].text, term->text) != 0)
+            continue;
+        if (!a.number || !b.number)
+            return call_op(lowering, operators[i].name, operands);
+        bool swapped = operators[i].swapped;
+        return number_value(apply_to_numbers(cx, operators[i].op, swapped ? b.number : a.number,
+                                             swapped ? a.number : b.number));
+    }
+    fail(cx, FAIL_UNSUPPORTED, "the operator '%s' is not supported here; call the ATen op instead",
+         term->text);
+}
+
+static Value item_value(Context *cx, ValueList parts) {
+    Value list = parts.items[0];
+    Expr *index = parts.count == 2 ? parts.items[1].number : NULL;
+    if (list.kind != VALUE_LIST || !index || is_float(index->dtype))
+        fail(cx, FAIL_GRAPH,
+             "only a list can be indexed, and by one integer, but this is %s; use `select` or "
+             "`slice` on a tensor",
+             value_text(cx, list));
+    int64_t at = decide_value(cx, expr_cast(cx, DT_INDEX, index));
+    if (at < -list.items.count || at >= list.items.count)
+        fail(cx, FAIL_GRAPH, "item %lld is out of range: there are %d", (long long)at,
+             list.items.count);
+    return list.items.items[at < 0 ? at + list.items.count : at];
+}
+
+// `x.size(0)` is `size(x, 0)`.
+static Value call_value(Lowering *lowering, const Term *term, ValueList args) {
+    Context *cx = lowering->cx;
+    const char *name = term->text, *dot = strchr(name, '.');
+    const Value *receiver =
+        dot ? names_get(&lowering->values, arena_string(cx, name, (size_t)(dot - name))) : NULL;
+    if (receiver) {
+        ValueList all = {0};
+        PUSH(cx, all, *receiver);
+        EACH (value, args)
+            PUSH(cx, all, *value);
+        args = all;
+        name = dot + 1;
+    }
+    if (!op_is_known(lowering, name))
+        fail(cx, FAIL_UNSUPPORTED,
+             "the op '%s' is not supported; decompose it in PyTorch, or split the graph there",
+             name);
+    return call_op(lowering, name, args);
+}
+
+static Value evaluate_bare(Lowering *lowering, const Term *term) {
+    Context *cx = lowering->cx;
+    if (term->kind == TERM_CALL &&
+        (!strcmp(term->text, "device") || !strcmp(term->text, "torch.device")))
+        return (Value){.kind = VALUE_WORD, .word = "device"};
+    ValueList parts = {0};
+    EACH (item, term->items) {
+        Value part = evaluate_term(lowering, *item);
+        PUSH(cx, parts, part);
+    }
+    cx->at = term->at;
+    switch (term->kind) {
+    case TERM_INT: return number_value(index_const(cx, term->value.i));
+    case TERM_FLOAT: return number_value(expr_const(cx, DT_F64, term->value));
+    case TERM_BOOL: return number_value(expr_bool(cx, term->value.i));
+    case TERM_STRING: return (Value){.kind = VALUE_WORD, .word = term->text};
+    case TERM_NAME: return name_value(lowering, term);
+    case TERM_LIST: return (Value){.kind = VALUE_LIST, .items = parts};
+    case TERM_CALL: return call_value(lowering, term, parts);
+    case TERM_INDEX: return item_value(cx, parts);
+    case TERM_OPERATOR: return operator_value(lowering, term, parts);
+    default: return (Value){0};
+    }
+}
+
+Value evaluate_term(Lowering *lowering, const Term *term) {
+    Value value = evaluate_bare(lowering, term);
+    value.keyword = term->keyword;
+    value.at = term->at;
+    return value;
+}
+
+enum { ASK_SIZE, ASK_STRIDE, ASK_ELEMENTS, ASK_OFFSET };
+
+static Value lower_question(Call *call) {
+    Tensor *self = tensor_arg(call, "self");
+    if (call->row->datum == ASK_ELEMENTS || call->row->datum == ASK_OFFSET)
+        return number_value(call->row->datum == ASK_OFFSET ? self->offset
+                                                           : tensor_elements(call->cx, self));
+    Expr **answers = call->row->datum == ASK_SIZE ? self->size : self->stride;
+    if (!has_arg(call, "dim"))
+        return ints_value(call->cx, answers, self->rank);
+    if (self->rank == 0)
+        fail(call->cx, FAIL_GRAPH, "a 0-d tensor has no dimension to ask about");
+    return number_value(answers[dim_arg(call, "dim", self->rank)]);
+}
+
+static Value lower_extreme(Call *call) {
+    return number_value(
+        apply_to_numbers(call->cx, call->row->datum, number_arg(call, "a"), number_arg(call, "b")));
+}
+
+// The datum is the rounding op, or OP_CAST for a conversion to float.
+static Value lower_rounding(Call *call) {
+    Context *cx = call->cx;
+    Expr *a = number_arg(call, "a");
+    if (call->row->datum == OP_CAST)
+        return number_value(expr_cast(cx, DT_F64, a));
+    return number_value(
+        expr_cast(cx, DT_INDEX, is_float(a->dtype) ? expr_unary(cx, call->row->datum, a) : a));
+}
+
+// clang-format off
+const OpRow number_ops[] = {
+    {"size",               "Tensor self, int? dim=None", lower_question, ASK_SIZE},
+    {"sym_size",           "Tensor self, int? dim=None", lower_question, ASK_SIZE},
+    {"stride",             "Tensor self, int? dim=None", lower_question, ASK_STRIDE},
+    {"sym_stride",         "Tensor self, int? dim=None", lower_question, ASK_STRIDE},
+    {"numel",              "Tensor self",                lower_question, ASK_ELEMENTS},
+    {"sym_numel",          "Tensor self",                lower_question, ASK_ELEMENTS},
+    {"sym_storage_offset", "Tensor self",                lower_question, ASK_OFFSET},
+    {"torch.sym_max",      "Scalar a, Scalar b",         lower_extreme,  OP_MAX},
+    {"torch.sym_min",      "Scalar a, Scalar b",         lower_extreme,  OP_MIN},
+    {"Max",                "Scalar a, Scalar b",         lower_extreme,  OP_MAX},
+    {"Min",                "Scalar a, Scalar b",         lower_extreme,  OP_MIN},
+    {"Mod",                "Scalar a, Scalar b",         lower_extreme,  OP_REMAINDER},
+    {"torch.sym_float",    "Scalar a",                   lower_rounding, OP_CAST},
+    {"math.trunc",         "Scalar a",                   lower_rounding, OP_TRUNC},
+    {"math.floor",         "Scalar a",                   lower_rounding, OP_FLOOR},
+    {"math.ceil",          "Scalar a",                   lower_rounding, OP_CEIL},
+    {0},
+};
+// clang-format on

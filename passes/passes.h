@@ -1,0 +1,28 @@
+// The passes. Each maps a plan to a plan; passes/pipeline.c lists them in order.
+#pragma once
+
+#include "ir/plan.h"
+
+// Gives the context the graph's symbols, with `values` as their examples and with the widest ranges
+// that keep the inputs' indices in 32 bits. One variant serves those ranges. `signature` is a plan
+// of any context that lower_inputs has filled.
+void declare_symbols(Context *cx, const Plan *signature, const int64_t *values);
+// Fills plan->inputs alone, for callers that need the inputs' sizes as expressions.
+void lower_inputs(Context *cx, Plan *plan);
+
+typedef enum {
+    UP_TO_REFERENCE, // one kernel for each op, as the evaluator runs them
+    UP_TO_LAUNCHES,  // fused and scheduled, for code generation
+} Extent;
+
+// Verifies the plan after each pass, and prints it there too if `dump` is set.
+void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump);
+
+void lower_graph(Context *cx, Plan *plan);
+void remove_dead_stores(Context *cx, Plan *plan);
+// Sets the span of launches in which each temporary is live.
+void plan_lifetimes(Context *cx, Plan *plan);
+
+// Places the temporaries in one workspace, at the given values of the symbols: offsets[id] in
+// bytes. Returns the workspace's size.
+int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols, int64_t *offsets);

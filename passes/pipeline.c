@@ -1,0 +1,78 @@
+// The order of the passes, and the ranges of the symbols that they may assume.
+#include "ir/index.h"
+#include "ir/scalar.h"
+#include "passes/passes.h"
+
+static void launch_each_kernel(Context *cx, Plan *plan) {
+    EACH (kernel, plan->kernels) {
+        Launch launch = {.name = format(cx, "step_%d", plan->launches.count)};
+        PUSH(cx, launch.parts, *kernel);
+        PUSH(cx, plan->launches, launch);
+    }
+}
+
+enum {
+    REFERENCE = 1 << UP_TO_REFERENCE,
+    COMPILED = 1 << UP_TO_LAUNCHES,
+    BOTH = REFERENCE | COMPILED
+};
+
+static const struct {
+    const char *name;
+    void (*run)(Context *, Plan *);
+    int extents;
+} passes[] = {
+    {"lower", lower_graph, BOTH},
+    {"dead code", remove_dead_stores, BOTH},
+    {"launches", launch_each_kernel, REFERENCE},
+    {"lifetimes", plan_lifetimes, BOTH},
+};
+
+void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump) {
+    for (int i = 0; i < COUNT_OF(passes); i++) {
+        if (!(passes[i].extents & 1 << extent))
+            continue;
+        passes[i].run(cx, plan);
+        plan_verify(cx, plan, passes[i].name);
+        if (dump) {
+            text_printf(cx, dump, "%s# after %s\n", i ? "\n" : "", passes[i].name);
+            plan_print(cx, dump, plan);
+        }
+    }
+}
+
+static bool inputs_fit(const Plan *plan, const int64_t *values, double limit) {
+    EACH (port, plan->inputs) {
+        double elements = 1;
+        for (int d = 0; d < port->view.rank; d++)
+            elements *= (double)size_evaluate(port->view.size[d], values).i;
+        if (elements > limit)
+            return false;
+    }
+    return true;
+}
+
+void declare_symbols(Context *cx, const Plan *signature, const int64_t *values) {
+    enum { MOST_DOUBLINGS = 30, FEWEST_DOUBLINGS = 3 };
+    const Graph *graph = signature->graph;
+    int count = graph->symbols.count;
+    int64_t *highest = NEW_ARRAY(cx, int64_t, count + 1);
+    for (int i = 0; i < count; i++)
+        highest[i] = values[i] > 0 ? 1 : values[i];
+    // Doubling in turn from 1 gives the same ranges for most values, so that they share a variant.
+    for (int round = 0; round < MOST_DOUBLINGS; round++) {
+        for (int i = 0; i < count; i++) {
+            int64_t before = highest[i];
+            highest[i] = before > 0 ? 2 * before : before;
+            highest[i] = inputs_fit(signature, highest, INT32_MAX) ? highest[i] : before;
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        if (values[i] > highest[i])
+            highest[i] = ceil_power_of_two(MIN(values[i], INT64_MAX >> (FEWEST_DOUBLINGS + 2)))
+                         << FEWEST_DOUBLINGS;
+        PUSH(cx, cx->symbols,
+             (Symbol){graph->symbols.items[i].name, MIN(values[i], 1), MAX(highest[i], values[i])});
+    }
+    cx->examples = arena_copy(cx, values, (size_t)count, sizeof *values);
+}

@@ -1,0 +1,132 @@
+// Errors, option structs and the other small things that every public function needs.
+#include "runtime/api.h"
+
+#include "ir/dtype.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct fxcc_error {
+    fxcc_status status;
+    const char *message;
+};
+
+static const fxcc_error out_of_memory = {FXCC_ERROR_MEMORY, "error: out of host memory\n"};
+
+const char *fxcc_version(void) {
+    return FXCC_VERSION;
+}
+
+fxcc_status fxcc_error_status(const fxcc_error *error) {
+    return error ? error->status : FXCC_OK;
+}
+
+const char *fxcc_error_message(const fxcc_error *error) {
+    return error ? error->message : "";
+}
+
+void fxcc_error_free(fxcc_error *error) {
+    if (error != &out_of_memory)
+        free(error);
+}
+
+void fxcc_bytes_free(fxcc_bytes *bytes) {
+    if (!bytes)
+        return;
+    free(bytes->data);
+    *bytes = (fxcc_bytes){0};
+}
+
+static fxcc_error *error_of(const Context *cx) {
+    size_t bytes = cx->errors.length + 1;
+    fxcc_error *error = cx->errors.length ? malloc(sizeof *error + bytes) : NULL;
+    if (!error)
+        return (fxcc_error *)&out_of_memory;
+    *error = (fxcc_error){(fxcc_status)cx->failure, memcpy(error + 1, cx->errors.data, bytes)};
+    return error;
+}
+
+fxcc_status api_call(void (*body)(Context *, void *), void *data, fxcc_error **error) {
+    Context cx = {0};
+    fxcc_status status = context_try(&cx, body, data) ? FXCC_OK : (fxcc_status)cx.failure;
+    if (error)
+        *error = status == FXCC_OK ? NULL : error_of(&cx);
+    context_release(&cx);
+    return status;
+}
+
+void pass_on_failure(Context *cx, Context *failed) {
+    text_append(cx, &cx->errors, text_string(&failed->errors), failed->errors.length);
+    cx->failure = failed->failure;
+    context_release(failed);
+    escape(cx);
+}
+
+static size_t stated_size(Context *cx, const void *given) {
+    enum { LARGEST = 1 << 16 };
+    size_t size = *(const size_t *)given;
+    if (size < sizeof size || size > LARGEST)
+        fail(cx, FAIL_ARGUMENT, "a struct's struct_size is %zu; start the struct with FXCC_INIT",
+             size);
+    return size;
+}
+
+void read_options(Context *cx, void *own, size_t size, const void *given) {
+    memset(own, 0, size);
+    size_t stated = given ? stated_size(cx, given) : 0;
+    if (given)
+        memcpy(own, given, MIN(size, stated));
+    for (size_t at = size; at < stated; at++)
+        if (((const char *)given)[at])
+            fail(cx, FAIL_UNSUPPORTED,
+                 "an option is set that fxcc %s does not have; use a newer library", FXCC_VERSION);
+}
+
+void write_result(Context *cx, void *given, const void *own, size_t size) {
+    require_argument(cx, given, "the result");
+    size_t stated = stated_size(cx, given);
+    memset(given, 0, stated);
+    memcpy(given, own, MIN(size, stated));
+    *(size_t *)given = stated;
+}
+
+void require_argument(Context *cx, const void *pointer, const char *name) {
+    if (!pointer)
+        fail(cx, FAIL_ARGUMENT, "%s is NULL", name);
+}
+
+void *heap_alloc(Context *cx, size_t count, size_t size) {
+    void *memory = calloc(MAX(count, 1), size);
+    if (!memory)
+        fail(cx, FAIL_MEMORY, "out of host memory: %zu items of %zu bytes were needed", count,
+             size);
+    return memory;
+}
+
+fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length) {
+    return (fxcc_bytes){memcpy(heap_alloc(cx, length + 1, 1), data, length), length};
+}
+
+static bool is_public(fxcc_dtype dtype) {
+    return (unsigned)dtype < DT_INDEX;
+}
+
+const char *fxcc_dtype_name(fxcc_dtype dtype) {
+    return is_public(dtype) ? dtype_name((DType)dtype) : NULL;
+}
+
+size_t fxcc_dtype_size(fxcc_dtype dtype) {
+    return is_public(dtype) ? (size_t)dtype_size((DType)dtype) : 0;
+}
+
+double fxcc_element_get(fxcc_dtype dtype, const void *data, int64_t index) {
+    return is_public(dtype)
+               ? scalar_convert(scalar_load((DType)dtype, data, index), (DType)dtype, DT_F64).f
+               : 0;
+}
+
+void fxcc_element_set(fxcc_dtype dtype, void *data, int64_t index, double value) {
+    if (is_public(dtype))
+        scalar_store((DType)dtype, data, index,
+                     scalar_convert((Scalar){.f = value}, DT_F64, (DType)dtype));
+}

@@ -1,0 +1,19 @@
+// The border between the public API, which returns statuses, and the insides, which jump.
+#pragma once
+
+#include "fxcc.h"
+#include "ir/context.h"
+
+// Runs `body` in a scratch context, which it then frees, and turns a failure into `error`.
+fxcc_status api_call(void (*body)(Context *, void *), void *data, fxcc_error **error);
+// Fails in `cx` with what `failed` caught, and frees `failed`.
+_Noreturn void pass_on_failure(Context *cx, Context *failed);
+
+// Copies a struct that begins with its size into this version's layout; NULL gives the defaults.
+void read_options(Context *cx, void *own, size_t size, const void *given);
+// The reverse: fills as much of the caller's struct as it has.
+void write_result(Context *cx, void *given, const void *own, size_t size);
+void require_argument(Context *cx, const void *pointer, const char *name);
+// Zeroed, for free().
+void *heap_alloc(Context *cx, size_t count, size_t size) __attribute__((returns_nonnull));
+fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length);

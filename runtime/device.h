@@ -1,0 +1,57 @@
+// A device is a backend and the GPU that it stands for. Backends fail by jumping, like the passes.
+#pragma once
+
+#include "passes/passes.h"
+#include "runtime/api.h"
+
+#include <stdatomic.h>
+
+// One launch of a whole plan.
+typedef struct {
+    const Plan *plan;
+    void *module; // what the backend's `load` made of the plan
+    const int64_t *symbols;
+    void *const *addresses; // of each buffer's start, by id
+    Control *control;       // in device memory
+    void *stream;
+    bool has_seed;
+    uint64_t seed;
+} Run;
+
+typedef struct Backend {
+    Extent extent;
+    // Sets the device's target, name and state.
+    void (*open)(Context *cx, fxcc_device *device, const fxcc_device_options *options);
+    void (*close)(fxcc_device *device); // optional; also follows a failed open
+    void *(*allocate)(Context *cx, fxcc_device *device, size_t bytes);
+    void (*release)(fxcc_device *device, void *memory);
+    // These two wait for `stream`.
+    void (*write)(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
+                  void *stream);
+    void (*read)(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
+                 void *stream);
+    // Optional. Compiles a plan, whose context is `cx`, for every device of this backend and
+    // target. The module may outlive `device`.
+    void *(*load)(Context *cx, fxcc_device *device, Plan *plan);
+    void (*unload)(void *module);
+    void (*run)(Context *cx, fxcc_device *device, const Run *run);
+} Backend;
+
+extern const Backend evaluator_backend;
+
+struct fxcc_device {
+    atomic_int references;
+    const Backend *backend;
+    Target target;
+    char name[128];
+    void *state;
+};
+
+// What is assumed of a GPU that is not at hand. Zero gives an H100's figure.
+Target target_for(Context *cx, int arch, int multiprocessors);
+
+// For the backends that live in host memory.
+void *host_allocate(Context *cx, fxcc_device *device, size_t bytes);
+void host_release(fxcc_device *device, void *memory);
+void host_copy(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
+               void *stream);

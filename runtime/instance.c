@@ -1,0 +1,313 @@
+// Preparing and launching: the wrapper around a variant's kernels.
+#include "runtime/instance.h"
+
+#include "ir/index.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+typedef struct Workspace {
+    struct Workspace *next;
+    void *memory;
+    size_t bytes;
+} Workspace;
+
+typedef struct {
+    fxcc_instance **result;
+    fxcc_program *program;
+    fxcc_device *device;
+    const fxcc_instance_options *options;
+    fxcc_instance *instance;
+} Creation;
+
+static void create_instance(Context *cx, void *data) {
+    Creation *creation = data;
+    fxcc_device *device = creation->device;
+    require_argument(cx, creation->result, "the place for the instance");
+    require_argument(cx, creation->program, "the program");
+    require_argument(cx, device, "the device");
+    fxcc_instance *instance = creation->instance = heap_alloc(cx, 1, sizeof *instance);
+    (instance->program = creation->program)->references++;
+    (instance->device = device)->references++;
+    read_options(cx, &instance->options, sizeof instance->options, creation->options);
+    instance->symbols =
+        heap_alloc(cx, (size_t)fxcc_program_symbol_count(instance->program), sizeof(int64_t));
+    Control *control = NEW(cx, Control);
+    if (getentropy(&control->random_state, sizeof control->random_state))
+        fail(cx, FAIL_UNAVAILABLE, "the system gave no random bytes to seed the instance with");
+    instance->control = device->backend->allocate(cx, device, sizeof *control);
+    device->backend->write(cx, device, instance->control, control, sizeof *control, NULL);
+}
+
+fxcc_status fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
+                                 fxcc_device *device, const fxcc_instance_options *options,
+                                 fxcc_error **error) {
+    Creation creation = {instance, program, device, options, NULL};
+    fxcc_status status = api_call(create_instance, &creation, error);
+    if (status != FXCC_OK)
+        fxcc_instance_destroy(creation.instance);
+    if (instance)
+        *instance = status == FXCC_OK ? creation.instance : NULL;
+    return status;
+}
+
+void fxcc_instance_destroy(fxcc_instance *instance) {
+    if (!instance)
+        return;
+    while (instance->workspaces) {
+        Workspace *workspace = instance->workspaces;
+        instance->workspaces = workspace->next;
+        fxcc_device_free(instance->device, workspace->memory);
+        free(workspace);
+    }
+    fxcc_device_free(instance->device, instance->control);
+    fxcc_program_destroy(instance->program);
+    fxcc_device_close(instance->device);
+    free(instance->symbols);
+    free(instance->offsets);
+    free(instance->addresses);
+    free(instance);
+}
+
+static void reserve_workspace(Context *cx, fxcc_instance *instance, size_t bytes) {
+    size_t held = instance->workspaces ? instance->workspaces->bytes : 0;
+    if (instance->options.lends_workspace || bytes <= held)
+        return;
+    if (!instance->workspaces || instance->workspaces->memory) {
+        Workspace *workspace = heap_alloc(cx, 1, sizeof *workspace);
+        workspace->next = instance->workspaces;
+        instance->workspaces = workspace;
+    }
+    // Growing by half at least bounds what the outgrown ones waste.
+    bytes = MAX(bytes, held + held / 2);
+    instance->workspaces->memory = instance->device->backend->allocate(cx, instance->device, bytes);
+    instance->workspaces->bytes = bytes;
+}
+
+typedef struct {
+    fxcc_instance *instance;
+    const fxcc_sizes *sizes;
+    const fxcc_launch *launch;
+} Request;
+
+static void prepare(Context *cx, void *data) {
+    Request *request = data;
+    fxcc_instance *instance = request->instance;
+    require_argument(cx, instance, "the instance");
+    Binding binding = bind_sizes(cx, instance->program, request->sizes);
+    size_t symbol_bytes = (size_t)fxcc_program_symbol_count(instance->program) * sizeof(int64_t);
+    const Variant *variant = instance->variant;
+    if (!variant || !variant_serves(variant, binding))
+        variant = program_variant(cx, instance->program, instance->device, binding);
+    else if (!memcmp(instance->symbols, binding.symbols, symbol_bytes))
+        return;
+    instance->variant = NULL;
+    free(instance->offsets);
+    free(instance->addresses);
+    instance->offsets = NULL;
+    instance->addresses = NULL;
+    instance->offsets = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(int64_t));
+    instance->addresses = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(void *));
+    instance->workspace_bytes =
+        (size_t)place_buffers(cx, &variant->plan, binding.symbols, instance->offsets);
+    EACH (buffer, variant->plan.buffers)
+        if ((*buffer)->kind == BUFFER_INPUT)
+            instance->offsets[(*buffer)->id] =
+                size_evaluate((*buffer)->origin, binding.symbols).i * dtype_size((*buffer)->dtype);
+    reserve_workspace(cx, instance, instance->workspace_bytes);
+    memcpy(instance->symbols, binding.symbols, symbol_bytes);
+    instance->variant = variant;
+}
+
+fxcc_status fxcc_instance_prepare(fxcc_instance *instance, const fxcc_sizes *sizes,
+                                  fxcc_error **error) {
+    return api_call(prepare, &(Request){instance, sizes, NULL}, error);
+}
+
+static const Plan *prepared_plan(Context *cx, const fxcc_instance *instance) {
+    require_argument(cx, instance, "the instance");
+    if (!instance->variant)
+        fail(cx, FAIL_ARGUMENT, "the instance is not prepared; call fxcc_instance_prepare first");
+    return &instance->variant->plan;
+}
+
+int fxcc_instance_output_count(const fxcc_instance *instance) {
+    return instance && instance->variant ? instance->variant->plan.outputs.count : 0;
+}
+
+int64_t fxcc_instance_symbol(const fxcc_instance *instance, int index) {
+    return instance && fxcc_program_symbol_name(instance->program, index) ? instance->symbols[index]
+                                                                          : 0;
+}
+
+size_t fxcc_instance_workspace_bytes(const fxcc_instance *instance) {
+    return instance && instance->variant ? instance->workspace_bytes : 0;
+}
+
+static size_t buffer_bytes(const Buffer *buffer, const int64_t *symbols) {
+    return (size_t)size_evaluate(buffer->elements, symbols).i * (size_t)dtype_size(buffer->dtype);
+}
+
+fxcc_port describe_port(const Plan *plan, const int64_t *symbols, bool is_input, int index) {
+    const Port *port = is_input ? &plan->inputs.items[index] : &plan->outputs.items[index];
+    const Buffer *buffer = port->view.buffer;
+    fxcc_port result = {.struct_size = sizeof result,
+                        .name = is_input ? plan->graph->parameters.items[index].name : NULL,
+                        .owner_input = -1,
+                        .owner_output = -1};
+    if (port->number) {
+        Scalar value = size_evaluate(port->number, symbols);
+        result.kind = FXCC_NUMBER;
+        result.dtype = port->number->dtype == DT_INDEX ? FXCC_I64 : (fxcc_dtype)port->number->dtype;
+        result.integer = scalar_convert(value, port->number->dtype, DT_I64).i;
+        result.real = scalar_convert(value, port->number->dtype, DT_F64).f;
+    }
+    if (!buffer)
+        return result;
+    result.kind = FXCC_TENSOR;
+    result.dtype = (fxcc_dtype)buffer->dtype;
+    result.rank = port->view.rank;
+    for (int d = 0; d < result.rank; d++) {
+        result.sizes[d] = size_evaluate(port->view.size[d], symbols).i;
+        result.strides[d] = size_evaluate(port->view.stride[d], symbols).i;
+    }
+    result.offset = size_evaluate(port->view.offset, symbols).i;
+    result.storage_bytes = buffer_bytes(buffer, symbols);
+    *(buffer->kind == BUFFER_INPUT ? &result.owner_input : &result.owner_output) = buffer->position;
+    result.is_mutated = is_input && buffer->is_mutated;
+    return result;
+}
+
+typedef struct {
+    const fxcc_instance *instance;
+    bool is_input;
+    int index;
+    fxcc_port *port;
+} Question;
+
+static void answer(Context *cx, void *data) {
+    Question *question = data;
+    const Plan *plan = prepared_plan(cx, question->instance);
+    int count = question->is_input ? plan->inputs.count : plan->outputs.count;
+    if (question->index < 0 || question->index >= count)
+        fail(cx, FAIL_ARGUMENT, "there is no %s %d: the graph has %d",
+             question->is_input ? "input" : "output", question->index, count);
+    fxcc_port port =
+        describe_port(plan, question->instance->symbols, question->is_input, question->index);
+    write_result(cx, question->port, &port, sizeof port);
+}
+
+fxcc_status fxcc_instance_input(const fxcc_instance *instance, int index, fxcc_port *port,
+                                fxcc_error **error) {
+    return api_call(answer, &(Question){instance, true, index, port}, error);
+}
+
+fxcc_status fxcc_instance_output(const fxcc_instance *instance, int index, fxcc_port *port,
+                                 fxcc_error **error) {
+    return api_call(answer, &(Question){instance, false, index, port}, error);
+}
+
+static char *address_of(Context *cx, const fxcc_instance *instance, const fxcc_launch *launch,
+                        const Buffer *buffer) {
+    int64_t offset = instance->offsets[buffer->id];
+    if (buffer->kind == BUFFER_TEMPORARY)
+        return launch->workspace ? (char *)launch->workspace + offset : NULL;
+    bool is_input = buffer->kind == BUFFER_INPUT;
+    char *given = (is_input ? launch->inputs : launch->outputs)[buffer->position];
+    if (!given && buffer_bytes(buffer, instance->symbols))
+        fail(cx, FAIL_ARGUMENT, "%s %d is NULL", is_input ? "input" : "output", buffer->position);
+    if (given && (uintptr_t)(given - offset) % (unsigned)buffer->alignment)
+        fail(cx, FAIL_ARGUMENT, "%s %d is not aligned to %d bytes; %s",
+             is_input ? "input" : "output", buffer->position, buffer->alignment,
+             is_input ? "prepare with this address" : "give it an allocation of its own");
+    return given ? given - offset : NULL;
+}
+
+Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch) {
+    const Plan *plan = prepared_plan(cx, instance);
+    fxcc_launch own;
+    read_options(cx, &own, sizeof own, launch);
+    if ((own.inputs ? own.input_count : 0) != plan->inputs.count ||
+        (own.outputs ? own.output_count : 0) != plan->outputs.count)
+        fail(cx, FAIL_ARGUMENT,
+             "the graph has %d inputs and %d outputs; give the launch an address for each",
+             plan->inputs.count, plan->outputs.count);
+    if (!instance->options.lends_workspace)
+        own.workspace = instance->workspaces ? instance->workspaces->memory : NULL;
+    if (instance->workspace_bytes && (!own.workspace || (uintptr_t)own.workspace % PACKET_BYTES))
+        fail(cx, FAIL_ARGUMENT, "the launch needs an aligned workspace of %zu bytes",
+             instance->workspace_bytes);
+    EACH (buffer, plan->buffers)
+        if ((*buffer)->first_use >= 0)
+            instance->addresses[(*buffer)->id] = address_of(cx, instance, &own, *buffer);
+    return (Run){plan,
+                 instance->variant->module,
+                 instance->symbols,
+                 instance->addresses,
+                 instance->control,
+                 own.stream,
+                 own.has_seed,
+                 own.seed};
+}
+
+static void launch(Context *cx, void *data) {
+    Request *request = data;
+    Run run = instance_run(cx, request->instance, request->launch);
+    request->instance->device->backend->run(cx, request->instance->device, &run);
+}
+
+fxcc_status fxcc_instance_launch(fxcc_instance *instance, const fxcc_launch *options,
+                                 fxcc_error **error) {
+    return api_call(launch, &(Request){instance, NULL, options}, error);
+}
+
+static void prepare_and_launch(Context *cx, void *data) {
+    Request *request = data;
+    prepare(cx, request);
+    fxcc_sizes sizes;
+    fxcc_launch own;
+    read_options(cx, &sizes, sizeof sizes, request->sizes);
+    read_options(cx, &own, sizeof own, request->launch);
+    own.struct_size = sizeof own;
+    if (!own.inputs && sizes.inputs) {
+        void **inputs = NEW_ARRAY(cx, void *, sizes.input_count + 1);
+        for (int i = 0; i < sizes.input_count; i++)
+            inputs[i] = sizes.inputs[i].data;
+        own.inputs = inputs;
+        own.input_count = sizes.input_count;
+    }
+    launch(cx, &(Request){request->instance, NULL, &own});
+}
+
+fxcc_status fxcc_instance_run(fxcc_instance *instance, const fxcc_sizes *sizes,
+                              const fxcc_launch *options, fxcc_error **error) {
+    return api_call(prepare_and_launch, &(Request){instance, sizes, options}, error);
+}
+
+static void check(Context *cx, void *data) {
+    Request *request = data;
+    fxcc_instance *instance = request->instance;
+    require_argument(cx, instance, "the instance");
+    fxcc_device *device = instance->device;
+    const Graph *graph = instance->program->signature.graph;
+    Control *seen = NEW(cx, Control);
+    device->backend->read(cx, device, seen, instance->control, offsetof(Control, tickets),
+                          request->launch->stream);
+    if (seen->bad_node <= 0 || seen->bad_node > graph->nodes.count)
+        return;
+    device->backend->write(cx, device, &instance->control->bad_node, &(int32_t){0}, sizeof(int32_t),
+                           request->launch->stream);
+    const Node *node = &graph->nodes.items[seen->bad_node - 1];
+    cx->source = graph->source;
+    cx->at = node->at;
+    fail(cx, FAIL_INDEX,
+         "'%s' met the index %" PRId64
+         ", which is out of range; check the inputs that it comes from",
+         node->name, seen->bad_index);
+}
+
+fxcc_status fxcc_instance_check(fxcc_instance *instance, void *stream, fxcc_error **error) {
+    return api_call(check, &(Request){instance, NULL, &(fxcc_launch){.stream = stream}}, error);
+}

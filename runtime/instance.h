@@ -1,0 +1,22 @@
+// An instance: a program on a device, at the sizes of its last prepare, with memory of its own.
+#pragma once
+
+#include "runtime/program.h"
+
+struct fxcc_instance {
+    fxcc_program *program;
+    fxcc_device *device;
+    fxcc_instance_options options;
+    Control *control;
+    struct Workspace *workspaces; // the largest first
+
+    const Variant *variant; // NULL until it is prepared
+    int64_t *symbols;
+    int64_t *offsets; // by buffer id: bytes into the workspace, or before an input's first element
+    void **addresses; // by buffer id, for the launch in hand
+    size_t workspace_bytes;
+};
+
+// Checks a launch's pointers and resolves them to the addresses of buffers.
+Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch);
+fxcc_port describe_port(const Plan *plan, const int64_t *symbols, bool is_input, int index);

@@ -1,0 +1,8 @@
+library_sources += files(
+  'api.c',
+  'binding.c',
+  'device.c',
+  'evaluator.c',
+  'instance.c',
+  'program.c',
+)

@@ -1,0 +1,13 @@
+// NVRTC, loaded when first needed. It needs no GPU and no driver.
+#pragma once
+
+#include "ir/context.h"
+
+typedef struct {
+    const char *data;
+    size_t length;
+    int registers, spill_bytes; // the most of any kernel in a cubin
+} Image;
+
+// A cubin, or PTX text, for a whole source. The result lives in `cx`.
+Image nvrtc_compile(Context *cx, const char *source, int arch, bool as_ptx);
