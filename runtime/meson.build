@@ -4,5 +4,7 @@ library_sources += files(
   'device.c',
   'evaluator.c',
   'instance.c',
+  'nvrtc.c',
   'program.c',
+  'toolkit.c',
 )

@@ -11,3 +11,7 @@ typedef struct {
 
 // A cubin, or PTX text, for a whole source. The result lives in `cx`.
 Image nvrtc_compile(Context *cx, const char *source, int arch, bool as_ptx);
+
+// Names the compiler that nvrtc_compile would load, and its options: with the source and the
+// architecture, all that a cubin depends on.
+const char *nvrtc_identity(Context *cx);
