@@ -11,7 +11,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DFXCC_VERSION="@0@"'.format(meson.project_version()),
-  '-DFXCC_CUDA_LIBDIR="@0@"'.format(get_option('cuda_libdir')),
+  '-DFXCC_CUDA_LIBDIR="@0@"'.format(get_option('toolkit_libdir')),
   # The evaluator's results must not depend on the host's instructions.
   '-ffp-contract=off',
   '-Wno-unused-parameter',
