@@ -46,4 +46,7 @@ fxcc_dependency = declare_dependency(
   dependencies: library_dependencies,
 )
 
+subdir('cli')
+# Declared here so that it is built as build/fxcc.
+fxcc_command = executable('fxcc', command_sources, dependencies: [fxcc_dependency, jansson])
 subdir('examples')

@@ -148,6 +148,7 @@ FXCC_API void fxcc_program_destroy(fxcc_program *program);
 FXCC_API int fxcc_program_input_count(const fxcc_program *program);
 // The program owns the names. NULL past the last.
 FXCC_API const char *fxcc_program_input_name(const fxcc_program *program, int index);
+FXCC_API fxcc_kind fxcc_program_input_kind(const fxcc_program *program, int index);
 FXCC_API int fxcc_program_symbol_count(const fxcc_program *program);
 FXCC_API const char *fxcc_program_symbol_name(const fxcc_program *program, int index);
 // How many variants have been compiled so far.
@@ -250,6 +251,97 @@ typedef struct {
 // Runs the launch many times on FXCC_DEVICE_CUDA, and waits for it.
 FXCC_API fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,
                                         fxcc_timing *timing, fxcc_error **error);
+
+// Inspection. None of it needs a GPU, and none of it adds a variant to the program.
+
+typedef struct {
+    size_t struct_size;
+    int arch, multiprocessors; // the GPU to compile for. The default is an H100: 90 and 132
+    int counts_registers;      // a report compiles each kernel with NVRTC to count them
+} fxcc_inspect_options;
+
+typedef enum {
+    FXCC_EMIT_GRAPH, // the short form, which reads back as the same graph; it needs no sizes
+    FXCC_EMIT_IR,    // the kernels after each pass
+    FXCC_EMIT_PLAN,  // the buffers, the scheduled kernels and their launches
+    FXCC_EMIT_CUDA,  // one source that needs no headers
+    FXCC_EMIT_PTX,
+    FXCC_EMIT_CUBIN,
+} fxcc_form;
+
+// The caller frees `bytes` even after a failure: FXCC_EMIT_IR leaves there the passes that ran.
+FXCC_API fxcc_status fxcc_program_emit(const fxcc_program *program, fxcc_form form,
+                                       const fxcc_sizes *sizes, const fxcc_inspect_options *options,
+                                       fxcc_bytes *bytes, fxcc_error **error);
+
+// A report describes one variant at known sizes, and owns all that it points to. The library
+// allocates its structs and lists them by pointer, so each may gain members at its end.
+
+typedef struct {
+    const char *name;
+    int line;         // from 1
+    const char *text; // what it computes, in the short form
+} fxcc_report_node;
+
+// A loop nest, or the call of a routine.
+typedef struct {
+    const char *schedule; // NULL for a routine
+    const fxcc_report_node *const *nodes;
+    int node_count;
+} fxcc_report_part;
+
+// One launch of a generated kernel, or one call of a routine.
+typedef struct {
+    const char *name;
+    const char *routine;                  // NULL for a generated kernel
+    const fxcc_report_part *const *parts; // independent of each other; they share the grid
+    int part_count;
+    int64_t bytes; // the least that it must read and write
+    int64_t blocks;
+    int threads, cluster, shared_bytes;
+    int registers, spill_bytes; // zero unless they were counted
+} fxcc_report_step;
+
+// Why a value passes through memory between two steps.
+typedef struct {
+    const char *buffer;
+    int64_t bytes;
+    const fxcc_report_node *from, *to; // either may be NULL
+    const char *reason;
+} fxcc_report_boundary;
+
+typedef struct {
+    const char *name;
+    int64_t value;
+    int64_t lowest, highest; // the values that the variant serves
+} fxcc_report_symbol;
+
+typedef struct {
+    int arch, multiprocessors;
+    const fxcc_report_step *const *steps; // in order, as fxcc_timing counts them
+    int step_count;
+    const fxcc_report_boundary *const *boundaries;
+    int boundary_count;
+    const fxcc_report_symbol *const *symbols;
+    int symbol_count;
+    const char *const *guards; // what else the variant assumes of the symbols
+    int guard_count;
+    size_t workspace_bytes;
+    // For each input after a launch, and each output: the coarsest floating dtype to which a value
+    // is rounded on the way there, or FXCC_F64. It says how closely two devices can agree.
+    const fxcc_dtype *input_rounding, *output_rounding;
+    const char *warnings; // ready to print
+} fxcc_report;
+
+// Of the variant that these sizes would compile.
+FXCC_API fxcc_status fxcc_program_report(const fxcc_program *program, const fxcc_sizes *sizes,
+                                         const fxcc_inspect_options *options, fxcc_report **report,
+                                         fxcc_error **error);
+// Of the last successful prepare. The instance's device stands in for the GPU of `options`.
+FXCC_API fxcc_status fxcc_instance_report(const fxcc_instance *instance,
+                                          const fxcc_inspect_options *options, fxcc_report **report,
+                                          fxcc_error **error);
+FXCC_API void fxcc_report_free(fxcc_report *report);
 
 #ifdef __cplusplus
 }

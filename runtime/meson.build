@@ -3,6 +3,8 @@ library_sources += files(
   'binding.c',
   'device.c',
   'evaluator.c',
+  'inspect_emit.c',
+  'inspect_report.c',
   'instance.c',
   'nvrtc.c',
   'program.c',

@@ -83,6 +83,12 @@ const char *fxcc_program_input_name(const fxcc_program *program, int index) {
                : NULL;
 }
 
+fxcc_kind fxcc_program_input_kind(const fxcc_program *program, int index) {
+    if (!fxcc_program_input_name(program, index))
+        return FXCC_NONE;
+    return program->signature.inputs.items[index].number ? FXCC_NUMBER : FXCC_TENSOR;
+}
+
 int fxcc_program_symbol_count(const fxcc_program *program) {
     return program ? program->signature.graph->symbols.count : 0;
 }

@@ -1,0 +1,26 @@
+// Reading whole files, and writing files that appear whole or not at all. "-" is a standard stream.
+#pragma once
+
+#include "problem.h"
+
+#include <stdio.h>
+
+// How messages name `path`.
+const char *input_name(const char *path);
+// The caller frees bytes->data.
+bool read_file(Problem *problem, const char *path, fxcc_bytes *bytes);
+
+// The zero value is closed. One may be open at a time.
+typedef struct {
+    const char *path;
+    FILE *stream;
+    char *final_path; // NULL where the stream is written in place: a pipe, a terminal, a device
+} Output;
+
+bool output_open(Problem *problem, Output *output, const char *path);
+bool output_write(Problem *problem, Output *output, const void *data, size_t bytes);
+// Puts the file in place if there is no problem, else drops it. Returns whether it is in place.
+bool output_close(Problem *problem, Output *output);
+
+// From here on a signal or an early exit drops the open output, and ends with an exit status.
+void guard_process(void);

@@ -1,0 +1,158 @@
+// From the command line to a prepared instance.
+#include "job.h"
+
+#include "safetensors.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool read_graph_file(Problem *problem, const char *path, GraphFile *graph) {
+    graph->name = input_name(path);
+    return read_file(problem, path, &graph->text);
+}
+
+bool read_given(Problem *problem, const Options *options, TensorList *given) {
+    *given = (TensorList){0};
+    fxcc_bytes file;
+    return !options->inputs ||
+           (read_file(problem, options->inputs, &file) &&
+            safetensors_parse(problem, input_name(options->inputs), file, given));
+}
+
+static void announce_fallback(const fxcc_error *error, fxcc_device_kind fallback) {
+    const char *message = fxcc_error_message(error), *after = strstr(message, "error: ");
+    const char *cause = after ? after + strlen("error: ") : message;
+    fprintf(stderr, "note: using --device %s, as there is no GPU: %.*s\n", device_word(fallback),
+            (int)strcspn(cause, ";\n"), cause);
+}
+
+bool open_device(Problem *problem, const Options *options, fxcc_device_kind fallback,
+                 fxcc_device **device, fxcc_device_kind *kind) {
+    fxcc_device_options target = {sizeof target, options->arch, options->multiprocessors};
+    *kind = options->has_device ? options->device : FXCC_DEVICE_CUDA;
+    fxcc_status status = fxcc_device_open(device, *kind, &target, &problem->error);
+    if (status != FXCC_OK && !options->has_device && fallback != *kind) {
+        announce_fallback(problem->error, fallback);
+        fxcc_error_free(problem->error);
+        *kind = fallback;
+        status = fxcc_device_open(device, *kind, &target, &problem->error);
+    }
+    if (!succeeded(problem, status))
+        return false;
+    return *kind != FXCC_DEVICE_CUDA || !(target.arch || target.multiprocessors) ||
+           complain(problem, EXIT_BAD_INPUT,
+                    "--arch and --multiprocessors cannot change a real GPU; drop them, or use "
+                    "--device emu");
+}
+
+static int find_input(const fxcc_program *program, const char *name) {
+    int index = fxcc_program_input_count(program);
+    while (index-- > 0 && strcmp(fxcc_program_input_name(program, index), name) != 0)
+        continue;
+    return index;
+}
+
+bool job_knows(const Job *job, const char *name) {
+    for (int i = 0; i < fxcc_program_symbol_count(job->program); i++)
+        if (!strcmp(fxcc_program_symbol_name(job->program, i), name))
+            return true;
+    return find_input(job->program, name) >= 0;
+}
+
+static bool no_such_input(Problem *problem, const Job *job, const char *file, const char *name) {
+    enum { MOST_LISTED = 8 };
+    int count = fxcc_program_input_count(job->program);
+    char *names = formatted("%s", count ? fxcc_program_input_name(job->program, 0) : "no inputs");
+    for (int i = 1; i < count && i <= MOST_LISTED; i++) {
+        char *longer = formatted(
+            "%s, %s", names, i < MOST_LISTED ? fxcc_program_input_name(job->program, i) : "...");
+        free(names);
+        names = longer;
+    }
+    complain(problem, EXIT_BAD_INPUT,
+             "'%s' holds '%s', but the graph takes %s; rename or remove it", file, name, names);
+    free(names);
+    return false;
+}
+
+// A file holds an integer parameter as --outputs writes an integer.
+static fxcc_value value_of(const Job *job, const Tensor *tensor, int input) {
+    fxcc_value value = {FXCC_TENSOR, tensor->dtype, tensor->rank, tensor->sizes};
+    if (tensor->dtype == FXCC_I64 && !tensor->rank &&
+        fxcc_program_input_kind(job->program, input) == FXCC_NUMBER) {
+        value.kind = FXCC_NUMBER;
+        memcpy(&value.number, tensor->data, sizeof value.number);
+    }
+    return value;
+}
+
+bool job_open(Problem *problem, Job *job, const Options *options, const GraphFile *graph,
+              const char *schedule, const TensorList *given) {
+    *job = (Job){.given = given};
+    fxcc_program_options program_options = {sizeof program_options, graph->name, schedule};
+    if (!succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
+                                                &program_options, &problem->error)))
+        return false;
+    int input_count = fxcc_program_input_count(job->program);
+    fxcc_dim *dims = allocate((size_t)options->dim_count, sizeof *dims);
+    fxcc_value *values = allocate((size_t)input_count, sizeof *values);
+    job->sizes = (fxcc_sizes){sizeof job->sizes, dims, 0, values, input_count};
+    // Among several graphs, each takes the dims that it has.
+    for (int i = 0; i < options->dim_count; i++)
+        if (options->graphs.count == 1 || job_knows(job, options->dims[i].name))
+            dims[job->sizes.dim_count++] = options->dims[i];
+    for (int i = 0; i < given->count; i++) {
+        int input = find_input(job->program, given->items[i].name);
+        if (input < 0)
+            return no_such_input(problem, job, input_name(options->inputs), given->items[i].name);
+        values[input] = value_of(job, &given->items[i], input);
+    }
+    return true;
+}
+
+static bool read_ports(Problem *problem, const Job *job, fxcc_port **ports, int count,
+                       fxcc_status (*describe)(const fxcc_instance *, int, fxcc_port *,
+                                               fxcc_error **)) {
+    *ports = allocate((size_t)count, sizeof **ports);
+    for (int i = 0; i < count; i++) {
+        (*ports)[i].struct_size = sizeof **ports;
+        if (!succeeded(problem, describe(job->instance, i, &(*ports)[i], &problem->error)))
+            return false;
+    }
+    return true;
+}
+
+bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
+    fxcc_instance_options options = {sizeof options, .lends_workspace = true};
+    job->device = device;
+    if (!succeeded(problem, fxcc_instance_create(&job->instance, job->program, device, &options,
+                                                 &problem->error)) ||
+        !succeeded(problem, fxcc_instance_prepare(job->instance, &job->sizes, &problem->error)))
+        return false;
+    job->input_count = fxcc_program_input_count(job->program);
+    job->output_count = fxcc_instance_output_count(job->instance);
+    return read_ports(problem, job, &job->inputs, job->input_count, fxcc_instance_input) &&
+           read_ports(problem, job, &job->outputs, job->output_count, fxcc_instance_output);
+}
+
+void job_print_warnings(const Job *job) {
+    fxcc_bytes text = {0};
+    if (job->program && fxcc_program_warnings(job->program, &text, NULL) == FXCC_OK)
+        fputs(text.data, stderr);
+    fxcc_bytes_free(&text);
+}
+
+void job_free(Job *job) {
+    fxcc_instance_destroy(job->instance);
+    fxcc_program_destroy(job->program);
+    free((void *)job->sizes.dims);
+    free((void *)job->sizes.inputs);
+    free(job->inputs);
+    free(job->outputs);
+    *job = (Job){0};
+}
+
+fxcc_inspect_options inspect_options(const Options *options) {
+    return (fxcc_inspect_options){sizeof(fxcc_inspect_options), options->arch,
+                                  options->multiprocessors, options->registers};
+}

@@ -1,0 +1,45 @@
+// A job is one graph under one schedule, at the sizes that the command line gives it.
+#pragma once
+
+#include "options.h"
+#include "tensor.h"
+
+// The value of a size that nothing settles, for the commands that run nothing.
+enum { FALLBACK_SIZE = 128 };
+
+typedef struct {
+    const char *name;
+    fxcc_bytes text;
+} GraphFile;
+
+// The zero value can be freed.
+typedef struct {
+    fxcc_program *program;
+    fxcc_sizes sizes;
+    const TensorList *given;
+
+    // Set by job_prepare.
+    fxcc_device *device;
+    fxcc_instance *instance;
+    fxcc_port *inputs, *outputs;
+    int input_count, output_count;
+} Job;
+
+bool read_graph_file(Problem *problem, const char *path, GraphFile *graph);
+// The tensors of --inputs, if there are any. The caller frees them even after a failure.
+bool read_given(Problem *problem, const Options *options, TensorList *given);
+// Opens --device. Without that flag it opens the GPU, or else `fallback` and says so.
+bool open_device(Problem *problem, const Options *options, fxcc_device_kind fallback,
+                 fxcc_device **device, fxcc_device_kind *kind);
+
+// Reads the graph. `given` must outlive the job.
+bool job_open(Problem *problem, Job *job, const Options *options, const GraphFile *graph,
+              const char *schedule, const TensorList *given);
+// Compiles. The job allocates no workspace; its operands do.
+bool job_prepare(Problem *problem, Job *job, fxcc_device *device);
+void job_print_warnings(const Job *job);
+void job_free(Job *job);
+
+// Whether `name` is a size symbol or an input of the job's graph.
+bool job_knows(const Job *job, const char *name);
+fxcc_inspect_options inspect_options(const Options *options);

@@ -1,0 +1,299 @@
+// Parsing the command line, and the help.
+#include "options.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const Command commands[] = {
+    {"run", run_command, false, "Compile a graph and run it",
+     "Prints each output's type and first values, or writes them all to --outputs.\n"
+     "Inputs that --inputs does not hold are random."},
+    {"compile", compile_command, false, "Print a graph's CUDA C, or another stage of it",
+     "Needs no GPU. A size that nothing settles is taken as 128."},
+    // LATER
+};
+
+// A bit for each row of `commands`.
+enum { RUN = 1, COMPILE = 2, CHECK = 4, BENCH = 8, EXPLAIN = 16, ALL = 31 };
+
+static const char *const device_words[] = {
+    [FXCC_DEVICE_CUDA] = "cuda", [FXCC_DEVICE_EMU] = "emu", [FXCC_DEVICE_CPU] = "cpu"};
+static const char *const form_words[] = {
+    [FXCC_EMIT_GRAPH] = "graph", [FXCC_EMIT_IR] = "ir",   [FXCC_EMIT_PLAN] = "plan",
+    [FXCC_EMIT_CUDA] = "cuda",   [FXCC_EMIT_PTX] = "ptx", [FXCC_EMIT_CUBIN] = "cubin"};
+
+const char *device_word(fxcc_device_kind kind) {
+    return device_words[kind];
+}
+
+static int find_word(const char *const *words, int count, const char *word) {
+    while (count-- > 0 && strcmp(words[count], word) != 0)
+        continue;
+    return count;
+}
+
+static bool is_integer(const char *text) {
+    text += *text == '-';
+    return *text && strspn(text, "0123456789") == strlen(text);
+}
+
+static bool read_integer(const char *text, int64_t *value) {
+    errno = 0;
+    *value = strtoll(text, NULL, 10);
+    return is_integer(text) && !errno;
+}
+
+static bool read_count(const char *text, int most, int *count) {
+    int64_t value;
+    if (!read_integer(text, &value) || value < 1 || value > most)
+        return false;
+    *count = (int)value;
+    return true;
+}
+
+static bool set_device(Options *options, const char *text) {
+    int kind = find_word(device_words, COUNT_OF(device_words), text);
+    options->device = kind < 0 ? FXCC_DEVICE_CUDA : (fxcc_device_kind)kind;
+    return options->has_device = kind >= 0;
+}
+
+static bool set_form(Options *options, const char *text) {
+    int form = find_word(form_words, COUNT_OF(form_words), text);
+    options->form = form < 0 ? FXCC_EMIT_CUDA : (fxcc_form)form;
+    return form >= 0;
+}
+
+static bool add_dim(Options *options, const char *text) {
+    const char *equals = strchr(text, '=');
+    int64_t value;
+    if (!equals || equals == text || !read_integer(equals + 1, &value))
+        return false;
+    options->dims[options->dim_count++] =
+        (fxcc_dim){formatted("%.*s", (int)(equals - text), text), value};
+    return true;
+}
+
+// A negative seed is its two's complement, as in PyTorch.
+static bool set_seed(Options *options, const char *text) {
+    errno = 0;
+    options->seed = *text == '-' ? (uint64_t)strtoll(text, NULL, 10) : strtoull(text, NULL, 10);
+    return options->has_seed = is_integer(text) && !errno;
+}
+
+static bool set_arch(Options *options, const char *text) {
+    return read_count(strncmp(text, "sm_", 3) ? text : text + 3, 999, &options->arch);
+}
+
+static bool set_multiprocessors(Options *options, const char *text) {
+    return read_count(text, 1024, &options->multiprocessors);
+}
+
+static bool set_jobs(Options *options, const char *text) {
+    return read_count(text, 256, &options->jobs);
+}
+
+static bool add_schedule(Options *options, const char *text) {
+    options->schedules.items[options->schedules.count++] =
+        *text && strcmp(text, "auto") != 0 ? text : NULL;
+    return true;
+}
+
+static bool set_inputs(Options *options, const char *text) {
+    bool is_first = !options->inputs;
+    options->inputs = text;
+    return is_first && *text;
+}
+
+static bool set_output(Options *options, const char *text) {
+    options->output = text;
+    return *text;
+}
+
+static bool set_json(Options *options, const char *text) {
+    return options->json = true;
+}
+
+static bool set_brief(Options *options, const char *text) {
+    return options->brief = true;
+}
+
+static bool set_registers(Options *options, const char *text) {
+    return options->registers = true;
+}
+
+typedef struct {
+    const char *name, *letter;
+    const char *value; // its name in the help; NULL if the flag takes none
+    int commands;
+    bool (*set)(Options *, const char *);
+    const char *expected, *help;
+} Flag;
+
+static const Flag flags[] = {
+    {"--device", NULL, "NAME", RUN | CHECK | BENCH, set_device, "cuda, emu or cpu",
+     "cuda (the GPU), emu (its kernels on the CPU) or cpu (the reference)"},
+    {"--dim", NULL, "NAME=N", ALL, add_dim, "a name and an integer, as in s0=256",
+     "the value of a size symbol or an integer parameter; repeatable"},
+    {"--inputs", NULL, "FILE", ALL, set_inputs, "one safetensors file",
+     "a safetensors file of inputs, named as forward's parameters"},
+    {"--outputs", "-o", "FILE", RUN, set_output, "the name of a file",
+     "write out0, out1, ... and mutated inputs as safetensors"},
+    {"--seed", NULL, "N", RUN | CHECK | BENCH, set_seed, "a 64-bit integer",
+     "seeds the graph's random numbers and the random inputs"},
+    {"--emit", NULL, "FORM", COMPILE, set_form, "graph, ir, plan, cuda, ptx or cubin",
+     "graph, ir, plan, cuda (the default), ptx or cubin"},
+    {"--output", "-o", "FILE", COMPILE, set_output, "the name of a file",
+     "write there, not to standard output"},
+    {"--schedule", NULL, "TEXT", ALL, add_schedule, "a schedule",
+     "override each kernel's schedule; 'auto' overrides nothing"},
+    {"--arch", NULL, "sm_N", ALL & ~BENCH, set_arch, "one architecture, such as sm_90",
+     "the GPU to compile for or emulate (default sm_90)"},
+    {"--multiprocessors", NULL, "N", ALL & ~BENCH, set_multiprocessors, "a count from 1 to 1024",
+     "how many that GPU has"},
+    {"--registers", NULL, NULL, BENCH | EXPLAIN, set_registers, NULL,
+     "also count each kernel's registers and spills, with NVRTC"},
+    {"--jobs", "-j", "N", BENCH, set_jobs, "a count from 1 to 256",
+     "threads that compile (default: one for each core)"},
+    {"--json", NULL, NULL, BENCH | EXPLAIN, set_json, NULL, "print JSON, one object on a line"},
+    {"--brief", NULL, NULL, BENCH, set_brief, NULL, "print one line for each graph and schedule"},
+};
+
+static bool applies(const Flag *flag, const Command *command) {
+    return flag->commands & 1 << (command - commands);
+}
+
+static void print_overview(void) {
+    puts("Usage: fxcc COMMAND GRAPH [OPTIONS]\n\n"
+         "Compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them.\n"
+         "GRAPH is a file, or - for standard input.\n\nCommands:");
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-9s %s\n", commands[i].name, commands[i].summary);
+    puts("\n'fxcc COMMAND --help' lists a command's options; 'fxcc --version' prints the version.\n"
+         "Exit status: 0 done, 1 a failed check or a run-time error, 2 bad usage or a bad graph.");
+}
+
+static void print_help(const Command *command) {
+    printf("Usage: fxcc %s GRAPH%s [OPTIONS]\n\n%s.\n%s\nGRAPH is a file, or - for standard "
+           "input.\n\nOptions:\n",
+           command->name, command->takes_many ? "..." : "", command->summary, command->details);
+    for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
+        char *usage =
+            formatted("%s%s%s %s", flag->letter ? flag->letter : "", flag->letter ? ", " : "",
+                      flag->name, flag->value ? flag->value : "");
+        if (applies(flag, command))
+            printf("  %-20s %s\n", usage, flag->help);
+        free(usage);
+    }
+    printf("  %-20s %s\n", "-h, --help", "print this");
+}
+
+static bool answers_at_once(const Command *command, const char *word) {
+    bool is_help = !strcmp(word, "--help") || !strcmp(word, "-h");
+    if (is_help && command)
+        print_help(command);
+    else if (is_help)
+        print_overview();
+    else if (!strcmp(word, "--version"))
+        printf("fxcc %s\n", fxcc_version());
+    else
+        return false;
+    return true;
+}
+
+static const Command *find_command(const char *name) {
+    for (int i = 0; i < COUNT_OF(commands); i++)
+        if (!strcmp(commands[i].name, name))
+            return &commands[i];
+    return NULL;
+}
+
+static bool is_spelt(const char *name, const char *word, size_t length) {
+    return name && strlen(name) == length && !strncmp(name, word, length);
+}
+
+// Reads the flag at **words, and moves on to its value if that is the next word.
+static bool parse_flag(Problem *problem, Options *options, const Command *command, char ***words) {
+    const char *word = **words;
+    size_t length = strcspn(word, "=");
+    const Flag *flag = flags;
+    while (flag < flags + COUNT_OF(flags) &&
+           !(applies(flag, command) &&
+             (is_spelt(flag->name, word, length) || is_spelt(flag->letter, word, length))))
+        flag++;
+    if (flag == flags + COUNT_OF(flags))
+        return complain(problem, EXIT_BAD_INPUT, "fxcc %s has no option %.*s; see fxcc %s --help",
+                        command->name, (int)length, word, command->name);
+    const char *value = word[length] ? word + length + 1 : flag->value ? *++*words : NULL;
+    if (value && !flag->value)
+        return complain(problem, EXIT_BAD_INPUT, "%s takes no value", flag->name);
+    if (!value && flag->value)
+        return complain(problem, EXIT_BAD_INPUT, "%s needs %s", flag->name, flag->expected);
+    return flag->set(options, value) || complain(problem, EXIT_BAD_INPUT, "%s takes %s, not '%s'",
+                                                 flag->name, flag->expected, value);
+}
+
+static bool check_combination(Problem *problem, const Options *options, const Command *command) {
+    int from_stdin = options->inputs && !strcmp(options->inputs, "-");
+    for (int i = 0; i < options->graphs.count; i++)
+        from_stdin += !strcmp(options->graphs.items[i], "-");
+    if (!options->graphs.count)
+        return complain(problem, EXIT_BAD_INPUT,
+                        "no graph was given; name a file, or - for standard input");
+    if (!command->takes_many && options->graphs.count > 1)
+        return complain(problem, EXIT_BAD_INPUT, "fxcc %s takes one graph, but '%s' is a second",
+                        command->name, options->graphs.items[1]);
+    if (!command->takes_many && options->schedules.count > 1)
+        return complain(problem, EXIT_BAD_INPUT, "fxcc %s takes one --schedule", command->name);
+    if (from_stdin > 1)
+        return complain(problem, EXIT_BAD_INPUT,
+                        "standard input can be read once; name a file for the other");
+    if (options->json && options->brief)
+        return complain(problem, EXIT_BAD_INPUT, "give --json or --brief, not both");
+    for (int i = 0; i < options->dim_count; i++)
+        for (int j = 0; j < i; j++)
+            if (!strcmp(options->dims[i].name, options->dims[j].name) &&
+                options->dims[i].value != options->dims[j].value)
+                return complain(problem, EXIT_BAD_INPUT, "--dim gives '%s' two values; keep one",
+                                options->dims[i].name);
+    return true;
+}
+
+bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
+    *options = (Options){.graphs = {(const char **)allocate((size_t)argc, sizeof(char *))},
+                         .schedules = {(const char **)allocate((size_t)argc, sizeof(char *))},
+                         .dims = allocate((size_t)argc, sizeof(fxcc_dim)),
+                         .form = FXCC_EMIT_CUDA};
+    if (argc < 2)
+        return complain(problem, EXIT_BAD_INPUT, "no command was given; see fxcc --help");
+    if (!strcmp(argv[1], "help"))
+        return answers_at_once(argc > 2 ? find_command(argv[2]) : NULL, "--help");
+    if (answers_at_once(NULL, argv[1]))
+        return true;
+    const Command *command = find_command(argv[1]);
+    if (!command)
+        return complain(problem, EXIT_BAD_INPUT, "'%s' is not a command; see fxcc --help", argv[1]);
+    bool flags_ended = false;
+    for (char **word = argv + 2; *word; word++) {
+        if (flags_ended || (*word)[0] != '-' || !(*word)[1])
+            options->graphs.items[options->graphs.count++] = *word;
+        else if (!strcmp(*word, "--"))
+            flags_ended = true;
+        else if (answers_at_once(command, *word))
+            return true;
+        else if (!parse_flag(problem, options, command, &word))
+            return false;
+    }
+    options->schedules.count += !options->schedules.count;
+    options->command = command;
+    return check_combination(problem, options, command);
+}
+
+void options_free(Options *options) {
+    for (int i = 0; i < options->dim_count; i++)
+        free((char *)options->dims[i].name);
+    free(options->dims);
+    free((void *)options->graphs.items);
+    free((void *)options->schedules.items);
+}

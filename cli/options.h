@@ -1,0 +1,44 @@
+// The command line: one table of commands and one of flags give both the parser and the help.
+#pragma once
+
+#include "problem.h"
+
+typedef struct Options Options;
+
+typedef struct {
+    const char *name;
+    ExitStatus (*run)(const Options *);
+    bool takes_many; // graphs and schedules
+    const char *summary, *details;
+} Command;
+
+typedef struct {
+    const char **items;
+    int count;
+} Words;
+
+// Strings point into argv.
+struct Options {
+    const Command *command; // NULL if the help or the version was all that was asked for
+    Words graphs;
+    Words schedules; // never empty; NULL stands for the compiler's own choice
+    fxcc_dim *dims;
+    int dim_count;
+    const char *inputs, *output;
+    bool has_device, has_seed;
+    fxcc_device_kind device;
+    uint64_t seed;
+    fxcc_form form;
+    int arch, multiprocessors, jobs;
+    bool json, brief, registers;
+};
+
+bool parse_options(Problem *problem, Options *options, int argc, char **argv);
+void options_free(Options *options);
+const char *device_word(fxcc_device_kind kind);
+
+ExitStatus run_command(const Options *options);
+ExitStatus compile_command(const Options *options);
+ExitStatus check_command(const Options *options);
+ExitStatus bench_command(const Options *options);
+ExitStatus explain_command(const Options *options);

@@ -1,0 +1,40 @@
+// Tensors in host memory, as files hold them: row-major, with no strides.
+#pragma once
+
+#include "problem.h"
+
+#include <stdio.h>
+
+typedef struct {
+    char *name;
+    fxcc_kind kind; // a number is held as a tensor of rank 0
+    fxcc_dtype dtype;
+    int rank;
+    int64_t sizes[FXCC_MAX_RANK];
+    char *data;
+} Tensor;
+
+typedef struct {
+    Tensor *items;
+    int count;
+    char *file; // if set, it holds the data of all; otherwise each owns its own
+} TensorList;
+
+const Tensor *tensors_find(const TensorList *tensors, const char *name);
+void tensors_free(TensorList *tensors);
+
+bool is_floating(fxcc_dtype dtype);
+int64_t element_count(const Tensor *tensor);
+size_t byte_count(const Tensor *tensor);
+// Whether the port's elements lie one after the other, in row-major order.
+bool is_row_major(const fxcc_port *port);
+// These copy between row-major `values` and the port's elements in the whole of its `storage`.
+void scatter(const fxcc_port *port, char *storage, const char *values);
+void gather(const fxcc_port *port, char *values, const char *storage);
+
+// "bf16[2, 3]"
+void print_type(FILE *out, const Tensor *tensor);
+// With the fewest digits that name the value.
+void print_element(FILE *out, const Tensor *tensor, int64_t index);
+// "[1, 0]"
+void print_position(FILE *out, const Tensor *tensor, int64_t index);
