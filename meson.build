@@ -50,3 +50,4 @@ subdir('cli')
 # Declared here so that it is built as build/fxcc.
 fxcc_command = executable('fxcc', command_sources, dependencies: [fxcc_dependency, jansson])
 subdir('examples')
+subdir('tests')

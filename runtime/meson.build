@@ -10,3 +10,4 @@ library_sources += files(
   'program.c',
   'toolkit.c',
 )
+subdir('emulator')

@@ -1,0 +1,136 @@
+// The host's version of each paragraph of codegen/primitives.cuh.
+
+namespace emu {
+
+inline unsigned round_to_bf16(float value) {
+    unsigned bits = __float_as_uint(value);
+    return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
+
+inline unsigned round_to_f16(float value) {
+    unsigned sign = __float_as_uint(value) >> 16 & 0x8000, bits = __float_as_uint(fabsf(value));
+    if (value != value)
+        return 0x7fff;
+    if (fabsf(value) >= 65520.f)
+        return sign | 0x7c00;
+    // Beside one half, a float's last place is a subnormal float16's.
+    if (fabsf(value) < 0x1p-14f)
+        return sign | (__float_as_uint(fabsf(value) + .5f) - __float_as_uint(.5f));
+    return sign | (bits - ((127 - 15) << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
+}
+
+inline float flush(float x) {
+    return fabsf(x) < 0x1p-126f ? copysignf(0, x) : x;
+}
+
+EMU_UNCHECKED inline void finish_copies(unsigned pending_groups) {
+    unsigned kept = 0;
+    for (unsigned i = 0; i < self->copy_count; i++) {
+        EmuCopy copy = self->copies[i];
+        if (self->committed_groups - copy.group > pending_groups)
+            *(uint4 *)copy.to = *(const uint4 *)copy.from;
+        else
+            self->copies[kept++] = copy;
+    }
+    self->copy_count = kept;
+}
+
+} // namespace emu
+
+inline unsigned pack_bf16(float low, float high) {
+    return emu::round_to_bf16(low) | emu::round_to_bf16(high) << 16;
+}
+
+inline unsigned pack_f16(float low, float high) {
+    return emu::round_to_f16(low) | emu::round_to_f16(high) << 16;
+}
+
+inline float widen_f16(unsigned short bits) {
+    unsigned shifted = (bits & 0x7fffu) << 13;
+    float size = (bits & 0x7c00) == 0x7c00 ? __uint_as_float(shifted | 0x7f800000)
+                                           : __uint_as_float(shifted) * 0x1p112f;
+    return bits & 0x8000 ? -size : size;
+}
+
+// The instructions take -0 to be less than +0.
+inline float max_or_nan(float a, float b) {
+    return a != a || a > b || (a == b && signbit(b)) ? a : b;
+}
+
+inline float min_or_nan(float a, float b) {
+    return a != a || a < b || (a == b && signbit(a)) ? a : b;
+}
+
+inline float rough_reciprocal(float x) {
+    return emu::flush(1 / emu::flush(x));
+}
+
+inline float rough_exp2(float x) {
+    return emu::flush(exp2f(x));
+}
+
+template <class T>
+EMU_UNCHECKED inline T read_aligned(const void *address) {
+    emu::check(address, sizeof(T), sizeof(T), false);
+    return *(const T *)address;
+}
+
+template <class T>
+EMU_UNCHECKED inline void write_aligned(void *address, T value) {
+    emu::check(address, sizeof(T), sizeof(T), true);
+    *(T *)address = value;
+}
+
+inline void forget_origin(unsigned &) {}
+
+inline void prefetch(const void *) {}
+
+EMU_UNCHECKED inline unsigned char *shared_memory() {
+    return emu::grid->shared + emu::self->rank * emu::grid->shared_pitch;
+}
+
+// The destination holds poison until the wait.
+EMU_UNCHECKED inline void copy_async(void *to, const void *from) {
+    emu::check(from, sizeof(uint4), sizeof(uint4), false);
+    emu::check(to, sizeof(uint4), sizeof(uint4), true);
+    if ((unsigned long)to - (unsigned long)shared_memory() >= emu::grid->shared_bytes)
+        emu::fault(EMU_MISUSE, "starts a copy to what is not its block's shared memory");
+    if (emu::self->copy_count == EMU_MAX_COPIES)
+        emu::fault(EMU_MISUSE, "has more copies under way than the emulator can hold");
+    __builtin_memset(to, EMU_POISON, sizeof(uint4));
+    emu::self->copies[emu::self->copy_count++] = {to, from, emu::self->committed_groups};
+}
+
+EMU_UNCHECKED inline void commit_copies() {
+    emu::self->committed_groups++;
+}
+
+template <int PENDING>
+inline void wait_for_copies() {
+    emu::finish_copies(PENDING);
+}
+
+EMU_UNCHECKED inline void cluster_arrive() {
+    if (emu::self->arrivals != emu::self->waits)
+        emu::fault(EMU_MISUSE, "arrives at the cluster's barrier twice without waiting");
+    emu::self->arrivals++;
+}
+
+EMU_UNCHECKED inline void cluster_wait(EMU_LINE) {
+    if (emu::self->arrivals == emu::self->waits)
+        emu::fault(EMU_MISUSE, "waits at the cluster's barrier without having arrived");
+    emu::wait(EMU_AT_CLUSTER_BARRIER, line);
+    emu::self->waits++;
+}
+
+template <class T>
+EMU_UNCHECKED inline T *cluster_peer(T *own, unsigned rank) {
+    if (rank >= emu::grid->cluster)
+        emu::fault(EMU_MISUSE, "names a peer outside its cluster");
+    return (T *)((char *)own + ((long)rank - emu::self->rank) * emu::grid->shared_pitch);
+}
+
+// Launches never overlap here.
+inline void wait_for_earlier_kernels() {}
+
+inline void admit_next_kernel() {}
