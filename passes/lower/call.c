@@ -11,8 +11,9 @@ typedef struct {
 } Overload;
 typedef VEC(Overload) OverloadList;
 
-static const OpRow *const families[] = {pointwise_ops, view_ops, creation_ops, reduction_ops,
-                                        number_ops};
+static const OpRow *const families[] = {pointwise_ops, view_ops,    creation_ops,
+                                        reduction_ops, number_ops,  guarded_ops,
+                                        indirect_ops,  scatter_ops, window_ops};
 
 static OverloadList *find_exact(Lowering *lowering, const char *name) {
     Context *cx = lowering->cx;
@@ -211,8 +212,12 @@ Value arg(const Call *call, const char *name) {
     return (Value){0};
 }
 
+Expr *index_arg(const Call *call, const char *name) {
+    return expr_cast(call->cx, DT_INDEX, number_arg(call, name));
+}
+
 int64_t int_arg(const Call *call, const char *name) {
-    return decide_value(call->cx, expr_cast(call->cx, DT_INDEX, number_arg(call, name)));
+    return decide_value(call->cx, index_arg(call, name));
 }
 
 bool bool_arg(const Call *call, const char *name) {
@@ -230,6 +235,17 @@ int ints_arg(const Call *call, const char *name, Expr **out) {
     for (int i = 0; i < items.count; i++)
         out[i] = expr_cast(call->cx, DT_INDEX, items.items[i].number);
     return items.count;
+}
+
+void strided_args(const Call *call, Tensor *view) {
+    Context *cx = call->cx;
+    Expr *zero = index_const(cx, 0);
+    view->rank = ints_arg(call, "size", view->size);
+    if (ints_arg(call, "stride", view->stride) != view->rank)
+        fail(cx, FAIL_GRAPH, "the numbers of sizes and strides differ; give one stride for each");
+    for (int d = 0; d < view->rank; d++)
+        if (decide_less(cx, view->size[d], zero) || decide_less(cx, view->stride[d], zero))
+            fail(cx, FAIL_GRAPH, "a size or stride cannot be negative");
 }
 
 int wrap_dim(Context *cx, Expr *dim, int rank) {
@@ -259,16 +275,14 @@ uint32_t dims_arg(const Call *call, const char *name, int rank) {
 }
 
 const int *memory_format_arg(const Call *call, const Tensor *like, int rank) {
-    static const int channels_last[] = {1, 3, 2, 0}, channels_last_3d[] = {1, 4, 3, 2, 0};
     const char *word = arg(call, "memory_format").word;
     if (!word || !strcmp(word, "preserve_format"))
         return like ? tensor_order(call->cx, like) : NULL;
     if (!strcmp(word, "contiguous_format"))
         return NULL;
-    if (rank == 4 && !strcmp(word, "channels_last"))
-        return channels_last;
-    if (rank == 5 && !strcmp(word, "channels_last_3d"))
-        return channels_last_3d;
+    if ((rank == 4 && !strcmp(word, "channels_last")) ||
+        (rank == 5 && !strcmp(word, "channels_last_3d")))
+        return channels_last_order(rank);
     fail(call->cx, FAIL_GRAPH,
          "the memory format '%s' does not apply to %d dimensions; use torch.contiguous_format",
          word, rank);

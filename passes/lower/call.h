@@ -43,7 +43,8 @@ typedef struct {
 } OpRow;
 
 // Each ends with an empty row.
-extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[];
+extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[],
+    guarded_ops[], indirect_ops[], scatter_ops[], window_ops[];
 
 typedef struct {
     const char *type, *name;
@@ -78,11 +79,14 @@ static inline Tensor *tensor_arg(const Call *call, const char *name) {
 static inline Expr *number_arg(const Call *call, const char *name) {
     return arg(call, name).number;
 }
+Expr *index_arg(const Call *call, const char *name);
 int64_t int_arg(const Call *call, const char *name);
 bool bool_arg(const Call *call, const char *name);
 DType dtype_arg(const Call *call, const char *name, DType fallback);
 // Fills `out`, which holds MAX_RANK, and returns the count.
 int ints_arg(const Call *call, const char *name, Expr **out);
+// Sets the rank, sizes and strides of `view` from the arguments `size` and `stride`.
+void strided_args(const Call *call, Tensor *view);
 // Dimensions of a tensor of `rank`; negative ones count from the end.
 int dim_arg(const Call *call, const char *name, int rank);
 int wrap_dim(Context *cx, Expr *dim, int rank);
@@ -103,6 +107,19 @@ const char *value_text(Context *cx, Value value);
 
 // The value of a term of the graph: names, literals, arithmetic on numbers, and calls.
 Value evaluate_term(Lowering *lowering, const Term *term);
+
+// A number or a 0-d tensor as a 0-d tensor of `dtype`.
+Tensor *tensor_of_scalar(const Call *call, Value scalar, DType dtype);
+
+// The part of dimension `dim` that the arguments `start`, `end` and `step` name.
+typedef struct {
+    int dim;
+    Expr *start, *length, *step;
+} Slice;
+Slice slice_args(const Call *call, const Tensor *self);
+// The same for one `index`.
+Slice select_args(const Call *call, const Tensor *self);
+Tensor *tensor_slice(Context *cx, const Tensor *tensor, Slice slice);
 
 // PyTorch's result_type: tensors with dimensions outrank 0-d ones, which outrank numbers.
 DType promote_values(const Value *values, int count);

@@ -9,6 +9,15 @@ static Loop loop_over_size_arg(const Call *call) {
     return loop_over(call->lowering, rank, size);
 }
 
+Tensor *tensor_of_scalar(const Call *call, Value scalar, DType dtype) {
+    if (scalar.tensor && scalar.tensor->rank)
+        fail(call->cx, FAIL_GRAPH, "this value must be a number or a 0-d tensor, but it is %s",
+             tensor_text(call->cx, scalar.tensor));
+    Loop loop = loop_over(call->lowering, 0, NULL);
+    Expr *value = scalar.tensor ? loop_read(&loop, scalar.tensor) : scalar.number;
+    return loop_store(&loop, expr_cast(call->cx, dtype, value), NULL);
+}
+
 // The datum is the value where the op takes none.
 static Value lower_full(Call *call) {
     Context *cx = call->cx;
@@ -41,10 +50,25 @@ static Value lower_convert(Call *call) {
 }
 
 static Value lower_copy(Call *call) {
-    Tensor *self = tensor_arg(call, "self");
-    Tensor *source = tensor_expand(call->cx, tensor_arg(call, "src"), self->rank, self->size);
     return tensor_value(
-        tensor_convert(call->lowering, source, self->dtype, tensor_order(call->cx, self)));
+        tensor_in_place_of(call->lowering, tensor_arg(call, "self"), tensor_arg(call, "src")));
+}
+
+static Value lower_assign(Call *call) {
+    tensor_assign(call->lowering, tensor_arg(call, "self"), tensor_arg(call, "src"));
+    return arg(call, "self");
+}
+
+static Value lower_empty_strided(Call *call) {
+    Context *cx = call->cx;
+    Tensor *self = tensor_arg(call, "self"), *result = NEW(cx, Tensor);
+    result->dtype = dtype_arg(call, "dtype", self ? self->dtype : DT_F32);
+    result->offset = index_const(cx, 0);
+    strided_args(call, result);
+    Expr *span = tensor_span(cx, result);
+    Loop loop = loop_over(call->lowering, 1, &span);
+    result->storage = loop_store(&loop, expr_int(cx, result->dtype, 0), NULL)->storage;
+    return tensor_value(result);
 }
 
 static Value lower_seeds(Call *call) {
@@ -86,6 +110,10 @@ const OpRow creation_ops[] = {
     {"_to_copy",      "Tensor self, " OPTIONS,                    lower_convert},
     {"clone",         "Tensor self, *, word? memory_format=None", lower_convert},
     {"copy",          "Tensor self, Tensor src, bool non_blocking=False", lower_copy},
+    {"copy_",         "Tensor self, Tensor src, bool non_blocking=False", lower_assign},
+    {"lift_fresh_copy", "Tensor self",                            lower_convert},
+    {"empty_strided",     "ints size, ints stride, " OPTIONS,              lower_empty_strided},
+    {"new_empty_strided", "Tensor self, ints size, ints stride, " OPTIONS, lower_empty_strided},
 
     {"prims.inductor_seeds",       "int count, word? device=None",         lower_seeds},
     {"prims.inductor_lookup_seed", "Tensor seeds, int index",              lower_lookup_seed},

@@ -81,6 +81,19 @@ static Value lower_bitwise_not(Call *call) {
     return CALL(call->lowering, "bitwise_xor", self, number_value(index_const(call->cx, -1)));
 }
 
+static Value lower_glu(Call *call) {
+    Context *cx = call->cx;
+    Tensor *self = tensor_arg(call, "self");
+    int dim = dim_arg(call, "dim", self->rank);
+    Expr *two = index_const(cx, 2);
+    if (!self->rank || !decide_equal(cx, index_mod(cx, self->size[dim], two), index_const(cx, 0)))
+        fail(cx, FAIL_GRAPH, "'glu' halves dimension %d of %s, so its size must be even", dim,
+             tensor_text(cx, self));
+    Value halves =
+        CALL(call->lowering, "chunk", arg(call, "self"), number_value(two), arg(call, "dim"));
+    return call_op(call->lowering, "$gate", halves.items);
+}
+
 #define OP(name, signature, flags, formula)                                                        \
     { name, signature, lower_pointwise, flags, formula }
 #define UNARY(name, flags, formula) OP(name, "Tensor self", flags, formula)
@@ -112,6 +125,8 @@ const OpRow pointwise_ops[] = {
     UNARY("abs", 0, "abs(self)"),
     UNARY("reciprocal", TO_FLOAT, "div(1, self)"),
     UNARY("sigmoid", TO_FLOAT, "div(1, add(1, exp(neg(self))))"),
+    BINARY("$gate", TO_FLOAT, "mul(self, div(1, add(1, exp(neg(other)))))"),
+    {"glu", "Tensor self, int dim=-1", lower_glu},
     UNARY("relu", 0, "max(self, 0)"),
     UNARY("floor", KEEP_INTEGERS, "floor(self)"),
     UNARY("ceil",  KEEP_INTEGERS, "ceil(self)"),
@@ -137,6 +152,7 @@ const OpRow pointwise_ops[] = {
     BINARY("le", COMPARES, "le(self, other)"),
     BINARY("gt", COMPARES, "gt(self, other)"),
     BINARY("ge", COMPARES, "ge(self, other)"),
+    UNARY("isinf", TO_FLOAT, "eq(abs(self), inf)"),
     UNARY("isnan", 0, "ne(self, self)"),
     UNARY("logical_not", LOGICAL, "not(self)"),
     BINARY("logical_and", LOGICAL, "and(self, other)"),

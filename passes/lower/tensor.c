@@ -16,12 +16,12 @@ Expr *tensor_elements(Context *cx, const Tensor *tensor) {
     return index_product(cx, tensor->size, tensor->rank);
 }
 
-static bool is_empty(Context *cx, const Tensor *tensor) {
+bool tensor_is_empty(Context *cx, const Tensor *tensor) {
     return decide_equal(cx, tensor_elements(cx, tensor), index_const(cx, 0));
 }
 
 Expr *tensor_span(Context *cx, const Tensor *tensor) {
-    if (is_empty(cx, tensor))
+    if (tensor_is_empty(cx, tensor))
         return index_const(cx, 0);
     Expr *span = index_const(cx, 1);
     for (int d = 0; d < tensor->rank; d++)
@@ -46,6 +46,35 @@ Expr *tensor_offset(Context *cx, const Tensor *tensor, Expr *const *at) {
 
 Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at) {
     return expr_load(cx, tensor->storage->buffer, tensor_offset(cx, tensor, at));
+}
+
+Expr *tensor_read_guarded(Context *cx, const Tensor *tensor, Expr *const *at, Expr **inside) {
+    if (tensor_is_empty(cx, tensor)) {
+        *inside = expr_bool(cx, false);
+        return expr_int(cx, tensor->dtype, 0);
+    }
+    Expr *guarded[MAX_RANK];
+    for (int d = 0; d < tensor->rank; d++) {
+        *inside = expr_binary(cx, OP_AND, *inside, index_in_range(cx, at[d], tensor->size[d]));
+        guarded[d] = index_within(cx, at[d], tensor->size[d]);
+    }
+    return tensor_read(cx, tensor, guarded);
+}
+
+bool same_sizes(Context *cx, const Tensor *a, const Tensor *b) {
+    bool same = a->rank == b->rank;
+    for (int d = 0; same && d < a->rank; d++)
+        same = decide_equal(cx, a->size[d], b->size[d]);
+    return same;
+}
+
+Tensor *at_least_1d(Context *cx, const Tensor *tensor) {
+    Tensor *result = tensor_copy_view(cx, tensor);
+    if (result->rank == 0) {
+        result->rank = 1;
+        result->size[0] = result->stride[0] = index_const(cx, 1);
+    }
+    return result;
 }
 
 const char *tensor_text(Context *cx, const Tensor *tensor) {
@@ -114,6 +143,25 @@ int *pointwise_order(Context *cx, int rank, Expr *const *size, Tensor *const *op
 
 int *tensor_order(Context *cx, const Tensor *tensor) {
     return pointwise_order(cx, tensor->rank, tensor->size, (Tensor *[]){(Tensor *)tensor}, 1);
+}
+
+const int *channels_last_order(int rank) {
+    static const int planes[] = {1, 3, 2, 0}, volumes[] = {1, 4, 3, 2, 0};
+    return rank == 4 ? planes : rank == 5 ? volumes : NULL;
+}
+
+const int *suggested_order(Context *cx, const Tensor *tensor) {
+    const int *order = channels_last_order(tensor->rank);
+    int64_t channel = order ? typical_of(cx, tensor->stride[1]) : 0, reach = 0;
+    for (int i = 0; channel && i < tensor->rank; i++) {
+        int64_t size = typical_of(cx, tensor->size[order[i]]);
+        int64_t stride = typical_of(cx, tensor->stride[order[i]]);
+        // A shape of [N, 1, 1, 1] fits both orders, and counts as row-major.
+        if (size == 0 || stride < reach || (order[i] == 0 && reach == channel) ||
+            __builtin_mul_overflow(stride, size, &reach))
+            return NULL;
+    }
+    return channel ? order : NULL;
 }
 
 bool tensor_is_dense(Context *cx, const Tensor *tensor) {
@@ -216,20 +264,20 @@ Tensor *tensor_allocate(Lowering *lowering, DType dtype, int rank, Expr *const *
     dense_strides(cx, rank, size, order, tensor->stride);
     const char *name =
         lowering->node < 0 ? "result" : lowering->plan->graph->nodes.items[lowering->node].name;
-    Expr *elements = is_empty(cx, tensor) ? index_const(cx, 0) : tensor_elements(cx, tensor);
+    Expr *elements = tensor_is_empty(cx, tensor) ? index_const(cx, 0) : tensor_elements(cx, tensor);
     tensor->storage->buffer =
         plan_add_buffer(cx, lowering->plan, name, dtype, elements, lowering->node);
     return tensor;
 }
 
-static Kernel *add_store(const Loop *loop, View target, Expr *value) {
+static Kernel *add_store(const Loop *loop, View target, Expr *const *at, Expr *value) {
     Lowering *lowering = loop->lowering;
     Context *cx = lowering->cx;
     Kernel *kernel = kernel_copy(cx, loop->kernel);
     AxisSet domain = kernel_axes(kernel) & (AXIS_BIT(loop->rank) - 1);
     PUSH(cx, kernel->stores,
          (Store){.buffer = target.buffer,
-                 .offset = view_offset(cx, target, loop->at),
+                 .offset = view_offset(cx, target, at),
                  .value = value,
                  .mask = expr_bool(cx, true),
                  .domain = domain,
@@ -243,10 +291,14 @@ Tensor *loop_store(const Loop *loop, Expr *value, const int *order) {
     Context *cx = loop->lowering->cx;
     Tensor *result =
         tensor_allocate(loop->lowering, value->dtype, loop->rank, loop->kernel->extent, order);
-    Kernel *kernel = add_store(loop, tensor_view(result), value);
+    Kernel *kernel = add_store(loop, tensor_view(result), loop->at, value);
     kernel->layout = NEW_ARRAY(cx, Expr *, MAX_AXES);
     memcpy(kernel->layout, result->stride, (size_t)loop->rank * sizeof(Expr *));
     return result;
+}
+
+Store *loop_store_at(const Loop *loop, const Tensor *target, Expr *const *at, Expr *value) {
+    return add_store(loop, tensor_view(target), at, value)->stores.items;
 }
 
 Tensor *tensor_convert(Lowering *lowering, const Tensor *tensor, DType dtype, const int *order) {
@@ -261,23 +313,31 @@ void store_into(Lowering *lowering, View target, const Tensor *source) {
                       ? index_const(lowering->cx, 1)
                       : target.size[d];
     Loop loop = loop_over(lowering, target.rank, size);
-    add_store(&loop, target, tensor_read(lowering->cx, source, loop.at));
+    add_store(&loop, target, loop.at, tensor_read(lowering->cx, source, loop.at));
 }
 
-// Finds the point of `view` that lies at `place` in its storage; returns whether there is one.
-static Expr *locate(Context *cx, const Tensor *view, Expr *place, Expr **at) {
+bool tensor_is_nested(Context *cx, const Tensor *view) {
     const int *order = tensor_order(cx, view);
-    Expr *zero = index_const(cx, 0), *reach = zero;
+    Expr *reach = index_const(cx, 0);
     for (int i = 0; i < view->rank; i++) {
         int d = order[i];
         if (is_unit(cx, view->size[d]))
             continue;
         if (!decide_less(cx, reach, view->stride[d]))
-            fail(cx, FAIL_GRAPH,
-                 "the elements of this view overlap, so it cannot be written; clone it first");
+            return false;
         reach = index_add(cx, reach,
                           index_mul(cx, index_offset(cx, view->size[d], -1), view->stride[d]));
     }
+    return true;
+}
+
+// Finds the point of `view` that lies at `place` in its storage; returns whether there is one.
+static Expr *locate(Context *cx, const Tensor *view, Expr *place, Expr **at) {
+    if (!tensor_is_nested(cx, view))
+        fail(cx, FAIL_GRAPH,
+             "the elements of this view overlap, so it cannot be written; clone it first");
+    const int *order = tensor_order(cx, view);
+    Expr *zero = index_const(cx, 0);
     Expr *rest = index_sub(cx, place, view->offset), *inside = expr_bool(cx, true);
     for (int i = view->rank - 1; i >= 0; i--) {
         int d = order[i];
@@ -296,7 +356,7 @@ Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source
     Context *cx = lowering->cx;
     Buffer *old = view->storage->buffer;
     source = tensor_expand(cx, source, view->rank, view->size);
-    if (is_empty(cx, view))
+    if (tensor_is_empty(cx, view))
         return old;
     if (tensor_is_dense(cx, view) && decide_equal(cx, tensor_elements(cx, view), old->elements))
         return tensor_convert(lowering, source, view->dtype, tensor_order(cx, view))
@@ -306,6 +366,17 @@ Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source
     Expr *fresh = expr_cast(cx, view->dtype, tensor_read(cx, source, at));
     return loop_store(&loop, expr_select(cx, inside, fresh, expr_load(cx, old, loop.at[0])), NULL)
         ->storage->buffer;
+}
+
+Tensor *tensor_in_place_of(Lowering *lowering, const Tensor *like, const Tensor *source) {
+    Context *cx = lowering->cx;
+    source = tensor_expand(cx, source, like->rank, like->size);
+    if (tensor_is_empty(cx, like) || tensor_is_dense(cx, like) || !tensor_is_nested(cx, like))
+        return tensor_convert(lowering, source, like->dtype, tensor_order(cx, like));
+    Tensor *result = tensor_copy_view(cx, like);
+    result->storage = NEW(cx, Storage);
+    result->storage->buffer = overwritten(lowering, like, source);
+    return result;
 }
 
 static bool same_view(const Tensor *a, const Tensor *b) {

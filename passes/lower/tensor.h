@@ -37,17 +37,29 @@ Expr *tensor_elements(Context *cx, const Tensor *tensor);
 Expr *tensor_span(Context *cx, const Tensor *tensor);
 Expr *tensor_offset(Context *cx, const Tensor *tensor, Expr *const *at);
 Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at);
+// Reads at indices that may lie outside the tensor, and ands into `inside` whether they do not.
+Expr *tensor_read_guarded(Context *cx, const Tensor *tensor, Expr *const *at, Expr **inside);
+bool tensor_is_empty(Context *cx, const Tensor *tensor);
+bool same_sizes(Context *cx, const Tensor *a, const Tensor *b);
 // "f32[2, s0]"
 const char *tensor_text(Context *cx, const Tensor *tensor);
 void require_rank(Context *cx, int rank);
+// A view in which a 0-d tensor has one dimension of size 1.
+Tensor *at_least_1d(Context *cx, const Tensor *tensor);
 
 // An order lists dimensions, fastest first; NULL is row-major.
 void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, Expr **stride);
 // The order that eager gives a pointwise result of `operands`, which broadcast to `size`.
 int *pointwise_order(Context *cx, int rank, Expr *const *size, Tensor *const *operands, int count);
 int *tensor_order(Context *cx, const Tensor *tensor);
+// The channels-last order of a rank of 4 or 5, else NULL.
+const int *channels_last_order(int rank);
+// That order where the strides suggest it, else row-major: what cat, padding and pooling keep.
+const int *suggested_order(Context *cx, const Tensor *tensor);
 // Whether the view holds each element of a range of its storage exactly once.
 bool tensor_is_dense(Context *cx, const Tensor *tensor);
+// Whether each stride steps past all that the smaller ones reach, so that no elements overlap.
+bool tensor_is_nested(Context *cx, const Tensor *view);
 // Widens `size` to also hold `operand`.
 void broadcast_with(Context *cx, int *rank, Expr **size, const Tensor *operand);
 Tensor *tensor_expand(Context *cx, const Tensor *tensor, int rank, Expr *const *size);
@@ -68,6 +80,9 @@ Loop loop_over(Lowering *lowering, int rank, Expr *const *size);
 Expr *loop_read(const Loop *loop, const Tensor *operand);
 // Ends the loop with a new dense tensor of `value`. A loop may be ended several times.
 Tensor *loop_store(const Loop *loop, Expr *value, const int *order);
+// Ends the loop with a store at `at` of a tensor that has other writers too. The caller may set the
+// store's mask, mode and is_piece.
+Store *loop_store_at(const Loop *loop, const Tensor *target, Expr *const *at, Expr *value);
 
 // A dense tensor that no kernel has written yet.
 Tensor *tensor_allocate(Lowering *lowering, DType dtype, int rank, Expr *const *size,
@@ -77,5 +92,7 @@ Tensor *tensor_convert(Lowering *lowering, const Tensor *tensor, DType dtype, co
 void store_into(Lowering *lowering, View target, const Tensor *source);
 // A buffer like that of `view`'s storage, but holding `source` where `view` lies.
 Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source);
+// A new tensor of `source` with the dtype, sizes and strides of `like`, gaps included.
+Tensor *tensor_in_place_of(Lowering *lowering, const Tensor *like, const Tensor *source);
 // `source` broadcasts and converts to `target`, whose other views see the change.
 void tensor_assign(Lowering *lowering, Tensor *target, const Tensor *source);

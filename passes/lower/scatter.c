@@ -1,0 +1,339 @@
+// Writes at indices that come from data. Those that accumulate are atomic stores into a copy of the
+// base. Those that replace first elect the last writer of each element, so duplicates never race.
+#include "passes/lower/indirect.h"
+
+#include <string.h>
+
+// The points that a scatter writes: at each point of `loop` where `mask` holds, `value` goes to
+// `at`.
+typedef struct {
+    Loop loop;
+    Expr *at[MAX_RANK], *value, *mask;
+} Writes;
+
+typedef struct {
+    StoreMode mode;
+    bool averages, skips_self;
+} Combining;
+
+static Combining combining_of(const Call *call) {
+    static const struct {
+        const char *name;
+        StoreMode mode;
+    } modes[] = {{"sum", STORE_ADD},     {"add", STORE_ADD},  {"mean", STORE_ADD},
+                 {"prod", STORE_MUL},    {"amax", STORE_MAX}, {"amin", STORE_MIN},
+                 {"multiply", STORE_MUL}};
+    const char *name = arg(call, "reduce").word;
+    if (!name)
+        return (Combining){bool_arg(call, "accumulate") ? STORE_ADD : call->row->datum};
+    for (int i = 0; i < COUNT_OF(modes); i++)
+        if (!strcmp(name, modes[i].name))
+            return (Combining){modes[i].mode, !strcmp(name, "mean"),
+                               has_arg(call, "include_self") && !bool_arg(call, "include_self")};
+    fail(call->cx, FAIL_GRAPH, "'%s' is not a reduction; use sum, prod, mean, amax or amin", name);
+}
+
+// Ends the loop with a tensor that later kernels store into.
+static Tensor *writable(const Loop *loop, Expr *value, const int *order) {
+    Tensor *result =
+        tensor_allocate(loop->lowering, value->dtype, loop->rank, loop->kernel->extent, order);
+    loop_store_at(loop, result, loop->at, value);
+    return result;
+}
+
+static Tensor *writable_filled(Lowering *lowering, const Tensor *shape, Expr *value) {
+    Loop loop = loop_over(lowering, shape->rank, shape->size);
+    return writable(&loop, value, shape->storage ? tensor_order(lowering->cx, shape) : NULL);
+}
+
+static void write_into(const Writes *writes, const Tensor *target, Expr *value, StoreMode mode) {
+    Context *cx = writes->loop.lowering->cx;
+    Expr *at[MAX_RANK], *mask = writes->mask;
+    if (tensor_is_empty(cx, target))
+        return;
+    for (int d = 0; d < target->rank; d++) {
+        mask = expr_binary(cx, OP_AND, mask, index_in_range(cx, writes->at[d], target->size[d]));
+        at[d] = index_within(cx, writes->at[d], target->size[d]);
+    }
+    Store *store = loop_store_at(&writes->loop, target, at, expr_cast(cx, target->dtype, value));
+    store->mask = mask;
+    store->mode = mode;
+}
+
+// Atomics work on 32 and 64 bits.
+static DType atomic_type(Context *cx, DType dtype) {
+    if (dtype == DT_C64)
+        fail(cx, FAIL_UNSUPPORTED, "complex numbers cannot accumulate; use view_as_real first");
+    return dtype_size(dtype) >= 4 ? dtype : is_float(dtype) ? DT_F32 : DT_I32;
+}
+
+static Expr *identity_of(Context *cx, StoreMode mode, DType dtype) {
+    return mode == STORE_ADD || mode == STORE_MUL
+               ? expr_int(cx, dtype, mode == STORE_MUL)
+               : expr_const(cx, dtype, scalar_extreme(dtype, mode == STORE_MIN));
+}
+
+static Tensor *divided_by_counts(const Writes *writes, const Tensor *sums, bool skips_self) {
+    Lowering *lowering = writes->loop.lowering;
+    Context *cx = lowering->cx;
+    Expr *one = expr_int(cx, DT_I64, 1);
+    Tensor *counts = writable_filled(lowering, sums, expr_int(cx, DT_I64, !skips_self));
+    write_into(writes, counts, one, STORE_ADD);
+    Loop loop = loop_over(lowering, sums->rank, sums->size);
+    Expr *count =
+        expr_cast(cx, sums->dtype, expr_binary(cx, OP_MAX, loop_read(&loop, counts), one));
+    Op divide = is_float(sums->dtype) ? OP_DIV : OP_FLOOR_DIV;
+    return loop_store(&loop, expr_binary(cx, divide, loop_read(&loop, sums), count),
+                      tensor_order(cx, sums));
+}
+
+// With STORE_SET, all the writes to one element must be of the same value.
+static Tensor *combined(const Writes *writes, const Tensor *self, Combining how, const int *order) {
+    Lowering *lowering = writes->loop.lowering;
+    Context *cx = lowering->cx;
+    DType dtype = how.mode == STORE_SET ? self->dtype : atomic_type(cx, self->dtype);
+    Loop loop = loop_over(lowering, self->rank, self->size);
+    Tensor *result = writable(&loop, expr_cast(cx, dtype, loop_read(&loop, self)), order);
+    if (how.skips_self)
+        write_into(writes, result, identity_of(cx, how.mode, dtype), STORE_SET);
+    write_into(writes, result, writes->value, how.mode);
+    if (how.averages)
+        result = divided_by_counts(writes, result, how.skips_self);
+    return dtype == self->dtype ? result : tensor_convert(lowering, result, self->dtype, order);
+}
+
+// For each element of `shape`, the greatest `rank` among the writes to it, or -1.
+static Tensor *elect(const Writes *writes, const Tensor *shape, Expr *rank) {
+    Lowering *lowering = writes->loop.lowering;
+    DType dtype = rank->hi <= INT32_MAX ? DT_I32 : DT_I64;
+    Tensor *winners = writable_filled(lowering, shape, expr_int(lowering->cx, dtype, -1));
+    write_into(writes, winners, rank, STORE_MAX);
+    return winners;
+}
+
+static void require_same_type(const Call *call, const Tensor *self, const Tensor *source) {
+    if (self->dtype != source->dtype)
+        fail(call->cx, FAIL_GRAPH, "%s cannot be written into %s; convert it first",
+             tensor_text(call->cx, source), tensor_text(call->cx, self));
+}
+
+static Expr *combine(Context *cx, StoreMode mode, Expr *old, Expr *value) {
+    static const Op ops[] = {
+        [STORE_ADD] = OP_ADD, [STORE_MUL] = OP_MUL, [STORE_MAX] = OP_MAX, [STORE_MIN] = OP_MIN};
+    return mode == STORE_SET ? value : expr_binary(cx, ops[mode], old, value);
+}
+
+// With one index for each row, every element has at most one writer and can look for it.
+static Tensor *scatter_one_per_row(const Call *call, const Tensor *self, int dim,
+                                   const Tensor *index, Value source, Combining how) {
+    Context *cx = call->cx;
+    Loop loop = loop_over(call->lowering, self->rank, self->size), row = loop;
+    row.at[dim] = index_const(cx, 0);
+    Expr *hit = expr_bool(cx, true), *old = loop_read(&loop, self);
+    Expr *position = data_position(call, tensor_read_guarded(cx, index, row.at, &hit),
+                                   self->size[dim], INDEX_STRICT);
+    Expr *value = source.tensor ? tensor_read_guarded(cx, source.tensor, row.at, &hit)
+                                : expr_cast(cx, self->dtype, source.number);
+    hit = expr_binary(cx, OP_AND, hit, index_equal(cx, position, loop.at[dim]));
+    value = combine(cx, how.skips_self ? STORE_SET : how.mode, old, value);
+    return loop_store(&loop, expr_select(cx, hit, value, old), NULL);
+}
+
+static Tensor *scatter_along(const Call *call, const Tensor *self, int dim, const Tensor *index,
+                             Value source, Combining how) {
+    Context *cx = call->cx;
+    if (tensor_is_empty(cx, index))
+        return tensor_convert(call->lowering, self, self->dtype, NULL);
+    require_index_fits(call, index, self, dim);
+    if (source.tensor) {
+        require_same_type(call, self, source.tensor);
+        require_index_fits(call, index, source.tensor, -1);
+    }
+    if (is_int(index->size[dim], 1) && !how.averages)
+        return scatter_one_per_row(call, self, dim, index, source, how);
+    Writes writes = {loop_over(call->lowering, index->rank, index->size)};
+    memcpy(writes.at, writes.loop.at, sizeof writes.at);
+    writes.at[dim] =
+        data_position(call, loop_read(&writes.loop, index), self->size[dim], INDEX_STRICT);
+    writes.value = source.tensor ? tensor_read(cx, source.tensor, writes.loop.at)
+                                 : expr_cast(cx, self->dtype, source.number);
+    writes.mask = expr_bool(cx, true);
+    if (how.mode != STORE_SET || !(writes.value->axes & AXIS_BIT(dim)))
+        return combined(&writes, self, how, NULL);
+    Tensor *winners = elect(&writes, self, writes.loop.at[dim]);
+    Loop loop = loop_over(call->lowering, self->rank, self->size), from = loop;
+    from.at[dim] = expr_cast(cx, DT_INDEX, loop_read(&loop, winners));
+    Expr *hit = expr_bool(cx, true), *value = tensor_read_guarded(cx, source.tensor, from.at, &hit);
+    return loop_store(&loop, expr_select(cx, hit, value, loop_read(&loop, self)), NULL);
+}
+
+static Value with_rank_of_self(const Call *call, Tensor *result) {
+    result->rank = tensor_arg(call, "self")->rank;
+    return tensor_value(result);
+}
+
+static Value lower_scatter(Call *call) {
+    Context *cx = call->cx;
+    Tensor *self = at_least_1d(cx, tensor_arg(call, "self"));
+    Value source = arg(call, "src");
+    source = source.tensor ? tensor_value(at_least_1d(cx, source.tensor)) : source;
+    return with_rank_of_self(call, scatter_along(call, self, dim_arg(call, "dim", self->rank),
+                                                 at_least_1d(cx, tensor_arg(call, "index")), source,
+                                                 combining_of(call)));
+}
+
+// The writes to one element differ only in the indexed dimensions, so only those hold an election.
+static Tensor *put_elected(const Call *call, const Indexing *x, const Tensor *values,
+                           const int *order) {
+    Context *cx = call->cx;
+    Expr *const *span = x->size + x->first, *at[MAX_RANK], *own[MAX_RANK];
+    Writes writes = {loop_over(call->lowering, x->count, span), .mask = expr_bool(cx, true)};
+    Loop loop = loop_over(call->lowering, x->self->rank, x->self->size);
+    Tensor shape = {0};
+    for (int d = 0; d < x->self->rank; d++) {
+        if (!x->index[d]) {
+            at[x->place[d]] = loop.at[d];
+            continue;
+        }
+        own[shape.rank] = loop.at[d];
+        writes.at[shape.rank] =
+            data_position(call, loop_read(&writes.loop, x->index[d]), x->self->size[d], x->rule);
+        shape.size[shape.rank++] = x->self->size[d];
+    }
+    Expr *count = index_product(cx, span, x->count), *winner = index_const(cx, 0);
+    Expr *hit = expr_bool(cx, true);
+    if (is_int(count, 1)) {
+        for (int d = 0; d < shape.rank; d++)
+            hit = expr_binary(cx, OP_AND, hit, index_equal(cx, writes.at[d], own[d]));
+    } else {
+        Tensor *winners = elect(&writes, &shape, flatten_index(cx, x->count, span, writes.loop.at));
+        winner = expr_cast(cx, DT_INDEX, tensor_read(cx, winners, own));
+        hit = index_in_range(cx, winner, count);
+    }
+    unflatten_index(cx, x->count, span, index_within(cx, winner, count), at + x->first);
+    Expr *value = expr_select(cx, hit, tensor_read(cx, values, at), loop_read(&loop, x->self));
+    return loop_store(&loop, value, order);
+}
+
+// Leading sizes of 1 need not have a dimension to broadcast to.
+static Tensor *expand_values(const Call *call, Tensor *values, int rank, Expr *const *size) {
+    while (values->rank > rank && is_int(values->size[0], 1))
+        values = CALL(call->lowering, "squeeze", tensor_value(values),
+                      number_value(index_const(call->cx, 0)))
+                     .tensor;
+    return tensor_expand(call->cx, values, rank, size);
+}
+
+static Tensor *put(const Call *call, const Indexing *x, Tensor *values, const int *order) {
+    Context *cx = call->cx;
+    Combining how = combining_of(call);
+    require_same_type(call, x->self, values);
+    values = expand_values(call, values, x->rank, x->size);
+    if (tensor_is_empty(cx, values))
+        return tensor_convert(call->lowering, x->self, x->self->dtype, order);
+    if (how.mode == STORE_SET)
+        return put_elected(call, x, values, order);
+    Writes writes = {loop_over(call->lowering, x->rank, x->size), .mask = expr_bool(cx, true)};
+    indexing_locate(call, x, writes.loop.at, writes.at);
+    writes.value = loop_read(&writes.loop, values);
+    if (has_arg(call, "mask"))
+        writes.mask = expr_cast(cx, DT_BOOL, loop_read(&writes.loop, tensor_arg(call, "mask")));
+    return combined(&writes, x->self, how, order);
+}
+
+// self[..., mask] = values, where the mask covers dimensions from `first`.
+static Value put_under_mask(const Call *call, const Tensor *mask, int first) {
+    Context *cx = call->cx;
+    Tensor *self = tensor_arg(call, "self"), *values = tensor_arg(call, "values");
+    int after = self->rank - first - mask->rank;
+    bool fits = after >= 0;
+    for (int d = 0; fits && d < mask->rank; d++)
+        fits = decide_equal(cx, mask->size[d], self->size[first + d]);
+    if (!fits)
+        fail(cx, FAIL_GRAPH, "the mask %s does not match %s from dimension %d on",
+             tensor_text(cx, mask), tensor_text(cx, self), first);
+    require_same_type(call, self, values);
+    if (values->rank > after && !is_int(values->size[values->rank - 1 - after], 1))
+        fail(cx, FAIL_UNSUPPORTED,
+             "these values hold one entry for each element that the mask picks; use `where`");
+    Loop loop = loop_over(call->lowering, self->rank, self->size);
+    Expr *size[MAX_RANK + 1], *at[MAX_RANK + 1];
+    int rank = first + 1 + after;
+    for (int r = 0; r < rank; r++) {
+        int d = r < first ? r : r - 1 + mask->rank;
+        size[r] = r == first ? index_const(cx, 1) : self->size[d];
+        at[r] = r == first ? index_const(cx, 0) : loop.at[d];
+    }
+    Expr *old = loop_read(&loop, self);
+    Expr *value = tensor_read(cx, expand_values(call, values, rank, size), at);
+    Expr *hit = expr_cast(cx, DT_BOOL, tensor_read(cx, mask, loop.at + first));
+    value = expr_select(cx, hit, combine(cx, combining_of(call).mode, old, value), old);
+    return tensor_value(loop_store(&loop, value, tensor_order(cx, self)));
+}
+
+static Value lower_index_put(Call *call) {
+    Tensor *self = tensor_arg(call, "self");
+    ValueList indices = arg(call, "indices").items;
+    int count = 0, last = 0;
+    for (int d = 0; d < indices.count; d++)
+        if (indices.items[d].kind != VALUE_NONE)
+            count++, last = d;
+    Tensor *only = count == 1 ? indices.items[last].tensor : NULL;
+    bool masked = has_arg(call, "mask");
+    if (only && is_mask_type(only->dtype) && !masked)
+        return put_under_mask(call, only, last);
+    if (masked && tensor_is_empty(call->cx, self))
+        return CALL(call->lowering, "clone", arg(call, "self"));
+    Indexing x = indexing_of(call, self, indices, masked ? INDEX_CLAMPED : INDEX_WRAPS);
+    return tensor_value(put(call, &x, tensor_arg(call, "values"), tensor_order(call->cx, self)));
+}
+
+// index_add, index_copy, index_fill and index_reduce.
+static Value lower_put_along(Call *call) {
+    Context *cx = call->cx;
+    Lowering *lowering = call->lowering;
+    Tensor *self = at_least_1d(cx, tensor_arg(call, "self"));
+    Tensor *index = at_least_1d(cx, tensor_arg(call, "index"));
+    require_index_type(call, index);
+    if (index->rank > 1)
+        fail(cx, FAIL_GRAPH, "the index must have one dimension, but this is %s; flatten it",
+             tensor_text(cx, index));
+    bool fills = has_arg(call, "value");
+    Indexing x = indexing_of(call, self, index_along(cx, dim_arg(call, "dim", self->rank), index),
+                             fills ? INDEX_WRAPS : INDEX_STRICT);
+    if (fills) {
+        Tensor *value = tensor_of_scalar(call, arg(call, "value"), self->dtype);
+        return with_rank_of_self(call, put(call, &x, value, tensor_order(cx, self)));
+    }
+    Tensor *source = at_least_1d(cx, tensor_arg(call, "source")), shape = {.rank = x.rank};
+    memcpy(shape.size, x.size, sizeof shape.size);
+    if (!same_sizes(cx, source, &shape))
+        fail(cx, FAIL_GRAPH, "the source must have the shape %s, but this is %s",
+             sizes_text(cx, x.size, x.rank), tensor_text(cx, source));
+    if (has_arg(call, "alpha")) {
+        Loop loop = loop_over(lowering, source->rank, source->size);
+        Expr *alpha = expr_cast(cx, source->dtype, number_arg(call, "alpha"));
+        source = loop_store(&loop, expr_binary(cx, OP_MUL, loop_read(&loop, source), alpha), NULL);
+    }
+    return with_rank_of_self(call, put(call, &x, source, NULL));
+}
+
+#define ALONG "Tensor self, int dim, Tensor index, "
+#define PUT "Tensor self, List indices, Tensor values, bool accumulate=False"
+
+// clang-format off
+const OpRow scatter_ops[] = {
+    {"scatter",           ALONG "Any src, *, word? reduce=None",  lower_scatter, STORE_SET},
+    {"scatter_add",       ALONG "Tensor src",                     lower_scatter, STORE_ADD},
+    {"scatter_reduce",    ALONG "Tensor src, word reduce, *, bool include_self=True", lower_scatter},
+    {"index_put",         PUT,                                    lower_index_put, STORE_SET},
+    {"_unsafe_index_put", PUT,                                    lower_index_put, STORE_SET},
+    {"_index_put_impl",   PUT ", bool unsafe=False",              lower_index_put, STORE_SET},
+    {"_unsafe_masked_index_put_accumulate", "Tensor self, Mask mask, List indices, Tensor values", lower_index_put, STORE_ADD},
+    {"index_add",         ALONG "Tensor source, *, Scalar? alpha=None", lower_put_along, STORE_ADD},
+    {"index_copy",        ALONG "Tensor source",                  lower_put_along, STORE_SET},
+    {"index_fill",        ALONG "Any value",                      lower_put_along, STORE_SET},
+    {"index_reduce",      ALONG "Tensor source, word reduce, *, bool include_self=True", lower_put_along},
+    {0},
+};
+// clang-format on
