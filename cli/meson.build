@@ -1,5 +1,10 @@
 command_sources = files(
+  'bench.c',
+  'check.c',
+  'compare.c',
   'compile.c',
+  'describe.c',
+  'explain.c',
   'files.c',
   'job.c',
   'main.c',
@@ -9,6 +14,7 @@ command_sources = files(
   'random.c',
   'run.c',
   'safetensors.c',
+  'sweep.c',
   'tensor.c',
 )
 jansson = dependency('jansson', static: true)

@@ -12,7 +12,13 @@ static const Command commands[] = {
      "Inputs that --inputs does not hold are random."},
     {"compile", compile_command, false, "Print a graph's CUDA C, or another stage of it",
      "Needs no GPU. A size that nothing settles is taken as 128."},
-    // LATER
+    {"check", check_command, true, "Compare the kernels with the reference evaluator",
+     "Both get the same inputs and seed. Each graph is checked under each --schedule."},
+    {"bench", bench_command, true, "Time each kernel on the GPU, against a plain copy",
+     "Each graph is timed under each --schedule; one that fails does not stop the rest."},
+    {"explain", explain_command, false,
+     "Show each kernel's lines and schedule, and why kernels are apart",
+     "Needs no GPU. A size that nothing settles is taken as 128."},
 };
 
 // A bit for each row of `commands`.
@@ -154,7 +160,7 @@ static const Flag flags[] = {
      "how many that GPU has"},
     {"--registers", NULL, NULL, BENCH | EXPLAIN, set_registers, NULL,
      "also count each kernel's registers and spills, with NVRTC"},
-    {"--jobs", "-j", "N", BENCH, set_jobs, "a count from 1 to 256",
+    {"--jobs", "-j", "N", CHECK | BENCH, set_jobs, "a count from 1 to 256",
      "threads that compile (default: one for each core)"},
     {"--json", NULL, NULL, BENCH | EXPLAIN, set_json, NULL, "print JSON, one object on a line"},
     {"--brief", NULL, NULL, BENCH, set_brief, NULL, "print one line for each graph and schedule"},

@@ -1,0 +1,95 @@
+// The JSON keys here are promised to later releases: add to them, and change none.
+#include "describe.h"
+
+#include <stdlib.h>
+
+json_t *json_text(const char *text) {
+    json_t *string = text ? json_string(text) : json_null();
+    if (string || !text)
+        return string;
+    char *ascii = formatted("%s", text);
+    for (char *c = ascii; *c; c++)
+        if (*c & 0x80)
+            *c = '?';
+    string = json_string(ascii);
+    free(ascii);
+    return string;
+}
+
+static json_t *part_json(const fxcc_report_part *part, bool with_nodes) {
+    json_t *object = json_pack("{s:o}", "schedule", json_text(part->schedule));
+    if (!with_nodes)
+        return object;
+    json_t *nodes = json_array();
+    for (int i = 0; i < part->node_count; i++)
+        json_array_append_new(nodes,
+                              json_pack("{s:o, s:i}", "name", json_text(part->nodes[i]->name),
+                                        "line", part->nodes[i]->line));
+    json_object_set_new(object, "nodes", nodes);
+    return object;
+}
+
+static json_t *step_json(const fxcc_report_step *step, int index, bool with_nodes) {
+    json_t *object = json_pack("{s:i, s:o, s:I}", "step", index, "name", json_text(step->name),
+                               "bytes", (json_int_t)step->bytes);
+    json_object_update_new(object, step->routine
+                                       ? json_pack("{s:o}", "routine", json_text(step->routine))
+                                       : json_pack("{s:I, s:i, s:i, s:i}", "blocks",
+                                                   (json_int_t)step->blocks, "threads",
+                                                   step->threads, "cluster", step->cluster,
+                                                   "shared_bytes", step->shared_bytes));
+    if (step->registers)
+        json_object_update_new(object, json_pack("{s:i, s:i}", "registers", step->registers,
+                                                 "spill_bytes", step->spill_bytes));
+    json_t *parts = json_array();
+    for (int i = 0; i < step->part_count; i++)
+        json_array_append_new(parts, part_json(step->parts[i], with_nodes));
+    json_object_set_new(object, "parts", parts);
+    return object;
+}
+
+json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes) {
+    json_t *steps = json_array(), *kernels = json_array(), *calls = json_array();
+    for (int i = 0; i < report->step_count; i++) {
+        json_t *step = step_json(report->steps[i], i, with_nodes);
+        json_array_append(steps, step);
+        json_array_append_new(report->steps[i]->routine ? calls : kernels, step);
+    }
+    json_t *symbols = json_array();
+    for (int i = 0; i < report->symbol_count; i++) {
+        const fxcc_report_symbol *symbol = report->symbols[i];
+        json_array_append_new(
+            symbols, json_pack("{s:o, s:I, s:I, s:I}", "name", json_text(symbol->name), "value",
+                               (json_int_t)symbol->value, "lowest", (json_int_t)symbol->lowest,
+                               "highest", (json_int_t)symbol->highest));
+    }
+    json_object_update_new(
+        object, json_pack("{s:o, s:o, s:I, s:I, s:o}", "kernels", kernels, "library_calls", calls,
+                          "bytes", (json_int_t)total_bytes(report), "workspace_bytes",
+                          (json_int_t)report->workspace_bytes, "symbols", symbols));
+    return steps;
+}
+
+void print_json(json_t *object) {
+    json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(object);
+}
+
+Amount bytes_text(double bytes) {
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
+    int unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1000;
+    Amount amount;
+    snprintf(amount.text, sizeof amount.text, "%.3g %s", bytes, units[unit]);
+    return amount;
+}
+
+int64_t total_bytes(const fxcc_report *report) {
+    int64_t total = 0;
+    for (int i = 0; i < report->step_count; i++)
+        if (__builtin_add_overflow(total, report->steps[i]->bytes, &total))
+            return INT64_MAX;
+    return total;
+}

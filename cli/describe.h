@@ -1,0 +1,22 @@
+// What explain and bench both say of a report, as JSON and as text.
+#pragma once
+
+#include "problem.h"
+
+#include <jansson.h>
+
+// A string, with '?' for each byte past ASCII if `text` is not UTF-8; null for NULL.
+json_t *json_text(const char *text);
+// Adds "kernels", "library_calls", "bytes", "workspace_bytes" and "symbols" to `object`. Returns an
+// array that holds each step's object in the order of launch; the caller releases it.
+json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes);
+// Prints it on one line, and releases it.
+void print_json(json_t *object);
+
+typedef struct {
+    char text[16];
+} Amount;
+
+// "65.7 MB"
+Amount bytes_text(double bytes);
+int64_t total_bytes(const fxcc_report *report);
