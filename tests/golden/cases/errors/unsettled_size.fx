@@ -1,0 +1,3 @@
+# expect: error
+def forward(x: "f32[n, 8]"):
+    return (neg(x),)

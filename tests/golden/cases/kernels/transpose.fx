@@ -1,0 +1,4 @@
+# dims: rows=130 columns=67
+# compare: exact
+def forward(x: "bf16[rows, columns]", y: "bf16[columns, rows]"):
+    return (add(x, permute(y, [1, 0])),)
