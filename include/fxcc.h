@@ -151,6 +151,8 @@ FXCC_API const char *fxcc_program_input_name(const fxcc_program *program, int in
 FXCC_API fxcc_kind fxcc_program_input_kind(const fxcc_program *program, int index);
 FXCC_API int fxcc_program_symbol_count(const fxcc_program *program);
 FXCC_API const char *fxcc_program_symbol_name(const fxcc_program *program, int index);
+// Whether the graph returns a tuple or a list, rather than one bare value.
+FXCC_API int fxcc_program_returns_tuple(const fxcc_program *program);
 // How many variants have been compiled so far.
 FXCC_API int fxcc_program_variant_count(fxcc_program *program);
 // What reading and compiling have warned of so far, ready to print.
@@ -171,6 +173,9 @@ typedef struct {
     size_t struct_size;
     // The GPU that FXCC_DEVICE_EMU stands for. The default is an H100: 90 and 132.
     int arch, multiprocessors;
+    // With has_gpu, FXCC_DEVICE_CUDA is the primary context of GPU number `gpu`, whatever is
+    // current.
+    int has_gpu, gpu;
 } fxcc_device_options;
 
 // Any number of threads may share a device.
@@ -243,7 +248,7 @@ FXCC_API fxcc_status fxcc_instance_check(fxcc_instance *instance, void *stream, 
 typedef struct {
     size_t struct_size;
     double microseconds;          // of a whole launch, replayed as a CUDA graph with a cold L2
-    double copy_bytes_per_second; // read plus written, by a plain copy timed beside it
+    double copy_bytes_per_second; // read plus written, by a large plain copy on the same device
     double *step_microseconds;    // NULL, or where the caller wants the time of each step alone
     int step_capacity, step_count;
 } fxcc_timing;

@@ -10,6 +10,7 @@
 typedef struct {
     const Plan *plan;
     void *module; // what the backend's `load` made of the plan
+    void *bound;  // what its `bind` made of the module
     const int64_t *symbols;
     void *const *addresses; // of each buffer's start, by id
     Control *control;       // in device memory
@@ -34,16 +35,19 @@ typedef struct Backend {
     // target. The module may outlive `device`.
     void *(*load)(Context *cx, fxcc_device *device, Plan *plan);
     void (*unload)(void *module);
+    // Optional. Readies a module for one instance's launches. The result is for free().
+    void *(*bind)(Context *cx, fxcc_device *device, void *module);
     void (*run)(Context *cx, fxcc_device *device, const Run *run);
 } Backend;
 
-extern const Backend evaluator_backend;
+extern const Backend cuda_backend, evaluator_backend;
 
 struct fxcc_device {
     atomic_int references;
     const Backend *backend;
     Target target;
     char name[128];
+    void *setup_stream; // for copies that must not wait for the host's streams, or join a capture
     void *state;
 };
 

@@ -38,7 +38,8 @@ static void create_instance(Context *cx, void *data) {
     if (getentropy(&control->random_state, sizeof control->random_state))
         fail(cx, FAIL_UNAVAILABLE, "the system gave no random bytes to seed the instance with");
     instance->control = device->backend->allocate(cx, device, sizeof *control);
-    device->backend->write(cx, device, instance->control, control, sizeof *control, NULL);
+    device->backend->write(cx, device, instance->control, control, sizeof *control,
+                           device->setup_stream);
 }
 
 fxcc_status fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
@@ -65,6 +66,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
     fxcc_device_free(instance->device, instance->control);
     fxcc_program_destroy(instance->program);
     fxcc_device_close(instance->device);
+    free(instance->bound);
     free(instance->symbols);
     free(instance->offsets);
     free(instance->addresses);
@@ -103,7 +105,13 @@ static void prepare(Context *cx, void *data) {
         variant = program_variant(cx, instance->program, instance->device, binding);
     else if (!memcmp(instance->symbols, binding.symbols, symbol_bytes))
         return;
+    bool is_new = variant != instance->variant;
     instance->variant = NULL;
+    if (is_new && variant->backend->bind) {
+        void *bound = variant->backend->bind(cx, instance->device, variant->module);
+        free(instance->bound);
+        instance->bound = bound;
+    }
     free(instance->offsets);
     free(instance->addresses);
     instance->offsets = NULL;
@@ -244,6 +252,7 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
             instance->addresses[(*buffer)->id] = address_of(cx, instance, &own, *buffer);
     return (Run){plan,
                  instance->variant->module,
+                 instance->bound,
                  instance->symbols,
                  instance->addresses,
                  instance->control,

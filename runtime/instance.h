@@ -11,6 +11,7 @@ struct fxcc_instance {
     struct Workspace *workspaces; // the largest first
 
     const Variant *variant; // NULL until it is prepared
+    void *bound;            // the backend's own part of it
     int64_t *symbols;
     int64_t *offsets; // by buffer id: bytes into the workspace, or before an input's first element
     void **addresses; // by buffer id, for the launch in hand

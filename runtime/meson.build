@@ -1,13 +1,22 @@
 library_sources += files(
   'api.c',
   'binding.c',
+  'cache.c',
+  'cubins.c',
+  'cuda.c',
   'device.c',
+  'driver.c',
   'evaluator.c',
   'inspect_emit.c',
   'inspect_report.c',
   'instance.c',
+  'launcher.c',
   'nvrtc.c',
   'program.c',
+  'timing.c',
   'toolkit.c',
 )
 subdir('emulator')
+
+# Its header alone is used, so the library needs no copy of it at run time.
+library_dependencies += dependency('libxxhash').partial_dependency(compile_args: true, includes: true)

@@ -99,6 +99,10 @@ const char *fxcc_program_symbol_name(const fxcc_program *program, int index) {
                : NULL;
 }
 
+int fxcc_program_returns_tuple(const fxcc_program *program) {
+    return program && program->signature.graph->result->kind == TERM_LIST;
+}
+
 // Variants are only ever added at the head, so the list below it needs no lock.
 static const Variant *newest_variant(fxcc_program *program) {
     pthread_mutex_lock(&program->lock);

@@ -23,3 +23,5 @@ foreach name : unit_tests
     timeout: 300,
   )
 endforeach
+
+subdir('cuda')

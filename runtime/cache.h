@@ -1,0 +1,21 @@
+// The disk cache of cubins. It can only save time: whatever goes wrong with it is a miss.
+#pragma once
+
+#include "runtime/nvrtc.h"
+
+typedef struct {
+    uint64_t high, low;
+} CacheKey;
+
+// The zero value is a cache that is turned off. Threads may share one.
+typedef struct {
+    const char *folder;
+    uint64_t capacity; // in bytes
+} Cache;
+
+// As FXCC_CACHE_DIR and FXCC_CACHE_MB set it. Touches no file.
+Cache cache_from_environment(Context *cx);
+CacheKey cache_key(const char *compiler, int arch, const char *source);
+// The image lives in `cx`. Its data is NULL on a miss.
+Image cache_get(Context *cx, const Cache *cache, CacheKey key);
+void cache_put(const Cache *cache, CacheKey key, Image image);
