@@ -11,9 +11,10 @@ typedef struct {
 } Overload;
 typedef VEC(Overload) OverloadList;
 
-static const OpRow *const families[] = {pointwise_ops, view_ops,    creation_ops,
-                                        reduction_ops, number_ops,  guarded_ops,
-                                        indirect_ops,  scatter_ops, window_ops};
+static const OpRow *const families[] = {pointwise_ops, view_ops,    creation_ops,    reduction_ops,
+                                        number_ops,    guarded_ops, indirect_ops,    scatter_ops,
+                                        window_ops,    random_ops,  reinterpret_ops, composite_ops,
+                                        recipe_ops};
 
 static OverloadList *find_exact(Lowering *lowering, const char *name) {
     Context *cx = lowering->cx;
@@ -124,7 +125,8 @@ static bool has_type(Context *cx, Value value, const char *type) {
         at++;
     INVARIANT(cx, at < COUNT_OF(types));
     if (!(types[at].kinds & 1U << value.kind) ||
-        (types[at].integral && value.number && is_float(value.number->dtype)))
+        (types[at].integral && value.number && is_float(value.number->dtype)) ||
+        (types[at].item && value.number && value.number->dtype == DT_BOOL))
         return false;
     EACH (item, value.items)
         if (types[at].item && !has_type(cx, *item, types[at].item))
@@ -133,8 +135,8 @@ static bool has_type(Context *cx, Value value, const char *type) {
 }
 
 static bool is_ignored(const char *keyword) {
-    static const char *const ignored[] = {"layout", "device", "pin_memory", "non_blocking",
-                                          "requires_grad"};
+    static const char *const ignored[] = {"layout",       "device",        "pin_memory",
+                                          "non_blocking", "requires_grad", "generator"};
     for (int i = 0; i < COUNT_OF(ignored); i++)
         if (!strcmp(keyword, ignored[i]))
             return true;
@@ -198,10 +200,17 @@ Value call_op(Lowering *lowering, const char *name, ValueList args) {
     INVARIANT(lowering->cx, rows != NULL);
     Value result = call_rows(lowering, name, rows, args);
     Tensor *target = args.count ? args.items[0].tensor : NULL;
-    if (!target || !result.tensor || result.tensor->storage == target->storage)
+    bool is_view = target && result.tensor && result.tensor->storage == target->storage;
+    if (!target || !result.tensor || (is_view && target->storage->input))
         fail(lowering->cx, FAIL_UNSUPPORTED,
              "the in-place op '%s' is not supported; use the form without the underscore", name);
-    tensor_assign(lowering, target, result.tensor);
+    if (dtype_info(result.tensor->dtype)->class > dtype_info(target->dtype)->class)
+        fail(lowering->cx, FAIL_GRAPH, "'%s' gives %s, which %s cannot hold; convert it first",
+             name, dtype_name(result.tensor->dtype), tensor_text(lowering->cx, target));
+    if (is_view)
+        *target = *result.tensor;
+    else
+        tensor_assign(lowering, target, result.tensor);
     return tensor_value(target);
 }
 
@@ -210,6 +219,12 @@ Value arg(const Call *call, const char *name) {
         if (!strcmp(call->formals[at].name, name))
             return call->args[at];
     return (Value){0};
+}
+
+void require_float(const Call *call, DType dtype) {
+    if (!is_float(dtype))
+        fail(call->cx, FAIL_GRAPH, "'%s' needs floats, but this is %s; convert it first",
+             call->row->name, dtype_name(dtype));
 }
 
 Expr *index_arg(const Call *call, const char *name) {

@@ -35,16 +35,18 @@ typedef struct Call Call;
 //   =LITERAL  takes only that number or 'word'
 // The first row of a name that fits the arguments is taken. Keywords such as `device` that cannot
 // change a value are accepted everywhere, and `name_` is `name` assigned to its first argument.
+// A name that starts with `$` serves other rows; no graph can spell it.
 typedef struct {
     const char *name, *signature;
     Value (*lower)(Call *call);
     int datum;
-    const char *formula; // pointwise ops: see formula_evaluate
+    const char *formula; // see formula_evaluate and lower_recipe
 } OpRow;
 
 // Each ends with an empty row.
 extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[],
-    guarded_ops[], indirect_ops[], scatter_ops[], window_ops[];
+    guarded_ops[], indirect_ops[], scatter_ops[], window_ops[], random_ops[], reinterpret_ops[],
+    composite_ops[], recipe_ops[];
 
 typedef struct {
     const char *type, *name;
@@ -107,6 +109,15 @@ const char *value_text(Context *cx, Value value);
 
 // The value of a term of the graph: names, literals, arithmetic on numbers, and calls.
 Value evaluate_term(Lowering *lowering, const Term *term);
+// Fails with a list of every op in the graph that has no row.
+void require_known_ops(Lowering *lowering);
+// Lowers a row whose formula is a recipe: `name = expression;` steps and then the result, written
+// like the nodes of a graph, over the row's parameters.
+Value lower_recipe(Call *call);
+#define RECIPE(name, signature, recipe)                                                            \
+    { name, signature, lower_recipe, 0, recipe }
+Loop loop_over_size_arg(const Call *call);
+void require_float(const Call *call, DType dtype);
 
 // A number or a 0-d tensor as a 0-d tensor of `dtype`.
 Tensor *tensor_of_scalar(const Call *call, Value scalar, DType dtype);
@@ -124,5 +135,6 @@ Tensor *tensor_slice(Context *cx, const Tensor *tensor, Slice slice);
 // PyTorch's result_type: tensors with dimensions outrank 0-d ones, which outrank numbers.
 DType promote_values(const Value *values, int count);
 // A formula is calls of the scalar ops of ir/ops.def, `gt`, `ge` and `where`, over literals, which
-// take the type `dtype`, and the parameters of `call`, whose values are `operands`.
+// take the type `dtype`, and the parameters of `call`, whose values are `operands`. In
+// `a | b`, the second formula is for integers and booleans.
 Expr *formula_evaluate(const Call *call, const char *formula, Expr *const *operands, DType dtype);

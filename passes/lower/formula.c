@@ -28,7 +28,7 @@ static Expr *read_term(Formula *formula) {
     const Call *call = formula->call;
     Context *cx = call->cx;
     formula->at += strspn(formula->at, " ");
-    size_t length = strcspn(formula->at, "(,)");
+    size_t length = strcspn(formula->at, "(,) ");
     const char *word = arena_string(cx, formula->at, length);
     formula->at += length;
     if (*formula->at == '(') {
@@ -51,5 +51,7 @@ static Expr *read_term(Formula *formula) {
 }
 
 Expr *formula_evaluate(const Call *call, const char *formula, Expr *const *operands, DType dtype) {
+    const char *for_integers = strchr(formula, '|');
+    formula = for_integers && !is_float(dtype) ? for_integers + 1 : formula;
     return read_term(&(Formula){call, formula, operands, dtype});
 }

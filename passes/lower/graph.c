@@ -214,6 +214,8 @@ static void declare_outputs(Lowering *lowering) {
         if (!tensor && !result->number && result->kind != VALUE_NONE)
             fail(cx, FAIL_GRAPH, "a graph returns tensors, numbers and None, but this returns %s",
                  value_text(cx, *result));
+        if (tensor)
+            require_current(cx, tensor->storage);
         if (tensor && !tensor->storage->input && map_get_int(&views, tensor->storage) == 1)
             tensor = trimmed(lowering, tensor);
         Port port = {.view = tensor ? tensor_view(tensor) : (View){0}, .number = result->number};
@@ -246,6 +248,7 @@ static void write_back(Lowering *lowering, Tensor *const *inputs) {
 void lower_graph(Context *cx, Plan *plan) {
     Lowering lowering = {.cx = cx, .plan = plan, .node = -1};
     Tensor **inputs = declare_inputs(&lowering);
+    require_known_ops(&lowering);
     lower_nodes(&lowering);
     declare_outputs(&lowering);
     write_back(&lowering, inputs);

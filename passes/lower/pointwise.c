@@ -1,14 +1,17 @@
 // Pointwise ops: operands broadcast and promote, a formula gives the value, and it is rounded once.
 #include "passes/lower/call.h"
 
+#include <math.h>
 #include <string.h>
 
 enum {
     TO_FLOAT = 1,      // integers become float32
     ROUND_NUMBERS = 2, // a number is first rounded to the common type, as a tensor would be
     LOGICAL = 4,       // operands count as true or false
-    KEEP_INTEGERS = 8, // on integers the result is the first operand
-    PICKS = 16,        // the result is one of the operands, so nothing is widened
+    PICKS = 8,         // the result is one of the operands, so nothing is widened
+    FLOATS = 16,       // other types are an error
+    NUMERIC = 32,      // a boolean operand is an error
+    FILLS = 64,        // the result is row-major, and of the first operand's type
     COMPARES = ROUND_NUMBERS,
 };
 
@@ -43,8 +46,19 @@ static DType common_type(const Call *call) {
     for (int at = 0; at < call->count; at++)
         if (is_promoted(call, at))
             promoted[count++] = call->args[at];
-    DType dtype = call->row->datum & LOGICAL ? DT_BOOL : promote_values(promoted, count);
-    return call->row->datum & TO_FLOAT && dtype_info(dtype)->class < CLASS_FLOAT ? DT_F32 : dtype;
+    int flags = call->row->datum;
+    DType dtype = flags & LOGICAL ? DT_BOOL : promote_values(promoted, flags & FILLS ? 1 : count);
+    if (flags & FLOATS)
+        require_float(call, dtype);
+    for (int i = 0; i < count && flags & NUMERIC; i++)
+        if (promote_values(&promoted[i], 1) == DT_BOOL)
+            fail(call->cx, FAIL_GRAPH,
+                 "'%s' is not defined on booleans; convert them, or use a logical op",
+                 call->row->name);
+    Expr *alpha = number_arg(call, "alpha");
+    if (alpha && is_float(alpha->dtype) && dtype_info(dtype)->class < CLASS_FLOAT)
+        fail(call->cx, FAIL_GRAPH, "alpha must be an integer where the operands are");
+    return flags & TO_FLOAT && dtype_info(dtype)->class < CLASS_FLOAT ? DT_F32 : dtype;
 }
 
 static Value lower_pointwise(Call *call) {
@@ -67,11 +81,37 @@ static Value lower_pointwise(Call *call) {
                 cx, wide,
                 value->tensor || flags & ROUND_NUMBERS ? expr_cast(cx, dtype, operand) : operand);
     }
-    Expr *result = flags & KEEP_INTEGERS && !is_float(dtype)
-                       ? operands[0]
-                       : formula_evaluate(call, call->row->formula, operands, wide);
+    Expr *result = formula_evaluate(call, call->row->formula, operands, wide);
     result = result->dtype == DT_BOOL ? result : expr_cast(cx, dtype, result);
-    return tensor_value(loop_store(&loop, result, pointwise_order(cx, rank, size, tensors, count)));
+    const int *order = flags & FILLS ? NULL : pointwise_order(cx, rank, size, tensors, count);
+    return tensor_value(loop_store(&loop, result, order));
+}
+
+static Value lower_power(Call *call) {
+    Context *cx = call->cx;
+    Expr *exponent = number_arg(call, "exponent");
+    if (exponent && !is_float(common_type(call)) &&
+        decide_less(cx, index_arg(call, "exponent"), index_const(cx, 0)))
+        fail(cx, FAIL_GRAPH, "integers have no negative powers; convert the base to a float");
+    return lower_pointwise(call);
+}
+
+// Infinities default to the type's finite extremes.
+static Value lower_nan_to_num(Call *call) {
+    Context *cx = call->cx;
+    DType dtype = tensor_arg(call, "self")->dtype;
+    if (!is_float(dtype))
+        return CALL(call->lowering, "clone", arg(call, "self"));
+    const DTypeInfo *info = dtype_info(dtype);
+    double greatest = dtype == DT_F8E4M3 ? 448
+                                         : ldexp(2 - ldexp(1, -info->mantissa_bits),
+                                                 (1 << (info->exponent_bits - 1)) - 1);
+    const double defaults[] = {0, greatest, -greatest};
+    Value given[COUNT_OF(defaults)];
+    for (int i = 0; i < COUNT_OF(defaults); i++)
+        given[i] = call->args[i + 1].number ? call->args[i + 1]
+                                            : number_value(expr_real(cx, DT_F64, defaults[i]));
+    return CALL(call->lowering, "$finite", arg(call, "self"), given[0], given[1], given[2]);
 }
 
 static Value lower_bitwise_not(Call *call) {
@@ -100,51 +140,144 @@ static Value lower_glu(Call *call) {
 #define BINARY(name, flags, formula) OP(name, "Any self, Any other", flags, formula)
 #define MATH(name) UNARY(name, TO_FLOAT, name "(self)")
 
+#define BACKWARD(name, signature, formula)                                                         \
+    OP(name, "Tensor grad_output, " signature, FLOATS, formula)
+
+#define SIGMOID(x) "div(1, add(1, exp(neg(" x "))))"
+#define SIGN "where(gt(self, 0), 1, where(lt(self, 0), -1, 0))"
+#define NORMAL_CDF2 "add(1, erf(mul(self, 0.7071067811865476)))"
+#define GELU_TANH                                                                                  \
+    "tanh(mul(0.7978845608028654, add(self, mul(0.044715, mul(mul(self, self), self)))))"
+#define RELU6_SHIFTED "min(max(add(self, 3), 0), 6)"
+#define CLAMPED(x, low, high) "min(max(" x ", " low "), " high ")"
+#define LOG_ADD(base, factor)                                                                      \
+    "where(and(eq(self, other), eq(abs(self), inf)), self, "                                       \
+    "add(max(self, other), mul(log1p(" base "(neg(abs(sub(self, other))))), " factor ")))"
+#define X_TIMES(log)                                                                               \
+    "where(ne(other, other), other, where(eq(self, 0), 0, mul(self, " log "(other))))"
+#define ELU                                                                                        \
+    "where(gt(self, 0), mul(self, scale), mul(expm1(mul(self, input_scale)), mul(alpha, scale)))"
+
 // clang-format off
 const OpRow pointwise_ops[] = {
-    OP("add",  "Any self, Any other, Setting alpha=1", 0, "add(self, mul(other, alpha))"),
-    OP("sub",  "Any self, Any other, Setting alpha=1", 0, "sub(self, mul(other, alpha))"),
-    OP("rsub", "Any self, Any other, Setting alpha=1", 0, "sub(other, mul(self, alpha))"),
+    OP("add",  "Any self, Any other, Setting alpha=1", 0,       "add(self, mul(other, alpha))"),
+    OP("sub",  "Any self, Any other, Setting alpha=1", NUMERIC, "sub(self, mul(other, alpha))"),
+    OP("rsub", "Any self, Any other, Setting alpha=1", NUMERIC, "sub(other, mul(self, alpha))"),
     BINARY("mul", 0, "mul(self, other)"),
     OP("div", "Any self, Any other, *, ='floor' rounding_mode", 0, "floor_div(self, other)"),
+    OP("div", "Any self, Any other, *, ='trunc' rounding_mode", 0, "trunc(div(self, other)) | div(self, other)"),
     OP("div", "Any self, Any other, *, =None rounding_mode=None", TO_FLOAT, "div(self, other)"),
     BINARY("prims.div", 0, "div(self, other)"),
     BINARY("true_divide", TO_FLOAT, "div(self, other)"),
     BINARY("floor_divide", 0, "floor_div(self, other)"),
     BINARY("fmod", ROUND_NUMBERS, "fmod(self, other)"),
     BINARY("remainder", ROUND_NUMBERS, "remainder(self, other)"),
-    OP("prims.fma", "Any a, Any b, Any c", 0, "fma(a, b, c)"),
-    OP("addcmul", "Tensor self, Tensor tensor1, Tensor tensor2, *, Setting value=1", 0, "add(self, mul(mul(tensor1, value), tensor2))"),
+    OP("prims.fma", "Any a, Any b, Any c", 0, "fma(a, b, c) | add(mul(a, b), c)"),
+    OP("addcmul", "Tensor self, Tensor tensor1, Tensor tensor2, *, Setting value=1", 0,      "add(self, mul(mul(tensor1, value), tensor2))"),
+    OP("addcdiv", "Tensor self, Tensor tensor1, Tensor tensor2, *, Setting value=1", FLOATS, "add(self, mul(div(tensor1, tensor2), value))"),
+    OP("lerp", "Tensor self, Tensor end, Any weight", FLOATS,
+       "where(lt(abs(weight), 0.5), add(self, mul(weight, sub(end, self))), sub(end, mul(sub(end, self), sub(1, weight))))"),
     OP("pow", "Tensor self, =1 exponent",    0, "self"),
     OP("pow", "Tensor self, =2 exponent",    0, "mul(self, self)"),
     OP("pow", "Tensor self, =3 exponent",    0, "mul(mul(self, self), self)"),
     OP("pow", "Tensor self, =0.5 exponent",  0, "sqrt(self)"),
     OP("pow", "Tensor self, =-0.5 exponent", 0, "rsqrt(self)"),
-    OP("pow", "Any self, Any exponent",      ROUND_NUMBERS, "pow(self, exponent)"),
-    UNARY("neg", 0, "neg(self)"),
+    {"pow", "Tensor self, =-1 exponent", lower_power, 0, "div(1, self)"},
+    {"pow", "Tensor self, =-2 exponent", lower_power, 0, "div(1, mul(self, self))"},
+    {"pow", "Any self, Any exponent",    lower_power, ROUND_NUMBERS, "pow(self, exponent)"},
+    UNARY("neg", NUMERIC, "neg(self)"),
     UNARY("abs", 0, "abs(self)"),
+    UNARY("sign", 0, SIGN),
+    UNARY("sgn", 0, SIGN),
     UNARY("reciprocal", TO_FLOAT, "div(1, self)"),
-    UNARY("sigmoid", TO_FLOAT, "div(1, add(1, exp(neg(self))))"),
-    BINARY("$gate", TO_FLOAT, "mul(self, div(1, add(1, exp(neg(other)))))"),
-    {"glu", "Tensor self, int dim=-1", lower_glu},
-    UNARY("relu", 0, "max(self, 0)"),
-    UNARY("floor", KEEP_INTEGERS, "floor(self)"),
-    UNARY("ceil",  KEEP_INTEGERS, "ceil(self)"),
-    UNARY("trunc", KEEP_INTEGERS, "trunc(self)"),
-    UNARY("round", KEEP_INTEGERS, "round(self)"),
+    UNARY("floor", 0, "floor(self) | self"),
+    UNARY("ceil",  0, "ceil(self) | self"),
+    UNARY("trunc", 0, "trunc(self) | self"),
+    OP("round", "Tensor self, *, =0 decimals=0", 0, "round(self) | self"),
+    OP("round", "Tensor self, *, Setting decimals", FLOATS,
+       "where(lt(decimals, 0), mul(round(div(self, pow(10, neg(decimals)))), pow(10, neg(decimals))), div(round(mul(self, pow(10, decimals))), pow(10, decimals)))"),
+    UNARY("frac", FLOATS, "sub(self, trunc(self))"),
+    BINARY("copysign", TO_FLOAT, "copysign(self, other)"),
+    UNARY("signbit", 0, "lt(copysign(1, self), 0) | lt(self, 0)"),
+    BINARY("heaviside", 0, "where(eq(self, 0), other, where(gt(self, 0), 1, 0))"),
+    UNARY("deg2rad", TO_FLOAT, "mul(self, 0.017453292519943295)"),
+    UNARY("rad2deg", TO_FLOAT, "mul(self, 57.29577951308232)"),
+
     MATH("sqrt"), MATH("rsqrt"), MATH("exp"), MATH("exp2"), MATH("expm1"), MATH("log"), MATH("log2"),
     MATH("log10"), MATH("log1p"), MATH("sin"), MATH("cos"), MATH("tan"), MATH("asin"), MATH("acos"),
     MATH("atan"), MATH("sinh"), MATH("cosh"), MATH("tanh"), MATH("asinh"), MATH("acosh"), MATH("atanh"),
     MATH("erf"), MATH("erfc"),
+    BINARY("atan2", TO_FLOAT, "atan2(self, other)"),
+    BINARY("hypot", FLOATS, "hypot(self, other)"),
+    BINARY("logaddexp",  FLOATS, LOG_ADD("exp", "1")),
+    BINARY("logaddexp2", FLOATS, LOG_ADD("exp2", "1.4426950408889634")),
+    BINARY("xlogy",           TO_FLOAT, X_TIMES("log")),
+    BINARY("special_xlog1py", TO_FLOAT, X_TIMES("log1p")),
+    UNARY("sinc", TO_FLOAT, "where(eq(self, 0), 1, div(sin(mul(self, 3.141592653589793)), mul(self, 3.141592653589793)))"),
+    OP("logit", "Tensor self, =None eps=None", TO_FLOAT, "log(div(self, sub(1, self)))"),
+    OP("logit", "Tensor self, Setting eps", TO_FLOAT,
+       "log(div(" CLAMPED("self", "eps", "sub(1, eps)") ", sub(1, " CLAMPED("self", "eps", "sub(1, eps)") ")))"),
+
+    UNARY("relu", NUMERIC, "max(self, 0)"),
+    UNARY("relu6", NUMERIC, CLAMPED("self", "0", "6")),
+    UNARY("sigmoid", TO_FLOAT, SIGMOID("self")),
+    UNARY("silu", FLOATS, "div(self, add(1, exp(neg(self))))"),
+    UNARY("mish", FLOATS, "mul(self, tanh(log1p(exp(self))))"),
+    UNARY("hardsigmoid", FLOATS, "div(" RELU6_SHIFTED ", 6)"),
+    UNARY("hardswish", FLOATS, "div(mul(self, " RELU6_SHIFTED "), 6)"),
+    UNARY("log_sigmoid", FLOATS, "sub(min(self, 0), log1p(exp(neg(abs(self)))))"),
+    OP("gelu", "Tensor self, *, ='tanh' approximate",        FLOATS, "mul(mul(self, 0.5), add(1, " GELU_TANH "))"),
+    OP("gelu", "Tensor self, *, ='none' approximate='none'", FLOATS, "mul(mul(self, 0.5), " NORMAL_CDF2 ")"),
+    OP("hardtanh", "Tensor self, Setting min_val=-1, Setting max_val=1", ROUND_NUMBERS, CLAMPED("self", "min_val", "max_val")),
+    OP("leaky_relu", "Tensor self, Setting negative_slope=0.01", FLOATS, "where(gt(self, 0), self, mul(self, negative_slope))"),
+    OP("_prelu_kernel", "Tensor self, Tensor weight", FLOATS, "where(gt(self, 0), self, mul(self, weight))"),
+    OP("elu", "Tensor self, Setting alpha=1, Setting scale=1, Setting input_scale=1", FLOATS, ELU),
+    OP("celu", "Tensor self, Setting alpha=1", FLOATS, "where(gt(self, 0), self, mul(expm1(div(self, alpha)), alpha))"),
+    OP("softplus", "Tensor self, Setting beta=1, Setting threshold=20", FLOATS,
+       "where(gt(mul(self, beta), threshold), self, div(log1p(exp(mul(self, beta))), beta))"),
+    OP("threshold", "Tensor self, Setting threshold, Setting value", ROUND_NUMBERS, "where(le(self, threshold), value, self)"),
+    OP("hardshrink", "Tensor self, Setting lambd=0.5", FLOATS | ROUND_NUMBERS, "where(le(abs(self), lambd), 0, self)"),
+    OP("softshrink", "Tensor self, Setting lambd=0.5", FLOATS | ROUND_NUMBERS, "where(le(abs(self), lambd), 0, sub(self, copysign(lambd, self)))"),
+    BINARY("$gate", FLOATS, "mul(self, " SIGMOID("other") ")"),
+    {"glu", "Tensor self, int dim=-1", lower_glu},
+
+    OP("threshold_backward", "Tensor grad_output, Tensor self, Setting threshold", ROUND_NUMBERS, "where(le(self, threshold), 0, grad_output)"),
+    BACKWARD("sigmoid_backward", "Tensor output", "mul(mul(grad_output, sub(1, output)), output)"),
+    BACKWARD("tanh_backward", "Tensor output", "mul(grad_output, sub(1, mul(output, output)))"),
+    BACKWARD("silu_backward", "Tensor self", "mul(mul(grad_output, " SIGMOID("self") "), add(1, mul(self, sub(1, " SIGMOID("self") "))))"),
+    BACKWARD("gelu_backward", "Tensor self, *, ='tanh' approximate",
+             "mul(mul(grad_output, 0.5), add(add(1, " GELU_TANH "), mul(mul(self, sub(1, mul(" GELU_TANH ", " GELU_TANH "))), "
+             "mul(0.7978845608028654, add(1, mul(0.134145, mul(self, self)))))))"),
+    BACKWARD("gelu_backward", "Tensor self, *, ='none' approximate='none'",
+             "mul(grad_output, add(mul(0.5, " NORMAL_CDF2 "), mul(self, mul(exp(mul(mul(self, self), -0.5)), 0.3989422804014327))))"),
+    BACKWARD("hardtanh_backward", "Tensor self, Setting min_val, Setting max_val", "where(or(le(self, min_val), ge(self, max_val)), 0, grad_output)"),
+    BACKWARD("hardsigmoid_backward", "Tensor self", "where(lt(abs(self), 3), div(grad_output, 6), 0)"),
+    BACKWARD("hardswish_backward", "Tensor self", "where(le(self, -3), 0, where(lt(self, 3), mul(grad_output, add(div(self, 3), 0.5)), grad_output))"),
+    BACKWARD("leaky_relu_backward", "Tensor self, Setting negative_slope, bool self_is_result", "where(gt(self, 0), grad_output, mul(grad_output, negative_slope))"),
+    BACKWARD("softplus_backward", "Tensor self, Setting beta, Setting threshold",
+             "where(gt(mul(self, beta), threshold), grad_output, mul(grad_output, " SIGMOID("mul(self, beta)") "))"),
+    BACKWARD("elu_backward", "Setting alpha, Setting scale, Setting input_scale, =True is_result, Tensor self",
+             "mul(grad_output, where(le(self, 0), mul(input_scale, add(self, mul(alpha, scale))), scale))"),
+    BACKWARD("elu_backward", "Setting alpha, Setting scale, Setting input_scale, =False is_result, Tensor self",
+             "mul(grad_output, where(le(self, 0), mul(mul(input_scale, mul(alpha, scale)), exp(mul(self, input_scale))), scale))"),
+    BACKWARD("native_dropout_backward", "Mask mask, Setting scale", "mul(mul(grad_output, where(mask, 1, 0)), scale)"),
 
     BINARY("maximum", ROUND_NUMBERS, "max(self, other)"),
     BINARY("minimum", ROUND_NUMBERS, "min(self, other)"),
+    OP("max", "Tensor self, Tensor other", 0, "max(self, other)"),
+    OP("min", "Tensor self, Tensor other", 0, "min(self, other)"),
+    BINARY("fmax", ROUND_NUMBERS, "where(or(ne(self, self), lt(self, other)), other, self)"),
+    BINARY("fmin", ROUND_NUMBERS, "where(or(ne(self, self), gt(self, other)), other, self)"),
     OP("clamp_min", "Tensor self, Any min", ROUND_NUMBERS, "max(self, min)"),
     OP("clamp_max", "Tensor self, Any max", ROUND_NUMBERS, "min(self, max)"),
     OP("clamp", "Tensor self, Any min, =None max=None", ROUND_NUMBERS, "max(self, min)"),
     OP("clamp", "Tensor self, =None min=None, Any max", ROUND_NUMBERS, "min(self, max)"),
-    OP("clamp", "Tensor self, Any min, Any max",        ROUND_NUMBERS, "min(max(self, min), max)"),
+    OP("clamp", "Tensor self, Any min, Any max",        ROUND_NUMBERS, CLAMPED("self", "min", "max")),
     OP("where", "Mask condition, Any self, Any other", PICKS, "where(condition, self, other)"),
+    OP("masked_fill", "Tensor self, Mask mask, Any value", PICKS | FILLS, "where(mask, value, self)"),
+    OP("$finite", "Tensor self, Setting zero, Setting high, Setting low", ROUND_NUMBERS,
+       "where(ne(self, self), zero, where(eq(self, inf), high, where(eq(self, neg(inf)), low, self)))"),
+    {"nan_to_num", "Tensor self, Scalar? nan=None, Scalar? posinf=None, Scalar? neginf=None", lower_nan_to_num},
 
     BINARY("eq", COMPARES, "eq(self, other)"),
     BINARY("ne", COMPARES, "ne(self, other)"),
@@ -152,8 +285,11 @@ const OpRow pointwise_ops[] = {
     BINARY("le", COMPARES, "le(self, other)"),
     BINARY("gt", COMPARES, "gt(self, other)"),
     BINARY("ge", COMPARES, "ge(self, other)"),
-    UNARY("isinf", TO_FLOAT, "eq(abs(self), inf)"),
     UNARY("isnan", 0, "ne(self, self)"),
+    UNARY("isinf",    TO_FLOAT, "eq(abs(self), inf)"),
+    UNARY("isposinf", TO_FLOAT, "eq(self, inf)"),
+    UNARY("isneginf", TO_FLOAT, "eq(self, neg(inf))"),
+    UNARY("isfinite", TO_FLOAT, "lt(abs(self), inf)"),
     UNARY("logical_not", LOGICAL, "not(self)"),
     BINARY("logical_and", LOGICAL, "and(self, other)"),
     BINARY("logical_or",  LOGICAL, "or(self, other)"),
@@ -161,6 +297,8 @@ const OpRow pointwise_ops[] = {
     BINARY("bitwise_and", 0, "and(self, other)"),
     BINARY("bitwise_or",  0, "or(self, other)"),
     BINARY("bitwise_xor", 0, "xor(self, other)"),
+    BINARY("bitwise_left_shift",  0, "shl(self, other)"),
+    BINARY("bitwise_right_shift", 0, "shr(self, other)"),
     {"bitwise_not", "Tensor self", lower_bitwise_not},
     {0},
 };

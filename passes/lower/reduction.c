@@ -14,12 +14,11 @@ typedef struct {
     bool is_empty;
 } Reduction;
 
-static Reduction begin(const Call *call) {
+static Reduction begin_over(const Call *call, uint32_t dims) {
     Context *cx = call->cx;
     Reduction r = {.self = tensor_arg(call, "self"),
                    .position = index_const(cx, 0),
                    .count = index_const(cx, 1)};
-    uint32_t dims = dims_arg(call, "dim", r.self->rank);
     bool keepdim = bool_arg(call, "keepdim");
     Expr *size[MAX_RANK], *at[MAX_RANK];
     int rank = 0;
@@ -42,6 +41,10 @@ static Reduction begin(const Call *call) {
     }
     r.value = tensor_read(cx, r.self, at);
     return r;
+}
+
+static Reduction begin(const Call *call) {
+    return begin_over(call, dims_arg(call, "dim", tensor_arg(call, "self")->rank));
 }
 
 static Value finish(const Reduction *r, DType dtype, Expr *result) {
@@ -70,12 +73,6 @@ static Value lower_accumulation(Call *call) {
     return finish(&r, dtype, accumulate(call->cx, &r, call->row->datum, dtype));
 }
 
-static void require_float(const Call *call, DType dtype) {
-    if (!is_float(dtype))
-        fail(call->cx, FAIL_GRAPH, "'%s' needs floats, but this is %s; convert it first",
-             call->row->name, dtype_name(dtype));
-}
-
 static Value lower_mean(Call *call) {
     Context *cx = call->cx;
     Reduction r = begin(call);
@@ -85,8 +82,10 @@ static Value lower_mean(Call *call) {
     return finish(&r, dtype, expr_binary(cx, OP_DIV, sum, expr_cast(cx, sum->dtype, r.count)));
 }
 
+// Here alone, an empty list of dimensions means none of them.
 static Value lower_truth(Call *call) {
-    Reduction r = begin(call);
+    Value dims = arg(call, "dim");
+    Reduction r = dims.kind == VALUE_LIST && !dims.items.count ? begin_over(call, 0) : begin(call);
     return finish(&r, r.self->dtype == DT_U8 ? DT_U8 : DT_BOOL,
                   accumulate(call->cx, &r, call->row->datum, DT_BOOL));
 }
@@ -134,8 +133,8 @@ static Value lower_variance(Call *call) {
     Expr *moments = r.axes && !r.is_empty ? expr_reduce(cx, REDUCE_MOMENTS, r.axes, &x, 1) : NULL;
     Expr *mean = moments ? expr_result(cx, moments, 0) : x;
     Expr *squares = moments ? expr_result(cx, moments, 1) : expr_binary(cx, OP_SUB, x, x);
-    Expr *correction =
-        has_arg(call, "correction") ? number_arg(call, "correction") : index_const(cx, 1);
+    Expr *correction = number_arg(call, has_arg(call, "unbiased") ? "unbiased" : "correction");
+    correction = correction ? correction : index_const(cx, 1);
     Expr *freedom =
         expr_binary(cx, OP_SUB, expr_cast(cx, wide, r.count), expr_cast(cx, wide, correction));
     Expr *variance =
@@ -150,6 +149,12 @@ static Value lower_variance(Call *call) {
 
 #define OVER_DIMS "Tensor self, ints? dim=None, bool keepdim=False"
 #define VARIANCE "Tensor self, ints? dim=None, Scalar? correction=None, bool keepdim=False"
+
+#define UNBIASED "Tensor self, ints? dim=None, *, bool unbiased, bool keepdim=False"
+#define SPREAD(name, flags)                                                                        \
+    {name, UNBIASED, lower_variance, flags}, {name, VARIANCE, lower_variance, flags}, {            \
+        name, "Tensor self, bool unbiased", lower_variance, flags                                  \
+    }
 
 // clang-format off
 const OpRow reduction_ops[] = {
@@ -166,10 +171,10 @@ const OpRow reduction_ops[] = {
     {"min",      "Tensor self", lower_extreme,  REDUCE_MIN},
     {"max",      "Tensor self, int dim, bool keepdim=False", lower_extreme_and_position, REDUCE_ARGMAX},
     {"min",      "Tensor self, int dim, bool keepdim=False", lower_extreme_and_position, REDUCE_ARGMIN},
-    {"var",      VARIANCE,      lower_variance, 0},
-    {"var_mean", VARIANCE,      lower_variance, WITH_MEAN},
-    {"std",      VARIANCE,      lower_variance, AS_DEVIATION},
-    {"std_mean", VARIANCE,      lower_variance, WITH_MEAN | AS_DEVIATION},
+    SPREAD("var",      0),
+    SPREAD("var_mean", WITH_MEAN),
+    SPREAD("std",      AS_DEVIATION),
+    SPREAD("std_mean", WITH_MEAN | AS_DEVIATION),
     {0},
 };
 // clang-format on

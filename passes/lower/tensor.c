@@ -3,6 +3,17 @@
 
 #include <string.h>
 
+static _Noreturn void refuse_mixed_types(Context *cx) {
+    fail(cx, FAIL_UNSUPPORTED,
+         "memory that is viewed as two dtypes cannot be mutated; clone one of the views");
+}
+
+void require_current(Context *cx, const Storage *storage) {
+    for (; storage->original; storage = storage->original)
+        if (storage->original->buffer != storage->copied)
+            refuse_mixed_types(cx);
+}
+
 Tensor *tensor_copy_view(Context *cx, const Tensor *tensor) {
     return arena_copy(cx, tensor, 1, sizeof *tensor);
 }
@@ -45,6 +56,7 @@ Expr *tensor_offset(Context *cx, const Tensor *tensor, Expr *const *at) {
 }
 
 Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at) {
+    require_current(cx, tensor->storage);
     return expr_load(cx, tensor->storage->buffer, tensor_offset(cx, tensor, at));
 }
 
@@ -387,6 +399,8 @@ static bool same_view(const Tensor *a, const Tensor *b) {
 
 void tensor_assign(Lowering *lowering, Tensor *target, const Tensor *source) {
     Storage *storage = target->storage;
+    if (storage->original)
+        refuse_mixed_types(lowering->cx);
     storage->buffer = overwritten(lowering, target, source);
     EACH (view, storage->written)
         if (same_view(*view, target))

@@ -8,10 +8,13 @@
 typedef struct Tensor Tensor;
 
 // Mutation gives a storage a new buffer, which every view of it then reads.
-typedef struct {
+typedef struct Storage {
     Buffer *buffer;
     Buffer *input;         // the caller's memory, if the storage is an input's
     VEC(Tensor *) written; // the views of that memory that were mutated
+    // A view as another dtype is a copy of `original`, which then had the buffer `copied`.
+    const struct Storage *original;
+    const Buffer *copied;
 } Storage;
 
 struct Tensor {
@@ -30,6 +33,8 @@ typedef struct {
     int draws;  // seeds handed to ops that name none
 } Lowering;
 
+// Fails if the storage is a copy that a mutation has left behind.
+void require_current(Context *cx, const Storage *storage);
 Tensor *tensor_copy_view(Context *cx, const Tensor *tensor);
 View tensor_view(const Tensor *tensor);
 Expr *tensor_elements(Context *cx, const Tensor *tensor);

@@ -4,6 +4,9 @@
 #include <math.h>
 #include <string.h>
 
+#define UNKNOWN_OP                                                                                 \
+    "the op '%s' is not supported%s; decompose it in PyTorch, or split the graph there"
+
 Value list_value(Context *cx, const Value *items, int count) {
     return (Value){.kind = VALUE_LIST,
                    .items = {arena_copy(cx, items, (size_t)count, sizeof(Value)), count, count}};
@@ -152,16 +155,83 @@ static Value call_value(Lowering *lowering, const Term *term, ValueList args) {
         name = dot + 1;
     }
     if (!op_is_known(lowering, name))
-        fail(cx, FAIL_UNSUPPORTED,
-             "the op '%s' is not supported; decompose it in PyTorch, or split the graph there",
-             name);
+        fail(cx, FAIL_UNSUPPORTED, UNKNOWN_OP, name, "");
     return call_op(lowering, name, args);
+}
+
+static bool names_device(const Term *term) {
+    return term->kind == TERM_CALL &&
+           (!strcmp(term->text, "device") || !strcmp(term->text, "torch.device"));
+}
+
+typedef struct {
+    const char *name;
+    Location at;
+    IntList later_lines;
+} UnknownOp;
+
+typedef struct {
+    Map defined, by_name;
+    VEC(UnknownOp *) ops;
+} Survey;
+
+static void survey_term(Lowering *lowering, Survey *survey, const Term *term) {
+    Context *cx = lowering->cx;
+    if (names_device(term))
+        return;
+    EACH (item, term->items)
+        survey_term(lowering, survey, *item);
+    if (term->kind != TERM_CALL)
+        return;
+    const char *name = term->text, *dot = strchr(name, '.');
+    if (dot && names_get(&survey->defined, arena_string(cx, name, (size_t)(dot - name))))
+        name = dot + 1;
+    UnknownOp *op = names_get(&survey->by_name, name);
+    if (op) {
+        PUSH(cx, op->later_lines, term->at.line);
+    } else if (!op_is_known(lowering, name)) {
+        op = arena_copy(cx, &(UnknownOp){name, term->at}, 1, sizeof *op);
+        names_put(cx, &survey->by_name, name, op);
+        PUSH(cx, survey->ops, op);
+    }
+}
+
+void require_known_ops(Lowering *lowering) {
+    enum { MOST_LINES = 5 };
+    Context *cx = lowering->cx;
+    const Graph *graph = lowering->plan->graph;
+    Survey survey = {0};
+    EACH (parameter, graph->parameters)
+        names_put(cx, &survey.defined, parameter->name, parameter);
+    EACH (node, graph->nodes) {
+        survey_term(lowering, &survey, node->value);
+        names_put(cx, &survey.defined, node->name, node);
+    }
+    survey_term(lowering, &survey, graph->result);
+    EACH (op, survey.ops) {
+        IntList lines = (*op)->later_lines;
+        Text also = {0};
+        for (int i = 0; i < MIN(lines.count, MOST_LINES); i++)
+            text_printf(cx, &also, "%s%d",
+                        i                 ? ", "
+                        : lines.count > 1 ? " (also on lines "
+                                          : " (also on line ",
+                        lines.items[i]);
+        if (lines.count)
+            text_printf(cx, &also, "%s)",
+                        lines.count > MOST_LINES
+                            ? format(cx, " and %d more", lines.count - MOST_LINES)
+                            : "");
+        cx->at = (*op)->at;
+        report(cx, FAIL_UNSUPPORTED, UNKNOWN_OP, (*op)->name, text_string(&also));
+    }
+    if (survey.ops.count)
+        escape(cx);
 }
 
 static Value evaluate_bare(Lowering *lowering, const Term *term) {
     Context *cx = lowering->cx;
-    if (term->kind == TERM_CALL &&
-        (!strcmp(term->text, "device") || !strcmp(term->text, "torch.device")))
+    if (names_device(term))
         return (Value){.kind = VALUE_WORD, .word = "device"};
     ValueList parts = {0};
     EACH (item, term->items) {
@@ -220,6 +290,25 @@ static Value lower_rounding(Call *call) {
         expr_cast(cx, DT_INDEX, is_float(a->dtype) ? expr_unary(cx, call->row->datum, a) : a));
 }
 
+static Value lower_assert(Call *call) {
+    if (!decide(call->cx, expr_cast(call->cx, DT_BOOL, number_arg(call, "self"))))
+        fail(call->cx, FAIL_GRAPH, "this assertion fails at these sizes: %s",
+             arg(call, "assert_msg").word);
+    return (Value){0};
+}
+
+static Value lower_assert_metadata(Call *call) {
+    Context *cx = call->cx;
+    Tensor *found = tensor_arg(call, "a"), *stated = tensor_copy_view(cx, found);
+    stated->dtype = dtype_arg(call, "dtype", found->dtype);
+    if (has_arg(call, "size"))
+        stated->rank = ints_arg(call, "size", stated->size);
+    if (stated->dtype != found->dtype || !same_sizes(cx, stated, found))
+        fail(cx, FAIL_GRAPH, "this asserts %s, but the tensor is %s", tensor_text(cx, stated),
+             tensor_text(cx, found));
+    return (Value){0};
+}
+
 // clang-format off
 const OpRow number_ops[] = {
     {"size",               "Tensor self, int? dim=None", lower_question, ASK_SIZE},
@@ -238,6 +327,9 @@ const OpRow number_ops[] = {
     {"math.trunc",         "Scalar a",                   lower_rounding, OP_TRUNC},
     {"math.floor",         "Scalar a",                   lower_rounding, OP_FLOOR},
     {"math.ceil",          "Scalar a",                   lower_rounding, OP_CEIL},
+    {"torch.sym_int",      "Scalar a",                   lower_rounding, OP_TRUNC},
+    {"_assert_scalar",     "Scalar self, word assert_msg", lower_assert},
+    {"_assert_tensor_metadata", "Tensor a, ints? size=None, ints? stride=None, dtype? dtype=None", lower_assert_metadata},
     {0},
 };
 // clang-format on

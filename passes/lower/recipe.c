@@ -1,0 +1,252 @@
+// Reads the recipes in which the op table states composite ops, and holds the `$` ops that they
+// use.
+#include "passes/lower/call.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    Context *cx;
+    const char *at;
+    Location where; // of the node, which every error in its recipe points to
+} Recipe;
+
+static Term *read_sum(Recipe *recipe);
+
+static bool take(Recipe *recipe, char mark) {
+    recipe->at += strspn(recipe->at, " ");
+    bool found = *recipe->at == mark;
+    recipe->at += found;
+    return found;
+}
+
+static Term *new_term(Recipe *recipe, TermKind kind, const char *text) {
+    return arena_copy(recipe->cx, &(Term){.kind = kind, .at = recipe->where, .text = text}, 1,
+                      sizeof(Term));
+}
+
+static Term *joined(Recipe *recipe, const char *mark, Term *a, Term *b) {
+    Term *term = new_term(recipe, *mark == '[' ? TERM_INDEX : TERM_OPERATOR, mark);
+    PUSH(recipe->cx, term->items, a);
+    if (b)
+        PUSH(recipe->cx, term->items, b);
+    return term;
+}
+
+static const char *read_word(Recipe *recipe) {
+    const char *start = recipe->at += strspn(recipe->at, " ");
+    while (isalnum((unsigned char)*recipe->at) || (*recipe->at && strchr("_.$", *recipe->at)) ||
+           (*recipe->at == '-' && isdigit((unsigned char)*start) && recipe->at[-1] == 'e'))
+        recipe->at++;
+    return arena_string(recipe->cx, start, (size_t)(recipe->at - start));
+}
+
+// An expression, which `name =` may precede.
+static Term *read_named(Recipe *recipe) {
+    const char *start = recipe->at, *keyword = read_word(recipe);
+    if (!take(recipe, '=')) {
+        recipe->at = start;
+        keyword = NULL;
+    }
+    Term *term = read_sum(recipe);
+    term->keyword = keyword;
+    return term;
+}
+
+static Term *read_items(Recipe *recipe, Term *term, char close) {
+    while (!take(recipe, close)) {
+        PUSH(recipe->cx, term->items, read_named(recipe));
+        take(recipe, ',');
+    }
+    return term;
+}
+
+static Term *read_atom(Recipe *recipe) {
+    if (take(recipe, '['))
+        return read_items(recipe, new_term(recipe, TERM_LIST, NULL), ']');
+    if (take(recipe, '('))
+        return read_items(recipe, new_term(recipe, TERM_LIST, NULL), ')')->items.items[0];
+    const char *word = read_word(recipe);
+    INVARIANT(recipe->cx, *word);
+    if (take(recipe, '('))
+        return read_items(recipe, new_term(recipe, TERM_CALL, word), ')');
+    Term *term = new_term(recipe, strcmp(word, "None") ? TERM_NAME : TERM_NONE, word);
+    if (!strcmp(word, "True") || !strcmp(word, "False")) {
+        term->kind = TERM_BOOL;
+        term->value.i = *word == 'T';
+    } else if (isdigit((unsigned char)*word)) {
+        term->kind = strpbrk(word, ".e") ? TERM_FLOAT : TERM_INT;
+        term->value = term->kind == TERM_INT ? (Scalar){.i = strtoll(word, NULL, 10)}
+                                             : (Scalar){.f = float_from_text(word)};
+    }
+    return term;
+}
+
+static Term *read_factor(Recipe *recipe) {
+    if (take(recipe, '-'))
+        return joined(recipe, "-", read_factor(recipe), NULL);
+    Term *term = read_atom(recipe);
+    for (; take(recipe, '['); take(recipe, ']'))
+        term = joined(recipe, "[", term, read_sum(recipe));
+    return term;
+}
+
+static Term *read_product(Recipe *recipe) {
+    Term *term = read_factor(recipe);
+    for (bool times; (times = take(recipe, '*')) || take(recipe, '/');) {
+        const char *mark = times ? "*" : take(recipe, '/') ? "//" : "/";
+        term = joined(recipe, mark, term, read_factor(recipe));
+    }
+    return term;
+}
+
+static Term *read_sum(Recipe *recipe) {
+    Term *term = read_product(recipe);
+    for (bool plus; (plus = take(recipe, '+')) || take(recipe, '-');)
+        term = joined(recipe, plus ? "+" : "-", term, read_product(recipe));
+    return term;
+}
+
+Value lower_recipe(Call *call) {
+    Context *cx = call->cx;
+    Lowering *lowering = call->lowering;
+    Map outer = lowering->values;
+    lowering->values = (Map){0};
+    for (int at = 0; at < call->count; at++)
+        names_put(cx, &lowering->values, call->formals[at].name, &call->args[at]);
+    Recipe recipe = {cx, call->row->formula, cx->at};
+    Value value;
+    do {
+        value = evaluate_term(lowering, read_named(&recipe));
+        const char *name = value.keyword;
+        value.keyword = NULL;
+        if (name)
+            names_put(cx, &lowering->values, name, arena_copy(cx, &value, 1, sizeof value));
+    } while (take(&recipe, ';'));
+    INVARIANT(cx, !*recipe.at);
+    lowering->values = outer;
+    return value;
+}
+
+static Value lower_float(Call *call) {
+    DType dtype = tensor_arg(call, "self")->dtype;
+    if (!is_float(dtype))
+        fail(call->cx, FAIL_GRAPH, "this op needs floats, but this is %s; convert it first",
+             dtype_name(dtype));
+    Value wide = {.kind = VALUE_DTYPE, .dtype = call->row->datum ? compute_type(dtype) : dtype};
+    return CALL(call->lowering, "to", arg(call, "self"), wide);
+}
+
+// The datum says whether the result takes the layout of `other` too, or is row-major.
+static Value lower_like(Call *call) {
+    Context *cx = call->cx;
+    Tensor *self = tensor_arg(call, "self"), *other = tensor_arg(call, "other");
+    const int *order =
+        call->row->datum && other->rank == self->rank ? tensor_order(cx, other) : NULL;
+    return tensor_value(tensor_convert(call->lowering, self, other->dtype, order));
+}
+
+static Value lower_peak(Call *call) {
+    bool empty = tensor_is_empty(call->cx, tensor_arg(call, "self"));
+    return CALL(call->lowering, empty ? "sum" : "amax", arg(call, "self"), arg(call, "dim"),
+                number_value(expr_bool(call->cx, true)));
+}
+
+static Value lower_last_dims(Call *call) {
+    Context *cx = call->cx;
+    Tensor *self = tensor_arg(call, "self");
+    Expr *shape[MAX_RANK], *dims[MAX_RANK];
+    int count = ints_arg(call, "shape", shape), first = self->rank - count;
+    bool fits = count > 0 && first >= 0;
+    for (int i = 0; fits && i < count; i++) {
+        fits = decide_equal(cx, shape[i], self->size[first + i]);
+        dims[i] = index_const(cx, first + i);
+    }
+    if (!fits)
+        fail(cx, FAIL_GRAPH, "the normalized shape %s must be the last sizes of %s",
+             sizes_text(cx, shape, count), tensor_text(cx, self));
+    return ints_value(cx, dims, count);
+}
+
+static int channel_rank(const Call *call, const Tensor *tensor) {
+    if (tensor->rank < 2)
+        fail(call->cx, FAIL_GRAPH, "this op needs a batch and channels, but this is %s",
+             tensor_text(call->cx, tensor));
+    return tensor->rank;
+}
+
+static Value lower_but_channels(Call *call) {
+    Expr *dims[MAX_RANK];
+    int count = channel_rank(call, tensor_arg(call, "self")) - 1;
+    for (int i = 0; i < count; i++)
+        dims[i] = index_const(call->cx, i + (i > 0));
+    return ints_value(call->cx, dims, count);
+}
+
+static Value lower_per_channel(Call *call) {
+    Tensor *other = tensor_arg(call, "other");
+    Expr *size[MAX_RANK];
+    int rank = channel_rank(call, other);
+    for (int d = 0; d < rank; d++)
+        size[d] = d == 1 ? other->size[d] : index_const(call->cx, 1);
+    return CALL(call->lowering, "reshape", arg(call, "self"), ints_value(call->cx, size, rank));
+}
+
+static Value lower_sum_to(Call *call) {
+    Context *cx = call->cx;
+    Expr *dims[MAX_RANK];
+    int count = tensor_arg(call, "self")->rank - arg(call, "shape").items.count;
+    for (int d = 0; d < count; d++)
+        dims[d] = index_const(cx, d);
+    return count > 0 ? CALL(call->lowering, "sum", arg(call, "self"), ints_value(cx, dims, count))
+                     : arg(call, "self");
+}
+
+static Value lower_class_dim(Call *call) {
+    return number_value(index_const(call->cx, tensor_arg(call, "self")->rank > 1));
+}
+
+static Value lower_epsilon(Call *call) {
+    int bits = dtype_info(tensor_arg(call, "self")->dtype)->mantissa_bits;
+    return number_value(expr_real(call->cx, DT_F64, ldexp(1, -bits)));
+}
+
+// clang-format off
+const OpRow recipe_ops[] = {
+    // Fails unless it holds floats. $wide also widens narrow ones to float32.
+    {"$float", "Tensor self", lower_float, false},
+    {"$wide",  "Tensor self", lower_float, true},
+    // A copy with the dtype of `other`: laid out like it, or row-major.
+    {"$like",  "Tensor self, Tensor other", lower_like, true},
+    {"$rows",  "Tensor self, Tensor other", lower_like, false},
+    // The maximum with its dimensions kept, which an empty tensor has too.
+    {"$peak",  "Tensor self, ints dim", lower_peak},
+    // Lists of dimensions: those that `shape` covers, and all but the second.
+    {"$last",         "Tensor self, ints shape", lower_last_dims},
+    {"$but_channels", "Tensor self",             lower_but_channels},
+    // The dimension that a loss's classes lie along, and the step from 1 to the dtype's next value.
+    {"$class_dim", "Tensor self", lower_class_dim},
+    {"$epsilon",   "Tensor self", lower_epsilon},
+    // Sums away the dimensions before `shape`.
+    {"$sum_to", "Tensor self, ints shape", lower_sum_to},
+    // One value for each channel, shaped to broadcast to `other`.
+    {"$channels", "Tensor self, Tensor other", lower_per_channel},
+    RECIPE("$channels", "=None self, Tensor other", "None"),
+    // Operands that may be None.
+    RECIPE("$or",    "Any self, Any other",    "self"),
+    RECIPE("$or",    "=None self, Any other",  "other"),
+    RECIPE("$if",    "=True wanted, Any self",  "self"),
+    RECIPE("$if",    "=False wanted, Any self", "None"),
+    RECIPE("$scale", "Tensor self, Tensor by", "self * by"),
+    RECIPE("$scale", "Tensor self, =None by",  "self"),
+    RECIPE("$shift", "Tensor self, Tensor by", "self + by"),
+    RECIPE("$shift", "Tensor self, =None by",  "self"),
+    // A loss under its `reduction` argument.
+    RECIPE("$loss",  "Tensor self, =0 reduction", "self"),
+    RECIPE("$loss",  "Tensor self, =1 reduction", "mean(self)"),
+    RECIPE("$loss",  "Tensor self, =2 reduction", "sum(self)"),
+    {0},
+};
+// clang-format on
