@@ -5,7 +5,13 @@ endif
 
 # Each is tests/unit/NAME.c, linked with the library's insides.
 unit_tests = [
+  'api',
+  'buffers',
+  'dtype',
   'emulator',
+  'expr',
+  'grammar',
+  'index',
 ]
 foreach name : unit_tests
   test(

@@ -49,3 +49,9 @@ static inline const char *failure_of(Context *cx, void (*body)(Context *, void *
     context_recover(cx);
     return message;
 }
+
+// The seeds are fixed, so a failure repeats; FXCC_FUZZ_ROUNDS asks for a longer search.
+static inline uint64_t fuzz_rounds(void) {
+    const char *asked = getenv("FXCC_FUZZ_ROUNDS");
+    return asked ? strtoull(asked, NULL, 10) : 1500;
+}
