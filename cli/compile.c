@@ -9,13 +9,16 @@ static bool emit(Problem *problem, const Options *options, Job *job, Output *out
     if (options->form == FXCC_EMIT_CUBIN && isatty(fileno(output->stream)))
         return complain(problem, EXIT_BAD_INPUT, "a cubin is binary; give -o a file");
     fxcc_inspect_options target = inspect_options(options);
-    fxcc_bytes bytes;
+    fxcc_bytes bytes, warnings;
     job->sizes.fallback = FALLBACK_SIZE;
     bool ok = succeeded(problem, fxcc_program_emit(job->program, options->form, &job->sizes,
-                                                   &target, &bytes, &problem->error));
+                                                   &target, &bytes, &warnings, &problem->error));
+    if (warnings.data)
+        fputs(warnings.data, stderr);
     // The passes that ran before a failure are worth reading; a file is dropped all the same.
     ok = output_write(problem, output, bytes.data, bytes.length) && ok;
     fxcc_bytes_free(&bytes);
+    fxcc_bytes_free(&warnings);
     return ok;
 }
 
@@ -30,7 +33,6 @@ ExitStatus compile_command(const Options *options) {
         job_open(&problem, &job, options, &graph, options->schedules.items[0], &given) &&
         output_open(&problem, &output, options->output ? options->output : "-"))
         emit(&problem, options, &job, &output);
-    job_print_warnings(&job);
     output_close(&problem, &output);
     job_free(&job);
     tensors_free(&given);

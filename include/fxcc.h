@@ -275,9 +275,10 @@ typedef enum {
 } fxcc_form;
 
 // The caller frees `bytes` even after a failure: FXCC_EMIT_IR leaves there the passes that ran.
+// `warnings` may be NULL.
 FXCC_API fxcc_status fxcc_program_emit(const fxcc_program *program, fxcc_form form,
                                        const fxcc_sizes *sizes, const fxcc_inspect_options *options,
-                                       fxcc_bytes *bytes, fxcc_error **error);
+                                       fxcc_bytes *bytes, fxcc_bytes *warnings, fxcc_error **error);
 
 // A report describes one variant at known sizes, and owns all that it points to. The library
 // allocates its structs and lists them by pointer, so each may gain members at its end.

@@ -12,7 +12,7 @@ typedef struct {
     fxcc_form form;
     const fxcc_sizes *sizes;
     const fxcc_inspect_options *options;
-    fxcc_bytes *bytes;
+    fxcc_bytes *bytes, *warnings;
     Plan plan;
     Text text;
 } Emission;
@@ -20,6 +20,10 @@ typedef struct {
 static void run_all_passes(Context *cx, void *data) {
     Emission *job = data;
     run_passes(cx, &job->plan, UP_TO_LAUNCHES, job->form == FXCC_EMIT_IR ? &job->text : NULL);
+}
+
+static Image image_of(const Text *text) {
+    return (Image){text_string(text), text->length};
 }
 
 static const char *cuda_source(Context *cx, const Plan *plan) {
@@ -42,7 +46,7 @@ static Image compile_to_form(Context *cx, Emission *job) {
     if (job->form == FXCC_EMIT_PLAN)
         plan_print(cx, &job->text, &job->plan);
     if (job->form == FXCC_EMIT_PLAN || job->form == FXCC_EMIT_IR)
-        return (Image){text_string(&job->text), job->text.length};
+        return image_of(&job->text);
     if (!generate_code)
         fail(cx, FAIL_UNSUPPORTED, "this build has no code generator");
     generate_code(cx, &job->plan);
@@ -58,22 +62,26 @@ static Image compile_to_form(Context *cx, Emission *job) {
 static void emit(Context *cx, void *data) {
     Emission *job = data;
     require_argument(cx, job->bytes, "the place for the bytes");
-    *job->bytes = (fxcc_bytes){0};
     require_argument(cx, job->program, "the program");
     if ((unsigned)job->form > FXCC_EMIT_CUBIN)
         fail(cx, FAIL_ARGUMENT, "%d is not a form that fxcc %s emits", (int)job->form,
              FXCC_VERSION);
-    if (job->form == FXCC_EMIT_GRAPH) {
+    if (job->form == FXCC_EMIT_GRAPH)
         graph_print(cx, &job->text, job->program->signature.graph);
-        *job->bytes = heap_bytes(cx, text_string(&job->text), job->text.length);
-        return;
-    }
-    Image image = compile_to_form(cx, job);
+    Image image = job->form == FXCC_EMIT_GRAPH ? image_of(&job->text) : compile_to_form(cx, job);
+    const char *warnings =
+        format(cx, "%s%s", text_string(&job->program->cx.warnings), text_string(&cx->warnings));
     *job->bytes = heap_bytes(cx, image.data, image.length);
+    if (job->warnings)
+        *job->warnings = heap_bytes(cx, warnings, strlen(warnings));
 }
 
 fxcc_status fxcc_program_emit(const fxcc_program *program, fxcc_form form, const fxcc_sizes *sizes,
                               const fxcc_inspect_options *options, fxcc_bytes *bytes,
-                              fxcc_error **error) {
-    return api_call(emit, &(Emission){program, form, sizes, options, bytes}, error);
+                              fxcc_bytes *warnings, fxcc_error **error) {
+    if (bytes)
+        *bytes = (fxcc_bytes){0};
+    if (warnings)
+        *warnings = (fxcc_bytes){0};
+    return api_call(emit, &(Emission){program, form, sizes, options, bytes, warnings}, error);
 }

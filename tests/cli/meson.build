@@ -1,0 +1,20 @@
+stand_in_command = executable(
+  'fxcc_stand_in',
+  'stand_in.c',
+  objects: fxcc_command.extract_all_objects(recursive: false),
+  link_args: ['-Wl,--wrap=fxcc_device_open,--wrap=fxcc_device_read,--wrap=fxcc_instance_time'],
+  dependencies: [fxcc_dependency, jansson],
+  build_by_default: false,
+)
+
+foreach name : ['usage', 'run', 'files', 'inspect', 'check', 'bench']
+  test(
+    name,
+    find_program('python3'),
+    args: ['-B', files('test_' + name + '.py')],
+    env: {'FXCC': fxcc_command.full_path(), 'FXCC_STAND_IN': stand_in_command.full_path()},
+    depends: [fxcc_command, stand_in_command],
+    suite: 'cli',
+    timeout: 300,
+  )
+endforeach

@@ -1,0 +1,98 @@
+"""fxcc compile and fxcc explain, neither of which needs a GPU."""
+
+import json
+import unittest
+
+from command import NO_GPU, SOFTMAX, CommandTest
+
+# The second sum needs all of the first, and there is too much for one block to hold.
+TWO_SUMS = """def forward(x: "f32[4096, 4096]"):
+    columns = sum(x, [0], True)
+    rows = sum(mul(x, columns), [1])
+    return (rows,)
+"""
+
+
+class Inspect(CommandTest):
+    def setUp(self):
+        super().setUp()
+        self.environment |= NO_GPU
+        self.write("g.fx", SOFTMAX)
+
+    def emit(self, form, *words):
+        return self.fxcc("compile", "g.fx", "--emit", form, *words)
+
+    def explain(self, *words):
+        return json.loads(self.fxcc("explain", "g.fx", "--json", *words))
+
+    def test_the_short_form_reads_back(self):
+        text = self.emit("graph")
+        self.assertIn("amax(x, [-1], True)", text)
+        self.assertEqual(self.fxcc("compile", "-", "--emit", "graph", input=text), text)
+
+    def test_each_stage(self):
+        self.assertTrue(self.emit("ir").startswith("# after lower\n"))
+        self.assertTrue(self.emit("ir").endswith(self.emit("plan")))
+        self.assertEqual(self.fxcc("compile", "g.fx"), self.emit("cuda"))
+        self.assertEqual(self.emit("cuda").count("__global__"), 1)
+        self.assertNotIn("#include", self.emit("cuda"))
+        ptx = self.emit("ptx", "--arch", "sm_80")
+        self.assertIn(".target sm_80", ptx)
+        self.assertNotIn("\0", ptx)
+        self.assertEqual(self.emit("cubin", "-o", "out"), "")
+        self.assertEqual(self.listing()["out"][:4], b"\x7fELF")
+
+    def test_a_bad_graph_leaves_no_file(self):
+        self.write("g.fx", SOFTMAX.replace("exp", "frobnicate"))
+        self.refuses(2, "frobnicate", "compile", "g.fx", "--emit", "ir", "-o", "out")
+        self.assertEqual(self.refuses(2, "frobnicate", "explain", "g.fx", "--json").stdout, "")
+
+    def test_warnings_go_to_standard_error(self):
+        graph = 'def forward(x: "f32[2, 3]"):\n    y: "f32[3, 2][2, 1]" = permute(x, [1, 0])\n'
+        self.write("g.fx", graph + "    return y\n")
+        for words in (["compile"], ["explain"], ["run", "--device", "cpu"]):
+            done = self.attempt(*words, "g.fx")
+            self.assertEqual((done.returncode, done.stderr.count("warning: 'y'")), (0, 1))
+
+    def test_explain_as_json(self):
+        report = self.explain("--dim", "rows=1000")
+        (kernel,) = report["kernels"]
+        self.assertEqual((report["library_calls"], report["workspace_bytes"]), ([], 0))
+        self.assertEqual(kernel["bytes"], 2 * 1000 * 64 * 4)
+        self.assertIn(kernel["name"] + "(", self.emit("cuda", "--dim", "rows=1000"))
+        self.assertGreaterEqual(kernel["blocks"] * kernel["threads"], 1000)
+        self.assertNotIn("registers", kernel)
+        (part,) = kernel["parts"]
+        self.assertTrue(part["schedule"].startswith("row "))
+        lines = [(node["name"], node["line"]) for node in part["nodes"]]
+        self.assertEqual(lines, [("top", 2), ("e", 3), ("y", 4)])
+        (rows,) = report["symbols"]
+        self.assertTrue(rows["lowest"] <= rows["value"] == 1000 <= rows["highest"])
+
+    def test_the_target_and_an_unsettled_size(self):
+        report = self.explain("--arch", "sm_80", "--multiprocessors", 3, "--registers")
+        self.assertEqual((report["arch"], report["multiprocessors"]), ("sm_80", 3))
+        self.assertEqual(report["symbols"][0]["value"], 128)
+        self.assertIn(report["kernels"][0]["registers"], range(8, 256))
+
+    def test_a_printed_schedule_can_be_forced(self):
+        forced = self.explain("--schedule", "row vector=1")["kernels"][0]["parts"][0]["schedule"]
+        self.assertIn("vector=1 ", forced)
+        again = self.explain("--schedule", forced)["kernels"][0]["parts"][0]["schedule"]
+        self.assertEqual(again, forced)
+
+    def test_boundaries(self):
+        self.write("g.fx", TWO_SUMS)
+        report, text = self.explain(), self.fxcc("explain", "g.fx")
+        self.assertGreater(len(report["kernels"]), 1)
+        self.assertGreaterEqual(report["workspace_bytes"], 4096 * 4)
+        self.assertIn({"name": "columns", "line": 2}, [b["from"] for b in report["boundaries"]])
+        for boundary in report["boundaries"]:
+            self.assertIn(f": {boundary['reason']}\n", text)
+        for kernel in report["kernels"]:
+            self.assertIn(f"\nkernel {kernel['name']}\n", text)
+        self.assertIn("    2  columns = sum(x, [0], True)\n", text)
+
+
+if __name__ == "__main__":
+    unittest.main()
