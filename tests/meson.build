@@ -31,3 +31,4 @@ foreach name : unit_tests
 endforeach
 
 subdir('cuda')
+subdir('cli')
