@@ -130,7 +130,7 @@ static const fxcc_dtype *rounding_of(Context *cx, const DType *by_buffer, const 
     return result;
 }
 
-// Before fusion a kernel is one op, so what it reads and rounds bears on all that it writes.
+// What a kernel reads and rounds counts against all that it writes, which is exact before fusion.
 static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
     DType *by_buffer = NEW_ARRAY(cx, DType, plan->buffers.count + 1);
     for (int id = 0; id < plan->buffers.count; id++)

@@ -1,4 +1,4 @@
-"""fxcc bench: its arithmetic and its sweeps on a stand-in, and a real timing where there is a GPU."""
+"""fxcc bench: its arithmetic and sweeps on a stand-in, and a real timing if there is a GPU."""
 
 import json
 import unittest
