@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#pragma weak fxcc_instance_time
-
 // How long a plain copy takes to read and write as many bytes.
 static double copy_microseconds(const fxcc_timing *timing, int64_t bytes) {
     return timing->copy_bytes_per_second > 0 ? (double)bytes * 1e6 / timing->copy_bytes_per_second

@@ -31,7 +31,7 @@ bool open_device(Problem *problem, const Options *options, fxcc_device_kind fall
     fxcc_device_options target = {sizeof target, options->arch, options->multiprocessors};
     *kind = options->has_device ? options->device : FXCC_DEVICE_CUDA;
     fxcc_status status = fxcc_device_open(device, *kind, &target, &problem->error);
-    if (status != FXCC_OK && !options->has_device && fallback != *kind) {
+    if (status == FXCC_ERROR_UNAVAILABLE && !options->has_device && fallback != *kind) {
         announce_fallback(problem->error, fallback);
         fxcc_error_free(problem->error);
         *kind = fallback;
