@@ -15,6 +15,9 @@
 #define WORD(token) return yylval->TOKEN_##token = arena_string(CX, yytext, (size_t)yyleng), TOKEN_##token
 #define LITERAL(kind, ...) return yylval->TOKEN_LITERAL = literal(CX, kind, (Scalar){__VA_ARGS__}), TOKEN_LITERAL
 
+// Flex defines this, which exits, even though YY_FATAL_ERROR replaces it.
+static void yy_fatal_error(const char *, yyscan_t) __attribute__((unused));
+
 static Term *literal(Context *cx, TermKind kind, Scalar value) {
     Term *term = term_new(cx, kind, cx->at, NULL);
     term->value = value;
