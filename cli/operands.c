@@ -188,6 +188,9 @@ static bool fetch(Problem *problem, const Operands *operands, const fxcc_port *p
     memcpy(result->sizes, port->sizes, sizeof result->sizes);
     if (port->kind == FXCC_NONE)
         return true;
+    if (!is_countable(result))
+        return complain(problem, EXIT_FAILED, "'%s' would hold over 2^63 bytes; use smaller sizes",
+                        name);
     result->data = allocate_large(problem, byte_count(result));
     if (!result->data)
         return false;

@@ -29,15 +29,13 @@ static bool read_shape(const json_t *shape, Tensor *tensor) {
     if (!json_is_array(shape) || json_array_size(shape) > FXCC_MAX_RANK)
         return false;
     tensor->rank = (int)json_array_size(shape);
-    int64_t bytes = (int64_t)fxcc_dtype_size(tensor->dtype);
     for (int d = 0; d < tensor->rank; d++) {
         const json_t *size = json_array_get(shape, (size_t)d);
         tensor->sizes[d] = json_integer_value(size);
-        if (!json_is_integer(size) || tensor->sizes[d] < 0 ||
-            __builtin_mul_overflow(bytes, tensor->sizes[d] ? tensor->sizes[d] : 1, &bytes))
+        if (!json_is_integer(size) || tensor->sizes[d] < 0)
             return false;
     }
-    return true;
+    return is_countable(tensor);
 }
 
 static bool read_entry(Problem *problem, const char *file, json_t *entry, fxcc_bytes data,

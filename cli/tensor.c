@@ -35,6 +35,14 @@ static int64_t product(const int64_t *sizes, int rank) {
     return (int64_t)elements;
 }
 
+bool is_countable(const Tensor *tensor) {
+    int64_t bytes = (int64_t)fxcc_dtype_size(tensor->dtype);
+    for (int d = 0; d < tensor->rank; d++)
+        if (__builtin_mul_overflow(bytes, tensor->sizes[d] ? tensor->sizes[d] : 1, &bytes))
+            return false;
+    return true;
+}
+
 int64_t element_count(const Tensor *tensor) {
     return product(tensor->sizes, tensor->rank);
 }

@@ -24,6 +24,8 @@ const Tensor *tensors_find(const TensorList *tensors, const char *name);
 void tensors_free(TensorList *tensors);
 
 bool is_floating(fxcc_dtype dtype);
+// Whether its bytes can be counted in 63 bits, as the next two need.
+bool is_countable(const Tensor *tensor);
 int64_t element_count(const Tensor *tensor);
 size_t byte_count(const Tensor *tensor);
 // Whether the port's elements lie one after the other, in row-major order.

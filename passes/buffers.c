@@ -41,12 +41,14 @@ int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols
     VEC(Placement) all = {0};
     EACH (it, plan->buffers) {
         const Buffer *buffer = *it;
-        if (buffer->kind != BUFFER_TEMPORARY || buffer->first_use < 0)
+        if (buffer->kind == BUFFER_TEMPORARY && buffer->first_use < 0)
             continue;
         int64_t elements = size_evaluate(buffer->elements, symbols).i;
         if (elements > INT64_MAX >> 24)
             fail(scratch, FAIL_MEMORY, "'%s' would hold %lld elements; use smaller sizes",
                  buffer->name, (long long)elements);
+        if (buffer->kind != BUFFER_TEMPORARY)
+            continue;
         PUSH(scratch, all,
              (Placement){buffer, 0,
                          ceil_quotient(elements * dtype_size(buffer->dtype), ALIGNMENT) *

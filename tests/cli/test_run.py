@@ -126,6 +126,17 @@ class Errors(CommandTest):
         words = ["run", "-", "--device", "cpu", "--inputs", "in", "-o", "out"]
         self.refuses(1, "'e' met the index 4", *words, input=graph)
 
+    def test_sizes_whose_bytes_overflow(self):
+        for parameter, result in [
+            ("f64[n]", "select(x, 0, 999999)"),
+            ("f64[2][n]", "neg(x)"),
+            ("f64[1]", f"full([{2**61 + 1}], 1.0, dtype=torch.float64)"),
+            ("f64[n][0]", "x"),
+        ]:
+            graph = f'n = {2**61 + 1}\ndef forward(x: "{parameter}"):\n    return {result}\n'
+            with self.subTest(graph):
+                self.refuses(1, "would hold", "run", "-", "--device", "cpu", input=graph)
+
     def test_no_gpu(self):
         words = ["run", self.write("g.fx", NEGATE), "--dim", "rows=1", "-o", "out"]
         self.refuses(1, "NVIDIA driver", *words, "--device", "cuda", env=NO_GPU)
