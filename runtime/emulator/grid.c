@@ -87,9 +87,15 @@ _Noreturn static void report_fault(const Scheduler *s, const EmuThread *thread) 
     const EmuFault *fault = &s->grid->fault;
     if (fault->kind == EMU_MISUSE)
         accuse(s, thread, fault->text);
+    const EmuTouch *rival = &s->grid->rival;
+    const char *problem =
+        fault->kind != EMU_RACE
+            ? problems[fault->kind]
+            : format(s->cx, "which thread %u of block %u %s with no barrier between", rival->index,
+                     s->grid->first_block + rival->rank, fault->is_write ? "reads" : "writes");
     accuse(s, thread,
            format(s->cx, "%s %lu bytes at %s, %s", fault->is_write ? "writes" : "reads",
-                  fault->bytes, describe_address(s, fault->address), problems[fault->kind]));
+                  fault->bytes, describe_address(s, fault->address), problem));
 }
 
 static const char *whereabouts(const Scheduler *s, const EmuThread *thread) {
@@ -274,7 +280,8 @@ void emulate_grid(Context *cx, EmuModule *module, const Launch *launch, EmuGrid 
     // Wide gaps, so that a stray access lands in no other block's memory and on no stack.
     grid->shared_pitch = 1 << 20;
     size_t shared_bytes = (grid->cluster + 1) * grid->shared_pitch;
-    size_t bytes = shared_bytes + fibers * fiber_bytes;
+    size_t history_bytes = grid->cluster * grid->shared_bytes * sizeof(EmuHistory);
+    size_t bytes = shared_bytes + fibers * fiber_bytes + history_bytes;
     unsigned char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                                  MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED)
@@ -286,6 +293,7 @@ void emulate_grid(Context *cx, EmuModule *module, const Launch *launch, EmuGrid 
     (void)madvise(memory, bytes, MADV_NOHUGEPAGE);
     grid->shared = memory + grid->shared_pitch;
     s.fibers = memory + shared_bytes;
+    grid->history = (EmuHistory *)(memory + bytes - history_bytes);
 
     pthread_mutex_lock(&module->lock);
     bool finished = context_try(cx, run_clusters, &s);

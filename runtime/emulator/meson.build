@@ -6,7 +6,14 @@ library_sources += files(
 
 # Each file may use only those before it.
 library_sources += custom_target(
-  input: ['state.h', 'twin_fibers.cuh', 'twin_guards.cuh', 'twin_builtins.cuh', 'twin_primitives.cuh'],
+  input: [
+    'state.h',
+    'twin_fibers.cuh',
+    'twin_races.cuh',
+    'twin_guards.cuh',
+    'twin_builtins.cuh',
+    'twin_primitives.cuh',
+  ],
   output: 'twin_text.c',
   command: [embed, 'twin_text', '@INPUT@'],
   capture: true,

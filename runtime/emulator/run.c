@@ -11,6 +11,22 @@ static EmuRegion region_of(const Run *run, const Buffer *buffer) {
                        buffer->kind != BUFFER_INPUT || buffer->is_mutated, buffer->name};
 }
 
+// An atomic update of a narrow element goes through the aligned word that holds it.
+static EmuRegion reachable_region(const Run *run, const Launch *launch, const Buffer *buffer) {
+    enum { WORD = 4 };
+    EmuRegion region = region_of(run, buffer);
+    bool is_atomic = false;
+    EACH (part, launch->parts)
+        EACH (store, (*part)->stores)
+            is_atomic |=
+                store->buffer == buffer && store->mode != STORE_SET && store->mode != STORE_PARTIAL;
+    if (is_atomic) {
+        region.bytes = (region.start % WORD + region.bytes + WORD - 1) / WORD * WORD;
+        region.start -= region.start % WORD;
+    }
+    return region;
+}
+
 // What a kernel forgets to write then reads as NaN or -1, never as an earlier run's answer.
 static void poison_new_buffers(const Run *run, int launch) {
     EACH (it, run->plan->buffers) {
@@ -44,7 +60,7 @@ static void run_launch(Context *cx, const Run *run, int index) {
     VEC(EmuRegion) regions = {0};
     EACH (buffer, launch->buffers) {
         PUSH(cx, arguments, (uintptr_t)run->addresses[(*buffer)->id]);
-        PUSH(cx, regions, region_of(run, *buffer));
+        PUSH(cx, regions, reachable_region(run, launch, *buffer));
     }
     EACH (symbol, launch->symbols)
         PUSH(cx, arguments, (unsigned long long)run->symbols[*symbol]);

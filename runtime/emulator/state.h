@@ -20,6 +20,7 @@ typedef enum {
     EMU_MISALIGNED,
     EMU_READ_ONLY,
     EMU_PEER_NOT_STARTED,
+    EMU_RACE,
     EMU_MISUSE, // the fault's text says how
 } EmuFaultKind;
 
@@ -42,6 +43,18 @@ typedef struct {
     unsigned group;
 } EmuCopy;
 
+// An access to shared memory: who made it, and how many barriers of each kind it came after.
+typedef struct {
+    unsigned cluster; // one more than its first block
+    unsigned barriers, warp_barriers, arrivals;
+    unsigned short index, rank;
+} EmuTouch;
+
+// Of one byte: its last write, and its last reads by two different threads.
+typedef struct {
+    EmuTouch write, reads[2];
+} EmuHistory;
+
 typedef struct {
     EmuStatus status;
     unsigned index, rank; // in its block, and of that block in its cluster
@@ -54,6 +67,7 @@ typedef struct {
     int source; // the lane whose value it wants; -1 for a ballot
     unsigned long long value, result;
 
+    unsigned barriers, warp_barriers;
     unsigned arrivals, waits; // at the cluster's barrier
     EmuCopy *copies;          // started and not waited for, oldest first
     unsigned copy_count, committed_groups;
@@ -73,7 +87,9 @@ typedef struct {
     unsigned long shared_bytes, shared_pitch, stack_bytes;
     // For each block, the cluster barriers that it must outlive, since peers use its memory.
     unsigned *needed_waits;
+    EmuHistory *history; // for each byte of the cluster's shared memory
     EmuFault fault;
+    EmuTouch rival; // the other party to a race
 } EmuGrid;
 
 #endif

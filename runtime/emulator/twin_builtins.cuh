@@ -43,8 +43,10 @@ inline unsigned __ballot_sync(unsigned mask, int vote, EMU_LINE) {
     return (unsigned)emu::exchange(mask, vote != 0, -1, line);
 }
 
-inline void __syncwarp(unsigned mask = ~0u, EMU_LINE) {
+// Of the exchanges, only this orders memory.
+EMU_UNCHECKED inline void __syncwarp(unsigned mask = ~0u, EMU_LINE) {
     __ballot_sync(mask, 0, line);
+    emu::self->warp_barriers++;
 }
 
 inline int __any_sync(unsigned mask, int vote, EMU_LINE) {
@@ -119,7 +121,8 @@ inline T __ldcg(const T *address) {
 
 #define EMU_ATOMIC(name, update)                                                                   \
     template <class T>                                                                             \
-    inline T name(T *address, typename emu::Exactly<T>::Type value) {                              \
+    EMU_UNCHECKED inline T name(T *address, typename emu::Exactly<T>::Type value) {                \
+        emu::check(address, sizeof(T), sizeof(T), true, true);                                     \
         T old = *address;                                                                          \
         *address = update;                                                                         \
         return old;                                                                                \
@@ -132,8 +135,9 @@ EMU_ATOMIC(atomicMin, old < value ? old : value)
 EMU_ATOMIC(atomicOr, old | value)
 
 template <class T>
-inline T atomicCAS(T *address, typename emu::Exactly<T>::Type expected,
-                   typename emu::Exactly<T>::Type value) {
+EMU_UNCHECKED inline T atomicCAS(T *address, typename emu::Exactly<T>::Type expected,
+                                 typename emu::Exactly<T>::Type value) {
+    emu::check(address, sizeof(T), sizeof(T), true, true);
     T old = *address;
     *address = old == expected ? value : old;
     return old;

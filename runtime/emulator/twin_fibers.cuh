@@ -96,6 +96,7 @@ exchange(unsigned mask, unsigned long long value, int source, int line) {
 EMU_UNCHECKED __attribute__((noinline)) static int barrier(bool vote, int line) {
     self->value = vote;
     wait(EMU_AT_BLOCK_BARRIER, line);
+    self->barriers++;
     return (int)self->result;
 }
 

@@ -11,30 +11,33 @@ EMU_UNCHECKED static bool inside(unsigned long address, unsigned long bytes, uns
     return address - start <= length && bytes <= length - (address - start);
 }
 
-EMU_UNCHECKED static bool check_shared(unsigned long address, unsigned long bytes, bool is_write) {
+EMU_UNCHECKED static bool check_shared(unsigned long address, unsigned long bytes, bool is_write,
+                                       bool is_atomic) {
     unsigned long offset = address - (unsigned long)grid->shared;
     if (offset >= grid->cluster * grid->shared_pitch ||
         !inside(offset % grid->shared_pitch, bytes, 0, grid->shared_bytes))
         return false;
     unsigned long owner = offset / grid->shared_pitch;
-    if (owner == self->rank)
-        return true;
-    if (!self->waits)
+    if (owner != self->rank && !self->waits)
         fault(EMU_PEER_NOT_STARTED, nullptr, address, bytes, is_write);
-    if (grid->needed_waits[owner] <= self->arrivals)
+    if (owner != self->rank && grid->needed_waits[owner] <= self->arrivals)
         grid->needed_waits[owner] = self->arrivals + 1;
+    if (!is_atomic)
+        note_shared_access(owner * grid->shared_bytes + offset % grid->shared_pitch, address, bytes,
+                           is_write);
     return true;
 }
 
 EMU_UNCHECKED __attribute__((noinline)) static void check(const void *pointer, unsigned long bytes,
-                                                          unsigned long alignment, bool is_write) {
+                                                          unsigned long alignment, bool is_write,
+                                                          bool is_atomic = false) {
     unsigned long address = (unsigned long)pointer;
     if (inside(address, bytes, (unsigned long)self->stack, grid->stack_bytes) ||
         inside(address, bytes, (unsigned long)__ehdr_start, _end - __ehdr_start))
         return;
     if (address & (alignment - 1))
         fault(EMU_MISALIGNED, nullptr, address, bytes, is_write);
-    if (check_shared(address, bytes, is_write))
+    if (check_shared(address, bytes, is_write, is_atomic))
         return;
     EmuFaultKind kind = EMU_OUT_OF_BOUNDS;
     for (int i = 0; i < grid->region_count; i++) {

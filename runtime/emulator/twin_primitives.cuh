@@ -27,10 +27,12 @@ EMU_UNCHECKED inline void finish_copies(unsigned pending_groups) {
     unsigned kept = 0;
     for (unsigned i = 0; i < self->copy_count; i++) {
         EmuCopy copy = self->copies[i];
-        if (self->committed_groups - copy.group > pending_groups)
+        if (self->committed_groups - copy.group > pending_groups) {
+            check(copy.to, sizeof(uint4), sizeof(uint4), true);
             *(uint4 *)copy.to = *(const uint4 *)copy.from;
-        else
+        } else {
             self->copies[kept++] = copy;
+        }
     }
     self->copy_count = kept;
 }

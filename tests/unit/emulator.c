@@ -34,6 +34,8 @@ static const Case cases[] = {
     {"segments", "out[i] = __shfl_up_sync(~0u, (float)in[i], 1, 8);", lane_below},
     {"half_warps", "if (t & 16) out[i] = __shfl_sync(0xffff0000, in[i], t);\n"
                    "else out[i] = __shfl_sync(0xffff, in[i], t);", same},
+    {"warp_barrier", "s[t ^ 1] = in[i ^ 1]; __syncwarp(); out[i] = s[t];", same},
+    {"shared_atomics", "s[0] = 0; __syncthreads(); atomicAdd(s, 1); __syncthreads(); out[i] = s[0] == 64;", one},
     {"votes", "out[i] = __ballot_sync(~0u, t % 2) == 0xaaaaaaaa && __any_sync(~0u, t % 32 == 3) &&"
               "!__all_sync(~0u, t % 32) && __syncthreads_or(t == 40) && !__syncthreads_or(0);", one},
     {"peers", "s[t] = in[i]; cluster_arrive(); cluster_wait();"
@@ -48,13 +50,20 @@ static const Case cases[] = {
                "pack_bf16(1 + 0x3p-8f, -2) == 0xc0003f82 && __byte_perm(0x33221100, 0x77665544, 0x7250) == 0x77225500;",
      one, .serial = true},
 
-    {"missing_barrier", "s[t] = in[i]; out[i] = s[63 - t];", mirrored, .spoiled = true},
-    {"missing_second_barrier", "s[t] = in[i]; __syncthreads(); out[i] = s[63 - t]; s[t] = 0;", mirrored, .spoiled = true},
+    {"stale_shared", "if (blockIdx.x % 2) s[t] = 1; out[i] = s[t];", one, .spoiled = true},
     {"missing_wait", "if (t % 4 == 0) copy_async(s + t, in + i); commit_copies(); wait_for_copies<1>();"
                      "__syncthreads(); out[i] = s[t];", same, .spoiled = true},
     {"missing_store", "if (i) out[i] = i;", same, .spoiled = true},
     {"block_order", "out[i] = blockIdx.x ? out[i - 64] + 64 : i;", same, .spoiled = true},
 
+    {"missing_barrier", "s[t] = in[i]; out[i] = s[63 - t];", .error = "with no barrier between"},
+    {"missing_second_barrier", "s[t] = in[i]; __syncthreads(); out[i] = s[63 - t]; s[t] = 0;", .error = "with no barrier between"},
+    {"lucky_race", "if (t == 0) s[0] = 1; __any_sync(~0u, 0); if (t == 1) out[i] = s[0];",
+     .error = "which thread 0 of block"},
+    {"wait_after_barrier", "if (t % 4 == 0) copy_async(s + t, in + i); commit_copies(); __syncthreads();"
+                           "wait_for_copies<0>(); out[i] = s[t];", .error = "with no barrier between"},
+    {"write_after_arrival", "cluster_arrive(); s[t] = 1; cluster_wait(); out[i] = *cluster_peer(s + t, 0);"
+                            "cluster_arrive(); cluster_wait();", .error = "with no barrier between", .cluster = 2},
     {"read_past", "out[i] = in[i + 1];", .error = "reads 4 bytes at offset 1024 of in (1024 bytes), which is out of bounds"},
     {"write_before", "out[i - 1] = 0;", .error = "writes 4 bytes at offset -4 of out", .serial = true},
     {"wild", "out[i] = in[(long long)n << 40];", .error = "out of bounds"},
