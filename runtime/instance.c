@@ -2,6 +2,7 @@
 #include "runtime/instance.h"
 
 #include "ir/index.h"
+#include "runtime/overlap.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -70,6 +71,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
     free(instance->symbols);
     free(instance->offsets);
     free(instance->addresses);
+    free(instance->footprints);
     free(instance);
 }
 
@@ -114,10 +116,13 @@ static void prepare(Context *cx, void *data) {
     }
     free(instance->offsets);
     free(instance->addresses);
+    free(instance->footprints);
     instance->offsets = NULL;
+    instance->footprints = NULL;
     instance->addresses = NULL;
     instance->offsets = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(int64_t));
     instance->addresses = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(void *));
+    instance->footprints = measure_footprints(cx, &variant->plan, binding.symbols);
     instance->workspace_bytes =
         (size_t)place_buffers(cx, &variant->plan, binding.symbols, instance->offsets);
     EACH (buffer, variant->plan.buffers)
@@ -250,6 +255,7 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
     EACH (buffer, plan->buffers)
         if ((*buffer)->first_use >= 0)
             instance->addresses[(*buffer)->id] = address_of(cx, instance, &own, *buffer);
+    check_footprints(cx, instance->footprints, &own);
     return (Run){plan,
                  instance->variant->module,
                  instance->bound,

@@ -15,6 +15,7 @@ struct fxcc_instance {
     int64_t *symbols;
     int64_t *offsets; // by buffer id: bytes into the workspace, or before an input's first element
     void **addresses; // by buffer id, for the launch in hand
+    struct Footprints *footprints;
     size_t workspace_bytes;
 };
 

@@ -12,6 +12,7 @@ library_sources += files(
   'instance.c',
   'launcher.c',
   'nvrtc.c',
+  'overlap.c',
   'program.c',
   'timing.c',
   'toolkit.c',
