@@ -49,5 +49,6 @@ fxcc_dependency = declare_dependency(
 subdir('cli')
 # Declared here so that it is built as build/fxcc.
 fxcc_command = executable('fxcc', command_sources, dependencies: [fxcc_dependency, jansson])
+subdir('python/fxcc')
 subdir('examples')
 subdir('tests')

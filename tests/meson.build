@@ -1,3 +1,5 @@
+subdir('python')
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if not cmocka.found()
   subdir_done()

@@ -1,0 +1,39 @@
+"""Compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them on tensors."""
+
+from . import _native
+from ._compiled import Compiled
+from ._errors import (
+    ArgumentError,
+    BadIndexError,
+    Error,
+    GraphError,
+    GraphWarning,
+    OutOfMemoryError,
+    UnavailableError,
+    UnsupportedError,
+)
+
+__all__ = [
+    "ArgumentError",
+    "BadIndexError",
+    "Compiled",
+    "Error",
+    "GraphError",
+    "GraphWarning",
+    "OutOfMemoryError",
+    "UnavailableError",
+    "UnsupportedError",
+    "compile",
+]
+__version__ = _native.version()
+
+
+def compile(
+    text: str, *, device: str | None = None, schedule: str | None = None, name: str | None = None
+) -> Compiled:
+    """Reads a graph. Its kernels are compiled by the first call, when the sizes are known.
+
+    `device` is "cuda", "emu" or "cpu"; without it, the tensors of each call decide. `schedule`
+    overrides each kernel's schedule where it applies. `name` is what diagnostics call the text.
+    """
+    return Compiled(text, device=device, schedule=schedule, name=name)

@@ -1,0 +1,31 @@
+# The package is put together in build/python/fxcc, where it can be imported.
+python = import('python').find_installation(required: get_option('python'))
+python_headers = python.found() ? python.dependency(required: get_option('python')) : python
+if not python_headers.found()
+  subdir_done()
+endif
+
+python_package = [
+  shared_module(
+    '_native',
+    'native.c',
+    name_prefix: '',
+    name_suffix: 'abi3.so',
+    dependencies: [
+      fxcc_dependency,
+      python_headers.partial_dependency(compile_args: true, includes: true).as_system(),
+    ],
+    gnu_symbol_visibility: 'hidden',
+    link_args: '-Wl,--exclude-libs,ALL',
+  ),
+]
+foreach file : [
+  '__init__.py',
+  '_compiled.py',
+  '_errors.py',
+  '_native.pyi',
+  '_tensors.py',
+  'py.typed',
+]
+  python_package += import('fs').copyfile(file)
+endforeach

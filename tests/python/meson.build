@@ -1,0 +1,16 @@
+if not is_variable('python_package')
+  subdir_done()
+endif
+
+# A sanitized module cannot be loaded by an interpreter that is not.
+if get_option('b_sanitize') == 'none'
+  test(
+    'python',
+    find_program('python3'),
+    args: ['-B', files('run.py')],
+    depends: python_package,
+    env: {'PYTHONPATH': meson.project_build_root() / 'python'},
+    suite: 'python',
+    timeout: 600,
+  )
+endif
