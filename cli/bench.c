@@ -141,7 +141,7 @@ static ExitStatus bench_subject(Subject *subject) {
         (options->json    ? print_as_json
          : options->brief ? print_briefly
                           : print_in_full)(subject, trial, &timing);
-        fflush(stdout);
+        (void)fflush(stdout);
         status = worse(status, report_problem(&trial->problem));
         free(timing.step_microseconds);
     }

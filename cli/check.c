@@ -35,9 +35,9 @@ static bool evaluate(Reference *reference, const Job *job) {
         if (!spoilt || !has_random_floats(job))
             return true;
         if (randomness->positives == POSITIVE_ALL) {
-            fprintf(stderr,
-                    "note: random inputs leave NaNs in %s, which test little; give --inputs\n",
-                    spoilt->name);
+            (void)fprintf(
+                stderr, "note: random inputs leave NaNs in %s, which test little; give --inputs\n",
+                spoilt->name);
             return true;
         }
         tensors_free(&reference->results);
@@ -95,7 +95,7 @@ static ExitStatus judge(const Subject *subject, const Trial *trial, const Refere
     char *verdict = formatted("%s %s the reference", device_word(subject->kind),
                               same ? "agrees with" : "differs from");
     print_verdict(subject, trial, verdict);
-    fputs(details.data, stdout);
+    (void)fputs(details.data, stdout);
     free(verdict);
     free(details.data);
     return same ? EXIT_DONE : EXIT_FAILED;

@@ -96,13 +96,13 @@ static void print_differences(FILE *out, const Tensor *got, const Tensor *wanted
                               const Differences *found) {
     for (int i = 0; i < found->count && i < MOST_SHOWN; i++) {
         int64_t element = found->first[i] / (wanted->dtype == FXCC_C64 ? 2 : 1);
-        fprintf(out, "    %s", wanted->name);
+        (void)fprintf(out, "    %s", wanted->name);
         print_position(out, wanted, element);
-        fputs(" is ", out);
+        (void)fputs(" is ", out);
         print_element(out, got, element);
-        fputs(", not ", out);
+        (void)fputs(", not ", out);
         print_element(out, wanted, element);
-        fputc('\n', out);
+        (void)fputc('\n', out);
     }
 }
 
@@ -113,11 +113,11 @@ static bool same_type(const Tensor *a, const Tensor *b) {
 
 bool agrees(FILE *out, const Tensor *got, const Tensor *wanted, fxcc_dtype rounding) {
     if (!same_type(got, wanted)) {
-        fprintf(out, "  %s is ", wanted->name);
+        (void)fprintf(out, "  %s is ", wanted->name);
         print_type(out, got);
-        fputs(", not ", out);
+        (void)fputs(", not ", out);
         print_type(out, wanted);
-        fputc('\n', out);
+        (void)fputc('\n', out);
         return false;
     }
     if (wanted->kind == FXCC_NONE || !memcmp(got->data, wanted->data, byte_count(wanted)))
@@ -128,17 +128,17 @@ bool agrees(FILE *out, const Tensor *got, const Tensor *wanted, fxcc_dtype round
                                                    : compare_integers(got, wanted);
     int64_t strays = rounding == FXCC_F64 ? 0 : count / ONE_STRAY_IN;
     if (found.count > strays || found.is_inexcusable) {
-        fprintf(out, "  %s: %" PRId64 " of %" PRId64 " values differ", wanted->name, found.count,
-                count);
+        (void)fprintf(out, "  %s: %" PRId64 " of %" PRId64 " values differ", wanted->name,
+                      found.count, count);
         if (is_floating(wanted->dtype))
-            fprintf(out, " by more than %g of their size", tolerance);
-        fputc('\n', out);
+            (void)fprintf(out, " by more than %g of their size", tolerance);
+        (void)fputc('\n', out);
         print_differences(out, got, wanted, &found);
         return false;
     }
     if (count >= ENOUGH_TO_AVERAGE && found.average > tolerance / AVERAGE_TIGHTER_BY) {
-        fprintf(out, "  %s: the relative error over the whole tensor is %.3g, above %g\n",
-                wanted->name, found.average, tolerance / AVERAGE_TIGHTER_BY);
+        (void)fprintf(out, "  %s: the relative error over the whole tensor is %.3g, above %g\n",
+                      wanted->name, found.average, tolerance / AVERAGE_TIGHTER_BY);
         return false;
     }
     return true;

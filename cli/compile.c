@@ -14,7 +14,7 @@ static bool emit(Problem *problem, const Options *options, Job *job, Output *out
     bool ok = succeeded(problem, fxcc_program_emit(job->program, options->form, &job->sizes,
                                                    &target, &bytes, &warnings, &problem->error));
     if (warnings.data)
-        fputs(warnings.data, stderr);
+        (void)fputs(warnings.data, stderr);
     // The passes that ran before a failure are worth reading; a file is dropped all the same.
     ok = output_write(problem, output, bytes.data, bytes.length) && ok;
     fxcc_bytes_free(&bytes);

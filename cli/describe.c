@@ -82,7 +82,7 @@ Amount bytes_text(double bytes) {
     for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1000;
     Amount amount;
-    snprintf(amount.text, sizeof amount.text, "%.3g %s", bytes, units[unit]);
+    (void)snprintf(amount.text, sizeof amount.text, "%.3g %s", bytes, units[unit]);
     return amount;
 }
 

@@ -111,7 +111,7 @@ ExitStatus explain_command(const Options *options) {
     job.sizes.fallback = FALLBACK_SIZE;
     if (ok && succeeded(&problem, fxcc_program_report(job.program, &job.sizes, &target, &report,
                                                       &problem.error))) {
-        fputs(report->warnings, stderr);
+        (void)fputs(report->warnings, stderr);
         (options->json ? explain_as_json : explain_as_text)(graph.name, report);
     }
     fxcc_report_free(report);

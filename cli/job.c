@@ -22,8 +22,8 @@ bool read_given(Problem *problem, const Options *options, TensorList *given) {
 static void announce_fallback(const fxcc_error *error, fxcc_device_kind fallback) {
     const char *message = fxcc_error_message(error), *after = strstr(message, "error: ");
     const char *cause = after ? after + strlen("error: ") : message;
-    fprintf(stderr, "note: using --device %s, as there is no GPU: %.*s\n", device_word(fallback),
-            (int)strcspn(cause, ";\n"), cause);
+    (void)fprintf(stderr, "note: using --device %s, as there is no GPU: %.*s\n",
+                  device_word(fallback), (int)strcspn(cause, ";\n"), cause);
 }
 
 bool open_device(Problem *problem, const Options *options, fxcc_device_kind fallback,
@@ -138,7 +138,7 @@ bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
 void job_print_warnings(const Job *job) {
     fxcc_bytes text = {0};
     if (job->program && fxcc_program_warnings(job->program, &text, NULL) == FXCC_OK)
-        fputs(text.data, stderr);
+        (void)fputs(text.data, stderr);
     fxcc_bytes_free(&text);
 }
 

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 void out_of_memory(void) {
-    fputs("error: out of host memory\n", stderr);
+    (void)fputs("error: out of host memory\n", stderr);
     exit(EXIT_FAILED);
 }
 
@@ -71,8 +71,8 @@ bool succeeded(Problem *problem, fxcc_status status) {
 ExitStatus report_problem(Problem *problem) {
     ExitStatus status = problem->status;
     if (problem->message) {
-        fflush(stdout);
-        fputs(problem->message, stderr);
+        (void)fflush(stdout);
+        (void)fputs(problem->message, stderr);
     }
     free(problem->message);
     *problem = (Problem){0};

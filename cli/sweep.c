@@ -106,7 +106,7 @@ static ExitStatus visit_all(const Options *options, Subject *subjects, fxcc_devi
         subjects[i].kind = kind;
         job_print_warnings(&subjects[i].trials[0].job);
         status = worse(status, visit(&subjects[i]));
-        fflush(stdout);
+        (void)fflush(stdout);
         close_subject(&subjects[i]);
     }
     return status;

@@ -94,14 +94,14 @@ void gather(const fxcc_port *port, char *values, const char *storage) {
 }
 
 static void print_list(FILE *out, const int64_t *numbers, int count) {
-    fputc('[', out);
+    (void)fputc('[', out);
     for (int i = 0; i < count; i++)
-        fprintf(out, "%s%" PRId64, i ? ", " : "", numbers[i]);
-    fputc(']', out);
+        (void)fprintf(out, "%s%" PRId64, i ? ", " : "", numbers[i]);
+    (void)fputc(']', out);
 }
 
 void print_type(FILE *out, const Tensor *tensor) {
-    fputs(fxcc_dtype_name(tensor->dtype), out);
+    (void)fputs(fxcc_dtype_name(tensor->dtype), out);
     print_list(out, tensor->sizes, tensor->rank);
 }
 
@@ -119,27 +119,27 @@ static void print_real(FILE *out, fxcc_dtype dtype, double value, bool with_sign
     char text[32];
     for (int digits = FEWEST_DIGITS; digits <= MOST_DIGITS; digits++) {
         double rounded;
-        snprintf(text, sizeof text, "%.*g", digits, isnan(value) ? fabs(value) : value);
+        (void)snprintf(text, sizeof text, "%.*g", digits, isnan(value) ? fabs(value) : value);
         fxcc_element_set(dtype, &rounded, 0, strtod(text, NULL));
         if (fxcc_element_get(dtype, &rounded, 0) == value)
             break;
     }
-    fprintf(out, "%s%s", with_sign && text[0] != '-' ? "+" : "", text);
+    (void)fprintf(out, "%s%s", with_sign && text[0] != '-' ? "+" : "", text);
 }
 
 void print_element(FILE *out, const Tensor *tensor, int64_t index) {
     double value = fxcc_element_get(tensor->dtype, tensor->data, index);
     if (tensor->dtype == FXCC_BOOL) {
-        fputs(value != 0 ? "True" : "False", out);
+        (void)fputs(value != 0 ? "True" : "False", out);
     } else if (tensor->dtype == FXCC_I64) {
-        fprintf(out, "%" PRId64, ((const int64_t *)tensor->data)[index]);
+        (void)fprintf(out, "%" PRId64, ((const int64_t *)tensor->data)[index]);
     } else if (tensor->dtype == FXCC_C64) {
         print_real(out, FXCC_F32, value, false);
         print_real(out, FXCC_F32, fxcc_element_get(FXCC_F32, tensor->data, 2 * index + 1), true);
-        fputc('j', out);
+        (void)fputc('j', out);
     } else if (is_floating(tensor->dtype)) {
         print_real(out, tensor->dtype, value, false);
     } else {
-        fprintf(out, "%.0f", value);
+        (void)fprintf(out, "%.0f", value);
     }
 }
