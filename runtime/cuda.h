@@ -26,7 +26,7 @@ void cuda_call_quietly(const Cuda *cuda, void (*body)(Context *, void *), void *
 
 // The kernels of some launches, for every GPU of the device's kind. `cx` is only for failing.
 void *load_launches(Context *cx, fxcc_device *device, const Launch *launches, int count);
-void unload_launches(void *module);
+void unload_launches(void *loaded);
 // Readies a module in the device's context. The result is for free().
 void *bind_launches(Context *cx, fxcc_device *device, void *module);
 CUfunction bound_function(const void *bound, int launch);

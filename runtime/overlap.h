@@ -10,4 +10,4 @@ typedef struct Footprints Footprints;
 // The result is for free().
 Footprints *measure_footprints(Context *cx, const Plan *plan, const int64_t *symbols);
 // Allocates nothing. Two tensors with gaps may interleave, so only a certain overlap fails.
-void check_footprints(Context *cx, Footprints *footprints, const fxcc_launch *launch);
+void check_footprints(Context *cx, Footprints *all, const fxcc_launch *launch);

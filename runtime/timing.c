@@ -248,6 +248,7 @@ static void measure(Context *cx, void *data) {
         escape(cx);
     }
     const Stopwatch *watch = cuda->stopwatch;
+    INVARIANT(cx, watch);
     // The caller's stream may be the default one, which cannot be captured.
     check(cx, watch, watch->driver->stream_wait(job->run.stream));
     job->run.stream = watch->stream;

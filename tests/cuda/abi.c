@@ -17,7 +17,7 @@ static void calls_match_the_header(void **state) {
     extern CUresult cuEventElapsedTime(float *, CUevent, CUevent);
 #define CALL(member, symbol, parameters)                                                           \
     assert_true(                                                                                   \
-        __builtin_types_compatible_p(__typeof__(&symbol), __typeof__((Driver){0}.member)));        \
+        __builtin_types_compatible_p(__typeof__(&(symbol)), __typeof__((Driver){0}.member)));      \
     assert_string_equal(NAME_OF(symbol), #symbol);
 #include "runtime/driver.def"
 }

@@ -33,7 +33,7 @@ static inline int remove_cache_folder(void **state) {
 typedef VEC(const char *) PathList;
 
 static inline PathList cache_entries(Context *cx) {
-    PathList paths = {0};
+    PathList paths = {NEW(cx, const char *), .capacity = 1};
     glob_t found = {0};
     if (!glob(format(cx, "%s/kernels-*/*/*", getenv("TEST_FOLDER")), 0, NULL, &found))
         for (size_t i = 0; i < found.gl_pathc; i++)

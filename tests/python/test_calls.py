@@ -4,9 +4,10 @@ import unittest
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
-import fxcc
 import torch
 from torch.testing import assert_close
+
+import fxcc
 
 
 def graph(parameters, *lines):
