@@ -40,13 +40,14 @@ static const char *search(Context *cx, const ToolkitLibrary *library, const char
 static const char *ask_loader(Context *cx, const ToolkitLibrary *library, int flags) {
     for (int i = 0; i < COUNT_OF(library->sonames) && library->sonames[i]; i++) {
         void *handle = dlopen(library->sonames[i], RTLD_LAZY | RTLD_NODELETE | flags);
-        struct link_map *map = NULL;
+        char folder[PATH_MAX];
         if (!handle)
             continue;
-        bool known = !dlinfo(handle, RTLD_DI_LINKMAP, (void *)&map);
+        bool known = !dlinfo(handle, RTLD_DI_ORIGIN, folder);
         dlclose(handle);
-        if (known)
-            return format(cx, "%s", map->l_name);
+        const char *path = known ? format(cx, "%s/%s", folder, library->sonames[i]) : NULL;
+        if (path && is_file(path))
+            return path;
     }
     return NULL;
 }
