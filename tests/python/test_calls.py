@@ -140,6 +140,10 @@ class OnCpu(unittest.TestCase):
             assert_close(list(pool.map(softmax, inputs)), [x.softmax(-1) for x in inputs])
 
 
+class OnEmu(OnCpu):
+    device = "emu"
+
+
 @unittest.skipUnless(torch.cuda.is_available(), "there is no GPU")
 class OnCuda(OnCpu):
     place = "cuda"
