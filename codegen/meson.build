@@ -1,5 +1,12 @@
 library_sources += files(
+  'access.c',
+  'combine.c',
+  'launch.c',
+  'loops.c',
   'prelude.c',
+  'reduce.c',
+  'value.c',
+  'writer.c',
 )
 
 embed = find_program('embed.sh')
@@ -11,7 +18,7 @@ library_sources += custom_target(
 )
 # A paragraph may use only those before it.
 library_sources += custom_target(
-  input: ['prelude/types.cuh'],
+  input: ['prelude/types.cuh', 'prelude/math.cuh', 'prelude/control.cuh', 'prelude/reduce.cuh'],
   output: 'prelude_text.c',
   command: [embed, 'prelude_text', '@INPUT@'],
   capture: true,

@@ -79,7 +79,8 @@ typedef struct Context {
     uint32_t interned_count, interned_capacity;
     VEC(Symbol) symbols;
     const int64_t *examples; // a value for each symbol, which decisions use
-    ExprList guards;         // conditions on the symbols that decisions assumed
+    const int64_t *planned; // a value for each symbol that depends only on its range, for estimates
+    ExprList guards;        // conditions on the symbols that decisions assumed
 } Context;
 
 // Runs `body`; false if it failed, with the cause in cx->failure and cx->errors. Calls nest.

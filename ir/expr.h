@@ -54,19 +54,20 @@ typedef enum {
     REDUCE_ARGMAX, // (x, position): the first position of the maximum; NaN is greatest
     REDUCE_ARGMIN,
     REDUCE_MOMENTS, // (x): part 0 is the mean, part 1 the sum of squared deviations
-    // Made by rewrites. Both run against a running maximum and are rescaled when states combine.
-    REDUCE_SUM_EXP,    // (x, k): sum(exp((x - max(x)) * k)); part 1 is max(x)
-    REDUCE_ARGMAX_EXP, // see ArgmaxExpOperand: argmax(exp((x - max(x)) * k) * weight), as part 1
+    // Made by rewrites, for a divisor d that is constant along the row and not negative. Both run
+    // against the best so far, and are rescaled when states combine.
+    REDUCE_SUM_EXP,    // (x, d): sum(exp((x - max(x)) / d)); part 1 is max(x)
+    REDUCE_ARGMAX_EXP, // see ArgmaxExpOperand: argmax(softmax(x / d) / cost), as part 1
     REDUCE_COUNT,
 } ReduceKind;
 
 typedef enum {
     ARGMAX_EXP_X,
-    ARGMAX_EXP_K,
-    ARGMAX_EXP_WEIGHT,
+    ARGMAX_EXP_DIVISOR,
+    ARGMAX_EXP_COST,
     ARGMAX_EXP_POSITION,
-    ARGMAX_EXP_COST,       // a cheap lower bound of 1 / weight
-    ARGMAX_EXP_LEAST_COST, // a constant lower bound of that
+    ARGMAX_EXP_BOUND, // a cheap lower bound of the cost
+    ARGMAX_EXP_LEAST, // a positive constant that bounds it too
     ARGMAX_EXP_OPERANDS,
 } ArgmaxExpOperand;
 
@@ -100,6 +101,7 @@ struct Expr {
     // Derived when the node is interned.
     uint32_t id, hash; // ids follow the order of creation
     int depth;
+    int stage;        // how many reductions must end, one after another, before it is known
     unsigned has;     // HAS_* of this node and all below it
     AxisSet axes;     // those it varies with
     AxisSet all_axes; // and those that reductions inside it bind

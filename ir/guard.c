@@ -54,3 +54,8 @@ int64_t typical_of(Context *cx, Expr *size) {
         values[i] = MAX(cx->examples[i], 2);
     return size_evaluate(size, values).i;
 }
+
+double planned(Context *cx, Expr *size) {
+    int64_t value = size_evaluate(size, cx->planned).i;
+    return (double)MAX(value, 1);
+}

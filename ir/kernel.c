@@ -112,21 +112,21 @@ void kernel_substitute(Kernel *kernel, Substitution *substitution) {
 }
 
 static double buffer_bytes(Context *cx, const Buffer *buffer) {
-    return (double)example_of(cx, buffer->elements) * dtype_size(buffer->dtype);
+    return planned(cx, buffer->elements) * dtype_size(buffer->dtype);
 }
 
 static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr *offset,
                         bool is_store) {
     double bytes = dtype_size(buffer->dtype);
     EACH_AXIS (slot, offset->axes)
-        bytes *= (double)example_of(cx, kernel->extent[slot]);
+        bytes *= planned(cx, kernel->extent[slot]);
     return (Access){buffer, offset, MIN(bytes, buffer_bytes(cx, buffer)), is_store};
 }
 
 static Access access_of_view(Context *cx, const View *view, bool is_store) {
     double bytes = dtype_size(view->buffer->dtype);
     for (int d = 0; d < view->rank; d++)
-        bytes *= (double)example_of(cx, view->size[d]);
+        bytes *= planned(cx, view->size[d]);
     return (Access){view->buffer, view->offset, MIN(bytes, buffer_bytes(cx, view->buffer)),
                     is_store};
 }

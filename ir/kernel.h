@@ -66,13 +66,15 @@ typedef struct {
     Preset preset;
     int order[MAX_AXES]; // the axes' slots, fastest first
     AxisSet inner;
+    AxisSet kept;     // outer axes that partial sums do not run over: a block has one point of them
     bool lanes_outer; // lanes run along the outer side
     int vector;       // lanes in a thread's packet
     Expr *head;       // lanes by which a row's first packet starts early, so that it is aligned
     int outer_threads, inner_threads;
-    int unroll;         // inner packets that a thread loads before it uses any
-    bool resident;      // one such round covers the inner side, so later passes reload nothing
-    int cluster;        // blocks that share the inner side through distributed shared memory
+    int unroll;    // inner packets that a thread loads before it uses any
+    bool resident; // one such round covers the inner side, so later passes reload nothing
+    bool lean;   // later passes recompute from the packets, which take fewer registers than results
+    int cluster; // blocks that share the inner side through distributed shared memory
     Expr *splits;       // blocks that share it through global memory, or that need not talk at all
     Expr *outer_blocks; // where fewer than the outer side has tiles, each loops
     int min_blocks;     // for each multiprocessor: caps the registers
@@ -85,6 +87,7 @@ typedef struct {
     const char *name;
     ViewList inputs, outputs;
     ExprList attributes;
+    bool decides; // an integer result depends on its float operands, as in a sort
     int node;
 } Routine;
 
@@ -122,7 +125,7 @@ void kernel_rewrite(Kernel *kernel, struct Rewriter *rewriter);
 // Also maps the stores' domains. The caller sets the extents.
 void kernel_substitute(Kernel *kernel, struct Substitution *substitution);
 
-// One load or store, with the bytes of memory that it touches at the example sizes.
+// One load or store, with the bytes of memory that it touches at the planned sizes.
 typedef struct {
     Buffer *buffer;
     Expr *offset;

@@ -9,9 +9,11 @@ library_sources += files(
   'intern.c',
   'kernel.c',
   'map.c',
+  'mapping.c',
   'plan.c',
   'print.c',
   'scalar.c',
+  'stages.c',
   'verify.c',
   'walk.c',
 )

@@ -1,4 +1,4 @@
-// Buffers, the link from kernels back to graph nodes, and the geometry that a schedule implies.
+// Buffers, and the link from kernels back to graph nodes.
 #include "ir/plan.h"
 
 #include "ir/index.h"
@@ -56,25 +56,4 @@ IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel) {
 const char *preset_name(Preset preset) {
     static const char *const names[PRESET_COUNT] = {"map", "tile", "row", "split-row", "column"};
     return names[preset];
-}
-
-Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner) {
-    const Schedule *schedule = &kernel->schedule;
-    Expr *points =
-        kernel_extent(cx, kernel, inner ? schedule->inner : kernel_axes(kernel) & ~schedule->inner);
-    if (inner == schedule->lanes_outer)
-        return points;
-    return index_ceil_div(cx, index_offset(cx, points, schedule->head->hi),
-                          index_const(cx, schedule->vector));
-}
-
-Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel) {
-    return index_ceil_div(cx, schedule_steps(cx, kernel, false),
-                          index_const(cx, kernel->schedule.outer_threads));
-}
-
-Expr *schedule_blocks(Context *cx, const Kernel *kernel) {
-    const Schedule *schedule = &kernel->schedule;
-    return index_scale(cx, index_mul(cx, schedule->outer_blocks, schedule->splits),
-                       schedule->cluster);
 }

@@ -60,7 +60,7 @@ typedef struct {
 } Plan;
 
 // The block of device memory that an instance keeps between runs. The prelude has its twin.
-enum { MAX_TICKETS = 4096 };
+enum { MAX_TICKETS = 16384 };
 typedef struct {
     uint64_t random_state;
     uint32_t random_readers;
@@ -76,10 +76,6 @@ Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, 
 IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel);
 
 const char *preset_name(Preset preset);
-// Packets on the side along which lanes run, points on the other.
-Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner);
-Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel);
-Expr *schedule_blocks(Context *cx, const Kernel *kernel);
 const char *schedule_text(Context *cx, const Kernel *kernel);
 
 const char *expr_text(Context *cx, Expr *e);

@@ -20,6 +20,12 @@ void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump);
 
 void lower_graph(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
+void choose_numerics(Context *cx, Plan *plan);
+void inline_pointwise(Context *cx, Plan *plan);
+void fuse_kernels(Context *cx, Plan *plan);
+void schedule_kernels(Context *cx, Plan *plan);
+void contract_products(Context *cx, Plan *plan);
+void group_launches(Context *cx, Plan *plan);
 // Sets the span of launches in which each temporary is live.
 void plan_lifetimes(Context *cx, Plan *plan);
 

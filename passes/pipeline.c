@@ -24,6 +24,13 @@ static const struct {
 } passes[] = {
     {"lower", lower_graph, BOTH},
     {"dead code", remove_dead_stores, BOTH},
+    {"numerics", choose_numerics, COMPILED},
+    {"inline", inline_pointwise, COMPILED},
+    {"dead code", remove_dead_stores, COMPILED},
+    {"fuse", fuse_kernels, COMPILED},
+    {"schedule", schedule_kernels, COMPILED},
+    {"contract", contract_products, COMPILED},
+    {"launches", group_launches, COMPILED},
     {"launches", launch_each_kernel, REFERENCE},
     {"lifetimes", plan_lifetimes, BOTH},
 };
@@ -52,6 +59,11 @@ static bool inputs_fit(const Plan *plan, const int64_t *values, double limit) {
     return true;
 }
 
+// A variant serves one class of each symbol, and is tuned for the planned value.
+static const struct {
+    int64_t least, planned;
+} size_classes[] = {{1, 2}, {9, 32}, {129, 2048}, {16385, 131072}};
+
 void declare_symbols(Context *cx, const Plan *signature, const int64_t *values) {
     enum { MOST_DOUBLINGS = 30, FEWEST_DOUBLINGS = 3 };
     const Graph *graph = signature->graph;
@@ -67,12 +79,21 @@ void declare_symbols(Context *cx, const Plan *signature, const int64_t *values) 
             highest[i] = inputs_fit(signature, highest, INT32_MAX) ? highest[i] : before;
         }
     }
+    int64_t *planned_values = NEW_ARRAY(cx, int64_t, count + 1);
     for (int i = 0; i < count; i++) {
         if (values[i] > highest[i])
             highest[i] = ceil_power_of_two(MIN(values[i], INT64_MAX >> (FEWEST_DOUBLINGS + 2)))
                          << FEWEST_DOUBLINGS;
-        PUSH(cx, cx->symbols,
-             (Symbol){graph->symbols.items[i].name, MIN(values[i], 1), MAX(highest[i], values[i])});
+        int class = COUNT_OF(size_classes) - 1;
+        while (class > 0 && values[i] < size_classes[class].least)
+            class --;
+        int64_t lo = MIN(values[i], size_classes[class].least);
+        int64_t hi =
+            class + 1 < COUNT_OF(size_classes) ? size_classes[class + 1].least - 1 : INT64_MAX;
+        hi = MAX(MIN(hi, highest[i]), values[i]);
+        planned_values[i] = MIN(size_classes[class].planned, hi);
+        PUSH(cx, cx->symbols, (Symbol){graph->symbols.items[i].name, lo, hi});
     }
+    cx->planned = planned_values;
     cx->examples = arena_copy(cx, values, (size_t)count, sizeof *values);
 }

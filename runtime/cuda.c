@@ -5,8 +5,6 @@
 
 #include <stdlib.h>
 
-#pragma weak generate_code
-
 void cuda_call(Context *cx, const Cuda *cuda, void (*body)(Context *, void *), void *data) {
     const Driver *driver = &cuda->driver;
     driver_check(cx, driver, driver->context_push(cuda->context), "use the GPU's context");
@@ -174,8 +172,6 @@ static void *load_plan(Context *cx, fxcc_device *device, Plan *plan) {
         fail(cx, FAIL_UNSUPPORTED, "'%s' cannot run on the device 'cuda'; use 'cpu'",
              routine->name);
     }
-    if (!generate_code)
-        fail(cx, FAIL_UNSUPPORTED, "this build has no code generator; use the device 'cpu'");
     generate_code(cx, plan);
     return load_launches(cx, device, plan->launches.items, plan->launches.count);
 }

@@ -53,7 +53,7 @@ typedef struct {
 
 static void open_device(Context *cx, void *data) {
     static const Backend *const backends[] = {
-        [FXCC_DEVICE_CUDA] = &cuda_backend, [FXCC_DEVICE_CPU] = &evaluator_backend};
+        [FXCC_DEVICE_CUDA] = &cuda_backend, [FXCC_DEVICE_EMU] = &emulator_backend, [FXCC_DEVICE_CPU] = &evaluator_backend};
     Opening *opening = data;
     fxcc_device_options options;
     require_argument(cx, opening->result, "the place for the device");

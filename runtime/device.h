@@ -40,7 +40,7 @@ typedef struct Backend {
     void (*run)(Context *cx, fxcc_device *device, const Run *run);
 } Backend;
 
-extern const Backend cuda_backend, evaluator_backend;
+extern const Backend cuda_backend, emulator_backend, evaluator_backend;
 
 struct fxcc_device {
     atomic_int references;

@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-#pragma weak generate_code
-
 typedef struct {
     const fxcc_program *program;
     fxcc_form form;
@@ -47,8 +45,6 @@ static Image compile_to_form(Context *cx, Emission *job) {
         plan_print(cx, &job->text, &job->plan);
     if (job->form == FXCC_EMIT_PLAN || job->form == FXCC_EMIT_IR)
         return image_of(&job->text);
-    if (!generate_code)
-        fail(cx, FAIL_UNSUPPORTED, "this build has no code generator");
     generate_code(cx, &job->plan);
     const char *source = cuda_source(cx, &job->plan);
     if (job->form == FXCC_EMIT_CUDA)

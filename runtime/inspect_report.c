@@ -7,8 +7,6 @@
 
 #include <stdlib.h>
 
-#pragma weak generate_code
-
 typedef struct {
     fxcc_report report;
     Context cx;
@@ -161,7 +159,7 @@ static void describe_plan(Context *cx, void *data) {
     Plan *plan = NEW(cx, Plan);
     begin_plan(cx, plan, job->program, job->target, job->binding);
     run_passes(cx, plan, job->extent, NULL);
-    if (job->extent == UP_TO_LAUNCHES && generate_code)
+    if (job->extent == UP_TO_LAUNCHES)
         generate_code(cx, plan);
     cx->examples = arena_copy(cx, job->symbols, (size_t)cx->symbols.count, sizeof(int64_t));
     describe_assumptions(cx, report);

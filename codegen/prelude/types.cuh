@@ -1,1 +1,194 @@
-// Element types, and packets of them.
+// Element types, and packets of them. In registers a narrow float is a float that has been rounded.
+
+__device__ inline float infinity() {
+    return __uint_as_float(0x7f800000);
+}
+
+__device__ inline float not_a_number() {
+    return __uint_as_float(0x7fc00000);
+}
+
+// The same bits as another type.
+template <class To, class From>
+__device__ inline To bit_cast(From value) {
+    union {
+        From from;
+        To to;
+    } both = {value};
+    return both.to;
+}
+
+struct bf16 {
+    typedef void Narrow;
+    unsigned short bits;
+    __device__ static float decode(unsigned word, int at) {
+        return __uint_as_float(at ? word & 0xffff0000 : word << 16);
+    }
+    __device__ static unsigned encode(const float *values, int count) {
+        return pack_bf16(values[0], count > 1 ? values[1] : 0);
+    }
+    __device__ static float round(float value) { return __uint_as_float(pack_bf16(0, value)); }
+};
+
+struct f16 {
+    typedef void Narrow;
+    unsigned short bits;
+    __device__ static float decode(unsigned word, int at) { return widen_f16(word >> 16 * at); }
+    __device__ static unsigned encode(const float *values, int count) {
+        return pack_f16(values[0], count > 1 ? values[1] : 0);
+    }
+    __device__ static float round(float value) { return widen_f16(pack_f16(value, 0)); }
+};
+
+// An 8-bit float. With three mantissa bits it has no infinity, and overflows to NaN.
+template <int MANTISSA>
+struct float8 {
+    typedef void Narrow;
+    unsigned char bits;
+    static const unsigned BIAS = MANTISSA == 3 ? 7 : 15, LIMIT = MANTISSA == 3 ? 0x7f : 0x7c;
+    static const unsigned SHIFT = 23 - MANTISSA;
+    __device__ static float decode(unsigned word, int at) {
+        unsigned magnitude = word >> 8 * at & 0x7f, sign = word >> 8 * at >> 7 << 31;
+        float value = __uint_as_float(magnitude << SHIFT) * __uint_as_float((254 - BIAS) << 23);
+        if (magnitude >= LIMIT)
+            value = magnitude == 0x7c ? infinity() : not_a_number();
+        return __uint_as_float(__float_as_uint(value) | sign);
+    }
+    __device__ static unsigned encode_one(float value) {
+        unsigned wide = __float_as_uint(fabsf(value)), magic = (127 - BIAS + SHIFT + 1) << 23;
+        unsigned rounded = wide + (1 << (SHIFT - 1)) - 1 + (wide >> SHIFT & 1);
+        unsigned magnitude = wide < (128 - BIAS) << 23
+                                 ? __float_as_uint(fabsf(value) + __uint_as_float(magic)) - magic
+                                 : (rounded - ((127 - BIAS) << 23)) >> SHIFT;
+        magnitude = value != value ? 0x7f : magnitude < LIMIT ? magnitude : LIMIT;
+        return magnitude | __float_as_uint(value) >> 31 << 7;
+    }
+    __device__ static unsigned encode(const float *values, int count) {
+        unsigned word = 0;
+        for (int at = 0; at < count; at++)
+            word |= encode_one(values[at]) << 8 * at;
+        return word;
+    }
+    __device__ static float round(float value) { return decode(encode_one(value), 0); }
+};
+
+using f8e4m3 = float8<3>;
+
+using f8e5m2 = float8<2>;
+
+// A complex64 is kept as its bits, the real part in the low half.
+using c64 = unsigned long long;
+
+template <class T>
+__device__ inline float widen(T element) {
+    return T::decode(element.bits, 0);
+}
+
+template <class T>
+__device__ inline T narrow(float value) {
+    return {(decltype(T::bits))T::encode(&value, 1)};
+}
+
+// How elements sit in 32-bit words.
+template <class T, class = void, int BYTES = sizeof(T)>
+struct Codec {
+    typedef T Value;
+    __device__ static T get(const unsigned *words, int at) {
+        const unsigned mask = (1u << 8 * BYTES) - 1;
+        return (T)(words[at * BYTES / 4] >> at * BYTES % 4 * 8 & mask);
+    }
+    __device__ static unsigned word(const T *values, int first, int count) {
+        unsigned word = 0;
+        for (int at = 0; at < count; at++)
+            word |= ((unsigned)values[first + at] & ((1u << 8 * BYTES) - 1)) << at * 8 * BYTES;
+        return word;
+    }
+};
+template <class T>
+struct Codec<T, void, 4> {
+    typedef T Value;
+    __device__ static T get(const unsigned *words, int at) { return bit_cast<T>(words[at]); }
+    __device__ static unsigned word(const T *values, int first, int) {
+        return bit_cast<unsigned>(values[first]);
+    }
+};
+template <class T>
+struct Codec<T, void, 8> {
+    typedef T Value;
+    __device__ static T get(const unsigned *words, int at) {
+        return bit_cast<T>((unsigned long long)words[2 * at + 1] << 32 | words[2 * at]);
+    }
+};
+template <class T>
+struct Codec<T, typename T::Narrow, sizeof(T::bits)> {
+    typedef float Value;
+    __device__ static float get(const unsigned *words, int at) {
+        return T::decode(words[at * sizeof(T) / 4], at % (4 / sizeof(T)));
+    }
+    __device__ static unsigned word(const float *values, int first, int count) {
+        return T::encode(values + first, count);
+    }
+};
+
+// What one instruction moves.
+template <int BYTES>
+struct Chunk {
+    alignas(BYTES) unsigned words[BYTES / 4];
+};
+template <>
+struct Chunk<2> {
+    unsigned short words[1];
+};
+template <>
+struct Chunk<1> {
+    unsigned char words[1];
+};
+
+// N neighbouring elements, held as they lie in memory.
+template <class T, int N>
+struct Packet {
+    static const int WORDS = (N * sizeof(T) + 3) / 4;
+    unsigned words[WORDS];
+    __device__ typename Codec<T>::Value operator[](int lane) const {
+        return Codec<T>::get(words, lane);
+    }
+    // Reads WIDTH elements, aligned to that many, into the lanes from `lane`.
+    template <int WIDTH>
+    __device__ void read(int lane, const T *from) {
+        const int bytes = WIDTH * sizeof(T), first = lane * sizeof(T);
+        const Chunk<bytes> chunk = read_aligned<Chunk<bytes>>(from);
+        for (int i = 0; i < (bytes + 3) / 4; i++)
+            words[first / 4 + i] |= (unsigned)chunk.words[i] << first % 4 * 8;
+    }
+    __device__ void forget() {
+        for (int i = 0; i < WORDS; i++)
+            forget_origin(words[i]);
+    }
+};
+
+// N elements from an address that is aligned to WIDTH of them.
+template <int N, int WIDTH = N, class T>
+__device__ inline Packet<T, N> load(const T *from) {
+    Packet<T, N> packet = {};
+#pragma unroll
+    for (int lane = 0; lane < N; lane += WIDTH)
+        packet.template read<WIDTH>(lane, from + lane);
+    return packet;
+}
+
+template <int N, int WIDTH = N, class T>
+__device__ inline void store(T *to, const typename Codec<T>::Value *values) {
+    const int bytes = WIDTH * sizeof(T), each = bytes < 4 ? WIDTH : 4 / sizeof(T);
+#pragma unroll
+    for (int lane = 0; lane < N; lane += WIDTH) {
+        Chunk<bytes> chunk;
+#pragma unroll
+        for (int i = 0; i < (bytes + 3) / 4; i++) {
+            if constexpr (sizeof(T) == 8)
+                chunk.words[i] = bit_cast<unsigned long long>(values[lane + i / 2]) >> i % 2 * 32;
+            else
+                chunk.words[i] = Codec<T>::word(values, lane + i * each, each);
+        }
+        write_aligned(to + lane, chunk);
+    }
+}

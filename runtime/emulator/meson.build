@@ -1,4 +1,5 @@
 library_sources += files(
+  'backend.c',
   'grid.c',
   'module.c',
   'run.c',

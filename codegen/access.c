@@ -1,0 +1,206 @@
+// Loads and stores. Neighbouring lanes move as one packet wherever they are neighbours in memory; a
+// packet that straddles the edge of a guard falls back to single elements.
+#include "codegen/emitter.h"
+
+static const char *place_text(Emitter *em, Buffer *buffer, Expr *offset) {
+    const char *index = bare_value(em, offset);
+    return format(em->cx, "%s[%s]", buffer_name(em, buffer), index);
+}
+
+const char *element_text(Emitter *em, Expr *load) {
+    Context *cx = em->cx;
+    Expr *guard = guard_of_offset(cx, load->args[0]);
+    const char *element = place_text(em, load->buffer, load->args[0]);
+    element = is_narrow(load->dtype) ? format(cx, "widen(%s)", element) : element;
+    return is_int(guard, 1) ? element : format(cx, "%s ? %s : 0", value(em, guard), element);
+}
+
+static void find_loads(Emitter *em, Map *seen, Expr *e, AxisSet axes, ExprList *loads) {
+    if (!(e->has & HAS_LOAD) || e->op == OP_RESULT || map_get(&em->names, e) ||
+        !map_add(em->cx, seen, e))
+        return;
+    for (int i = 0; i < e->count; i++)
+        find_loads(em, seen, e->args[i], axes, loads);
+    if (e->op == OP_LOAD && !(e->axes & axes))
+        PUSH(em->cx, *loads, e);
+}
+
+ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes) {
+    ExprList loads = {0};
+    Map seen = {0};
+    EACH (root, roots)
+        find_loads(em, &seen, *root, axes, &loads);
+    return loads;
+}
+
+static int load_width(Emitter *em, Expr *load) {
+    return access_width(em->cx, load->buffer, load->args[0], guard_of_offset(em->cx, load->args[0]),
+                        em->schedule->vector);
+}
+
+bool is_packet_load(Emitter *em, Expr *load) {
+    return load->axes & BY_LANE && load_width(em, load) > 0;
+}
+
+const char **declare_loads(Emitter *em, ExprList loads, int copies) {
+    Context *cx = em->cx;
+    const char **variables = NEW_ARRAY(cx, const char *, loads.count + 1);
+    const char *count = copies > 1 ? format(cx, "[%d]", copies) : "";
+    int vector = em->schedule->vector;
+    for (int i = 0; i < loads.count; i++) {
+        Expr *load = loads.items[i];
+        const char *name = fresh_name(em, is_packet_load(em, load) ? "packet" : "load");
+        if (is_packet_load(em, load))
+            line(em, "Packet<%s, %d> %s%s;", element_type(load->dtype), vector, name, count);
+        else
+            line(em, "%s %s%s%s;", value_type(load), name, count,
+                 load->axes & BY_LANE ? format(cx, "[%d]", vector) : "");
+        variables[i] = copies > 1 ? format(cx, "%s[part]", name) : name;
+        bind(em, load, load->axes & BY_LANE ? format(cx, "%s[lane]", variables[i]) : variables[i]);
+    }
+    return variables;
+}
+
+static Expr *holds_for_packet(Emitter *em, Expr *guard) {
+    return expr_binary(em->cx, OP_AND, at_lane(em->cx, guard, 0),
+                       at_lane(em->cx, guard, em->schedule->vector - 1));
+}
+
+static const char *packet_call(Emitter *em, const char *function, Buffer *buffer, Expr *offset,
+                               int width) {
+    Context *cx = em->cx;
+    int vector = em->schedule->vector;
+    const char *place = place_text(em, buffer, at_lane(cx, offset, 0));
+    return format(cx, "%s<%d%s>(&%s", function, vector,
+                  width < vector ? format(cx, ", %d", width) : "", place);
+}
+
+static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
+    Expr *offset = load->args[0], *guard = guard_of_offset(em->cx, offset);
+    const char *call = packet_call(em, "load", load->buffer, offset, load_width(em, load));
+    if (is_int(guard, 1)) {
+        line(em, "%s = %s);", variable, call);
+        return;
+    }
+    const char *whole = bare_value(em, holds_for_packet(em, guard));
+    line(em, "%s = {};", variable);
+    open_scope(em, "if (%s)", whole);
+    line(em, "%s = %s);", variable, call);
+    if (guard->axes & BY_LANE) {
+        open_else(em);
+        open_lanes(em);
+        const char *condition = bare_value(em, guard),
+                   *place = place_text(em, load->buffer, offset);
+        line(em, "if (%s) %s.read<1>(lane, &%s);", condition, variable, place);
+        close_scope(em);
+    }
+    close_scope(em);
+}
+
+void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
+    bool in_lanes = false;
+    for (int i = 0; i < loads.count; i++) {
+        Expr *load = loads.items[i];
+        bool packet = is_packet_load(em, load), gathers = !packet && load->axes & BY_LANE;
+        if (in_lanes && !gathers)
+            close_scope(em);
+        if (gathers && !in_lanes) {
+            hoist(em, (ExprList){load->args, 1, 0}, BY_LANE);
+            open_lanes(em);
+        }
+        in_lanes = gathers;
+        if (packet) {
+            fetch_packet(em, load, variables[i]);
+            continue;
+        }
+        const char *element = element_text(em, load);
+        line(em, "%s%s = %s;", variables[i], gathers ? "[lane]" : "", element);
+    }
+    if (in_lanes)
+        close_scope(em);
+}
+
+// Storing rounds, so a conversion that only rounds need not be computed first.
+static Expr *unrounded(Expr *stored) {
+    return stored->op == OP_CAST && is_narrow(stored->dtype) && stored->args[0]->dtype == DT_F32
+               ? stored->args[0]
+               : stored;
+}
+
+static const char *condition_text(Emitter *em, Expr *mask) {
+    if (is_int(mask, 1))
+        return em->live;
+    return em->live ? format(em->cx, "%s && %s", em->live, value(em, mask)) : bare_value(em, mask);
+}
+
+static const char *atomic_text(Emitter *em, const Store *store, const char *place,
+                               const char *operand) {
+    static const struct {
+        const char *native, *update;
+    } modes[] = {[STORE_ADD] = {"atomicAdd", "old + x"},
+                 [STORE_MUL] = {NULL, "old * x"},
+                 [STORE_MAX] = {"atomicMax", "maximum(old, x)"},
+                 [STORE_MIN] = {"atomicMin", "minimum(old, x)"}};
+    DType dtype = store->buffer->dtype;
+    const char *type = value_type(store->value);
+    if (modes[store->mode].native &&
+        (dtype == DT_I32 ||
+         (store->mode == STORE_ADD ? dtype == DT_F32 || dtype == DT_F64 : dtype == DT_I64)))
+        return format(em->cx, "%s(&%s, (%s)(%s))", modes[store->mode].native, place, type, operand);
+    return format(em->cx, "atomic_update(&%s, [x = (%s)(%s)](%s old) -> %s { return %s; })", place,
+                  type, operand, type, type, modes[store->mode].update);
+}
+
+static void store_element(Emitter *em, const Store *store, const char *operand) {
+    Context *cx = em->cx;
+    DType dtype = store->buffer->dtype;
+    const char *condition = condition_text(em, store->mask),
+               *place = place_text(em, store->buffer, store->offset);
+    const char *statement =
+        store->mode != STORE_SET ? atomic_text(em, store, place, operand)
+        : is_narrow(dtype) ? format(cx, "%s = narrow<%s>(%s)", place, element_type(dtype), operand)
+                           : format(cx, "%s = %s", place, operand);
+    line(em, "%s%s;", condition ? format(cx, "if (%s) ", condition) : "", statement);
+}
+
+Output begin_store(Emitter *em, const Store *store) {
+    Output output = {.store = store};
+    if (store->mode == STORE_SET && store->offset->axes & BY_LANE)
+        output.width =
+            access_width(em->cx, store->buffer, store->offset, store->mask, em->schedule->vector);
+    if (output.width) {
+        output.lanes = fresh_name(em, "output");
+        line(em, "%s %s[%d];", value_type(store->value), output.lanes, em->schedule->vector);
+    }
+    return output;
+}
+
+void continue_store(Emitter *em, const Output *output) {
+    const Store *store = output->store;
+    const char *operand =
+        bare_value(em, store->mode == STORE_SET ? unrounded(store->value) : store->value);
+    if (output->width)
+        line(em, "%s[lane] = %s;", output->lanes, operand);
+    else
+        store_element(em, store, operand);
+}
+
+void end_store(Emitter *em, const Output *output) {
+    const Store *store = output->store;
+    if (!output->width)
+        return;
+    const char *call = packet_call(em, "store", store->buffer, store->offset, output->width);
+    const char *condition = condition_text(em, holds_for_packet(em, store->mask));
+    if (!(store->mask->axes & BY_LANE)) {
+        line(em, "%s%s, %s);", condition ? format(em->cx, "if (%s) ", condition) : "", call,
+             output->lanes);
+        return;
+    }
+    open_scope(em, "if (%s)", condition ? condition : "true");
+    line(em, "%s, %s);", call, output->lanes);
+    open_else(em);
+    open_lanes(em);
+    store_element(em, store, format(em->cx, "%s[lane]", output->lanes));
+    close_scope(em);
+    close_scope(em);
+}

@@ -1,0 +1,226 @@
+// How the threads that share a row combine their states: by shuffles in a warp, then through shared
+// memory in a block, then across a cluster or, by way of global memory, across any blocks.
+// A cell is one of the independent results that a block works on.
+#include "codegen/emitter.h"
+
+enum { WARP = 32, FEW_ROWS = 8 };
+
+typedef struct {
+    Emitter *em;
+    ReducerList reducers;
+    int threads, cells;
+    const char
+        *cell; // C for this thread's, in a loop over lanes where they run along the outer side
+} Combiner;
+
+// Threads for each column of a table: enough to use the block, but no more than it has rows.
+static int team_for(int threads, int cells, int64_t rows) {
+    int team = 1;
+    while (team < WARP && 2 * team * cells <= threads && team < rows)
+        team *= 2;
+    return team;
+}
+
+static const char *open_states(const Combiner *c) {
+    if (!c->em->schedule->lanes_outer)
+        return "";
+    open_lanes(c->em);
+    return "[lane]";
+}
+
+static void close_states(const Combiner *c) {
+    if (c->em->schedule->lanes_outer)
+        close_scope(c->em);
+}
+
+// Returns how many neighbouring inner threads then hold the same state.
+static int merge_in_warp(const Combiner *c) {
+    const Schedule *schedule = c->em->schedule;
+    int first = schedule->lanes_outer ? schedule->outer_threads : 1;
+    int last = MIN(WARP, first * schedule->inner_threads);
+    if (WARP % first || first >= last)
+        return 1;
+    const char *lane = open_states(c);
+    EACH (reducer, c->reducers)
+        line(c->em, "merge_lanes<%d, %d>(%s%s);", first, last, reducer->name, lane);
+    close_states(c);
+    c->em->launch->synchronizes = true;
+    return last / first;
+}
+
+static const char **declare_tables(const Combiner *c, const char *stem, int rows) {
+    const char **tables = NEW_ARRAY(c->em->cx, const char *, c->reducers.count);
+    for (int i = 0; i < c->reducers.count; i++)
+        tables[i] = shared_array(c->em, stem, c->reducers.items[i].type, c->reducers.items[i].bytes,
+                                 rows * c->cells);
+    return tables;
+}
+
+static void merge_tables(const Combiner *c, const char **results, const char **tables, Expr *rows) {
+    const char *count = bare_value(c->em, rows);
+    for (int i = 0; i < c->reducers.count; i++)
+        line(c->em, "merge_table<%d, %d, %d>(%s, %s, %s, %s);", c->threads, c->cells,
+             team_for(c->threads, c->cells, rows->hi), results[i], tables[i], count,
+             c->reducers.items[i].empty);
+}
+
+static void read_states(const Combiner *c, const char **tables, int rows) {
+    const char *lane = open_states(c);
+    for (int i = 0; i < c->reducers.count; i++) {
+        const char *name = c->reducers.items[i].name;
+        if (rows == 1)
+            line(c->em, "%s%s = %s[%s];", name, lane, tables[i], c->cell);
+        else
+            line(c->em, "%s%s = merge_column<%d, %d>(&%s[%s]);", name, lane, rows, c->cells,
+                 tables[i], c->cell);
+    }
+    close_states(c);
+}
+
+static void share_in_cluster(const Combiner *c, const char **results) {
+    Emitter *em = c->em;
+    int cluster = em->schedule->cluster;
+    const char **tables = declare_tables(c, "by_block", cluster);
+    if (!em->joined_cluster)
+        line(em, "cluster_wait();");
+    em->joined_cluster = true;
+    for (int i = 0; i < c->reducers.count; i++)
+        line(em, "send_to_cluster<%d, %d, %d>(%s, %s, share);", c->threads, c->cells, cluster,
+             tables[i], results[i]);
+    line(em, "cluster_arrive();");
+    line(em, "cluster_wait();");
+    merge_tables(c, results, tables, index_const(em->cx, cluster));
+    line(em, "__syncthreads();");
+}
+
+static void share_in_memory(const Combiner *c, const char **results) {
+    Emitter *em = c->em;
+    Context *cx = em->cx;
+    Expr *splits = em->schedule->splits,
+         *blocks = index_mul(cx, splits, em->schedule->outer_blocks), *start = index_const(cx, 0);
+    const char **tables = NEW_ARRAY(cx, const char *, c->reducers.count),
+               *count = value(em, splits);
+    for (int i = 0; i < c->reducers.count; i++) {
+        const Reducer *reducer = &c->reducers.items[i];
+        const char *offset = bare_value(em, start);
+        tables[i] = fresh_name(em, "by_block");
+        line(em, "%s *const %s = (%s *)&%s[%s] + tile * %s * %d;", reducer->type, tables[i],
+             reducer->type, buffer_name(em, em->kernel->partials), offset, count, c->cells);
+        start =
+            index_add(cx, start, index_scale(cx, blocks, partial_bytes(reducer->reduce, c->cells)));
+    }
+    open_scope(em, "for (int cell = threadIdx.x; cell < %d; cell += %d)", c->cells, c->threads);
+    for (int i = 0; i < c->reducers.count; i++)
+        line(em, "%s[share * %d + cell] = %s[cell];", tables[i], c->cells, results[i]);
+    close_scope(em);
+    open_scope(em, "if (arrives_last(&control->tickets[%stile], %s))",
+               em->tickets ? format(cx, "%d + ", em->tickets) : "", count);
+    em->launch->uses_control = true;
+    em->tickets += (int)em->schedule->outer_blocks->hi;
+    merge_tables(c, results, tables, splits);
+    line(em, "__syncthreads();");
+}
+
+bool combine(Emitter *em, ReducerList reducers) {
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    int lanes = schedule->lanes_outer ? schedule->vector : 1;
+    Combiner c = {em, reducers, schedule->inner_threads * schedule->outer_threads,
+                  schedule->outer_threads * lanes,
+                  schedule->lanes_outer
+                      ? format(cx, "lane * %d + outer_thread", schedule->outer_threads)
+                      : "outer_thread"};
+    int merged = merge_in_warp(&c), rows = schedule->inner_threads / merged;
+    bool is_split = !is_int(schedule->splits, 1), alone = !is_split && schedule->cluster == 1;
+    if (rows == 1 && alone)
+        return false;
+    const char **tables = declare_tables(&c, "by_warp", rows);
+    if (merged > 1)
+        open_scope(em, "if (inner_thread %% %d == 0)", merged);
+    const char *lane = open_states(&c);
+    for (int i = 0; i < reducers.count; i++)
+        line(em, "%s[inner_thread%s * %d + %s] = %s%s;", tables[i],
+             merged > 1 ? format(cx, " / %d", merged) : "", c.cells, c.cell, reducers.items[i].name,
+             lane);
+    close_states(&c);
+    if (merged > 1)
+        close_scope(em);
+    line(em, "__syncthreads();");
+    if (alone && rows * lanes <= FEW_ROWS) {
+        read_states(&c, tables, rows);
+        return false;
+    }
+    const char **results = declare_tables(&c, "merged", 1);
+    merge_tables(&c, results, tables, index_const(cx, rows));
+    line(em, "__syncthreads();");
+    if (schedule->cluster > 1)
+        share_in_cluster(&c, results);
+    if (is_split)
+        share_in_memory(&c, results);
+    read_states(&c, results, 1);
+    return is_split;
+}
+
+void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    int threads = schedule->inner_threads * schedule->outer_threads,
+        cells = schedule->unroll * schedule->vector * schedule->inner_threads;
+    const char *own = format(cx, "%s%s[lane]", sums, part_index(em));
+    const char *cell =
+        format(cx, "%s * %d + inner_thread",
+               schedule->unroll > 1 ? format(cx, "(part * %d + lane)", schedule->vector) : "lane",
+               schedule->inner_threads);
+    int shared_before = em->shared_bytes;
+    open_scope(em, "%s", "");
+    if (schedule->outer_threads > 1) {
+        const char *type = format(cx, "Sum<%s>", value_type(store->value));
+        const char *table = shared_array(em, "by_row", type, dtype_size(store->value->dtype),
+                                         cells * schedule->outer_threads);
+        const char *result =
+            shared_array(em, "merged", type, dtype_size(store->value->dtype), cells);
+        line(em, "__syncthreads();");
+        if (schedule->unroll > 1)
+            open_unrolled(em, "part", schedule->unroll);
+        open_lanes(em);
+        line(em, "%s[outer_thread * %d + %s] = {%s};", table, cells, cell, own);
+        for (int i = 0; i <= (schedule->unroll > 1); i++)
+            close_scope(em);
+        line(em, "__syncthreads();");
+        line(em, "merge_table<%d, %d, %d>(%s, %s, %d, {0});", threads, cells,
+             team_for(threads, cells, schedule->outer_threads), result, table,
+             schedule->outer_threads);
+        line(em, "__syncthreads();");
+        own = format(cx, "%s[%s].value", result, cell);
+        em->live = "outer_thread == 0";
+    }
+    // The block's number stands in for the outer step.
+    Expr *row = expr_intern(cx, (Expr){.op = OP_AXIS,
+                                       .dtype = DT_INDEX,
+                                       .detail = MAPPED_AXES,
+                                       .count = 1,
+                                       .args = (Expr **)&schedule->outer_blocks});
+    Expr *sum = expr_intern(cx, (Expr){.op = OP_AXIS,
+                                       .dtype = store->value->dtype,
+                                       .detail = MAPPED_AXES + 1,
+                                       .count = 1,
+                                       .args = (Expr **)&schedule->outer_blocks});
+    Store plain = *store;
+    plain.mode = STORE_SET;
+    plain.value = sum;
+    plain.offset = index_add(
+        cx, store->offset,
+        index_mul(cx, row, index_exact_div(cx, store->buffer->elements, schedule->outer_blocks)));
+    bind(em, row, "tile");
+    bind(em, sum, own);
+    int scopes = open_packets(em);
+    Output output = begin_store(em, &plain);
+    open_lanes(em);
+    continue_store(em, &output);
+    close_scope(em);
+    end_store(em, &output);
+    for (int i = 0; i <= scopes; i++)
+        close_scope(em);
+    em->live = NULL;
+    em->shared_bytes = shared_before;
+}

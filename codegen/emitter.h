@@ -1,0 +1,118 @@
+// The state of one launch's text as it is written. Expressions are bound to C names within C
+// scopes, so a value is computed where it is first asked for and reused wherever it is still in
+// sight.
+#pragma once
+
+#include "codegen/codegen.h"
+#include "ir/index.h"
+#include "ir/mapping.h"
+
+typedef struct {
+    Context *cx;
+    Plan *plan;
+    Launch *launch;
+    Text text;
+    int names_made;
+    Map names;      // expression -> its C text
+    ExprList bound; // in the order of binding
+    IntList scopes; // for each open one, the count of `bound` before it
+    int tickets;    // taken by earlier parts of the launch
+
+    // The part being written.
+    Kernel *kernel; // mapped
+    const Schedule *schedule;
+    Mapping mapping;
+    int shared_bytes;
+    bool joined_cluster;
+    const char *live; // NULL, or the C condition that this thread's outer step exists
+} Emitter;
+
+// codegen/writer.c
+void line(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
+void comment(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
+// Writes the line with a brace after it.
+void open_scope(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
+void open_else(Emitter *em);
+void close_scope(Emitter *em);
+void open_unrolled(Emitter *em, const char *counter, int count);
+// A loop over the lanes of a packet.
+void open_lanes(Emitter *em);
+const char *fresh_name(Emitter *em, const char *stem);
+void bind(Emitter *em, Expr *e, const char *text);
+// These make the buffer or the symbol an argument of the launch.
+const char *buffer_name(Emitter *em, Buffer *buffer);
+const char *symbol_name(Emitter *em, int symbol);
+// Declares an array in shared memory and returns its name.
+const char *shared_array(Emitter *em, const char *stem, const char *type, int bytes, int count);
+
+// codegen/value.c
+const char *element_type(DType dtype);
+// The type in registers.
+const char *value_type(const Expr *e);
+const char *literal(Context *cx, DType dtype, Scalar value);
+// Writes whatever statements `e` needs, and returns C for it that can stand beside any operator.
+const char *value(Emitter *em, Expr *e);
+// The same without outer brackets.
+const char *bare_value(Emitter *em, Expr *e);
+// Computes the largest parts of `roots` that vary with none of `axes`. Those that vary with the
+// lane go into arrays.
+void hoist(Emitter *em, ExprList roots, AxisSet axes);
+// Computes values into arrays over the lanes, and binds them there.
+void hold_in_lanes(Emitter *em, ExprList values);
+
+// codegen/access.c
+// One element, or zero where its guard fails.
+const char *element_text(Emitter *em, Expr *load);
+// The unbound loads of `roots` that vary with none of `axes`, operands first.
+ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes);
+// Declares a variable for each load, with `copies` of it indexed by `part` if above 1, and binds
+// it. Returns the variables, for fetch_loads.
+const char **declare_loads(Emitter *em, ExprList loads, int copies);
+void fetch_loads(Emitter *em, ExprList loads, const char *const *variables);
+bool is_packet_load(Emitter *em, Expr *load);
+
+// A store from a loop over lanes: begun before the loop, continued in it, and ended after it.
+typedef struct {
+    const Store *store;
+    int width; // as access_width gives it
+    const char *lanes;
+} Output;
+Output begin_store(Emitter *em, const Store *store);
+void continue_store(Emitter *em, const Output *output);
+void end_store(Emitter *em, const Output *output);
+
+// codegen/reduce.c
+typedef struct {
+    Expr *reduce;
+    const char *name, *type, *empty;
+    const char *own;     // the thread's accumulator, where that is not the state itself
+    const char *changed; // REDUCE_ARGMAX_EXP: whether this round may have changed the state
+    int bytes;
+} Reducer;
+typedef VEC(Reducer) ReducerList;
+
+ReducerList declare_reducers(Emitter *em, int pass);
+// Whether it takes a packet at once, after the loop over lanes, rather than each lane in it.
+bool takes_packets(const Reducer *reducer);
+void reduce_lane(Emitter *em, const Reducer *reducer);
+void reduce_packet(Emitter *em, const Reducer *reducer);
+// After a round of packets, where the whole warp is active.
+void end_round(Emitter *em, const Reducer *reducer);
+void settle_reducer(Emitter *em, const Reducer *reducer);
+void bind_results(Emitter *em, const Reducer *reducer);
+
+// codegen/combine.c
+// Leaves each thread with the states of its whole rows. Where blocks share rows through memory, it
+// opens a scope that only the last of them enters, and returns true.
+bool combine(Emitter *em, ReducerList reducers);
+// Writes the block's sums over its outer threads, `sums` being each thread's.
+void store_partial_sums(Emitter *em, const Store *store, const char *sums);
+
+// codegen/loops.c
+// `block` is C for the block's number among those of this kernel.
+void emit_kernel(Emitter *em, const Kernel *kernel, const char *block);
+// Opens the loop over the packets that a thread has in one round, and returns how many scopes that
+// took.
+int open_packets(Emitter *em);
+// "[part]" or nothing.
+const char *part_index(const Emitter *em);

@@ -1,0 +1,190 @@
+// A launch's whole text: its comment, its signature, and the bodies of the kernels that share it.
+#include "codegen/emitter.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { WIDTH = 100 };
+
+// Only letters, digits and underscores of the graph's text reach the code, its comments included.
+static const char *safe_name(Context *cx, const char *name) {
+    enum { LONGEST = 40 };
+    char *safe = arena_string(cx, name, strnlen(name, LONGEST));
+    for (char *c = safe; *c; c++)
+        *c = isascii(*c) && isalnum((unsigned char)*c) ? *c : '_';
+    return safe;
+}
+
+static const char **argument_names(Context *cx, const Launch *launch, bool anonymous) {
+    static const char *const prefixes[] = {
+        [BUFFER_TEMPORARY] = "tmp", [BUFFER_INPUT] = "in", [BUFFER_OUTPUT] = "out"};
+    int count = launch->buffers.count + launch->symbols.count;
+    const char **names = NEW_ARRAY(cx, const char *, count + 1);
+    Map taken = {0};
+    for (int i = 0; i < count; i++) {
+        const Buffer *buffer = i < launch->buffers.count ? launch->buffers.items[i] : NULL;
+        const char *stem =
+            buffer ? buffer->name
+                   : cx->symbols.items[launch->symbols.items[i - launch->buffers.count]].name;
+        names[i] = anonymous ? format(cx, "argument%d", i)
+                             : format(cx, "%s_%s", buffer ? prefixes[buffer->kind] : "dim",
+                                      safe_name(cx, stem));
+        while (names_get(&taken, names[i]))
+            names[i] = format(cx, "%s_%d", names[i], i);
+        names_put(cx, &taken, names[i], names[i]);
+    }
+    return names;
+}
+
+static void expand_marks(Context *cx, Text *out, const char *text, const Launch *launch,
+                         const char **names) {
+    for (const char *mark; (mark = strchr(text, '@'));) {
+        char *end;
+        long number = strtol(mark + 2, &end, 10);
+        text_append(cx, out, text, (size_t)(mark - text));
+        text_printf(cx, out, "%s",
+                    mark[1] == 'n' ? format(cx, "%ld", number)
+                                   : names[number + (mark[1] == 's' ? launch->buffers.count : 0)]);
+        text = end + 1;
+    }
+    text_printf(cx, out, "%s", text);
+}
+
+static void write_wrapped(Context *cx, Text *out, const char *start, const char *continuation,
+                          const char **items, int count) {
+    text_printf(cx, out, "%s", start);
+    size_t column = strlen(start);
+    for (int i = 0; i < count; i++) {
+        bool wraps = i && column + strlen(items[i]) + 4 > WIDTH;
+        text_printf(cx, out, "%s%s",
+                    !i      ? ""
+                    : wraps ? format(cx, ",\n%s", continuation)
+                            : ", ",
+                    items[i]);
+        column = (wraps ? strlen(continuation) : column + 2) + strlen(items[i]);
+    }
+}
+
+static void write_comment(Context *cx, Text *out, const Plan *plan, const Launch *launch) {
+    EACH (part, launch->parts) {
+        IntList nodes = plan_source_nodes(cx, plan, *part);
+        const char **names = NEW_ARRAY(cx, const char *, nodes.count + 1);
+        for (int i = 0; i < nodes.count; i++)
+            names[i] = safe_name(cx, plan->graph->nodes.items[nodes.items[i]].name);
+        write_wrapped(cx, out, "// Nodes: ", "//   ", names, nodes.count);
+        text_printf(cx, out, "\n// Schedule: %s\n", schedule_text(cx, *part));
+    }
+    text_printf(cx, out, "// Launch: %s blocks of %d threads, %d bytes of dynamic shared memory\n",
+                expr_text(cx, launch->blocks), launch->threads, launch->shared_bytes);
+}
+
+static const char *parameter_text(Context *cx, const Launch *launch, const Map *written, int at,
+                                  const char *name) {
+    if (at >= launch->buffers.count) {
+        const Symbol *symbol =
+            &cx->symbols.items[launch->symbols.items[at - launch->buffers.count]];
+        return format(cx, "%s %s", symbol->hi > INT32_MAX ? "long long" : "int", name);
+    }
+    const Buffer *buffer = launch->buffers.items[at];
+    bool is_written = map_get(written, buffer);
+    // A restricted read may be moved above the wait for the kernel that writes it.
+    bool is_restricted = is_written ? buffer->kind != BUFFER_INPUT && buffer->dtype != DT_U8
+                         : buffer->kind == BUFFER_INPUT ? !buffer->is_mutated
+                                                        : !launch->overlaps;
+    return format(cx, "%s%s *%s%s", is_written ? "" : "const ", element_type(buffer->dtype),
+                  is_restricted ? "__restrict__ " : "", name);
+}
+
+static const char *whole_text(Context *cx, const Plan *plan, const Launch *launch, const char *body,
+                              bool anonymous) {
+    Text text = {0};
+    Map written = {0};
+    int min_blocks = 0, count = launch->buffers.count + launch->symbols.count;
+    EACH (part, launch->parts) {
+        BufferList writes = kernel_writes(cx, *part);
+        EACH (buffer, writes)
+            map_add(cx, &written, *buffer);
+        min_blocks = MAX(min_blocks, (*part)->schedule.min_blocks);
+    }
+    const char **names = argument_names(cx, launch, anonymous),
+               **parameters = NEW_ARRAY(cx, const char *, count + 3);
+    for (int i = 0; i < count; i++)
+        parameters[i] = parameter_text(cx, launch, &written, i, names[i]);
+    if (launch->uses_control)
+        parameters[count++] = "Control *control";
+    if (launch->uses_seed) {
+        parameters[count++] = "unsigned long long given_seed";
+        parameters[count++] = "int has_seed";
+    }
+    if (!anonymous)
+        write_comment(cx, &text, plan, launch);
+    text_printf(cx, &text, "extern \"C\" __global__ void __launch_bounds__(%d%s)%s\n",
+                launch->threads, min_blocks > 1 ? format(cx, ", %d", min_blocks) : "",
+                launch->cluster > 1 ? format(cx, " __cluster_dims__(%d, 1, 1)", launch->cluster)
+                                    : "");
+    write_wrapped(cx, &text, format(cx, "%s(", anonymous ? "kernel" : launch->name), "    ",
+                  parameters, count);
+    text_printf(cx, &text, ") {\n");
+    expand_marks(cx, &text, body, launch, names);
+    text_printf(cx, &text, "}\n");
+    return text.data;
+}
+
+static bool draws_seeds(const Launch *launch) {
+    EACH (part, launch->parts)
+        EACH (store, (*part)->stores)
+            if ((store->value->has | store->offset->has | store->mask->has) & HAS_SEED)
+                return true;
+    return false;
+}
+
+static void emit_parts(Emitter *em) {
+    Context *cx = em->cx;
+    KernelList parts = em->launch->parts;
+    if (parts.count == 1) {
+        emit_kernel(em, parts.items[0], "blockIdx.x");
+        return;
+    }
+    Expr *start = index_const(cx, 0);
+    EACH (part, parts) {
+        Expr *end = index_add(cx, start, schedule_blocks(cx, *part));
+        const char *first = value(em, start), *limit = value(em, end);
+        open_scope(em, "if (%sblockIdx.x < %s)",
+                   is_int(start, 0) ? "" : format(cx, "blockIdx.x >= %s && ", first), limit);
+        emit_kernel(em, *part,
+                    is_int(start, 0) ? "blockIdx.x" : format(cx, "(blockIdx.x - %s)", first));
+        close_scope(em);
+        start = end;
+    }
+}
+
+static void generate_launch(Context *cx, Plan *plan, Launch *launch, bool admits_next) {
+    Emitter em = {.cx = cx, .plan = plan, .launch = launch};
+    if (launch->overlaps)
+        line(&em, "wait_for_earlier_kernels();");
+    if (admits_next)
+        line(&em, "admit_next_kernel();");
+    if (draws_seeds(launch)) {
+        launch->uses_seed = launch->uses_control = true;
+        line(&em, "const unsigned long long seed = has_seed ? given_seed : control->random_state;");
+    }
+    emit_parts(&em);
+    if (launch->advances_seed)
+        line(&em, "if (!has_seed) advance_seed(control, seed);");
+    launch->synchronizes |= launch->advances_seed || launch->cluster > 1;
+    launch->code = whole_text(cx, plan, launch, text_string(&em.text), false);
+    launch->anonymous = whole_text(cx, plan, launch, text_string(&em.text), true);
+}
+
+void generate_code(Context *cx, Plan *plan) {
+    bool seed_is_drawn_later = false;
+    for (int i = plan->launches.count - 1; i >= 0; i--) {
+        Launch *launch = &plan->launches.items[i];
+        if (launch->parts.items[0]->routine)
+            continue;
+        launch->advances_seed = !seed_is_drawn_later && draws_seeds(launch);
+        seed_is_drawn_later |= launch->advances_seed;
+        generate_launch(cx, plan, launch, i + 1 < plan->launches.count && launch[1].overlaps);
+    }
+}

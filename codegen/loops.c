@@ -1,0 +1,388 @@
+// The body of a kernel: where each thread stands, then its passes over the inner side, then what is
+// stored once for a row. Every preset is this one shape with other numbers.
+#include "codegen/emitter.h"
+
+typedef struct {
+    Emitter *em;
+    int passes;
+    HeldList held;
+    Map packets; // held load -> its variable
+    Map sums;    // partial store -> the thread's sums
+    bool in_last_block;
+} Body;
+
+static Expr *steps_of(const Emitter *em, int slot) {
+    Expr *axis = em->mapping.axis[slot];
+    return axis->op == OP_AXIS ? axis->args[0] : index_const(em->cx, 1);
+}
+
+static void bind_axis(Emitter *em, int slot, const char *name) {
+    if (!is_const(em->mapping.axis[slot]))
+        bind(em, em->mapping.axis[slot], name);
+}
+
+static Expr *sharers(const Emitter *em) {
+    return index_scale(em->cx, em->schedule->splits, em->schedule->cluster);
+}
+
+// A step may run past its side by a tile, so its type leaves room.
+static const char *step_type(const Emitter *em, int slot) {
+    return steps_of(em, slot)->hi > INT32_MAX / 2 ? "long long" : "int";
+}
+
+const char *part_index(const Emitter *em) {
+    return em->schedule->unroll > 1 ? "[part]" : "";
+}
+
+static int round_steps(const Emitter *em) {
+    return em->schedule->unroll * em->schedule->inner_threads;
+}
+
+int open_packets(Emitter *em) {
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    Expr *steps = steps_of(em, SLOT_INNER),
+         *covered = index_scale(cx, sharers(em), round_steps(em));
+    bool exact = schedule->resident
+                     ? covered == steps
+                     : index_exact_div(cx, steps, index_const(cx, round_steps(em))) != NULL;
+    const char *limit = exact ? NULL : value(em, steps);
+    if (schedule->unroll > 1)
+        open_unrolled(em, "part", schedule->unroll);
+    else
+        open_scope(em, "%s", "");
+    line(em, "const %s inner = first + %sinner_thread;", step_type(em, SLOT_INNER),
+         schedule->unroll > 1 ? format(cx, "part * %d + ", schedule->inner_threads) : "");
+    bind_axis(em, SLOT_INNER, "inner");
+    if (limit)
+        open_scope(em, "if (inner < %s)", limit);
+    return limit ? 2 : 1;
+}
+
+static void close_scopes(Emitter *em, int count) {
+    while (count--)
+        close_scope(em);
+}
+
+static void fetch_invariant_loads(Emitter *em, ExprList loads) {
+    if (loads.count)
+        fetch_loads(em, loads, declare_loads(em, loads, 1));
+}
+
+static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
+    Emitter *em = body->em;
+    Context *cx = em->cx;
+    ExprList wanted = pending_loads(em, roots, 0), loads = {0};
+    Map seen = {0};
+    EACH (load, wanted)
+        if ((*load)->axes & BY_INNER && map_add(cx, &seen, *load))
+            PUSH(cx, loads, *load);
+    // What a later pass reads from memory of its own row is asked for now, so the waits overlap.
+    for (int later = 1;
+         pass == 0 && em->schedule->resident && !em->schedule->lean && later < body->passes;
+         later++) {
+        wanted = pending_loads(em, pass_roots(cx, em->kernel, BY_INNER, later), 0);
+        EACH (load, wanted) {
+            Expr *e = *load;
+            if (e->axes & BY_INNER && e->axes & BY_OUTER &&
+                !(e->args[0]->has & (HAS_LOAD | HAS_REDUCE)) && is_packet_load(em, e) &&
+                map_add(cx, &seen, e))
+                PUSH(cx, loads, e);
+        }
+    }
+    return loads;
+}
+
+static void fetch_round(Body *body, ExprList loads) {
+    Emitter *em = body->em;
+    if (!loads.count)
+        return;
+    const char **variables = declare_loads(em, loads, em->schedule->unroll);
+    int scopes = open_packets(em);
+    fetch_loads(em, loads, variables);
+    close_scopes(em, scopes);
+    for (int i = 0; i < loads.count; i++)
+        if (is_packet_load(em, loads.items[i]))
+            map_put(em->cx, &body->packets, loads.items[i], variables[i]);
+}
+
+static bool is_carried(const Held *held, int pass) {
+    return held->first == pass && held->value->op != OP_LOAD;
+}
+
+static const char **declare_carried(Body *body, int pass) {
+    Emitter *em = body->em;
+    Context *cx = em->cx;
+    const char **places = NEW_ARRAY(cx, const char *, body->held.count + 1);
+    EACH (held, body->held) {
+        if (!is_carried(held, pass))
+            continue;
+        const char *name = fresh_name(em, "held");
+        bool by_lane = held->value->axes & BY_LANE;
+        line(em, "%s %s%s%s;", value_type(held->value), name,
+             em->schedule->unroll > 1 ? format(cx, "[%d]", em->schedule->unroll) : "",
+             by_lane ? format(cx, "[%d]", em->schedule->vector) : "");
+        places[held - body->held.items] =
+            format(cx, "%s%s%s", name, part_index(em), by_lane ? "[lane]" : "");
+    }
+    return places;
+}
+
+static void add_to_partial_sum(Body *body, const Store *store) {
+    Emitter *em = body->em;
+    const char *sum =
+        format(em->cx, "%s%s[lane]", (const char *)map_get(&body->sums, store), part_index(em));
+    const char *term = bare_value(em, store->value);
+    line(em, "%s%s += %s;", em->live ? "if (live) " : "", sum, term);
+}
+
+// One loop over lanes serves the pass's reductions, its stores and what it hands on.
+static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **carried) {
+    Emitter *em = body->em;
+    VEC(Output) outputs = {0};
+    int work = 0;
+    EACH (store, em->kernel->stores)
+        if (store_pass(store, BY_INNER, body->passes) == pass)
+            PUSH(em->cx, outputs, begin_store(em, store));
+    EACH (reducer, reducers)
+        work += !takes_packets(reducer);
+    EACH (held, body->held)
+        work += is_carried(held, pass);
+    bool has_lanes = pass >= 0 || em->schedule->lanes_outer;
+    if (!work && !outputs.count)
+        return;
+    if (has_lanes)
+        open_lanes(em);
+    EACH (reducer, reducers)
+        if (!takes_packets(reducer))
+            reduce_lane(em, reducer);
+    EACH (held, body->held) {
+        const char *text = is_carried(held, pass) ? bare_value(em, held->value) : NULL;
+        if (text)
+            line(em, "%s = %s;", carried[held - body->held.items], text);
+    }
+    EACH (output, outputs) {
+        if (output->store->mode == STORE_PARTIAL)
+            add_to_partial_sum(body, output->store);
+        else
+            continue_store(em, output);
+    }
+    if (has_lanes)
+        close_scope(em);
+    EACH (output, outputs)
+        end_store(em, output);
+}
+
+static void compute_round(Body *body, int pass, ExprList roots, ReducerList reducers) {
+    Emitter *em = body->em;
+    const char **carried = declare_carried(body, pass);
+    int scopes = open_packets(em);
+    EACH (held, body->held)
+        if (em->schedule->lean && held->first < pass && held->last >= pass &&
+            map_get(&body->packets, held->value))
+            line(em, "%s.forget();", (const char *)map_get(&body->packets, held->value));
+    hoist(em, roots, BY_LANE);
+    emit_lanes(body, pass, reducers, carried);
+    EACH (reducer, reducers)
+        if (takes_packets(reducer))
+            reduce_packet(em, reducer);
+    close_scopes(em, scopes);
+    EACH (held, body->held)
+        if (is_carried(held, pass))
+            bind(em, held->value, carried[held - body->held.items]);
+}
+
+static void emit_pass(Body *body, int pass) {
+    Emitter *em = body->em;
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    ExprList roots = pass_roots(cx, em->kernel, BY_INNER, pass), offsets = {0};
+    if (body->passes > 1)
+        comment(em, "Pass %d of %d.", pass + 1, body->passes);
+    fetch_invariant_loads(em, pending_loads(em, roots, BY_INNER));
+    ExprList loads = loads_of_pass(body, roots, pass);
+    EACH (load, loads)
+        PUSH(cx, offsets, (*load)->args[0]);
+    hoist(em, offsets, BY_INNER);
+    if (schedule->resident)
+        fetch_round(body, loads);
+    hoist(em, roots, BY_INNER);
+    ReducerList reducers = declare_reducers(em, pass);
+    if (!schedule->resident) {
+        const char *steps = value(em, steps_of(em, SLOT_INNER)),
+                   *stride = bare_value(em, index_scale(cx, sharers(em), round_steps(em)));
+        line(em, "#pragma unroll 1");
+        open_scope(em, "for (%s first = %s; first < %s; first += %s)", step_type(em, SLOT_INNER),
+                   is_int(sharers(em), 1) ? "0" : format(cx, "share * %d", round_steps(em)), steps,
+                   stride);
+        fetch_round(body, loads);
+    }
+    compute_round(body, pass, roots, reducers);
+    if (!schedule->resident) {
+        EACH (reducer, reducers)
+            end_round(em, reducer);
+        close_scope(em);
+    }
+    if (!reducers.count)
+        return;
+    EACH (reducer, reducers)
+        settle_reducer(em, reducer);
+    body->in_last_block = combine(em, reducers);
+    EACH (reducer, reducers)
+        bind_results(em, reducer);
+}
+
+static ExprList row_roots(const Body *body) {
+    Context *cx = body->em->cx;
+    ExprList roots = {0};
+    EACH (store, body->em->kernel->stores) {
+        if (store->domain & BY_INNER)
+            continue;
+        PUSH(cx, roots, store->value);
+        PUSH(cx, roots, store->offset);
+        PUSH(cx, roots, store->mask);
+    }
+    return roots;
+}
+
+static void emit_row_stores(Body *body) {
+    Emitter *em = body->em;
+    ExprList roots = row_roots(body);
+    if (!roots.count)
+        return;
+    bool shared = !is_int(sharers(em), 1) && !body->in_last_block;
+    open_scope(em, "if (inner_thread == 0%s)", shared ? " && share == 0" : "");
+    fetch_invariant_loads(em, pending_loads(em, roots, 0));
+    hoist(em, roots, BY_LANE);
+    emit_lanes(body, -1, (ReducerList){0}, NULL);
+    close_scope(em);
+}
+
+// Single values that a later pass or the row's stores need are asked for first, to hide their wait.
+static void fetch_row_values(Body *body) {
+    Emitter *em = body->em;
+    ExprList roots = row_roots(body), early = {0};
+    for (int pass = 0; pass < body->passes; pass++) {
+        ExprList more = pass_roots(em->cx, em->kernel, BY_INNER, pass);
+        EACH (root, more)
+            PUSH(em->cx, roots, *root);
+    }
+    ExprList loads = pending_loads(em, roots, BY_INNER | BY_LANE);
+    EACH (load, loads)
+        if ((*load)->stage == 0)
+            PUSH(em->cx, early, *load);
+    fetch_invariant_loads(em, early);
+}
+
+static void locate_thread(Emitter *em) {
+    const Schedule *schedule = em->schedule;
+    int fast = schedule->lanes_outer ? schedule->outer_threads : schedule->inner_threads;
+    int slow = schedule->lanes_outer ? schedule->inner_threads : schedule->outer_threads;
+    const char *sides[] = {"inner", "outer"};
+    line(em, "const int %s_thread = %s, %s_thread = %s;", sides[schedule->lanes_outer],
+         fast == 1   ? "0"
+         : slow == 1 ? "threadIdx.x"
+                     : format(em->cx, "threadIdx.x %% %d", fast),
+         sides[!schedule->lanes_outer], slow == 1 ? "0" : format(em->cx, "threadIdx.x / %d", fast));
+}
+
+// Blocks that are neighbours in memory, or in a cluster, are neighbours in the grid.
+static void locate_block(Emitter *em, const char *block) {
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    struct {
+        const char *name;
+        Expr *count;
+    } digits[] = {{"share", sharers(em)},
+                  {"tile", schedule->outer_blocks},
+                  {"kept", steps_of(em, SLOT_KEPT)}};
+    bool tiles_first = schedule->lanes_outer && schedule->cluster == 1;
+    for (int i = 0; i < COUNT_OF(digits); i++) {
+        int at = i < 2 && tiles_first ? 1 - i : i;
+        bool is_last = true;
+        for (int later = i + 1; later < COUNT_OF(digits); later++)
+            is_last &= is_int(digits[later < 2 && tiles_first ? 1 - later : later].count, 1);
+        if (is_int(digits[at].count, 1)) {
+            if (at == 1)
+                line(em, "const int tile = 0;");
+            continue;
+        }
+        const char *count = is_last ? NULL : value(em, digits[at].count);
+        line(em, "const int %s = %s;", digits[at].name,
+             is_last ? block : format(cx, "%s %% %s", block, count));
+        block = is_last ? block : format(cx, "%s / %s", block, count);
+    }
+    bind_axis(em, SLOT_KEPT, "kept");
+    if (schedule->resident && em->schedule->inner)
+        line(em, "const %s first = %s;", step_type(em, SLOT_INNER),
+             is_int(sharers(em), 1)
+                 ? "0"
+                 : format(cx, "(%s)share * %d", step_type(em, SLOT_INNER), round_steps(em)));
+}
+
+// A thread past the last row repeats that row, so that it reaches every barrier, and stores
+// nothing.
+static bool open_rows(Emitter *em) {
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    Expr *steps = steps_of(em, SLOT_OUTER), *threads = index_const(cx, schedule->outer_threads);
+    bool loops = schedule->outer_blocks != index_ceil_div(cx, steps, threads);
+    const char *type = step_type(em, SLOT_OUTER), *limit = value(em, steps);
+    const char *base =
+        format(cx, "%stile * %d", *type == 'l' ? "(long long)" : "", schedule->outer_threads);
+    if (loops) {
+        const char *stride =
+            bare_value(em, index_scale(cx, schedule->outer_blocks, schedule->outer_threads));
+        line(em, "#pragma unroll 1");
+        open_scope(em, "for (%s base = %s; base < %s; base += %s)", type, base, limit, stride);
+        base = "base";
+    }
+    if (index_exact_div(cx, steps, threads)) {
+        line(em, "const %s outer = %s + outer_thread;", type, base);
+    } else {
+        line(em, "const bool live = %s + outer_thread < %s;", base, limit);
+        line(em, "const %s outer = live ? %s + outer_thread : %s - 1;", type, base, limit);
+        em->live = "live";
+    }
+    bind_axis(em, SLOT_OUTER, "outer");
+    return loops;
+}
+
+void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule = &kernel->schedule;
+    mapping_init(cx, &em->mapping, kernel);
+    em->kernel = mapping_apply(cx, &em->mapping, kernel);
+    em->shared_bytes = 0;
+    Body body = {.em = em, .passes = pass_count(cx, em->kernel, BY_INNER)};
+    if (schedule->resident)
+        body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
+    if (schedule->cluster > 1)
+        line(em, "cluster_arrive();");
+    locate_thread(em);
+    locate_block(em, block);
+    EACH (store, em->kernel->stores) {
+        if (store->mode != STORE_PARTIAL)
+            continue;
+        const char *name = fresh_name(em, "sums");
+        line(em, "%s %s%s[%d] = {};", value_type(store->value), name,
+             schedule->unroll > 1 ? format(cx, "[%d]", schedule->unroll) : "", schedule->vector);
+        map_put(cx, &body.sums, store, name);
+    }
+    bool loops = open_rows(em);
+    fetch_row_values(&body);
+    for (int pass = 0; pass < body.passes; pass++)
+        emit_pass(&body, pass);
+    emit_row_stores(&body);
+    if (body.in_last_block)
+        close_scope(em);
+    // With one barrier in a turn, the next turn could overwrite states that are still being read.
+    if (loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count && body.passes <= 2)
+        line(em, "__syncthreads();");
+    if (loops)
+        close_scope(em);
+    em->live = NULL;
+    EACH (store, em->kernel->stores)
+        if (store->mode == STORE_PARTIAL)
+            store_partial_sums(em, store, map_get(&body.sums, store));
+}

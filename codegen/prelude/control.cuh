@@ -1,0 +1,79 @@
+// What an instance keeps on the device between runs, and the random numbers that it seeds.
+
+// Zeroed before the first run, but for the random state.
+struct Control {
+    unsigned long long random_state;
+    unsigned random_readers;
+    int bad_node;
+    long long bad_index;
+    unsigned tickets[16384];
+};
+
+// Keeps the first index out of range, for the host to report.
+__device__ inline void report_index(Control *control, int node, long long index) {
+    if (atomicCAS(&control->bad_node, 0, node + 1) == 0)
+        control->bad_index = index;
+}
+
+// Whether this block is the last of `count` to arrive; it then sees what the others wrote.
+__device__ inline bool arrives_last(unsigned *ticket, unsigned count) {
+    __syncthreads();
+    bool last = false;
+    if (threadIdx.x == 0) {
+        __threadfence();
+        last = atomicInc(ticket, count - 1) == count - 1;
+        __threadfence();
+    }
+    return __syncthreads_or(last);
+}
+
+// The last block to have read the random state moves it on, so each replay draws afresh.
+__device__ inline void advance_seed(Control *control, unsigned long long seed) {
+    __syncthreads();
+    if (threadIdx.x == blockDim.x - 1 &&
+        atomicInc(&control->random_readers, gridDim.x - 1) == gridDim.x - 1)
+        control->random_state = seed * 0xd1342543de82ef95 + 1;
+}
+
+// Output `number`, from 0, of SplitMix64 started at `seed`.
+__device__ inline long long splitmix64(unsigned long long seed, long long number) {
+    unsigned long long z = seed + (number + 1ull) * 0x9e3779b97f4a7c15;
+    z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
+    z = (z ^ z >> 27) * 0x94d049bb133111eb;
+    return z ^ z >> 31;
+}
+
+// The first two words of Philox4x32-10 at the counter (position, 0, 0, 0).
+__device__ inline unsigned long long philox(unsigned long long seed, unsigned position) {
+    unsigned key0 = seed, key1 = seed >> 32, c0 = position, c1 = 0, c2 = 0, c3 = 0;
+#pragma unroll
+    for (int round = 0; round < 10; round++, key0 += 0x9e3779b9, key1 += 0xbb67ae85) {
+        const unsigned long long p = c0 * 0xd2511f53ull, q = c2 * 0xcd9e8d57ull;
+        c0 = (unsigned)(q >> 32) ^ c1 ^ key0;
+        c2 = (unsigned)(p >> 32) ^ c3 ^ key1;
+        c1 = q;
+        c3 = p;
+    }
+    return (unsigned long long)c1 << 32 | c0;
+}
+
+// In [0, 1), bit for bit as Triton converts it.
+__device__ inline float to_uniform(int word) {
+    return (word ^ word >> 31) * 0x1.fffffep-32f;
+}
+
+__device__ inline float random_uniform(long long seed, unsigned position) {
+    return to_uniform(philox(seed, position));
+}
+
+__device__ inline float random_normal(long long seed, unsigned position) {
+    const unsigned long long words = philox(seed, position);
+    const float radius = sqrtf(-2 * logf(maximum(to_uniform(words), 1e-7f)));
+    return radius * cosf(6.283185307179586f * to_uniform(words >> 32));
+}
+
+// In [0, span); a span of zero stands for 2^64.
+__device__ inline long long random_below(long long seed, unsigned position,
+                                         unsigned long long span) {
+    return span ? philox(seed, position) % span : philox(seed, position);
+}

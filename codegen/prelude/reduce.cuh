@@ -1,0 +1,208 @@
+// The states of reductions, and how threads combine them. Each state has `add` for an element and
+// `merge` for another state. Threads merge in a fixed order, so results repeat bit for bit.
+
+template <class T>
+struct Sum {
+    alignas(T) alignas(4) T value;
+    __device__ void add(T x) { value += x; }
+    __device__ void merge(Sum other) { add(other.value); }
+};
+
+template <class T>
+struct Product {
+    alignas(T) alignas(4) T value;
+    __device__ void add(T x) { value *= x; }
+    __device__ void merge(Product other) { add(other.value); }
+};
+
+template <class T>
+struct Max {
+    alignas(T) alignas(4) T value;
+    __device__ void add(T x) { value = maximum(value, x); }
+    __device__ void merge(Max other) { add(other.value); }
+};
+
+template <class T>
+struct Min {
+    alignas(T) alignas(4) T value;
+    __device__ void add(T x) { value = minimum(value, x); }
+    __device__ void merge(Min other) { add(other.value); }
+};
+
+// The first position of the greatest (or least) value. NaN beats every number.
+template <class T, class Position, bool GREATEST>
+struct Winner {
+    T value;
+    Position position;
+    __device__ void add(T x, Position at) {
+        const bool better = GREATEST ? x > value : x < value;
+        const bool tied = x == value || (x != x && value != value);
+        if (tied ? at < position : better || x != x) {
+            value = x;
+            position = at;
+        }
+    }
+    __device__ void merge(Winner other) { add(other.value, other.position); }
+};
+
+// The mean and the sum of squared deviations from it.
+template <class T>
+struct Moments {
+    T value, squares, count;
+    __device__ void merge(Moments other) {
+        const T step = other.value - value, total = count + other.count;
+        const T share =
+            sizeof(T) == 4 ? other.count * rough_reciprocal(total) : other.count / total;
+        if (count == 0 || other.count == 0) {
+            *this = count == 0 ? other : *this;
+            return;
+        }
+        value += step * share;
+        squares += other.squares + step * step * (count * share);
+        count = total;
+    }
+};
+
+__device__ inline float multiply_add(float a, float b, float c) {
+    return fmaf(a, b, c);
+}
+__device__ inline double multiply_add(double a, double b, double c) {
+    return fma(a, b, c);
+}
+
+// One thread's share of Moments. Deviations from its first element stay small under a large mean.
+template <class T>
+struct Deviations {
+    T pivot, sum, squares;
+    int count;
+    __device__ void add(T x) {
+        pivot = count++ ? pivot : x;
+        sum += x - pivot;
+        squares = multiply_add(x - pivot, x - pivot, squares);
+    }
+    __device__ Moments<T> moments() const {
+        const T shift = sizeof(T) == 4 ? sum * rough_reciprocal(count) : sum / count;
+        return {pivot + shift, maximum<T>(multiply_add(-shift, sum, squares), 0), (T)count};
+    }
+};
+
+// What turns a difference over `divisor` into a power of two.
+__device__ inline float exp2_scale(float divisor) {
+    return minimum(1.4426950408889634f / fabsf(divisor), 0x1.fffffep127f);
+}
+
+// sum(exp((x - max(x)) / divisor)), against the maximum so far.
+struct SumExp {
+    float sum, top, scale;
+    // While the maximum is -inf, a finite stand-in for it keeps the sum at zero.
+    __device__ static float finite(float top) { return maximum(top, -0x1.fffffep127f); }
+    __device__ void raise(float higher) {
+        sum *= rough_exp2((finite(top) - finite(higher)) * scale);
+        top = higher;
+    }
+    template <int N>
+    __device__ void add(const float (&x)[N], unsigned lanes = ~0u) {
+        float higher = top;
+#pragma unroll
+        for (int lane = 0; lane < N; lane++)
+            higher = lanes >> lane & 1 ? maximum(higher, x[lane]) : higher;
+        raise(higher);
+#pragma unroll
+        for (int lane = 0; lane < N; lane++)
+            sum += lanes >> lane & 1 ? rough_exp2((x[lane] - finite(top)) * scale) : 0;
+    }
+    __device__ void merge(SumExp other) {
+        raise(maximum(top, other.top));
+        other.raise(top);
+        sum += other.sum;
+    }
+    __device__ float total(float divisor) const {
+        return top == -infinity() || divisor == 0 ? not_a_number() : sum;
+    }
+};
+
+// argmax(softmax(x / divisor) / cost). Two elements are compared directly, so no maximum is needed.
+template <class Position>
+struct Race {
+    float x, cost, scale;
+    Position position;
+    // The cost below which an element of this x would take the lead.
+    __device__ float limit(float other) const { return cost * rough_exp2((other - x) * scale); }
+    __device__ bool may_lose_to(float other, float least_cost) const {
+        return !(least_cost * 0.9999f > limit(other));
+    }
+    __device__ void add(float other, float other_cost, Position at) {
+        const float to_beat = limit(other);
+        if (other_cost < to_beat || (other_cost == to_beat && at < position)) {
+            x = other;
+            cost = other_cost;
+            position = at;
+        }
+        // A softmax with one NaN is all NaN. So is every later limit, which keeps it so.
+        x = to_beat != to_beat ? to_beat : x;
+    }
+    __device__ void merge(Race other) { add(other.x, other.cost, other.position); }
+    __device__ Position winner(float divisor) const {
+        return x < infinity() && divisor > 0 ? position : 0;
+    }
+};
+
+template <class State>
+struct Words {
+    unsigned words[sizeof(State) / 4];
+};
+
+// Merges the lanes of a warp whose numbers differ only in the bits from FIRST up to below LAST.
+template <int FIRST, int LAST, class State>
+__device__ inline void merge_lanes(State &state) {
+#pragma unroll
+    for (int distance = FIRST; distance < LAST; distance *= 2) {
+        Words<State> other = bit_cast<Words<State>>(state);
+        for (unsigned &word : other.words)
+            word = __shfl_xor_sync(0xffffffff, word, distance);
+        state.merge(bit_cast<State>(other));
+    }
+}
+
+// Gives a warp its best candidate so far, against which most later elements fail at a glance.
+template <class State>
+__device__ inline void share_lead(State &state, bool changed) {
+    if (__any_sync(0xffffffff, changed))
+        merge_lanes<1, 32>(state);
+}
+
+// For one thread: the merge of COUNT states that lie STRIDE apart.
+template <int COUNT, int STRIDE, class State>
+__device__ inline State merge_column(const State *states) {
+    State state = states[0];
+#pragma unroll
+    for (int row = 1; row < COUNT; row++)
+        state.merge(states[row * STRIDE]);
+    return state;
+}
+
+// For a whole block: merges the rows of a table of CELLS columns into `result`. Each column gets
+// TEAM neighbouring threads.
+template <int THREADS, int CELLS, int TEAM, class State>
+__device__ inline void merge_table(State *result, const State *table, int rows, State empty) {
+#pragma unroll
+    for (int first = 0; first < CELLS; first += THREADS / TEAM) {
+        const int cell = first + threadIdx.x / TEAM;
+        State state = empty;
+        if (cell < CELLS) {
+#pragma unroll 8
+            for (int row = threadIdx.x % TEAM; row < rows; row += TEAM)
+                state.merge(table[row * CELLS + cell]);
+        }
+        merge_lanes<1, TEAM>(state);
+        if (cell < CELLS && threadIdx.x % TEAM == 0)
+            result[cell] = state;
+    }
+}
+
+// Copies a block's CELLS states into its own row of a table in each block of its cluster.
+template <int THREADS, int CELLS, int CLUSTER, class State>
+__device__ inline void send_to_cluster(State *table, const State *own, int rank) {
+    for (int i = threadIdx.x; i < CELLS * CLUSTER; i += THREADS)
+        cluster_peer(table, i / CELLS)[rank * CELLS + i % CELLS] = own[i % CELLS];
+}

@@ -1,0 +1,115 @@
+// Lays a kernel's axes over steps and lanes: each axis becomes a digit of its flattened side.
+#include "ir/mapping.h"
+
+#include "ir/index.h"
+
+AxisSet schedule_outer(const Kernel *kernel) {
+    return kernel_axes(kernel) & ~kernel->schedule.inner & ~kernel->schedule.kept;
+}
+
+Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner) {
+    const Schedule *schedule = &kernel->schedule;
+    Expr *points = kernel_extent(cx, kernel, inner ? schedule->inner : schedule_outer(kernel));
+    if (inner == schedule->lanes_outer)
+        return points;
+    return index_ceil_div(cx, index_offset(cx, points, schedule->head->hi),
+                          index_const(cx, schedule->vector));
+}
+
+Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel) {
+    return index_ceil_div(cx, schedule_steps(cx, kernel, false),
+                          index_const(cx, kernel->schedule.outer_threads));
+}
+
+Expr *schedule_blocks(Context *cx, const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    Expr *factors[] = {schedule->outer_blocks, schedule->splits,
+                       kernel_extent(cx, kernel, schedule->kept)};
+    return index_scale(cx, index_product(cx, factors, COUNT_OF(factors)), schedule->cluster);
+}
+
+static void set_digits(Context *cx, Mapping *mapping, const Kernel *kernel, AxisSet side,
+                       Expr *flat) {
+    for (int i = 0; side; i++) {
+        int slot = kernel->schedule.order[i];
+        if (!(side & AXIS_BIT(slot)))
+            continue;
+        side &= ~AXIS_BIT(slot);
+        substitution_set(&mapping->substitution, slot,
+                         side ? index_mod(cx, flat, kernel->extent[slot]) : flat);
+        flat = side ? index_div(cx, flat, kernel->extent[slot]) : flat;
+    }
+}
+
+void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    Expr *inner_steps = schedule_steps(cx, kernel, true);
+    substitution_init(cx, &mapping->substitution);
+    mapping->axis[SLOT_KEPT] = index_axis(cx, SLOT_KEPT, kernel_extent(cx, kernel, schedule->kept));
+    mapping->axis[SLOT_OUTER] = index_axis(cx, SLOT_OUTER, schedule_steps(cx, kernel, false));
+    // A single step is left an axis, for passes tell their values from the row's by it.
+    mapping->axis[SLOT_INNER] = expr_intern(cx, (Expr){.op = OP_AXIS,
+                                                       .dtype = DT_INDEX,
+                                                       .detail = SLOT_INNER,
+                                                       .count = 1,
+                                                       .args = &inner_steps});
+    mapping->axis[SLOT_LANE] = index_axis(cx, SLOT_LANE, index_const(cx, schedule->vector));
+    AxisSet sides[] = {[SLOT_OUTER] = schedule_outer(kernel), [SLOT_INNER] = schedule->inner};
+    int along = schedule->lanes_outer ? SLOT_OUTER : SLOT_INNER,
+        across = SLOT_OUTER + SLOT_INNER - along;
+    set_digits(cx, mapping, kernel, schedule->kept, mapping->axis[SLOT_KEPT]);
+    set_digits(cx, mapping, kernel, sides[across], mapping->axis[across]);
+    Expr *flat = index_add(cx, index_scale(cx, mapping->axis[along], schedule->vector),
+                           mapping->axis[SLOT_LANE]);
+    Expr *points = kernel_extent(cx, kernel, sides[along]);
+    flat = index_sub(cx, flat, substitute(&mapping->substitution, schedule->head));
+    mapping->valid = index_in_range(cx, flat, points);
+    set_digits(cx, mapping, kernel, sides[along], index_within(cx, flat, points));
+}
+
+Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    Kernel *mapped = kernel_copy(cx, kernel);
+    AxisSet outer = kernel_axes(kernel) & ~schedule->inner;
+    EACH (store, mapped->stores) {
+        bool is_inner = store->domain & schedule->inner;
+        EACH_AXIS (slot, (is_inner ? kernel_axes(kernel) : outer) & ~store->domain)
+            store->mask =
+                expr_binary(cx, OP_AND, store->mask,
+                            index_less(cx, kernel_axis(cx, kernel, slot), index_const(cx, 1)));
+        bool has_lanes = is_inner || schedule->lanes_outer;
+        store->domain = BY_OUTER | (is_inner ? BY_INNER : 0) | (has_lanes ? BY_LANE : 0);
+    }
+    kernel_rewrite(mapped, &mapping->substitution.rewriter);
+    EACH (store, mapped->stores)
+        if (store->domain & BY_LANE)
+            store->mask = expr_binary(cx, OP_AND, store->mask, mapping->valid);
+    return mapped;
+}
+
+static Expr *fix_lane(Rewriter *rewriter, Expr *e) {
+    return !(e->axes & BY_LANE) ? e : e->op == OP_AXIS ? rewriter->data : NULL;
+}
+
+Expr *at_lane(Context *cx, Expr *e, int lane) {
+    return rewrite(&(Rewriter){.cx = cx, .before = fix_lane, .data = index_const(cx, lane)}, e);
+}
+
+static bool is_convex(Context *cx, Expr *guard) {
+    if (!(guard->axes & BY_LANE))
+        return true;
+    if (guard->op == OP_AND)
+        return is_convex(cx, guard->args[0]) && is_convex(cx, guard->args[1]);
+    Expr *test = guard->op == OP_NOT ? guard->args[0] : guard;
+    return test->op == OP_LT && test->args[0]->dtype == DT_INDEX &&
+           index_stride(cx, without_guards(cx, test->args[0]), SLOT_LANE) &&
+           index_stride(cx, without_guards(cx, test->args[1]), SLOT_LANE);
+}
+
+int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *guard, int vector) {
+    Expr *plain = without_guards(cx, offset), *stride = index_stride(cx, plain, SLOT_LANE);
+    if (!stride || !is_int(stride, 1) || !is_convex(cx, guard))
+        return 0;
+    return index_alignment(cx, at_lane(cx, plain, 0),
+                           MIN(vector, buffer->alignment / dtype_size(buffer->dtype)));
+}

@@ -1,0 +1,59 @@
+// What a schedule makes of a kernel's axes, and what its passes over the inner side share. The
+// scheduler asks these questions of a candidate, and the emitter of the one chosen.
+#pragma once
+
+#include "ir/kernel.h"
+#include "ir/walk.h"
+
+// A mapped kernel has these four axes. A step is a packet on the side along which lanes run, and a
+// point on the other.
+enum { SLOT_KEPT, SLOT_OUTER, SLOT_INNER, SLOT_LANE, MAPPED_AXES };
+#define BY_OUTER AXIS_BIT(SLOT_OUTER)
+#define BY_INNER AXIS_BIT(SLOT_INNER)
+#define BY_LANE AXIS_BIT(SLOT_LANE)
+
+typedef struct {
+    Substitution substitution; // of the kernel's axes, in terms of these
+    Expr *axis[MAPPED_AXES];
+    Expr *valid; // false for the lanes of a packet that lie outside their side
+} Mapping;
+
+AxisSet schedule_outer(const Kernel *kernel);
+Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner);
+Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel);
+Expr *schedule_blocks(Context *cx, const Kernel *kernel);
+
+void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel);
+// The kernel over the mapping's axes. A store's mask then also leaves out the lanes that are not
+// valid and the points outside its domain, and its domain says only which axes it runs over.
+Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel);
+
+Expr *at_lane(Context *cx, Expr *e, int lane);
+// How many neighbouring lanes of a mapped access can move as one; zero where they are not adjacent
+// in memory, or where `guard` could fail between two lanes at which it holds.
+int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *guard, int vector);
+
+// A reduction runs in the pass numbered by its stage, and a store in the first pass that can make
+// it.
+int pass_count(Context *cx, const Kernel *kernel, AxisSet inner);
+// -1 for a store that is made once for a row.
+int store_pass(const Store *store, AxisSet inner, int passes);
+// All that the pass computes for each point of the inner side.
+ExprList pass_roots(Context *cx, const Kernel *kernel, AxisSet inner, int pass);
+
+// The size of a reduction's state in the prelude, and of a block's `cells` of them in memory.
+int reduce_state_bytes(const Expr *reduce);
+int partial_bytes(const Expr *reduce, int cells);
+
+// A value that stays in registers from the pass that makes it to the last that reads it.
+typedef struct {
+    Expr *value;
+    int first, last;
+} Held;
+typedef VEC(Held) HeldList;
+
+// What a resident kernel holds: loads, and unless it is lean, the results that are dear to
+// recompute.
+HeldList held_values(Context *cx, const Kernel *kernel, AxisSet inner, bool lean);
+// The most bytes of them for one point, at any time.
+int held_bytes(HeldList held);

@@ -1,0 +1,122 @@
+// A kernel whose points need the results of its reductions passes over the inner side several
+// times. This finds what each pass computes, and what a thread must hold from one to the next.
+#include "ir/mapping.h"
+
+static int stage_of(const Store *store) {
+    return MAX(store->value->stage, MAX(store->offset->stage, store->mask->stage));
+}
+
+int pass_count(Context *cx, const Kernel *kernel, AxisSet inner) {
+    int count = 0;
+    EACH (store, kernel->stores)
+        count = MAX(count, stage_of(store) + ((store->domain & inner) != 0));
+    return count;
+}
+
+int store_pass(const Store *store, AxisSet inner, int passes) {
+    if (!(store->domain & inner))
+        return -1;
+    // A pass may load what an earlier one did, so memory that the kernel reads is written last.
+    return store->buffer->kind == BUFFER_INPUT ? passes - 1 : stage_of(store);
+}
+
+ExprList pass_roots(Context *cx, const Kernel *kernel, AxisSet inner, int pass) {
+    ExprList roots = {0}, reductions = kernel_reductions(cx, kernel);
+    int passes = pass_count(cx, kernel, inner);
+    EACH (reduce, reductions)
+        for (int i = 0; (*reduce)->stage == pass && i < (*reduce)->count; i++)
+            PUSH(cx, roots, (*reduce)->args[i]);
+    EACH (store, kernel->stores) {
+        if (store_pass(store, inner, passes) != pass)
+            continue;
+        PUSH(cx, roots, store->value);
+        PUSH(cx, roots, store->offset);
+        PUSH(cx, roots, store->mask);
+    }
+    return roots;
+}
+
+typedef struct {
+    Context *cx;
+    AxisSet inner;
+    bool lean;
+    int pass;
+    Map made;   // node -> one more than the pass that first computed it
+    Map seen;   // in this pass
+    Map places; // node -> one more than its place in `held`
+    HeldList held;
+} Holder;
+
+// A widened or scaled load is best held as the load.
+static bool is_cheap(const Expr *e, AxisSet inner, int budget) {
+    if (e->op == OP_LOAD || !(e->axes & inner) || !(e->has & HAS_LOAD))
+        return e->op == OP_LOAD || !(e->axes & inner) || !is_float(e->dtype);
+    int varying = 0;
+    budget -= e->op == OP_CAST && is_narrow(e->args[0]->dtype) ? 0 : op_info(e->op)->cost;
+    for (int i = 0; i < e->count; i++) {
+        varying += (e->args[i]->axes & inner) != 0;
+        if (budget < 0 || varying > 1 || !is_cheap(e->args[i], inner, budget))
+            return false;
+    }
+    return true;
+}
+
+static void visit(Holder *holder, Expr *e) {
+    Context *cx = holder->cx;
+    if (!(e->axes & holder->inner) || !map_add(cx, &holder->seen, e))
+        return;
+    int made = map_get_int(&holder->made, e) - 1;
+    if (made < 0)
+        map_put_int(cx, &holder->made, e, holder->pass + 1);
+    if (made >= 0 && (e->op == OP_LOAD ||
+                      (!holder->lean && e->dtype != DT_INDEX && !is_cheap(e, holder->inner, 1)))) {
+        if (!map_get_int(&holder->places, e)) {
+            PUSH(cx, holder->held, (Held){e, made, 0});
+            map_put_int(cx, &holder->places, e, holder->held.count);
+        }
+        holder->held.items[map_get_int(&holder->places, e) - 1].last = holder->pass;
+        return;
+    }
+    for (int i = 0; i < e->count; i++)
+        visit(holder, e->args[i]);
+}
+
+HeldList held_values(Context *cx, const Kernel *kernel, AxisSet inner, bool lean) {
+    Holder holder = {.cx = cx, .inner = inner, .lean = lean};
+    for (int passes = pass_count(cx, kernel, inner); holder.pass < passes; holder.pass++) {
+        ExprList roots = pass_roots(cx, kernel, inner, holder.pass);
+        holder.seen = (Map){0};
+        EACH (root, roots)
+            visit(&holder, *root);
+    }
+    return holder.held;
+}
+
+int held_bytes(HeldList held) {
+    int most = 0;
+    EACH (start, held) {
+        int bytes = 0;
+        EACH (other, held)
+            if (other->first <= start->first && other->last > start->first)
+                bytes += other->value->op == OP_LOAD ? dtype_size(other->value->dtype)
+                                                     : MAX(dtype_size(other->value->dtype), 4);
+        most = MAX(most, bytes);
+    }
+    return most;
+}
+
+int reduce_state_bytes(const Expr *reduce) {
+    int value = MAX(dtype_size(reduce->dtype), 4);
+    switch (reduce->detail) {
+    case REDUCE_ARGMAX:
+    case REDUCE_ARGMIN: return 2 * MAX(value, reduce->args[1]->hi > INT32_MAX ? 8 : 4);
+    case REDUCE_MOMENTS:
+    case REDUCE_SUM_EXP: return 3 * value;
+    case REDUCE_ARGMAX_EXP: return reduce->args[ARGMAX_EXP_POSITION]->hi > INT32_MAX ? 24 : 16;
+    default: return value;
+    }
+}
+
+int partial_bytes(const Expr *reduce, int cells) {
+    return (reduce_state_bytes(reduce) * cells + PACKET_BYTES - 1) / PACKET_BYTES * PACKET_BYTES;
+}

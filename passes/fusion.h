@@ -1,0 +1,56 @@
+// What inlining, fusion and scheduling share.
+#pragma once
+
+#include "ir/index.h"
+#include "ir/walk.h"
+#include "passes/passes.h"
+
+// Costs are in microseconds, for one multiprocessor's share of an H100.
+#define LAUNCH_TIME 1.5
+#define BYTES_PER_MICROSECOND 21e3
+#define INSTRUCTIONS_PER_MICROSECOND 190e3
+
+// passes/algebra.c
+// Replaces the sums that need no loop.
+void simplify_sums(Context *cx, Kernel *kernel);
+// An argmax of a softmax over a positive cost becomes one pass. False where there is none.
+bool rewrite_races(Context *cx, Kernel *kernel);
+// A maximum and the sum of exponentials below it become one pass.
+bool rewrite_exponential_sums(Context *cx, Kernel *kernel);
+// Moments become a mean and then a sum of squared deviations, for rows that stay in registers.
+bool rewrite_moments(Context *cx, Kernel *kernel);
+
+// passes/axes.c
+// Splits axes until no index divides them, then joins those that always move together.
+void normalize_axes(Context *cx, Kernel *kernel);
+// The step in elements between neighbours along the axis; zero where it is not a fixed one.
+double planned_stride(Context *cx, Expr *offset, int slot);
+// Fills `order` with the kernel's axes, first those along which most bytes are adjacent.
+int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
+
+// passes/match.c
+// Copies of two kernels over one set of axes, chosen so that they touch shared buffers at the same
+// points. False where there is no such set.
+bool match_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_a,
+                Kernel **matched_b);
+
+// passes/merge.c
+// `a` runs before `b`, and `unread` holds the buffers that nothing else reads. Returns why they
+// cannot be one kernel, or NULL.
+const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
+                          Kernel **result);
+
+// passes/schedule.c
+// Sets the schedule of a kernel whose reductions all run over `inner`. Returns its estimated time,
+// or a negative number where no schedule fits.
+double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner);
+
+// passes/realize.c
+typedef struct {
+    KernelList kernels; // scheduled: the kernel, then those that finish its partial sums
+    double time;
+    const char *refusal; // if set, why the kernel cannot be one
+} Realized;
+
+// It leaves `kernel` as it is, but may add buffers to the plan.
+Realized realize(Context *cx, Plan *plan, const Kernel *kernel);

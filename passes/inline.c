@@ -1,0 +1,118 @@
+// Inlining: a pointwise result is recomputed by its readers wherever that costs less than storing
+// it. What is kept may still never reach memory, if fusion merges it with all of them.
+#include "passes/fusion.h"
+
+enum { MAX_INLINED_NODES = 400, MAX_INLINED_DEPTH = MAX_DEPTH / 3, MAX_COPIED_NODES = 1200 };
+
+// How a buffer is read, before any inlining.
+typedef struct {
+    int writers, loads, kernels;
+    double points;            // at which it is read
+    double repeats;           // of those, the ones beyond its elements, less what hoisting saves
+    bool is_scattered;        // some read is not of each element at most once
+    bool is_needed;           // a routine reads it
+    const Kernel *definition; // set where it is inlined
+    bool reads_mutated;
+} Uses;
+
+typedef struct {
+    Rewriter rewriter;
+    Uses *uses;
+    bool writes_input;
+} Inliner;
+
+static void count_uses(Context *cx, const Kernel *kernel, Uses *uses) {
+    BufferList reads = kernel_reads(cx, kernel), writes = kernel_writes(cx, kernel);
+    EACH (buffer, writes)
+        uses[(*buffer)->id].writers++;
+    EACH (buffer, reads) {
+        uses[(*buffer)->id].kernels++;
+        uses[(*buffer)->id].is_needed |= kernel->routine != NULL;
+    }
+    double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
+    ExprList loads = kernel_loads(cx, kernel);
+    EACH (load, loads) {
+        enum { HOISTING = 8 };
+        Uses *use = &uses[(*load)->buffer->id];
+        Expr *offset = (*load)->args[0];
+        double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),
+               elements = planned(cx, (*load)->buffer->elements);
+        use->loads++;
+        use->points += offset->has & HAS_WITHIN && !(offset->has & HAS_LOAD)
+                           ? MIN(distinct, elements)
+                           : distinct;
+        use->repeats += (points - distinct) / HOISTING;
+        use->is_scattered |= points > elements || offset->has & (HAS_LOAD | HAS_WITHIN);
+    }
+}
+
+static Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
+    const Store *store = definition->stores.items;
+    if (offset == store->offset)
+        return store->value;
+    Substitution substitution;
+    substitution_init(cx, &substitution);
+    EACH_AXIS (slot, store->value->axes) {
+        Expr *stride = definition->layout[slot], *extent = definition->extent[slot],
+             *at = index_div(cx, offset, stride);
+        substitution_set(&substitution, slot,
+                         index_mul(cx, stride, extent) == store->buffer->elements
+                             ? at
+                             : index_mod(cx, at, extent));
+    }
+    return substitute(&substitution, store->value);
+}
+
+static Expr *inline_load(Rewriter *rewriter, Expr *e) {
+    const Inliner *inliner = (Inliner *)rewriter;
+    const Uses *use = e->op == OP_LOAD ? &inliner->uses[e->buffer->id] : NULL;
+    // A store into an input must not race with reads of one; fusion merges those that do not.
+    if (!use || !use->definition || (inliner->writes_input && use->reads_mutated))
+        return e;
+    return read_definition(rewriter->cx, use->definition, e->args[0]);
+}
+
+// The costs are in bytes moved, of which one is worth about ten instructions.
+static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kernel, const Uses *use,
+                              int nodes) {
+    const Store *store = kernel->stores.items;
+    double elements = planned(cx, store->buffer->elements), size = dtype_size(store->buffer->dtype),
+           bytes = elements * size;
+    double leaves = MAX(kernel_bytes(cx, kernel) - bytes, 0),
+           work = kernel_cost(cx, kernel) * BYTES_PER_MICROSECOND / INSTRUCTIONS_PER_MICROSECOND;
+    double launch = LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
+    bool is_stored = store->buffer->kind != BUFFER_TEMPORARY || use->is_needed;
+    if (nodes > MAX_INLINED_NODES || store->value->depth > MAX_INLINED_DEPTH ||
+        (use->loads > 1 && nodes > 8 && nodes * use->loads > MAX_COPIED_NODES))
+        return false;
+    double sweeps = MIN(use->points / elements, use->kernels);
+    double recomputing = sweeps * leaves + (use->points + use->repeats) * work;
+    double keeping =
+        sweeps * bytes +
+        (is_stored ? 0 : leaves + elements * work + bytes + (use->is_scattered ? launch : 0));
+    return recomputing <= keeping;
+}
+
+void inline_pointwise(Context *cx, Plan *plan) {
+    Uses *uses = NEW_ARRAY(cx, Uses, plan->buffers.count + 1);
+    EACH (kernel, plan->kernels)
+        count_uses(cx, *kernel, uses);
+    EACH (it, plan->kernels) {
+        Kernel *kernel = *it;
+        if (kernel->routine)
+            continue;
+        const Store *store = kernel->stores.items;
+        Inliner inliner = {
+            {.cx = cx, .after = inline_load}, uses, store->buffer->kind == BUFFER_INPUT};
+        kernel_rewrite(kernel, &inliner.rewriter);
+        simplify_sums(cx, kernel);
+        Uses *use = &uses[store->buffer->id];
+        if (!kernel->layout || use->writers > 1 || !use->loads || store->value->has & HAS_REDUCE)
+            continue;
+        ExprList nodes = kernel_nodes(cx, kernel, 0);
+        EACH (node, nodes)
+            use->reads_mutated |= (*node)->op == OP_LOAD && (*node)->buffer->is_mutated;
+        if (is_worth_inlining(cx, plan, kernel, use, nodes.count))
+            use->definition = kernel;
+    }
+}

@@ -1,0 +1,154 @@
+// Chooses the side along which a thread's lanes run, and how many there are.
+#include "passes/schedule.h"
+
+#include <math.h>
+
+static bool is_major(const Scheduler *s, const Access *access) {
+    double most = 0;
+    EACH (other, s->accesses)
+        most = fmax(most, other->bytes);
+    return access->bytes * 8 >= most;
+}
+
+// An axis along which a large operand is adjacent, while it is not along the kernel's fastest.
+static AxisSet transposed_axis(const Scheduler *s) {
+    enum { FEWEST = 8 };
+    int fastest = s->schedule->order[0];
+    EACH (access, s->accesses) {
+        if (!is_major(s, access) || planned_stride(s->cx, access->offset, fastest) < FEWEST)
+            continue;
+        EACH_AXIS (slot, access->offset->axes)
+            if (planned_stride(s->cx, access->offset, slot) == 1 &&
+                planned(s->cx, s->kernel->extent[slot]) >= FEWEST)
+                return AXIS_BIT(slot);
+    }
+    return 0;
+}
+
+// The axes that the most work for each lane does not vary with: a thread that walks them does it
+// once.
+static AxisSet broadcast_axes(const Scheduler *s) {
+    enum { LOAD_COST = 3, WORTHWHILE = 6, FEWEST_POINTS = 8 };
+    AxisSet all = kernel_axes(s->kernel), fastest = AXIS_BIT(s->schedule->order[0]), best = 0;
+    int most = WORTHWHILE - 1;
+    EACH (access, s->accesses) {
+        AxisSet axes = all & ~access->offset->axes;
+        if (!axes || axes & fastest || axes == best ||
+            planned(s->cx, kernel_extent(s->cx, s->kernel, axes)) < FEWEST_POINTS)
+            continue;
+        int saved = 0;
+        EACH (node, s->nodes)
+            if ((*node)->axes & fastest && !((*node)->axes & axes) && (*node)->dtype != DT_INDEX)
+                saved += (*node)->op == OP_LOAD ? LOAD_COST : op_info((*node)->op)->cost;
+        best = saved > most ? axes : best;
+        most = MAX(most, saved);
+    }
+    return best;
+}
+
+void choose_map_sides(Scheduler *s) {
+    Schedule *schedule = s->schedule;
+    AxisSet transposed = s->axis_count > 1 ? transposed_axis(s) : 0;
+    AxisSet across = transposed || s->axis_count < 2 ? transposed : broadcast_axes(s);
+    // Lanes that straddle the fastest axis would vary with everything.
+    if (!transposed && across &&
+        index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 4) < 4)
+        across = 0;
+    schedule->preset = transposed ? PRESET_TILE : PRESET_MAP;
+    schedule->lanes_outer = across != 0;
+    schedule->inner = across ? across : kernel_axes(s->kernel);
+}
+
+static int widest_vector(const Scheduler *s) {
+    int widest = 1, narrowest = 8;
+    EACH (access, s->accesses) {
+        if (!is_major(s, access) || !(access->offset->axes & AXIS_BIT(s->schedule->order[0])))
+            continue;
+        widest = MAX(widest, dtype_size(access->buffer->dtype));
+        narrowest = MIN(narrowest, dtype_size(access->buffer->dtype));
+    }
+    int vector = MAX(PACKET_BYTES / widest, 4 / narrowest);
+    return point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
+}
+
+// Instructions for one point, where a memory access weighs more than arithmetic does.
+static double lane_cost(const Scheduler *s, bool *is_perfect) {
+    enum { ACCESS = 12, THREAD = 8 };
+    Context *cx = s->cx;
+    const Schedule *schedule = s->schedule;
+    Mapping mapping;
+    mapping_init(cx, &mapping, s->kernel);
+    double vector = schedule->vector, cost = THREAD / vector;
+    *is_perfect = is_int(mapping.valid, 1);
+    EACH (access, s->accesses) {
+        Expr *offset = substitute(&mapping.substitution, access->offset);
+        int width = offset->axes & BY_LANE
+                        ? access_width(cx, access->buffer, offset, guard_of_offset(cx, offset),
+                                       schedule->vector)
+                        : schedule->vector;
+        double share = offset->axes & BY_INNER || !schedule->lanes_outer ? 1 : 0.25;
+        // Narrow accesses to a wide packet leave gaps between neighbouring threads.
+        double gaps = width < vector && is_major(s, access)
+                          ? sqrt(vector / MAX(width, 1)) * (access->is_store ? 2 : 1)
+                          : 1;
+        cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);
+        *is_perfect &=
+            width >= MIN(schedule->vector, PACKET_BYTES / dtype_size(access->buffer->dtype));
+    }
+    AxisSet side = schedule->lanes_outer ? schedule_outer(s->kernel) : schedule->inner,
+            fastest = AXIS_BIT(schedule->order[0]);
+    bool straddles = side != fastest && index_alignment(cx, s->kernel->extent[schedule->order[0]],
+                                                        schedule->vector) < vector;
+    EACH (node, s->nodes)
+        if ((*node)->axes & side && !((*node)->axes & fastest))
+            cost += op_info((*node)->op)->cost / (straddles ? 1 : vector);
+    double points = planned(cx, kernel_extent(cx, s->kernel, side)),
+           steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->lanes_outer));
+    // The packets at a ragged edge move element by element, and hold up their warp.
+    return is_int(mapping.valid, 1)
+               ? cost
+               : cost * steps * vector / points + 1 + ACCESS * fmin(1, 32 / steps);
+}
+
+// How far each row of the largest access starts past an aligned address.
+static Expr *head_for(const Scheduler *s, int vector) {
+    const Access *anchor = NULL;
+    int fastest = s->schedule->order[0];
+    EACH (access, s->accesses)
+        if (planned_stride(s->cx, access->offset, fastest) == 1 &&
+            !(access->offset->has & (HAS_LOAD | HAS_WITHIN)))
+            anchor = !anchor || access->bytes * (1 + access->is_store) >
+                                    anchor->bytes * (1 + anchor->is_store)
+                         ? access
+                         : anchor;
+    Expr *zero = index_const(s->cx, 0);
+    return anchor ? index_mod(s->cx, substitute_axis(s->cx, anchor->offset, fastest, zero),
+                              index_const(s->cx, vector))
+                  : zero;
+}
+
+void choose_lanes(Scheduler *s) {
+    Schedule *schedule = s->schedule, plain = *schedule, best = *schedule;
+    if (!s->axis_count)
+        return;
+    AxisSet fastest = AXIS_BIT(schedule->order[0]);
+    bool may_peel =
+        !schedule->lanes_outer && !s->has_partials && (!s->reduces || schedule->inner == fastest);
+    int forced = s->forced.vector ? 1 << (31 - __builtin_clz((unsigned)s->forced.vector)) : 0;
+    double least = INFINITY;
+    for (int vector = forced ? forced : widest_vector(s); vector >= MAX(forced, 1); vector /= 2) {
+        for (int peeled = 0; peeled <= (may_peel && vector > 1); peeled++) {
+            bool is_perfect;
+            *schedule = plain;
+            schedule->vector = vector;
+            schedule->head = peeled ? head_for(s, vector) : plain.head;
+            schedule->inner = peeled ? fastest : plain.inner;
+            double cost = lane_cost(s, &is_perfect);
+            if (is_perfect && least == INFINITY)
+                return;
+            best = cost < least ? *schedule : best;
+            least = fmin(least, cost);
+        }
+    }
+    *schedule = best;
+}

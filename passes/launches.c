@@ -1,0 +1,94 @@
+// Groups kernels into launches: small ones that do not depend on each other share a grid.
+#include "ir/mapping.h"
+#include "passes/fusion.h"
+
+enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
+
+typedef struct {
+    int written, read; // one more than the last launch that did so
+} Touches;
+
+// A launch has the registers of its hungriest part, which would slow a large part.
+static bool is_small(Context *cx, const Plan *plan, const Kernel *kernel) {
+    double brief = 4 * LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
+    return !kernel->routine && kernel->schedule.cluster == 1 && kernel_bytes(cx, kernel) < brief;
+}
+
+static int threads_of(const Kernel *kernel) {
+    return kernel->schedule.inner_threads * kernel->schedule.outer_threads;
+}
+
+static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const Kernel *kernel) {
+    if (launch->parts.count == MOST_PARTS || launch->threads != threads_of(kernel) ||
+        !is_small(cx, plan, launch->parts.items[0]))
+        return false;
+    int64_t tickets = 0, arguments = 0;
+    for (int i = 0; i <= launch->parts.count; i++) {
+        const Kernel *part = i < launch->parts.count ? launch->parts.items[i] : kernel;
+        tickets += part->partials ? part->schedule.outer_blocks->hi : 0;
+        arguments += kernel_reads(cx, part).count + part->stores.count;
+    }
+    return tickets <= MAX_TICKETS && arguments <= MOST_ARGUMENTS;
+}
+
+static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kernel) {
+    if (kernel->routine)
+        return kernel->routine->name;
+    static const char *const stems[PRESET_COUNT] = {"map", "tile", "row", "split_row", "column"};
+    const Store *largest = kernel->stores.items;
+    EACH (store, kernel->stores)
+        largest = planned(cx, store->buffer->elements) >= planned(cx, largest->buffer->elements)
+                      ? store
+                      : largest;
+    return format(cx, "k%d_%s_%s", plan->launches.count, stems[kernel->schedule.preset],
+                  largest->buffer->name);
+}
+
+static bool is_piece_of(const Kernel *kernel, const Buffer *buffer) {
+    EACH (store, kernel->stores)
+        if (store->buffer == buffer)
+            return store->is_piece;
+    return false;
+}
+
+static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
+    for (int at = MAX(earliest, plan->launches.count - LOOK_BACK);
+         at < plan->launches.count && is_small(cx, plan, kernel); at++) {
+        Launch *launch = &plan->launches.items[at];
+        if (!has_room(cx, plan, launch, kernel))
+            continue;
+        PUSH(cx, launch->parts, kernel);
+        launch->blocks = index_add(cx, launch->blocks, schedule_blocks(cx, kernel));
+        return at;
+    }
+    Launch launch = {.name = launch_name(cx, plan, kernel)};
+    PUSH(cx, launch.parts, kernel);
+    if (!kernel->routine) {
+        launch.threads = threads_of(kernel);
+        launch.cluster = kernel->schedule.cluster;
+        launch.blocks = schedule_blocks(cx, kernel);
+        launch.overlaps = plan->target.arch >= 90 && plan->launches.count &&
+                          plan->launches.items[plan->launches.count - 1].threads;
+    }
+    PUSH(cx, plan->launches, launch);
+    return plan->launches.count - 1;
+}
+
+void group_launches(Context *cx, Plan *plan) {
+    Touches *touches = NEW_ARRAY(cx, Touches, plan->buffers.count + 1);
+    EACH (kernel, plan->kernels) {
+        BufferList reads = kernel_reads(cx, *kernel), writes = kernel_writes(cx, *kernel);
+        int earliest = 0;
+        EACH (buffer, reads)
+            earliest = MAX(earliest, touches[(*buffer)->id].written);
+        EACH (buffer, writes)
+            earliest = MAX(earliest,
+                           MAX(touches[(*buffer)->id].read,
+                               is_piece_of(*kernel, *buffer) ? 0 : touches[(*buffer)->id].written));
+        int after = place(cx, plan, *kernel, earliest) + 1;
+        EACH (buffer, reads)
+            touches[(*buffer)->id].read = MAX(touches[(*buffer)->id].read, after);
+        EACH (buffer, writes)
+            touches[(*buffer)->id].written = MAX(touches[(*buffer)->id].written, after);
+    }
+}

@@ -1,0 +1,86 @@
+// Decides where arithmetic may be a little inexact. It looks at the graph before anything is fused,
+// so a value is the same in every kernel that computes it.
+#include "ir/index.h"
+#include "ir/walk.h"
+#include "passes/passes.h"
+
+#include <math.h>
+
+// Whether an ulp in a float operand can change the result by a whole step.
+static bool is_discontinuous(const Expr *e) {
+    if (e->op == OP_REDUCE)
+        return e->count > 1;
+    if (e->count == 0 || !is_float(e->args[e->count - 1]->dtype))
+        return false;
+    return !is_float(e->dtype) || e->op == OP_BITCAST || e->op == OP_FLOOR_DIV ||
+           e->op == OP_FMOD || e->op == OP_REMAINDER || e->op == OP_FLOOR || e->op == OP_CEIL ||
+           e->op == OP_TRUNC || e->op == OP_ROUND;
+}
+
+static Expr *keep_exact(Rewriter *rewriter, Expr *e) {
+    return e->op == OP_MUL && is_float(e->dtype) ? expr_apply(rewriter->cx, OP_MUL_ROUNDED, e->args)
+                                                 : e;
+}
+
+static Expr *allow_fast_division(Rewriter *rewriter, Expr *e) {
+    if (e->op != OP_DIV || e->dtype != DT_F32 || e->args[0]->op == OP_RESULT)
+        return e;
+    return expr_apply(rewriter->cx, OP_DIV_FAST, e->args);
+}
+
+static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decides) {
+    if (kernel->routine)
+        return kernel->routine->decides;
+    ExprList nodes = kernel_nodes(cx, kernel, 0);
+    EACH (node, nodes)
+        if (is_discontinuous(*node))
+            return true;
+    const Buffer *buffer = kernel->stores.items[0].buffer;
+    return decides[buffer->id];
+}
+
+void choose_numerics(Context *cx, Plan *plan) {
+    bool *decides = NEW_ARRAY(cx, bool, plan->buffers.count + 1); // an integer depends on it
+    int *uses = NEW_ARRAY(cx, int, plan->buffers.count + 1);
+    for (int i = plan->kernels.count - 1; i >= 0; i--) {
+        Kernel *kernel = plan->kernels.items[i];
+        bool exact = needs_exactness(cx, kernel, decides);
+        AccessList accesses = kernel_accesses(cx, kernel);
+        EACH (access, accesses) {
+            if (access->is_store)
+                continue;
+            decides[access->buffer->id] |= exact;
+            uses[access->buffer->id] +=
+                kernel->routine || access->offset->axes != kernel_axes(kernel) ? 2 : 1;
+        }
+        kernel_rewrite(kernel,
+                       &(Rewriter){.cx = cx, .after = exact ? keep_exact : allow_fast_division});
+        // In x - max(x), contracting the product x would leave the maximum short of zero.
+        EACH (store, kernel->stores)
+            if (uses[store->buffer->id] > 1 || store->buffer->kind != BUFFER_TEMPORARY)
+                store->value = keep_exact(&(Rewriter){.cx = cx}, store->value);
+    }
+}
+
+static Expr *contract_node(Rewriter *rewriter, Expr *e) {
+    Context *cx = rewriter->cx;
+    if (e->dtype != DT_F32 || e->count != 2)
+        return e;
+    Expr *a = e->args[0], *b = e->args[1];
+    if (e->op == OP_DIV_FAST && is_const(b) && isnormal((float)(1 / b->value.f)))
+        return expr_binary(cx, OP_MUL_ROUNDED, a, expr_real(cx, DT_F32, 1 / b->value.f));
+    if (e->op != OP_ADD && e->op != OP_SUB)
+        return e;
+    if (a->op == OP_MUL)
+        return expr_fma(cx, a->args[0], a->args[1],
+                        e->op == OP_SUB ? expr_unary(cx, OP_NEG, b) : b);
+    if (b->op == OP_MUL)
+        return expr_fma(cx, e->op == OP_SUB ? expr_unary(cx, OP_NEG, b->args[0]) : b->args[0],
+                        b->args[1], a);
+    return e;
+}
+
+void contract_products(Context *cx, Plan *plan) {
+    EACH (kernel, plan->kernels)
+        kernel_rewrite(*kernel, &(Rewriter){.cx = cx, .after = contract_node});
+}

@@ -1,0 +1,101 @@
+// Chooses a kernel's schedule, and estimates how long it then takes.
+#include "passes/schedule.h"
+
+#include <math.h>
+
+int loaded_bytes(const Scheduler *s, int pass) {
+    Walk walk = {0};
+    ExprList roots = pass_roots(s->cx, s->kernel, s->schedule->inner, pass);
+    AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
+    int bytes = 0;
+    EACH (root, roots)
+        walk_add_shallow(s->cx, &walk, *root);
+    EACH (node, walk.nodes)
+        if ((*node)->op == OP_LOAD && (*node)->axes & s->schedule->inner && (*node)->axes & fastest)
+            bytes += dtype_size((*node)->dtype);
+    return bytes;
+}
+
+double point_cost(const Scheduler *s) {
+    enum { HOISTING = 8 };
+    AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
+    double cost = 1;
+    EACH (node, s->nodes) {
+        AxisSet axes = (*node)->op == OP_REDUCE ? (*node)->all_axes : (*node)->axes;
+        bool each = axes & fastest && axes & s->schedule->inner && (*node)->op != OP_SUM;
+        cost += op_info((*node)->op)->cost * (each                        ? 1
+                                              : axes & s->schedule->inner ? 1.0 / HOISTING
+                                                                          : 0);
+    }
+    return cost;
+}
+
+static double wasted_bytes(const Scheduler *s, double points) {
+    enum { SECTOR = 32 };
+    const Schedule *schedule = s->schedule;
+    double bytes = 0;
+    EACH (access, s->accesses) {
+        double step = planned_stride(s->cx, access->offset, schedule->order[0]) *
+                      dtype_size(access->buffer->dtype);
+        if (step >= SECTOR && schedule->preset != PRESET_TILE)
+            bytes += access->bytes * (access->is_store ? 4 : 2);
+    }
+    // What a later pass loads again often comes from L2.
+    for (int pass = 1; pass < s->passes && !schedule->resident; pass++)
+        bytes += 0.8 * points * loaded_bytes(s, pass);
+    return bytes;
+}
+
+static double estimate(const Scheduler *s) {
+    const double latency = 0.6, lone_speedup = 1.6;
+    Context *cx = s->cx;
+    const Schedule *schedule = s->schedule;
+    double blocks = planned(cx, schedule_blocks(cx, s->kernel)), all = s->target.multiprocessors,
+           busy = fmin(blocks, all);
+    double points = planned(cx, kernel_extent(cx, s->kernel, kernel_axes(s->kernel)));
+    double memory = (kernel_bytes(cx, s->kernel) + wasted_bytes(s, points)) /
+                    (BYTES_PER_MICROSECOND * fmin(all, lone_speedup * busy));
+    double repeats = s->passes > 1 && (!schedule->resident || schedule->lean) ? 1.3 : 1;
+    double arithmetic = points * point_cost(s) * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
+    double rounds = schedule->resident
+                        ? 1
+                        : s->passes * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
+                                           (planned(cx, schedule->splits) * schedule->cluster *
+                                            schedule->inner_threads * schedule->unroll));
+    return LAUNCH_TIME + fmax(fmax(memory, arithmetic), rounds * latency) +
+           0.1 * fmin(memory, arithmetic);
+}
+
+double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner) {
+    Schedule *schedule = &kernel->schedule;
+    *schedule = (Schedule){.inner = inner,
+                           .kept = schedule->kept,
+                           .vector = 1,
+                           .head = index_const(cx, 0),
+                           .cluster = 1};
+    Scheduler s = {.cx = cx,
+                   .target = plan->target,
+                   .kernel = kernel,
+                   .schedule = schedule,
+                   .accesses = kernel_accesses(cx, kernel),
+                   .nodes = kernel_nodes(cx, kernel, 0),
+                   .reduces = inner != 0};
+    s.axis_count = order_axes(cx, kernel, s.accesses, schedule->order);
+    EACH (store, kernel->stores)
+        s.has_partials |= store->mode == STORE_PARTIAL;
+    bool needs_rows = false;
+    EACH (node, s.nodes)
+        needs_rows |= (*node)->op == OP_REDUCE && (*node)->detail >= REDUCE_SUM_EXP;
+    schedule->lanes_outer = s.reduces && !needs_rows && !(inner & AXIS_BIT(schedule->order[0]));
+    schedule->preset = schedule->lanes_outer ? PRESET_COLUMN : PRESET_ROW;
+    if (!s.reduces)
+        choose_map_sides(&s);
+    s.forced = forced_for(cx, plan->forced_schedule, schedule->preset);
+    choose_lanes(&s);
+    s.passes = pass_count(cx, kernel, schedule->inner);
+    if (!choose_threads(&s))
+        return -1;
+    if (schedule->preset == PRESET_ROW && !is_int(schedule->splits, 1))
+        schedule->preset = PRESET_SPLIT_ROW;
+    return estimate(&s);
+}

@@ -1,0 +1,43 @@
+// The parts of choosing a schedule: sides and lanes, then threads and blocks, then an estimate.
+#pragma once
+
+#include "ir/mapping.h"
+#include "passes/fusion.h"
+
+// What a forced schedule fixes; zero, or -1 for a flag, leaves the choice free.
+typedef struct {
+    int vector, inner, outer, unroll, cluster, splits, blocks, occupancy, resident, lean;
+} Forced;
+
+typedef struct {
+    Context *cx;
+    Target target;
+    Kernel *kernel;
+    Schedule *schedule;
+    Forced forced;
+    AccessList accesses;
+    ExprList nodes;
+    int axis_count, passes;
+    bool reduces, has_partials;
+} Scheduler;
+
+// passes/forced.c
+// "row inner=64 unroll=2; column vector=4": each clause applies to kernels of its preset, or to
+// all.
+Forced forced_for(Context *cx, const char *text, Preset preset);
+
+// passes/lanes.c
+// Sets the preset and the sides of a kernel that reduces nothing.
+void choose_map_sides(Scheduler *s);
+// Sets the vector and the head; it may also shrink the inner side of a map to one axis.
+void choose_lanes(Scheduler *s);
+
+// passes/threads.c
+// Sets all the other numbers. False where none fit.
+bool choose_threads(Scheduler *s);
+
+// passes/schedule.c
+// The bytes that one point of the inner side loads in a pass.
+int loaded_bytes(const Scheduler *s, int pass);
+// Instructions for one point, leaving out what is hoisted.
+double point_cost(const Scheduler *s);
