@@ -161,7 +161,9 @@ static void describe_plan(Context *cx, void *data) {
     run_passes(cx, plan, job->extent, NULL);
     if (job->extent == UP_TO_LAUNCHES)
         generate_code(cx, plan);
-    cx->examples = arena_copy(cx, job->symbols, (size_t)cx->symbols.count, sizeof(int64_t));
+    // From here on, schedules and byte counts are read at the sizes in hand.
+    cx->planned = cx->examples =
+        arena_copy(cx, job->symbols, (size_t)cx->symbols.count, sizeof(int64_t));
     describe_assumptions(cx, report);
     VEC(const fxcc_report_step *) steps = {0};
     VEC(const fxcc_report_boundary *) boundaries = {0};
