@@ -222,7 +222,8 @@ static bool is_spelt(const char *name, const char *word, size_t length) {
 // Reads the flag at **words, and moves on to its value if that is the next word.
 static bool parse_flag(Problem *problem, Options *options, const Command *command, char ***words) {
     const char *word = **words;
-    size_t length = strcspn(word, "=");
+    // -j4 is a habit from make; -oFILE is refused, since -outputs would name a file.
+    size_t length = strncmp(word, "-j", 2) ? strcspn(word, "=") : 2;
     const Flag *flag = flags;
     while (flag < flags + COUNT_OF(flags) &&
            !(applies(flag, command) &&
@@ -231,7 +232,9 @@ static bool parse_flag(Problem *problem, Options *options, const Command *comman
     if (flag == flags + COUNT_OF(flags))
         return complain(problem, EXIT_BAD_INPUT, "fxcc %s has no option %.*s; see fxcc %s --help",
                         command->name, (int)length, word, command->name);
-    const char *value = word[length] ? word + length + 1 : flag->value ? *++*words : NULL;
+    const char *value = word[length]  ? word + length + (word[length] == '=')
+                        : flag->value ? *++*words
+                                      : NULL;
     if (value && !flag->value)
         return complain(problem, EXIT_BAD_INPUT, "%s takes no value", flag->name);
     if (!value && flag->value)

@@ -59,6 +59,7 @@ class Usage(CommandTest):
         self.write("-g.fx", NEGATE)
         text = self.fxcc("run", "--dim=rows=2", "--device", "cpu", "--", "-g.fx")
         self.assertIn("out0: f32[2, 3]", text)
+        self.assertIn("agrees", self.fxcc("check", "./-g.fx", "-j1", "--dim=rows=2"))
 
     def test_a_graph_on_standard_input(self):
         words = ["run", "-", "--device", "cpu", "--dim", "rows=1"]
