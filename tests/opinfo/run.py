@@ -1,0 +1,174 @@
+"""Checks fxcc against PyTorch's own OpInfo samples.
+
+Every ATen call that a sample or its backward makes becomes a graph of one node. If fxcc has the op,
+its values, dtypes and strides must be eager's. Needs torch and expecttest.
+"""
+
+import argparse
+import collections
+import contextlib
+import itertools
+import re
+import sys
+import warnings
+
+import torch
+from library import DTYPES, Library, RefusedError
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+MOST_ELEMENTS = 50_000
+TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float64: 1e-9}
+OTHER_FIELDS = re.compile(r"linalg\.(?!vector_norm)|fft|special\.(?!xlog)|conv|sparse|jiterator")
+# Their values are arbitrary.
+UNDETERMINED = re.compile(r"empty|rand|normal|uniform|bernoulli|exponential|native_dropout\.")
+# PyTorch's CPU and CUDA kernels return different statistics; fxcc follows CUDA.
+CUDA_STATISTICS = re.compile(r"native_(layer|batch)_norm(_legit\w*)?\.")
+
+
+def private_copy(tensor):
+    """With the same strides, starting its own storage."""
+    steps = zip(tensor.shape, tensor.stride(), strict=True)
+    span = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0
+    flat = tensor.detach().as_strided((span,), (1,)).clone()
+    return flat.as_strided(tensor.shape, tensor.stride())
+
+
+def graph_text(op, args, keywords):
+    inputs = []
+
+    def spell(value):
+        if isinstance(value, torch.Tensor):
+            inputs.append(value)
+            return f"x{len(inputs) - 1}"
+        if isinstance(value, (list, tuple)):
+            return f"[{', '.join(map(spell, value))}]"
+        return repr(value)
+
+    spelled = [*map(spell, args), *(f"{name}={spell(value)}" for name, value in keywords.items())]
+    parameters = ", ".join(
+        f'x{at}: "{DTYPES[t.dtype]}{list(t.shape)}{list(t.stride())}"' for at, t in enumerate(inputs)
+    )
+    call = f"torch.ops.{op}({', '.join(spelled)})"
+    return f"def forward({parameters}):\n    y = {call}\n    return y\n", inputs
+
+
+def difference(op, got, want):
+    if got is None or want is None:
+        return None if got is want else "one result is None"
+    if (got.dtype, got.shape) != (want.dtype, want.shape):
+        return f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
+    if not want.numel():
+        return None
+    if not UNDETERMINED.search(op):
+        tolerance = TOLERANCES.get(want.dtype, 1e-4) if want.is_floating_point() else 0
+        a, b = (got.double(), want.double()) if tolerance else (got, want)
+        floor = tolerance and tolerance * float(b.nan_to_num(0, 0, 0).abs().mean() + 1e-2)
+        wrong = ~torch.isclose(a, b, tolerance, floor, equal_nan=True) if tolerance else a != b
+        if wrong.any():
+            return f"values {got[wrong][:3].tolist()}, not {want[wrong][:3].tolist()}"
+    if any(n > 1 and a != b for n, a, b in zip(got.shape, got.stride(), want.stride(), strict=True)):
+        return f"strides {got.stride()}, not {want.stride()}"
+    return None
+
+
+def is_plain(value):
+    if not isinstance(value, torch.Tensor):
+        return not isinstance(value, (complex, torch.Generator)) and (
+            not isinstance(value, torch.dtype) or (value in DTYPES and not value.is_complex)
+        )
+    dense = value.layout == torch.strided and value.device.type == "cpu" and not value.is_nested
+    return dense and is_plain(value.dtype) and value.numel() <= MOST_ELEMENTS
+
+
+class Checker(TorchDispatchMode):
+    def __init__(self, library):
+        super().__init__()
+        self.library = library
+        self.seen, self.unknown = set(), set()
+        self.passed = collections.Counter()
+        self.faults = collections.defaultdict(list)
+        self.limits = collections.Counter()
+
+    def __torch_dispatch__(self, op, types, args=(), kwargs=None):
+        kwargs = kwargs or {}
+        has_out = any(argument.is_out for argument in op._schema.arguments)
+        if op not in self.unknown and not has_out and all(map(is_plain, tree_leaves((args, kwargs)))):
+            self.check(op, args, kwargs)
+        return op(*args, **kwargs)
+
+    def check(self, op, args, keywords):
+        text, _ = graph_text(op, args, keywords)
+        if text in self.seen:
+            return
+        self.seen.add(text)
+        theirs, ours = (tree_map_only(torch.Tensor, private_copy, (args, keywords)) for _ in "ab")
+        try:
+            wanted = tree_leaves(op(*theirs[0], **theirs[1]))
+        except (RuntimeError, IndexError, ValueError):
+            return
+        inputs = graph_text(op, *ours)[1]
+        try:
+            found = self.library.run(text, inputs)
+        except RefusedError as error:
+            if "the op '" in str(error):
+                self.unknown.add(op)
+            elif error.is_unsupported:
+                self.limits[f"{op}: {str(error).partition('error: ')[2]}"] += 1
+            else:
+                self.faults[str(op)].append((str(error), text))
+            return
+        if len(found) != len(wanted):
+            self.faults[str(op)].append((f"{len(found)} results, not {len(wanted)}", text))
+            return
+        pairs = list(zip(found, wanted, strict=True))
+        if CUDA_STATISTICS.search(str(op)):
+            pairs = pairs[:1] + [(a.to(b.dtype), b) for a, b in pairs[1:] if b.numel()]
+        pairs += zip(inputs, graph_text(op, *theirs)[1], strict=True)
+        whys = (difference(str(op), a, b) for a, b in pairs if not isinstance(b, (int, float)))
+        if why := next(filter(None, whys), None):
+            self.faults[str(op)].append((why, text))
+        else:
+            self.passed[str(op.overloadpacket)] += 1
+
+
+def run_samples(checker, info, dtype, most):
+    differentiable = dtype == torch.float32 and info.supports_autograd
+    for sample in itertools.islice(info.sample_inputs("cpu", dtype, differentiable), most):
+        for variant in [sample, sample.noncontiguous()] if dtype == torch.float32 else [sample]:
+            with checker, contextlib.suppress(RuntimeError, NotImplementedError):
+                results = tree_leaves(info.op(variant.input, *variant.args, **variant.kwargs))
+                results = [r for r in results if getattr(r, "requires_grad", False)]
+                torch.autograd.backward(results, [torch.randn_like(r) for r in results])
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", default="", help="of the OpInfo names to run")
+    parser.add_argument("--library", default="build/libfxcc.so")
+    parser.add_argument("--device", choices=("cpu", "emu"), default="cpu")
+    parser.add_argument("--dtypes", default="f32,bf16,i64,u8,b8")
+    parser.add_argument("--samples", type=int, help="the most for each op and dtype")
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    checker = Checker(Library(options.library, options.device))
+    dtypes = [dtype for dtype, name in DTYPES.items() if name in options.dtypes.split(",")]
+    for info, dtype in itertools.product(op_db, dtypes):
+        chosen = re.search(options.pattern, info.name) and not OTHER_FIELDS.search(info.name)
+        if chosen and dtype in info.supported_dtypes("cpu"):
+            run_samples(checker, info, dtype, options.samples)
+    for op, faults in sorted(checker.faults.items()):
+        print(f"FAILED {op}, {len(faults)} calls")
+        for why, text in faults[:1] + faults[1:][-1:]:
+            print("   ", why, "in", *text.split()[1:-2])
+    for limit, count in sorted(checker.limits.items()):
+        print(f"unsupported, {count} calls: {limit}")
+    print("not in fxcc:", *sorted({op.overloadpacket.__name__ for op in checker.unknown}))
+    failed = sum(map(len, checker.faults.values()))
+    print(f"{checker.passed.total()} calls of {len(checker.passed)} ops passed; {failed} failed")
+    return bool(failed or not checker.passed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
