@@ -20,6 +20,7 @@ library_sources += files(
   'lower/recipe.c',
   'lower/reduction.c',
   'lower/reinterpret.c',
+  'lower/resample.c',
   'lower/scatter.c',
   'lower/tensor.c',
   'lower/terms.c',

@@ -18,6 +18,9 @@ typedef enum {
 // Verifies the plan after each pass, and prints it there too if `dump` is set.
 void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump);
 
+// A line for each form of each op: its family, name and parameters, between tabs.
+void list_ops(Context *cx, Text *out);
+
 void lower_graph(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);

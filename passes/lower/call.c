@@ -1,5 +1,6 @@
 // Finds an op's rows and binds a call's arguments to the first that fits.
 #include "passes/lower/call.h"
+#include "passes/passes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,16 +12,32 @@ typedef struct {
 } Overload;
 typedef VEC(Overload) OverloadList;
 
-static const OpRow *const families[] = {pointwise_ops, view_ops,    creation_ops,    reduction_ops,
-                                        number_ops,    guarded_ops, indirect_ops,    scatter_ops,
-                                        window_ops,    random_ops,  reinterpret_ops, composite_ops,
-                                        recipe_ops};
+static const struct {
+    const char *name;
+    const OpRow *rows;
+} families[] = {
+    {"pointwise", pointwise_ops},  {"view", view_ops},
+    {"view", reinterpret_ops},     {"creation", creation_ops},
+    {"random", random_ops},        {"reduction", reduction_ops},
+    {"guarded read", guarded_ops}, {"indirect read", indirect_ops},
+    {"scatter", scatter_ops},      {"window", window_ops},
+    {"window", resample_ops},      {"composite", composite_ops},
+    {"composite", recipe_ops},     {"number", number_ops},
+};
+
+void list_ops(Context *cx, Text *out) {
+    for (int family = 0; family < COUNT_OF(families); family++)
+        for (const OpRow *row = families[family].rows; row->name; row++)
+            if (*row->name != '$')
+                text_printf(cx, out, "%s\t%s\t%s\n", families[family].name, row->name,
+                            row->signature);
+}
 
 static OverloadList *find_exact(Lowering *lowering, const char *name) {
     Context *cx = lowering->cx;
     for (int family = lowering->ops.count ? COUNT_OF(families) : 0; family < COUNT_OF(families);
          family++) {
-        for (const OpRow *row = families[family]; row->name; row++) {
+        for (const OpRow *row = families[family].rows; row->name; row++) {
             OverloadList *list = names_get(&lowering->ops, row->name);
             if (!list)
                 names_put(cx, &lowering->ops, row->name, list = NEW(cx, OverloadList));
@@ -203,7 +220,7 @@ Value call_op(Lowering *lowering, const char *name, ValueList args) {
     bool is_view = target && result.tensor && result.tensor->storage == target->storage;
     if (!target || !result.tensor || (is_view && target->storage->input))
         fail(lowering->cx, FAIL_UNSUPPORTED,
-             "the in-place op '%s' is not supported; use the form without the underscore", name);
+             "'%s' cannot change this operand in place; use the form without the underscore", name);
     if (dtype_info(result.tensor->dtype)->class > dtype_info(target->dtype)->class)
         fail(lowering->cx, FAIL_GRAPH, "'%s' gives %s, which %s cannot hold; convert it first",
              name, dtype_name(result.tensor->dtype), tensor_text(lowering->cx, target));

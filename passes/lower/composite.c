@@ -92,6 +92,13 @@ const OpRow composite_ops[] = {
     COPY_OF("diagonal", ", int offset=0, int dim1=0, int dim2=1", ", offset, dim1, dim2"),
     COPY_OF("unfold", ", int dimension, int size, int step", ", dimension, size, step"),
     COPY_OF("as_strided", ", ints size, ints stride, int? storage_offset=None", ", size, stride, storage_offset"),
+    RECIPE("pixel_shuffle", "Tensor self, int upscale_factor",
+           "r = upscale_factor; x = unflatten(self, -3, [size(self, -3) // (r * r), r, r]); "
+           "x = transpose(transpose(transpose(x, -4, -2), -3, -2), -2, -1); $image(flatten(flatten(x, -2), -3, -2), self)"),
+    RECIPE("pixel_unshuffle", "Tensor self, int downscale_factor",
+           "r = downscale_factor; x = unflatten(unflatten(self, -2, [size(self, -2) // r, r]), -1, [size(self, -1) // r, r]); "
+           "x = transpose(transpose(transpose(x, -2, -1), -3, -2), -4, -2); $image(flatten(x, -5, -3), self)"),
+    RECIPE("take", "Tensor self, Tensor index", "contiguous(index(flatten(self), [index]))"),
     RECIPE("select_backward", "Tensor grad_output, ints input_sizes, int dim, int index",
            "select_scatter(new_zeros(grad_output, input_sizes), grad_output, dim, index)"),
     RECIPE("slice_backward", "Tensor grad_output, ints input_sizes, int dim, int start, int end, int step",
@@ -172,6 +179,8 @@ const OpRow composite_ops[] = {
     NLL_ROWS("nll_loss"),
     NLL_ROWS("nll_loss2d"),
     RECIPE("mse_loss", "Tensor self, Tensor target, int reduction=1", "d = self - target; $loss(d * d, reduction)"),
+    RECIPE("mse_loss_backward", "Tensor grad_output, Tensor self, Tensor target, =1 reduction", "mse_loss_backward(grad_output, self, target, 2) / numel(self)"),
+    RECIPE("mse_loss_backward", "Tensor grad_output, Tensor self, Tensor target, int reduction", "$rows(($wide(self) - target) * 2 * grad_output, self)"),
     {0},
 };
 // clang-format on

@@ -134,8 +134,10 @@ static Value lower_linspace(Call *call) {
     DType dtype = dtype_arg(call, "dtype", DT_F32), wide = dtype == DT_F64 ? DT_F64 : DT_F32;
     Expr *steps = index_arg(call, "steps"), *last = index_offset(cx, steps, -1);
     Loop loop = loop_over(call->lowering, 1, &steps);
-    Expr *start = expr_cast(cx, wide, expr_cast(cx, dtype, number_arg(call, "start")));
-    Expr *end = expr_cast(cx, wide, expr_cast(cx, dtype, number_arg(call, "end")));
+    Expr *start =
+        expr_cast(cx, wide, loop_read(&loop, tensor_of_scalar(call, arg(call, "start"), dtype)));
+    Expr *end =
+        expr_cast(cx, wide, loop_read(&loop, tensor_of_scalar(call, arg(call, "end"), dtype)));
     if (decide_less(cx, steps, index_const(cx, 2)))
         return tensor_value(loop_store(&loop, expr_cast(cx, dtype, start), NULL));
     Expr *step =
@@ -213,7 +215,7 @@ const OpRow creation_ops[] = {
     {"prims.iota",        "int length, *, int start=0, int step=1, dtype? dtype=None", lower_iota},
     {"arange",            "Scalar end, " OPTIONS,                                lower_arange},
     {"arange",            "Scalar start, Scalar end, Scalar step=1, " OPTIONS,   lower_arange},
-    {"linspace",          "Scalar start, Scalar end, int steps, " OPTIONS,       lower_linspace},
+    {"linspace",          "Any start, Any end, int steps, " OPTIONS,       lower_linspace},
     {"eye",               "int n, int? m=None, " OPTIONS,                        lower_eye},
 
     {"prims.convert_element_type", "Tensor self, dtype dtype",                   lower_convert},

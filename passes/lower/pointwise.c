@@ -165,7 +165,7 @@ const OpRow pointwise_ops[] = {
     OP("rsub", "Any self, Any other, Setting alpha=1", NUMERIC, "sub(other, mul(self, alpha))"),
     BINARY("mul", 0, "mul(self, other)"),
     OP("div", "Any self, Any other, *, ='floor' rounding_mode", 0, "floor_div(self, other)"),
-    OP("div", "Any self, Any other, *, ='trunc' rounding_mode", 0, "trunc(div(self, other)) | div(self, other)"),
+    RECIPE("div", "Any self, Any other, *, ='trunc' rounding_mode", "trunc(prims.div(self, other))"),
     OP("div", "Any self, Any other, *, =None rounding_mode=None", TO_FLOAT, "div(self, other)"),
     BINARY("prims.div", 0, "div(self, other)"),
     BINARY("true_divide", TO_FLOAT, "div(self, other)"),
@@ -260,7 +260,7 @@ const OpRow pointwise_ops[] = {
              "mul(grad_output, where(le(self, 0), mul(input_scale, add(self, mul(alpha, scale))), scale))"),
     BACKWARD("elu_backward", "Setting alpha, Setting scale, Setting input_scale, =False is_result, Tensor self",
              "mul(grad_output, where(le(self, 0), mul(mul(input_scale, mul(alpha, scale)), exp(mul(self, input_scale))), scale))"),
-    BACKWARD("native_dropout_backward", "Mask mask, Setting scale", "mul(mul(grad_output, where(mask, 1, 0)), scale)"),
+    OP("native_dropout_backward", "Tensor grad_output, Mask mask, Setting scale", TO_FLOAT, "mul(mul(grad_output, where(mask, 1, 0)), scale)"),
 
     BINARY("maximum", ROUND_NUMBERS, "max(self, other)"),
     BINARY("minimum", ROUND_NUMBERS, "min(self, other)"),

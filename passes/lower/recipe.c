@@ -139,12 +139,15 @@ static Value lower_float(Call *call) {
     return CALL(call->lowering, "to", arg(call, "self"), wide);
 }
 
-// The datum says whether the result takes the layout of `other` too, or is row-major.
+enum { ROW_MAJOR, SAME_ORDER, SUGGESTED_ORDER };
+
 static Value lower_like(Call *call) {
     Context *cx = call->cx;
     Tensor *self = tensor_arg(call, "self"), *other = tensor_arg(call, "other");
-    const int *order =
-        call->row->datum && other->rank == self->rank ? tensor_order(cx, other) : NULL;
+    int layout = other->rank == self->rank ? call->row->datum : ROW_MAJOR;
+    const int *order = layout == SAME_ORDER        ? tensor_order(cx, other)
+                       : layout == SUGGESTED_ORDER ? suggested_order(cx, other)
+                                                   : NULL;
     return tensor_value(tensor_convert(call->lowering, self, other->dtype, order));
 }
 
@@ -218,9 +221,10 @@ const OpRow recipe_ops[] = {
     // Fails unless it holds floats. $wide also widens narrow ones to float32.
     {"$float", "Tensor self", lower_float, false},
     {"$wide",  "Tensor self", lower_float, true},
-    // A copy with the dtype of `other`: laid out like it, or row-major.
-    {"$like",  "Tensor self, Tensor other", lower_like, true},
-    {"$rows",  "Tensor self, Tensor other", lower_like, false},
+    // A copy with the dtype of `other`: laid out like it, row-major, or channels-last if it is.
+    {"$like",  "Tensor self, Tensor other", lower_like, SAME_ORDER},
+    {"$rows",  "Tensor self, Tensor other", lower_like, ROW_MAJOR},
+    {"$image", "Tensor self, Tensor other", lower_like, SUGGESTED_ORDER},
     // The maximum with its dimensions kept, which an empty tensor has too.
     {"$peak",  "Tensor self, ints dim", lower_peak},
     // Lists of dimensions: those that `shape` covers, and all but the second.

@@ -73,6 +73,21 @@ def difference(op, got, want):
     return None
 
 
+def is_nearer_the_truth(op, args, keywords, found):
+    """Where eager's own rounding shows, the same call in float64 is the judge."""
+    if op._schema.is_mutable:
+        return False
+    args, keywords = tree_map_only(
+        torch.Tensor, lambda t: t.double() if t.is_floating_point() else t, (args, keywords)
+    )
+    pairs = zip(found, tree_leaves(op(*args, **keywords)), strict=True)
+    return not any(
+        difference(str(op), a, torch.empty_like(a).copy_(b))
+        for a, b in pairs
+        if a is not None
+    )
+
+
 def is_plain(value):
     if not isinstance(value, torch.Tensor):
         return not isinstance(value, (complex, torch.Generator)) and (
@@ -127,7 +142,8 @@ class Checker(TorchDispatchMode):
             pairs = pairs[:1] + [(a.to(b.dtype), b) for a, b in pairs[1:] if b.numel()]
         pairs += zip(inputs, graph_text(op, *theirs)[1], strict=True)
         whys = (difference(str(op), a, b) for a, b in pairs if not isinstance(b, (int, float)))
-        if why := next(filter(None, whys), None):
+        why = next(filter(None, whys), None)
+        if why and not (why.startswith("values") and is_nearer_the_truth(op, args, keywords, found)):
             self.faults[str(op)].append((why, text))
         else:
             self.passed[str(op.overloadpacket)] += 1

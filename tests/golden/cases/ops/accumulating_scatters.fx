@@ -1,0 +1,12 @@
+# input i: range(0, 5)
+# input j: range(-5, 5)
+# input far: range(-9, 9)
+def forward(x: "f32[5, 8]", s: "f32[12, 8]", i: "i64[12, 8]", j: "i64[12]", far: "i64[12]", m: "b8[12, 1]", u: "u8[5, 8]", v: "u8[12, 8]"):
+    a = scatter_add(x, 0, i, s)
+    b = index_put(x, [j], s, True)
+    c = _unsafe_masked_index_put_accumulate(x, m, [far], s)
+    d = scatter_reduce(x, 0, i, s, 'amax', include_self=False)
+    e = scatter_reduce(x, 0, i, s, 'mean')
+    f = scatter_reduce(u, 0, i, v, 'prod')
+    g = index_add(x, 0, select(i, 1, 0), s, alpha=0.5)
+    return (a, b, c, d, e, f, g)

@@ -1,0 +1,13 @@
+# input x: normal(0, 3)
+def forward(x: "f32[5, 26]", g: "f32[5, 26]"):
+    a = gelu(x)
+    b = gelu(x, approximate='tanh')
+    c = silu(x)
+    d = hardswish(x)
+    e = elu(x, 0.7)
+    f = softplus(x, 2, 5)
+    h = glu(x, -1)
+    i = gelu_backward(g, x)
+    j = silu_backward(g, x)
+    k = leaky_relu(x, 0.2)
+    return (a, b, c, d, e, f, h, i, j, k)
