@@ -9,6 +9,7 @@ command_sources = files(
   'job.c',
   'main.c',
   'operands.c',
+  'ops.c',
   'options.c',
   'problem.c',
   'random.c',

@@ -19,6 +19,8 @@ static const Command commands[] = {
     {"explain", explain_command, false,
      "Show each kernel's lines and schedule, and why kernels are apart",
      "Needs no GPU. A size that nothing settles is taken as 128."},
+    {"ops", ops_command, false, "List the supported ops",
+     "Prints a line for each form of an op: its family, name and parameters, between tabs.", true},
 };
 
 // A bit for each row of `commands`.
@@ -181,9 +183,13 @@ static void print_overview(void) {
 }
 
 static void print_help(const Command *command) {
-    printf("Usage: fxcc %s GRAPH%s [OPTIONS]\n\n%s.\n%s\nGRAPH is a file, or - for standard "
-           "input.\n\nOptions:\n",
-           command->name, command->takes_many ? "..." : "", command->summary, command->details);
+    if (command->takes_none)
+        printf("Usage: fxcc %s\n\n%s.\n%s\n\nOptions:\n", command->name, command->summary,
+               command->details);
+    else
+        printf("Usage: fxcc %s GRAPH%s [OPTIONS]\n\n%s.\n%s\nGRAPH is a file, or - for standard "
+               "input.\n\nOptions:\n",
+               command->name, command->takes_many ? "..." : "", command->summary, command->details);
     for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
         char *usage =
             formatted("%s%s%s %s", flag->letter ? flag->letter : "", flag->letter ? ", " : "",
@@ -247,6 +253,9 @@ static bool check_combination(Problem *problem, const Options *options, const Co
     int from_stdin = options->inputs && !strcmp(options->inputs, "-");
     for (int i = 0; i < options->graphs.count; i++)
         from_stdin += !strcmp(options->graphs.items[i], "-");
+    if (command->takes_none)
+        return !options->graphs.count ||
+               complain(problem, EXIT_BAD_INPUT, "fxcc %s takes no graph", command->name);
     if (!options->graphs.count)
         return complain(problem, EXIT_BAD_INPUT,
                         "no graph was given; name a file, or - for standard input");

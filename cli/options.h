@@ -10,6 +10,7 @@ typedef struct {
     ExitStatus (*run)(const Options *);
     bool takes_many; // graphs and schedules
     const char *summary, *details;
+    bool takes_none;
 } Command;
 
 typedef struct {
@@ -42,3 +43,4 @@ ExitStatus compile_command(const Options *options);
 ExitStatus check_command(const Options *options);
 ExitStatus bench_command(const Options *options);
 ExitStatus explain_command(const Options *options);
+ExitStatus ops_command(const Options *options);

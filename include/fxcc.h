@@ -56,6 +56,10 @@ typedef struct {
 
 FXCC_API void fxcc_bytes_free(fxcc_bytes *bytes);
 
+// The supported ops. Each line is one form of an op: its family, name and parameters, between tabs.
+// Later releases may add columns.
+FXCC_API fxcc_status fxcc_list_ops(fxcc_bytes *text, fxcc_error **error);
+
 // Values
 
 typedef enum {

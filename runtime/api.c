@@ -2,6 +2,7 @@
 #include "runtime/api.h"
 
 #include "ir/dtype.h"
+#include "passes/passes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -105,6 +106,17 @@ void *heap_alloc(Context *cx, size_t count, size_t size) {
 
 fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length) {
     return (fxcc_bytes){memcpy(heap_alloc(cx, length + 1, 1), data, length), length};
+}
+
+static void collect_ops(Context *cx, void *data) {
+    require_argument(cx, data, "the place for the text");
+    Text text = {0};
+    list_ops(cx, &text);
+    *(fxcc_bytes *)data = heap_bytes(cx, text.data, text.length);
+}
+
+fxcc_status fxcc_list_ops(fxcc_bytes *text, fxcc_error **error) {
+    return api_call(collect_ops, text, error);
 }
 
 static bool is_public(fxcc_dtype dtype) {

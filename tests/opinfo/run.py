@@ -48,7 +48,8 @@ def graph_text(op, args, keywords):
 
     spelled = [*map(spell, args), *(f"{name}={spell(value)}" for name, value in keywords.items())]
     parameters = ", ".join(
-        f'x{at}: "{DTYPES[t.dtype]}{list(t.shape)}{list(t.stride())}"' for at, t in enumerate(inputs)
+        f'x{at}: "{DTYPES[t.dtype]}{list(t.shape)}{list(t.stride())}"'
+        for at, t in enumerate(inputs)
     )
     call = f"torch.ops.{op}({', '.join(spelled)})"
     return f"def forward({parameters}):\n    y = {call}\n    return y\n", inputs
@@ -68,7 +69,9 @@ def difference(op, got, want):
         wrong = ~torch.isclose(a, b, tolerance, floor, equal_nan=True) if tolerance else a != b
         if wrong.any():
             return f"values {got[wrong][:3].tolist()}, not {want[wrong][:3].tolist()}"
-    if any(n > 1 and a != b for n, a, b in zip(got.shape, got.stride(), want.stride(), strict=True)):
+    if any(
+        n > 1 and a != b for n, a, b in zip(got.shape, got.stride(), want.stride(), strict=True)
+    ):
         return f"strides {got.stride()}, not {want.stride()}"
     return None
 
@@ -82,9 +85,7 @@ def is_nearer_the_truth(op, args, keywords, found):
     )
     pairs = zip(found, tree_leaves(op(*args, **keywords)), strict=True)
     return not any(
-        difference(str(op), a, torch.empty_like(a).copy_(b))
-        for a, b in pairs
-        if a is not None
+        difference(str(op), a, torch.empty_like(a).copy_(b)) for a, b in pairs if a is not None
     )
 
 
@@ -109,7 +110,11 @@ class Checker(TorchDispatchMode):
     def __torch_dispatch__(self, op, types, args=(), kwargs=None):
         kwargs = kwargs or {}
         has_out = any(argument.is_out for argument in op._schema.arguments)
-        if op not in self.unknown and not has_out and all(map(is_plain, tree_leaves((args, kwargs)))):
+        if (
+            op not in self.unknown
+            and not has_out
+            and all(map(is_plain, tree_leaves((args, kwargs))))
+        ):
             self.check(op, args, kwargs)
         return op(*args, **kwargs)
 
@@ -143,7 +148,9 @@ class Checker(TorchDispatchMode):
         pairs += zip(inputs, graph_text(op, *theirs)[1], strict=True)
         whys = (difference(str(op), a, b) for a, b in pairs if not isinstance(b, (int, float)))
         why = next(filter(None, whys), None)
-        if why and not (why.startswith("values") and is_nearer_the_truth(op, args, keywords, found)):
+        if why and not (
+            why.startswith("values") and is_nearer_the_truth(op, args, keywords, found)
+        ):
             self.faults[str(op)].append((why, text))
         else:
             self.passed[str(op.overloadpacket)] += 1
