@@ -38,6 +38,14 @@ libfxcc = both_libraries(
   dependencies: library_dependencies,
   gnu_symbol_visibility: 'hidden',
   version: meson.project_version(),
+  install: true,
+)
+install_headers('include/fxcc.h')
+import('pkgconfig').generate(
+  name: 'fxcc',
+  description: 'Compiles PyTorch FX graphs to CUDA kernels',
+  libraries: ['-L${libdir}', '-lfxcc'],
+  libraries_private: ['-lm', '-ldl', '-pthread'],
 )
 # The command and the Python module link statically, so that each is one file.
 fxcc_dependency = declare_dependency(
@@ -48,7 +56,12 @@ fxcc_dependency = declare_dependency(
 
 subdir('cli')
 # Declared here so that it is built as build/fxcc.
-fxcc_command = executable('fxcc', command_sources, dependencies: [fxcc_dependency, jansson])
+fxcc_command = executable(
+  'fxcc',
+  command_sources,
+  dependencies: [fxcc_dependency, jansson],
+  install: true,
+)
 subdir('python/fxcc')
 subdir('examples')
 subdir('tests')

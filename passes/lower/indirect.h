@@ -32,5 +32,5 @@ Indexing indexing_of(const Call *call, Tensor *self, ValueList indices, IndexRul
 // The list [None, ..., index] that indexes dimension `dim` alone.
 ValueList index_along(Context *cx, int dim, Tensor *index);
 // The point of self that the result's point `at` stands for.
-void indexing_locate(const Call *call, const Indexing *indexing, Expr *const *at, Expr **found);
+void indexing_locate(const Call *call, const Indexing *x, Expr *const *at, Expr **found);
 bool is_mask_type(DType dtype);

@@ -6,8 +6,8 @@ endif
 if get_option('b_sanitize') == 'none'
   test(
     'python',
-    find_program('python3'),
-    args: ['-B', files('run.py')],
+    find_program('sh'),
+    args: ['-c', 'exec "${FXCC_PYTHON:-python3}" -B "$0"', files('run.py')],
     depends: python_package,
     env: {'PYTHONPATH': meson.project_build_root() / 'python'},
     suite: 'python',
