@@ -3,6 +3,7 @@
 # dims: batch=280 words=1000
 # input logits: normal(0, 2)
 # input temperature: [0.7, 1, 0, -0.5, 2.5, 0.01]
+# schedule: row inner=64 splits=3
 def forward(logits: "bf16[batch, words]", temperature: "f32[batch]"):
     x = convert_element_type(logits, torch.float32)
     t = unsqueeze(temperature, 1)

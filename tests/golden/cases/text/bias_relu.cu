@@ -1,0 +1,213 @@
+// Two floats rounded to bfloat16, `low` in the low half.
+__device__ inline unsigned pack_bf16(float low, float high) {
+    unsigned pair;
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+    unsigned a = __float_as_uint(low), b = __float_as_uint(high);
+    a = low != low ? 0x7fff0000 : a + 0x7fff + (a >> 16 & 1);
+    b = high != high ? 0x7fff0000 : b + 0x7fff + (b >> 16 & 1);
+    pair = a >> 16 | (b & 0xffff0000);
+#endif
+    return pair;
+}
+
+// NaN wins, as in PyTorch.
+__device__ inline float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+    asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+    return a;
+#else
+    return a != a || a > b ? a : b;
+#endif
+}
+
+// One access of sizeof(T) bytes, to which the address is aligned.
+template <class T>
+__device__ inline T read_aligned(const void *address) {
+    return *(const T *)address;
+}
+
+template <class T>
+__device__ inline void write_aligned(void *address, T value) {
+    *(T *)address = value;
+}
+
+// Hides a value's origin, so that what derives from it is computed again and not held in registers.
+__device__ inline void forget_origin(unsigned &word) {
+    asm volatile("" : "+r"(word));
+}
+
+// The same bits as another type.
+template <class To, class From>
+__device__ inline To bit_cast(From value) {
+    union {
+        From from;
+        To to;
+    } both = {value};
+    return both.to;
+}
+
+struct bf16 {
+    typedef void Narrow;
+    unsigned short bits;
+    __device__ static float decode(unsigned word, int at) {
+        return __uint_as_float(at ? word & 0xffff0000 : word << 16);
+    }
+    __device__ static unsigned encode(const float *values, int count) {
+        return pack_bf16(values[0], count > 1 ? values[1] : 0);
+    }
+    __device__ static float round(float value) { return __uint_as_float(pack_bf16(0, value)); }
+};
+
+// How elements sit in 32-bit words.
+template <class T, class = void, int BYTES = sizeof(T)>
+struct Codec {
+    typedef T Value;
+    __device__ static T get(const unsigned *words, int at) {
+        const unsigned mask = (1u << 8 * BYTES) - 1;
+        return (T)(words[at * BYTES / 4] >> at * BYTES % 4 * 8 & mask);
+    }
+    __device__ static unsigned word(const T *values, int first, int count) {
+        unsigned word = 0;
+        for (int at = 0; at < count; at++)
+            word |= ((unsigned)values[first + at] & ((1u << 8 * BYTES) - 1)) << at * 8 * BYTES;
+        return word;
+    }
+};
+template <class T>
+struct Codec<T, void, 4> {
+    typedef T Value;
+    __device__ static T get(const unsigned *words, int at) { return bit_cast<T>(words[at]); }
+    __device__ static unsigned word(const T *values, int first, int) {
+        return bit_cast<unsigned>(values[first]);
+    }
+};
+template <class T>
+struct Codec<T, void, 8> {
+    typedef T Value;
+    __device__ static T get(const unsigned *words, int at) {
+        return bit_cast<T>((unsigned long long)words[2 * at + 1] << 32 | words[2 * at]);
+    }
+};
+template <class T>
+struct Codec<T, typename T::Narrow, sizeof(T::bits)> {
+    typedef float Value;
+    __device__ static float get(const unsigned *words, int at) {
+        return T::decode(words[at * sizeof(T) / 4], at % (4 / sizeof(T)));
+    }
+    __device__ static unsigned word(const float *values, int first, int count) {
+        return T::encode(values + first, count);
+    }
+};
+
+// What one instruction moves.
+template <int BYTES>
+struct Chunk {
+    alignas(BYTES) unsigned words[BYTES / 4];
+};
+template <>
+struct Chunk<2> {
+    unsigned short words[1];
+};
+template <>
+struct Chunk<1> {
+    unsigned char words[1];
+};
+
+// N neighbouring elements, held as they lie in memory.
+template <class T, int N>
+struct Packet {
+    static const int WORDS = (N * sizeof(T) + 3) / 4;
+    unsigned words[WORDS];
+    __device__ typename Codec<T>::Value operator[](int lane) const {
+        return Codec<T>::get(words, lane);
+    }
+    // Reads WIDTH elements, aligned to that many, into the lanes from `lane`.
+    template <int WIDTH>
+    __device__ void read(int lane, const T *from) {
+        const int bytes = WIDTH * sizeof(T), first = lane * sizeof(T);
+        const Chunk<bytes> chunk = read_aligned<Chunk<bytes>>(from);
+        for (int i = 0; i < (bytes + 3) / 4; i++)
+            words[first / 4 + i] |= (unsigned)chunk.words[i] << first % 4 * 8;
+    }
+    __device__ void forget() {
+        for (int i = 0; i < WORDS; i++)
+            forget_origin(words[i]);
+    }
+};
+
+// N elements from an address that is aligned to WIDTH of them.
+template <int N, int WIDTH = N, class T>
+__device__ inline Packet<T, N> load(const T *from) {
+    Packet<T, N> packet = {};
+#pragma unroll
+    for (int lane = 0; lane < N; lane += WIDTH)
+        packet.template read<WIDTH>(lane, from + lane);
+    return packet;
+}
+
+template <int N, int WIDTH = N, class T>
+__device__ inline void store(T *to, const typename Codec<T>::Value *values) {
+    const int bytes = WIDTH * sizeof(T), each = bytes < 4 ? WIDTH : 4 / sizeof(T);
+#pragma unroll
+    for (int lane = 0; lane < N; lane += WIDTH) {
+        Chunk<bytes> chunk;
+#pragma unroll
+        for (int i = 0; i < (bytes + 3) / 4; i++) {
+            if constexpr (sizeof(T) == 8)
+                chunk.words[i] = bit_cast<unsigned long long>(values[lane + i / 2]) >> i % 2 * 32;
+            else
+                chunk.words[i] = Codec<T>::word(values, lane + i * each, each);
+        }
+        write_aligned(to + lane, chunk);
+    }
+}
+
+__device__ inline int modulo(int a, int b) {
+    return (unsigned)a % (unsigned)b;
+}
+
+template <class T>
+__device__ inline T maximum(T a, T b) {
+    return a != a || a > b ? a : b;
+}
+__device__ inline float maximum(float a, float b) {
+    return max_or_nan(a, b);
+}
+
+// Nodes: shifted, y
+// Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 cluster=1 splits=1 blocks=1 occupancy=0
+// Launch: 1 blocks of 256 threads, 0 bytes of dynamic shared memory
+extern "C" __global__ void __launch_bounds__(256)
+k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
+    bf16 *__restrict__ out_y) {
+    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int tile = 0;
+    const int first = 0;
+    const int outer = tile * 1 + outer_thread;
+    Packet<bf16, 8> packet_0;
+    Packet<bf16, 8> packet_1;
+    {
+        const int inner = first + inner_thread;
+        if (inner < 64) {
+            packet_0 = load<8>(&in_x[inner * 8]);
+            const int index_2 = modulo(inner, 8);
+            packet_1 = load<8>(&in_bias[index_2 * 8]);
+        }
+    }
+    {
+        const int inner = first + inner_thread;
+        if (inner < 64) {
+            float output_3[8];
+            #pragma unroll
+            for (int lane = 0; lane < 8; lane++) {
+                const float add_4 = packet_0[lane] + packet_1[lane];
+                const float cast_5 = bf16::round(add_4);
+                const float max_6 = maximum(cast_5, 0.0f);
+                output_3[lane] = max_6;
+            }
+            store<8>(&out_y[inner * 8], output_3);
+        }
+    }
+}

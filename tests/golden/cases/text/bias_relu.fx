@@ -1,0 +1,5 @@
+# expect: cuda
+def forward(x: "bf16[8, 64]", bias: "bf16[64]"):
+    shifted = add(x, bias)
+    y = relu(shifted)
+    return (y,)
