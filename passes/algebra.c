@@ -237,9 +237,16 @@ static Expr *expand_moments(Rewriter *rewriter, Expr *e) {
          *count = expr_cast(cx, x->dtype, kernel_extent(cx, expansion->kernel, axes));
     Expr *mean = expr_binary(cx, OP_DIV, expr_reduced(cx, REDUCE_SUM, axes, x), count),
          *deviation = expr_binary(cx, OP_SUB, x, mean);
-    return e->detail == 0
-               ? mean
-               : expr_reduced(cx, REDUCE_SUM, axes, expr_binary(cx, OP_MUL, deviation, deviation));
+    Expr *squares =
+        expr_reduced(cx, REDUCE_SUM, axes, expr_binary(cx, OP_MUL, deviation, deviation));
+    if (x->op == OP_CAST && is_narrow(x->args[0]->dtype))
+        return e->detail == 0 ? mean : squares;
+    // Values that fill the sum's precision round it, and the deviations add up to that error.
+    Expr *excess = expr_reduced(cx, REDUCE_SUM, axes, deviation);
+    Expr *drift = expr_binary(cx, OP_DIV, excess, count);
+    squares = expr_binary(cx, OP_SUB, squares, expr_binary(cx, OP_MUL, excess, drift));
+    return e->detail == 0 ? expr_binary(cx, OP_ADD, mean, drift)
+                          : expr_binary(cx, OP_MAX, squares, expr_int(cx, x->dtype, 0));
 }
 
 bool rewrite_moments(Context *cx, Kernel *kernel) {
