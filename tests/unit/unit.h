@@ -10,6 +10,7 @@
 #define assert_contains(text, part)                                                                \
     do {                                                                                           \
         const char *whole = (text);                                                                \
+        whole = whole ? whole : "(null)";                                                          \
         if (!strstr(whole, part))                                                                  \
             fail_msg("\"%s\" is not in: %s", part, whole);                                         \
     } while (0)
