@@ -42,6 +42,23 @@ bool is_packet_load(Emitter *em, Expr *load) {
     return load->axes & BY_LANE && load_width(em, load) > 0;
 }
 
+bool is_staged_load(Emitter *em, Expr *load) {
+    int vector = em->schedule->vector;
+    return em->schedule->staged && load->axes & BY_INNER && load->axes & BY_LANE &&
+           load->stage == 0 && !(load->args[0]->has & HAS_LOAD) && em->pass == 0 &&
+           vector * dtype_size(load->dtype) == PACKET_BYTES && load_width(em, load) == vector;
+}
+
+const char *declare_stage(Emitter *em, DType dtype) {
+    const Schedule *schedule = em->schedule;
+    int threads = schedule->inner_threads * schedule->outer_threads;
+    const char *type = format(em->cx, "Packet<%s, %d>", element_type(dtype), schedule->vector);
+    const char *name = shared_array(em, "stage", type, MAX(4, schedule->vector * dtype_size(dtype)),
+                                    schedule->unroll * threads);
+    return schedule->unroll > 1 ? format(em->cx, "%s[part * %d + threadIdx.x]", name, threads)
+                                : format(em->cx, "%s[threadIdx.x]", name);
+}
+
 const char **declare_loads(Emitter *em, ExprList loads, int copies) {
     Context *cx = em->cx;
     const char **variables = NEW_ARRAY(cx, const char *, loads.count + 1);
@@ -49,6 +66,11 @@ const char **declare_loads(Emitter *em, ExprList loads, int copies) {
     int vector = em->schedule->vector;
     for (int i = 0; i < loads.count; i++) {
         Expr *load = loads.items[i];
+        if (is_staged_load(em, load)) {
+            variables[i] = declare_stage(em, load->dtype);
+            bind(em, load, format(cx, "%s[lane]", variables[i]));
+            continue;
+        }
         const char *name = fresh_name(em, is_packet_load(em, load) ? "packet" : "load");
         if (is_packet_load(em, load))
             line(em, "Packet<%s, %d> %s%s;", element_type(load->dtype), vector, name, count);
@@ -76,18 +98,23 @@ static const char *packet_call(Emitter *em, const char *function, Buffer *buffer
 }
 
 static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
-    Expr *offset = load->args[0], *guard = guard_of_offset(em->cx, offset);
-    const char *call = packet_call(em, "load", load->buffer, offset, load_width(em, load));
+    Context *cx = em->cx;
+    Expr *offset = load->args[0], *guard = guard_of_offset(cx, offset);
+    const char *whole =
+        is_staged_load(em, load)
+            ? format(cx, "copy_async(&%s, &%s)", variable,
+                     place_text(em, load->buffer, at_lane(cx, offset, 0)))
+            : format(cx, "%s = %s)", variable,
+                     packet_call(em, "load", load->buffer, offset, load_width(em, load)));
     if (is_int(guard, 1)) {
-        line(em, "%s = %s);", variable, call);
+        line(em, "%s;", whole);
         return;
     }
-    const char *whole = bare_value(em, holds_for_packet(em, guard));
+    open_scope(em, "if (%s)", bare_value(em, holds_for_packet(em, guard)));
+    line(em, "%s;", whole);
+    open_else(em);
     line(em, "%s = {};", variable);
-    open_scope(em, "if (%s)", whole);
-    line(em, "%s = %s);", variable, call);
     if (guard->axes & BY_LANE) {
-        open_else(em);
         open_lanes(em);
         const char *condition = bare_value(em, guard),
                    *place = place_text(em, load->buffer, offset);
@@ -120,8 +147,7 @@ void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
         close_scope(em);
 }
 
-// Storing rounds, so a conversion that only rounds need not be computed first.
-static Expr *unrounded(Expr *stored) {
+Expr *unrounded(Expr *stored) {
     return stored->op == OP_CAST && is_narrow(stored->dtype) && stored->args[0]->dtype == DT_F32
                ? stored->args[0]
                : stored;

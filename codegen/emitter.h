@@ -22,7 +22,7 @@ typedef struct {
     Kernel *kernel; // mapped
     const Schedule *schedule;
     Mapping mapping;
-    int shared_bytes;
+    int pass, shared_bytes;
     bool joined_cluster;
     const char *live; // NULL, or the C condition that this thread's outer step exists
 } Emitter;
@@ -70,6 +70,12 @@ ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes);
 const char **declare_loads(Emitter *em, ExprList loads, int copies);
 void fetch_loads(Emitter *em, ExprList loads, const char *const *variables);
 bool is_packet_load(Emitter *em, Expr *load);
+// Whether its packets go straight to shared memory, and must be waited for.
+bool is_staged_load(Emitter *em, Expr *load);
+// Declares a thread's packets in shared memory, and returns C for the one numbered `part`.
+const char *declare_stage(Emitter *em, DType dtype);
+// Storing or packing rounds, so a conversion that only rounds need not be computed first.
+Expr *unrounded(Expr *stored);
 
 // A store from a loop over lanes: begun before the loop, continued in it, and ended after it.
 typedef struct {

@@ -6,7 +6,8 @@ typedef struct {
     Emitter *em;
     int passes;
     HeldList held;
-    Map packets; // held load -> its variable
+    Map packets; // held value -> its packet, where it is held as one
+    Map staged;  // those of them that are in shared memory, and whose place no other has taken
     Map sums;    // partial store -> the thread's sums
     bool in_last_block;
 } Body;
@@ -95,35 +96,79 @@ static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
 
 static void fetch_round(Body *body, ExprList loads) {
     Emitter *em = body->em;
-    if (!loads.count)
-        return;
-    const char **variables = declare_loads(em, loads, em->schedule->unroll);
-    int scopes = open_packets(em);
-    fetch_loads(em, loads, variables);
-    close_scopes(em, scopes);
-    for (int i = 0; i < loads.count; i++)
-        if (is_packet_load(em, loads.items[i]))
-            map_put(em->cx, &body->packets, loads.items[i], variables[i]);
+    ExprList phases[2] = {{0}};
+    EACH (load, loads)
+        PUSH(em->cx, phases[!is_staged_load(em, *load)], *load);
+    for (int phase = 0; phase < 2; phase++) {
+        if (!phases[phase].count)
+            continue;
+        const char **variables = declare_loads(em, phases[phase], em->schedule->unroll);
+        int scopes = open_packets(em);
+        fetch_loads(em, phases[phase], variables);
+        close_scopes(em, scopes);
+        for (int i = 0; i < phases[phase].count; i++) {
+            Expr *load = phases[phase].items[i];
+            if (is_packet_load(em, load))
+                map_put(em->cx, &body->packets, load, variables[i]);
+            if (phase == 0)
+                map_put(em->cx, &body->staged, load, variables[i]);
+        }
+        if (phase == 0) {
+            line(em, "commit_copies();");
+            line(em, "wait_for_copies<0>();");
+        }
+    }
 }
 
 static bool is_carried(const Held *held, int pass) {
     return held->first == pass && held->value->op != OP_LOAD;
 }
 
+static bool is_packed(const Emitter *em, const Expr *e) {
+    return is_narrow(e->dtype) && e->axes & BY_LANE &&
+           em->schedule->vector * em->schedule->unroll > 8;
+}
+
+// A result takes the place of a staged packet that no later pass reads, if there is one.
+static const char *stage_for(Body *body, const Expr *result, int pass) {
+    Emitter *em = body->em;
+    ExprList loads = kernel_loads(em->cx, em->kernel);
+    EACH (load, loads) {
+        const char *place = map_get(&body->staged, *load);
+        bool is_free = place && (*load)->dtype == result->dtype;
+        EACH (held, body->held)
+            is_free &= held->value != *load || held->last <= pass;
+        if (is_free && pass == 0) {
+            map_put(em->cx, &body->staged, *load, NULL);
+            return place;
+        }
+    }
+    return declare_stage(em, result->dtype);
+}
+
 static const char **declare_carried(Body *body, int pass) {
     Emitter *em = body->em;
     Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
     const char **places = NEW_ARRAY(cx, const char *, body->held.count + 1);
+    const char *count = schedule->unroll > 1 ? format(cx, "[%d]", schedule->unroll) : "";
     EACH (held, body->held) {
+        Expr *e = held->value;
         if (!is_carried(held, pass))
             continue;
-        const char *name = fresh_name(em, "held");
-        bool by_lane = held->value->axes & BY_LANE;
-        line(em, "%s %s%s%s;", value_type(held->value), name,
-             em->schedule->unroll > 1 ? format(cx, "[%d]", em->schedule->unroll) : "",
-             by_lane ? format(cx, "[%d]", em->schedule->vector) : "");
+        const char *name = fresh_name(em, "held"),
+                   *place = format(cx, "%s%s", name, part_index(em));
+        if (is_packed(em, e) && schedule->staged)
+            place = stage_for(body, e, pass);
+        else if (is_packed(em, e))
+            line(em, "Packet<%s, %d> %s%s;", element_type(e->dtype), schedule->vector, name, count);
+        else
+            line(em, "%s %s%s%s;", value_type(e), name, count,
+                 e->axes & BY_LANE ? format(cx, "[%d]", schedule->vector) : "");
+        if (is_packed(em, e))
+            map_put(cx, &body->packets, e, place);
         places[held - body->held.items] =
-            format(cx, "%s%s%s", name, part_index(em), by_lane ? "[lane]" : "");
+            format(cx, "%s%s", place, e->axes & BY_LANE ? "[lane]" : "");
     }
     return places;
 }
@@ -151,15 +196,23 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
     bool has_lanes = pass >= 0 || em->schedule->lanes_outer;
     if (!work && !outputs.count)
         return;
+    EACH (held, body->held)
+        if (is_carried(held, pass) && is_packed(em, held->value))
+            line(em, "float to_hold_%d[%d];", (int)(held - body->held.items), em->schedule->vector);
     if (has_lanes)
         open_lanes(em);
     EACH (reducer, reducers)
         if (!takes_packets(reducer))
             reduce_lane(em, reducer);
     EACH (held, body->held) {
-        const char *text = is_carried(held, pass) ? bare_value(em, held->value) : NULL;
+        int at = (int)(held - body->held.items);
+        bool packed = is_packed(em, held->value);
+        const char *text = is_carried(held, pass)
+                               ? bare_value(em, packed ? unrounded(held->value) : held->value)
+                               : NULL;
         if (text)
-            line(em, "%s = %s;", carried[held - body->held.items], text);
+            line(em, "%s = %s;", packed ? format(em->cx, "to_hold_%d[lane]", at) : carried[at],
+                 text);
     }
     EACH (output, outputs) {
         if (output->store->mode == STORE_PARTIAL)
@@ -171,21 +224,28 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
         close_scope(em);
     EACH (output, outputs)
         end_store(em, output);
+    EACH (held, body->held)
+        if (is_carried(held, pass) && is_packed(em, held->value))
+            line(em, "%s = pack<%s>(to_hold_%d);",
+                 (const char *)map_get(&body->packets, held->value),
+                 element_type(held->value->dtype), (int)(held - body->held.items));
 }
 
 static void compute_round(Body *body, int pass, ExprList roots, ReducerList reducers) {
     Emitter *em = body->em;
     const char **carried = declare_carried(body, pass);
     int scopes = open_packets(em);
+    bool is_tight = !em->schedule->staged &&
+                    (em->schedule->lean || em->schedule->unroll * em->schedule->vector > 16);
     EACH (held, body->held)
-        if (em->schedule->lean && held->first < pass && held->last >= pass &&
+        if (is_tight && held->first < pass && held->last >= pass &&
             map_get(&body->packets, held->value))
             line(em, "%s.forget();", (const char *)map_get(&body->packets, held->value));
     hoist(em, roots, BY_LANE);
-    emit_lanes(body, pass, reducers, carried);
     EACH (reducer, reducers)
         if (takes_packets(reducer))
             reduce_packet(em, reducer);
+    emit_lanes(body, pass, reducers, carried);
     close_scopes(em, scopes);
     EACH (held, body->held)
         if (is_carried(held, pass))
@@ -197,6 +257,7 @@ static void emit_pass(Body *body, int pass) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     ExprList roots = pass_roots(cx, em->kernel, BY_INNER, pass), offsets = {0};
+    em->pass = pass;
     if (body->passes > 1)
         comment(em, "Pass %d of %d.", pass + 1, body->passes);
     fetch_invariant_loads(em, pending_loads(em, roots, BY_INNER));

@@ -145,20 +145,22 @@ static void run_race(Emitter *em, const Reducer *reducer) {
         if ((*e)->op == OP_RANDOM)
             PUSH(cx, draws, *e);
     hold_unbound(em, draws);
-    line(em, "bool %s = false;", close);
+    line(em, "bool %s[%d], any_%s = false;", close, em->schedule->vector, close);
     open_lanes(em);
     const char *bound = bare_value(em, args[ARGMAX_EXP_BOUND]);
-    line(em, "%s |= %s.may_lose_to(%s, %s);", close, reducer->name,
+    line(em, "any_%s |= %s[lane] = %s.may_lose_to(%s, %s);", close, close, reducer->name,
          bare_value(em, args[ARGMAX_EXP_X]), bound);
     close_scope(em);
-    open_scope(em, "if (%s)", close);
+    open_scope(em, "if (any_%s)", close);
     line(em, "%s = true;", reducer->changed);
     open_lanes(em);
+    open_scope(em, em->schedule->resident ? "%s" : "if (%s[lane])",
+               em->schedule->resident ? "" : close);
     const char *cost = bare_value(em, args[ARGMAX_EXP_COST]),
                *position = bare_value(em, args[ARGMAX_EXP_POSITION]), *condition = if_valid(em);
     line(em, "%s%s.add(%s, %s, %s);", condition, reducer->name, bare_value(em, args[ARGMAX_EXP_X]),
          cost, position);
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 4; i++)
         close_scope(em);
 }
 

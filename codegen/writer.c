@@ -31,7 +31,7 @@ void comment(Emitter *em, const char *pattern, ...) {
 void open_scope(Emitter *em, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
-    write_line(em, "", pattern, args, strcmp(pattern, "%s") ? " {" : "{");
+    write_line(em, "", pattern, args, strcmp(pattern, "%s") != 0 ? " {" : "{");
     va_end(args);
     PUSH(em->cx, em->scopes, em->bound.count);
 }

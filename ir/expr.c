@@ -11,6 +11,12 @@ const char *reduce_name(ReduceKind kind) {
     return names[kind];
 }
 
+int expr_cost(const Expr *e) {
+    bool is_free = e->op == OP_CAST && (is_narrow(e->args[0]->dtype) ||
+                                        (is_integer(e->dtype) && is_integer(e->args[0]->dtype)));
+    return is_free ? 0 : op_info(e->op)->cost;
+}
+
 Expr *expr_const(Context *cx, DType dtype, Scalar value) {
     return expr_intern(cx, (Expr){.op = OP_CONST, .dtype = dtype, .value = value});
 }

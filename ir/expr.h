@@ -116,6 +116,8 @@ typedef struct {
 } OpInfo;
 
 const OpInfo *op_info(Op op);
+// GPU instructions for the node itself, roughly.
+int expr_cost(const Expr *e);
 const char *reduce_name(ReduceKind kind);
 static inline bool is_table_op(Op op) {
     return op > OP_RANDOM;

@@ -164,6 +164,6 @@ int kernel_cost(Context *cx, const Kernel *kernel) {
     ExprList nodes = kernel_nodes(cx, kernel, 0);
     int cost = 0;
     EACH (node, nodes)
-        cost += (*node)->axes ? op_info((*node)->op)->cost : 0;
+        cost += (*node)->axes ? expr_cost(*node) : 0;
     return cost;
 }

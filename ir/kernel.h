@@ -74,6 +74,7 @@ typedef struct {
     int unroll;    // inner packets that a thread loads before it uses any
     bool resident; // one such round covers the inner side, so later passes reload nothing
     bool lean;   // later passes recompute from the packets, which take fewer registers than results
+    bool staged; // packets wait in shared memory, where more rows fit than in registers
     int cluster; // blocks that share the inner side through distributed shared memory
     Expr *splits;       // blocks that share it through global memory, or that need not talk at all
     Expr *outer_blocks; // where fewer than the outer side has tiles, each loops

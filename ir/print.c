@@ -114,13 +114,12 @@ const char *sizes_text(Context *cx, Expr *const *sizes, int count) {
 
 const char *schedule_text(Context *cx, const Kernel *kernel) {
     const Schedule *s = &kernel->schedule;
-    return format(
-        cx,
-        "%s vector=%d inner=%d outer=%d unroll=%d resident=%d lean=%d cluster=%d splits=%" PRId64
-        " blocks=%" PRId64 " occupancy=%d",
-        preset_name(s->preset), s->vector, s->inner_threads, s->outer_threads, s->unroll,
-        s->resident, s->lean, s->cluster, example_of(cx, s->splits),
-        example_of(cx, s->outer_blocks), s->min_blocks);
+    return format(cx,
+                  "%s vector=%d inner=%d outer=%d unroll=%d resident=%d lean=%d staged=%d "
+                  "cluster=%d splits=%" PRId64 " blocks=%" PRId64 " occupancy=%d",
+                  preset_name(s->preset), s->vector, s->inner_threads, s->outer_threads, s->unroll,
+                  s->resident, s->lean, s->staged, s->cluster, example_of(cx, s->splits),
+                  example_of(cx, s->outer_blocks), s->min_blocks);
 }
 
 static const char *view_text(Context *cx, const View *view) {

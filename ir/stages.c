@@ -47,12 +47,14 @@ typedef struct {
     HeldList held;
 } Holder;
 
-// A widened or scaled load is best held as the load.
+// A widened or scaled load, or narrow float, is best held as that.
 static bool is_cheap(const Expr *e, AxisSet inner, int budget) {
-    if (e->op == OP_LOAD || !(e->axes & inner) || !(e->has & HAS_LOAD))
-        return e->op == OP_LOAD || !(e->axes & inner) || !is_float(e->dtype);
+    if (e->op == OP_LOAD || !(e->axes & inner) || is_narrow(e->dtype))
+        return true;
+    if (!(e->has & (HAS_LOAD | HAS_SEED)) && !is_float(e->dtype))
+        return true;
     int varying = 0;
-    budget -= e->op == OP_CAST && is_narrow(e->args[0]->dtype) ? 0 : op_info(e->op)->cost;
+    budget -= expr_cost(e);
     for (int i = 0; i < e->count; i++) {
         varying += (e->args[i]->axes & inner) != 0;
         if (budget < 0 || varying > 1 || !is_cheap(e->args[i], inner, budget))
@@ -68,8 +70,9 @@ static void visit(Holder *holder, Expr *e) {
     int made = map_get_int(&holder->made, e) - 1;
     if (made < 0)
         map_put_int(cx, &holder->made, e, holder->pass + 1);
-    if (made >= 0 && (e->op == OP_LOAD ||
-                      (!holder->lean && e->dtype != DT_INDEX && !is_cheap(e, holder->inner, 1)))) {
+    if (made >= 0 &&
+        (e->op == OP_LOAD || (!holder->lean && e->dtype != DT_INDEX &&
+                              (is_narrow(e->dtype) || !is_cheap(e, holder->inner, 1))))) {
         if (!map_get_int(&holder->places, e)) {
             PUSH(cx, holder->held, (Held){e, made, 0});
             map_put_int(cx, &holder->places, e, holder->held.count);
@@ -98,8 +101,9 @@ int held_bytes(HeldList held) {
         int bytes = 0;
         EACH (other, held)
             if (other->first <= start->first && other->last > start->first)
-                bytes += other->value->op == OP_LOAD ? dtype_size(other->value->dtype)
-                                                     : MAX(dtype_size(other->value->dtype), 4);
+                bytes += other->value->op == OP_LOAD || is_narrow(other->value->dtype)
+                             ? dtype_size(other->value->dtype)
+                             : MAX(dtype_size(other->value->dtype), 4);
         most = MAX(most, bytes);
     }
     return most;

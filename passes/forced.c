@@ -20,6 +20,7 @@ static void set_field(Context *cx, Forced *forced, const char *word) {
         {"occupancy", offsetof(Forced, occupancy), 32},
         {"resident", offsetof(Forced, resident), 1},
         {"lean", offsetof(Forced, lean), 1},
+        {"staged", offsetof(Forced, staged), 1},
     };
     size_t length = strcspn(word, "=");
     for (int i = 0; i < COUNT_OF(fields) && word[length]; i++) {
@@ -43,7 +44,7 @@ static Preset family(Preset preset) {
 }
 
 Forced forced_for(Context *cx, const char *text, Preset preset) {
-    Forced forced = {.resident = -1, .lean = -1};
+    Forced forced = {.resident = -1, .lean = -1, .staged = -1};
     char *clauses = format(cx, "%s", text ? text : "");
     for (char *clause; (clause = strtok_r(clauses, ";", &clauses));) {
         Forced trial = forced;

@@ -79,7 +79,8 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
     double elements = planned(cx, store->buffer->elements), size = dtype_size(store->buffer->dtype),
            bytes = elements * size;
     double leaves = MAX(kernel_bytes(cx, kernel) - bytes, 0),
-           work = kernel_cost(cx, kernel) * BYTES_PER_MICROSECOND / INSTRUCTIONS_PER_MICROSECOND;
+           work = MAX(kernel_cost(cx, kernel) - 1, 0) * BYTES_PER_MICROSECOND /
+                  INSTRUCTIONS_PER_MICROSECOND;
     double launch = LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
     bool is_stored = store->buffer->kind != BUFFER_TEMPORARY || use->is_needed;
     if (nodes > MAX_INLINED_NODES || store->value->depth > MAX_INLINED_DEPTH ||

@@ -39,7 +39,7 @@ static AxisSet broadcast_axes(const Scheduler *s) {
         int saved = 0;
         EACH (node, s->nodes)
             if ((*node)->axes & fastest && !((*node)->axes & axes) && (*node)->dtype != DT_INDEX)
-                saved += (*node)->op == OP_LOAD ? LOAD_COST : op_info((*node)->op)->cost;
+                saved += (*node)->op == OP_LOAD ? LOAD_COST : expr_cost(*node);
         best = saved > most ? axes : best;
         most = MAX(most, saved);
     }
@@ -68,7 +68,16 @@ static int widest_vector(const Scheduler *s) {
         narrowest = MIN(narrowest, dtype_size(access->buffer->dtype));
     }
     int vector = MAX(PACKET_BYTES / widest, 4 / narrowest);
-    return point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
+    vector = point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
+    // Each lane of a column has a state to combine.
+    vector = s->reduces && s->schedule->lanes_outer && narrowest <= 2 ? MIN(vector, 4) : vector;
+    // Dear points that are few are better spread over more threads.
+    enum { DEAR = 40, THREADS = 256 };
+    double points = planned(s->cx, kernel_extent(s->cx, s->kernel, kernel_axes(s->kernel)));
+    while (vector > 2 && point_cost(s) > DEAR &&
+           points / vector < (double)THREADS * s->target.multiprocessors)
+        vector /= 2;
+    return vector;
 }
 
 // Instructions for one point, where a memory access weighs more than arithmetic does.
@@ -101,7 +110,7 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
                                                         schedule->vector) < vector;
     EACH (node, s->nodes)
         if ((*node)->axes & side && !((*node)->axes & fastest))
-            cost += op_info((*node)->op)->cost / (straddles ? 1 : vector);
+            cost += expr_cost(*node) / (straddles ? 1 : vector);
     double points = planned(cx, kernel_extent(cx, s->kernel, side)),
            steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->lanes_outer));
     // The packets at a ragged edge move element by element, and hold up their warp.

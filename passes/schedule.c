@@ -23,9 +23,7 @@ double point_cost(const Scheduler *s) {
     EACH (node, s->nodes) {
         AxisSet axes = (*node)->op == OP_REDUCE ? (*node)->all_axes : (*node)->axes;
         bool each = axes & fastest && axes & s->schedule->inner && (*node)->op != OP_SUM;
-        cost += op_info((*node)->op)->cost * (each                        ? 1
-                                              : axes & s->schedule->inner ? 1.0 / HOISTING
-                                                                          : 0);
+        cost += expr_cost(*node) * (each ? 1 : axes & s->schedule->inner ? 1.0 / HOISTING : 0);
     }
     return cost;
 }

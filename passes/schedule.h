@@ -6,7 +6,7 @@
 
 // What a forced schedule fixes; zero, or -1 for a flag, leaves the choice free.
 typedef struct {
-    int vector, inner, outer, unroll, cluster, splits, blocks, occupancy, resident, lean;
+    int vector, inner, outer, unroll, cluster, splits, blocks, occupancy, resident, lean, staged;
 } Forced;
 
 typedef struct {

@@ -91,7 +91,10 @@ static int unroll_to_fill(const Shape *shape) {
 static void lay_out_map(const Shape *shape) {
     Schedule *schedule = shape->s->schedule;
     const Forced *forced = &shape->s->forced;
-    int unroll = unroll_to_fill(shape);
+    // With nothing to wait for, a full multiprocessor needs only one packet in flight for each
+    // thread.
+    int unroll =
+        MIN(unroll_to_fill(shape), floor_power_of_two((double)PACKET_BYTES / shape->packet_bytes));
     if (schedule->lanes_outer) {
         bool is_tile = schedule->preset == PRESET_TILE;
         int across = is_tile ? MIN(8, (int)ceil_power_of_two((int64_t)shape->outer))
@@ -122,11 +125,15 @@ static void lay_out_map(const Shape *shape) {
 static void lay_out_long_rows(const Shape *shape, double *splits) {
     Schedule *schedule = shape->s->schedule;
     const Forced *forced = &shape->s->forced;
+    // Where arithmetic is the limit, fewer threads with longer runs spread their fixed costs.
+    bool is_dear = shape->unroll == 1 && shape->packet_bytes <= PACKET_BYTES;
+    bool is_small = shape->inner * shape->outer < shape->threads;
+    double threads =
+        shape->threads * (is_dear && shape->outer < shape->s->target.multiprocessors ? 1 : 2);
     schedule->unroll = pick(forced->unroll, unroll_to_fill(shape));
-    schedule->inner_threads =
-        pick(forced->inner, shape->inner * shape->outer < shape->threads / 2 ? BLOCK / 2 : BLOCK);
+    schedule->inner_threads = pick(forced->inner, is_dear && !is_small ? 2 * BLOCK : BLOCK);
     schedule->outer_threads = pick(forced->outer, 1);
-    *splits = 2 * shape->threads / (shape->outer * schedule->inner_threads);
+    *splits = threads / (shape->outer * schedule->inner_threads);
 }
 
 static void lay_out_rows(const Shape *shape, double *splits) {
@@ -138,6 +145,9 @@ static void lay_out_rows(const Shape *shape, double *splits) {
                      ? MAX(shape->unroll, MIN(2, shape->room))
                      : unroll_to_fill(shape);
     bool is_few = shape->outer < s->target.multiprocessors && steps > 2 * BLOCK;
+    // Rows that a block loops over are best free of barriers.
+    wanted =
+        s->has_partials && steps <= WARP * MIN(shape->room, 2) ? (int)ceil(steps / WARP) : wanted;
     int threads =
         threads_for(steps, wanted, shape->room, 1, s->has_partials ? LARGEST_BLOCK : 2 * BLOCK);
     if (s->passes == 1 && !s->has_partials &&
@@ -150,14 +160,16 @@ static void lay_out_rows(const Shape *shape, double *splits) {
     schedule->lean = !threads && shape->lean_room > shape->room;
     int room = schedule->lean ? shape->lean_room : shape->room;
     while (schedule->cluster < largest &&
-           (steps / schedule->cluster > 2 * BLOCK * room ||
+           (steps / schedule->cluster > BLOCK * room ||
             (2 * shape->outer * schedule->cluster <= s->target.multiprocessors &&
              steps / schedule->cluster > BLOCK)))
         schedule->cluster *= 2;
     schedule->cluster = MIN(pick(forced->cluster, schedule->cluster), largest);
     steps = ceil(steps / schedule->cluster);
     if (!threads || schedule->cluster > 1)
-        threads = threads_for(steps, schedule->lean ? room : wanted, room, WARP, LARGEST_BLOCK);
+        threads = threads_for(
+            steps, shape->outer * schedule->cluster > 4 * s->target.multiprocessors ? room : wanted,
+            room, WARP, LARGEST_BLOCK);
     if (forced->unroll && !forced->inner && steps / forced->unroll <= LARGEST_BLOCK)
         threads = (int)ceil(steps / forced->unroll);
     if (!threads && !forced->cluster)
@@ -214,11 +226,14 @@ static void lay_out_columns(const Shape *shape, double *splits) {
            rounds = shape->inner / schedule->inner_threads;
     if (s->passes == 1) {
         schedule->unroll = pick(forced->unroll, clamp(ceil(rounds), 1, shape->unroll));
+        schedule->cluster = MIN(pick(forced->cluster, 1), s->target.max_cluster);
         *splits =
             is_tall
                 ? fmin(shape->threads / (tiles * schedule->inner_threads * schedule->outer_threads),
                        rounds / schedule->unroll / 2)
                 : 1;
+        // Meeting through memory takes about as long as a few more rounds do.
+        *splits = rounds / schedule->unroll <= 5 ? 1 : *splits;
         return;
     }
     while (schedule->cluster < s->target.max_cluster && rounds / schedule->cluster > 1 &&
@@ -291,12 +306,15 @@ bool choose_threads(Scheduler *s) {
     schedule->lean = schedule->resident && s->passes > 1 &&
                      (s->forced.lean < 0 ? schedule->lean : s->forced.lean);
     int threads = schedule->inner_threads * schedule->outer_threads;
-    schedule->min_blocks = MIN(s->forced.occupancy, s->target.threads_per_multiprocessor / threads);
+    schedule->staged = schedule->resident && s->passes > 1 && s->forced.staged > 0 &&
+                       threads * schedule->unroll * shape.packet_bytes * 2 < s->target.shared_bytes;
+    int per_multiprocessor = MAX(1, (LARGEST_BLOCK + BLOCK / 2) / threads);
+    schedule->min_blocks = MIN(pick(s->forced.occupancy, s->has_partials ? per_multiprocessor : 0),
+                               s->target.threads_per_multiprocessor / threads);
     double kept = planned(cx, kernel_extent(cx, s->kernel, schedule->kept));
-    int blocks = pick(s->forced.blocks,
-                      s->has_partials
-                          ? ceil(s->target.multiprocessors * MAX(1, LARGEST_BLOCK / threads) / kept)
-                          : 0);
+    int blocks =
+        pick(s->forced.blocks,
+             s->has_partials ? ceil(s->target.multiprocessors * schedule->min_blocks / kept) : 0);
     if (blocks && schedule->cluster == 1 && (!s->reduces || is_int(schedule->splits, 1)))
         schedule->outer_blocks = index_min(cx, tiles, index_const(cx, blocks));
     return !s->has_partials || (schedule->resident && !schedule->lanes_outer);

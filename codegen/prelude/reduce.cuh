@@ -164,11 +164,23 @@ __device__ inline void merge_lanes(State &state) {
     }
 }
 
-// Gives a warp its best candidate so far, against which most later elements fail at a glance.
-template <class State>
-__device__ inline void share_lead(State &state, bool changed) {
-    if (__any_sync(0xffffffff, changed))
-        merge_lanes<1, 32>(state);
+// Shows a warp its best candidate so far, against which most later elements fail at a glance.
+template <class Position>
+__device__ inline void share_lead(Race<Position> &race, bool changed) {
+    if (!__any_sync(0xffffffff, changed))
+        return;
+    float top = race.x;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2)
+        top = fmaxf(top, __shfl_xor_sync(0xffffffff, top, distance));
+    // Limits order as their bits do, and the last five of those make room for the lane.
+    unsigned best = (__float_as_uint(race.limit(top)) & ~31u) | threadIdx.x % 32;
+#pragma unroll
+    for (int distance = 1; distance < 32; distance *= 2)
+        best = min(best, __shfl_xor_sync(0xffffffff, best, distance));
+    race.add(__shfl_sync(0xffffffff, race.x, best % 32),
+             __shfl_sync(0xffffffff, race.cost, best % 32),
+             __shfl_sync(0xffffffff, race.position, best % 32));
 }
 
 // For one thread: the merge of COUNT states that lie STRIDE apart.

@@ -148,7 +148,7 @@ struct Chunk<1> {
 template <class T, int N>
 struct Packet {
     static const int WORDS = (N * sizeof(T) + 3) / 4;
-    unsigned words[WORDS];
+    alignas(WORDS > 4 ? 16 : 4 * WORDS) unsigned words[WORDS];
     __device__ typename Codec<T>::Value operator[](int lane) const {
         return Codec<T>::get(words, lane);
     }
@@ -173,6 +173,17 @@ __device__ inline Packet<T, N> load(const T *from) {
 #pragma unroll
     for (int lane = 0; lane < N; lane += WIDTH)
         packet.template read<WIDTH>(lane, from + lane);
+    return packet;
+}
+
+// Rounds N floats to the narrow type T.
+template <class T, int N>
+__device__ inline Packet<T, N> pack(const float (&values)[N]) {
+    const int each = N * sizeof(T) < 4 ? N : 4 / sizeof(T);
+    Packet<T, N> packet;
+#pragma unroll
+    for (int i = 0; i < packet.WORDS; i++)
+        packet.words[i] = T::encode(values + i * each, each);
     return packet;
 }
 
