@@ -21,17 +21,19 @@ struct Footprints {
 
 static void add_input(Footprints *all, const Plan *plan, const int64_t *symbols, int position) {
     fxcc_port port = describe_port(plan, symbols, true, position);
-    int64_t span = 1, elements = 1;
+    // Unsigned, since a graph may declare a tensor larger than any that a launch could bring.
+    uintptr_t span = 1, elements = 1;
     for (int d = 0; d < port.rank; d++) {
         if (!port.sizes[d])
             return;
-        span += (port.sizes[d] - 1) * port.strides[d];
-        elements *= port.strides[d] ? port.sizes[d] : 1;
+        span += (uintptr_t)(port.sizes[d] - 1) * (uintptr_t)port.strides[d];
+        elements *= port.strides[d] ? (uintptr_t)port.sizes[d] : 1;
     }
     const Buffer *buffer = plan->inputs.items[position].view.buffer;
-    int64_t size = dtype_size(buffer->dtype), origin = size_evaluate(buffer->origin, symbols).i;
-    all->items[all->count++] = (Footprint){.bytes = (uintptr_t)(span * size),
-                                           .distance = (uintptr_t)((port.offset - origin) * size),
+    uintptr_t size = (uintptr_t)dtype_size(buffer->dtype);
+    int64_t origin = size_evaluate(buffer->origin, symbols).i;
+    all->items[all->count++] = (Footprint){.bytes = span * size,
+                                           .distance = (uintptr_t)(port.offset - origin) * size,
                                            .buffer = buffer,
                                            .position = position,
                                            .has_gaps = elements < span};
