@@ -49,7 +49,7 @@ const char *shared_array(Emitter *em, const char *stem, const char *type, int by
 const char *element_type(DType dtype);
 // The type in registers.
 const char *value_type(const Expr *e);
-const char *literal(Context *cx, DType dtype, Scalar value);
+const char *literal(Context *cx, DType dtype, Scalar scalar);
 // Writes whatever statements `e` needs, and returns C for it that can stand beside any operator.
 const char *value(Emitter *em, Expr *e);
 // The same without outer brackets.

@@ -52,8 +52,9 @@ typedef struct {
 } Opening;
 
 static void open_device(Context *cx, void *data) {
-    static const Backend *const backends[] = {
-        [FXCC_DEVICE_CUDA] = &cuda_backend, [FXCC_DEVICE_EMU] = &emulator_backend, [FXCC_DEVICE_CPU] = &evaluator_backend};
+    static const Backend *const backends[] = {[FXCC_DEVICE_CUDA] = &cuda_backend,
+                                              [FXCC_DEVICE_EMU] = &emulator_backend,
+                                              [FXCC_DEVICE_CPU] = &evaluator_backend};
     Opening *opening = data;
     fxcc_device_options options;
     require_argument(cx, opening->result, "the place for the device");
