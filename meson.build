@@ -31,28 +31,52 @@ subdir('passes')
 subdir('codegen')
 subdir('runtime')
 
-libfxcc = both_libraries(
-  'fxcc',
+# Every name in this archive is visible, so it stays inside the project.
+library_objects = static_library(
+  'fxcc_objects',
   library_sources,
   include_directories: private_include,
   dependencies: library_dependencies,
   gnu_symbol_visibility: 'hidden',
-  version: meson.project_version(),
-  install: true,
-)
-install_headers('include/fxcc.h')
-import('pkgconfig').generate(
-  name: 'fxcc',
-  description: 'Compiles PyTorch FX graphs to CUDA kernels',
-  libraries: ['-L${libdir}', '-lfxcc'],
-  libraries_private: ['-lm', '-ldl', '-pthread'],
+  pic: true,
 )
 # The command and the Python module link statically, so that each is one file.
 fxcc_dependency = declare_dependency(
-  link_with: libfxcc.get_static_lib(),
+  link_with: library_objects,
   include_directories: public_include,
   dependencies: library_dependencies,
 )
+
+# The libraries that hosts get. Declared here so that they are built as build/libfxcc.*.
+is_installed = not meson.is_subproject()
+
+shared_fxcc = shared_library(
+  'fxcc',
+  link_whole: library_objects,
+  dependencies: library_dependencies,
+  version: meson.project_version(),
+  install: is_installed or get_option('default_library') != 'static',
+)
+static_fxcc = custom_target(
+  input: library_objects,
+  output: 'libfxcc.a',
+  command: [
+    find_program('install/seal.sh'),
+    '@INPUT@',
+    '@OUTPUT@',
+    find_program('objcopy'),
+    find_program('ar'),
+    cc.cmd_array(),
+  ],
+  build_by_default: is_installed,
+  install: is_installed,
+  install_dir: get_option('libdir'),
+  install_tag: 'devel',
+)
+subdir('install')
+if meson.is_subproject()
+  subdir_done()
+endif
 
 subdir('cli')
 # Declared here so that it is built as build/fxcc.
@@ -62,6 +86,7 @@ fxcc_command = executable(
   dependencies: [fxcc_dependency, jansson],
   install: true,
 )
+subdir('install/command')
 subdir('python/fxcc')
 subdir('examples')
 subdir('tests')

@@ -1,6 +1,1 @@
-host_example = executable(
-  'host',
-  'host.c',
-  link_with: libfxcc.get_shared_lib(),
-  include_directories: public_include,
-)
+host_example = executable('host', 'host.c', dependencies: shared_host_dependency)
