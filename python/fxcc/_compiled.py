@@ -19,7 +19,7 @@ from . import _native
 from ._errors import ArgumentError, GraphWarning
 from ._tensors import DTYPE_NUMBERS, Layout, current_gpu, current_stream
 
-_KINDS = {"cuda": 0, "emu": 1, "cpu": 2}  # fxcc_device_kind
+_KINDS = {"cuda": _native.CUDA, "emu": _native.EMU, "cpu": _native.CPU}
 _ALIGNMENT = 16
 _MOST_LAYOUTS = 1024
 

@@ -35,6 +35,10 @@ class GraphWarning(UserWarning):
     """The graph compiles, but something in it deserves a look."""
 
 
+class FallbackWarning(UserWarning):
+    """A part of a model that the backend meant to compile runs in PyTorch instead."""
+
+
 _BY_STATUS: dict[int, type[Error]] = {
     1: GraphError,
     2: UnsupportedError,

@@ -30,6 +30,7 @@ DTYPES = [
     _BY_NAME[name or ""]
     for name in itertools.takewhile(bool, map(_native.dtype_name, itertools.count()))
 ]
+DTYPE_NAMES = {dtype: name for name, dtype in _BY_NAME.items()}
 DTYPE_NUMBERS = {dtype: number for number, dtype in enumerate(DTYPES)}
 
 # The public forms of these cost more than the launch itself, so each is only the fallback for the

@@ -23,8 +23,13 @@ foreach file : [
   '__init__.py',
   '_compiled.py',
   '_errors.py',
+  '_fx_part.py',
+  '_fx_split.py',
+  '_fx_support.py',
+  '_fx_text.py',
   '_native.pyi',
   '_tensors.py',
+  'backend.py',
   'py.typed',
 ]
   python_package += import('fs').copyfile(file)

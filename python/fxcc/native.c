@@ -59,6 +59,19 @@ static PyObject *version(PyObject *module, PyObject *unused) {
     return PyUnicode_FromString(fxcc_version());
 }
 
+// Frees the text.
+static PyObject *take_text(fxcc_bytes *text) {
+    PyObject *result = PyUnicode_DecodeUTF8(text->data, (Py_ssize_t)text->length, "replace");
+    fxcc_bytes_free(text);
+    return result;
+}
+
+static PyObject *list_ops(PyObject *module, PyObject *unused) {
+    fxcc_bytes text;
+    fxcc_error *error;
+    return fxcc_list_ops(&text, &error) ? raise_error(error) : take_text(&text);
+}
+
 static PyObject *dtype_name(PyObject *module, PyObject *args) {
     int dtype;
     return PyArg_ParseTuple(args, "i", &dtype)
@@ -104,11 +117,7 @@ static PyObject *warnings(PyObject *module, PyObject *args) {
     PyThreadState *thread = PyEval_SaveThread(); // it waits while another thread compiles
     fxcc_program_warnings(program, &text, &error);
     PyEval_RestoreThread(thread);
-    if (error)
-        return raise_error(error);
-    PyObject *result = PyUnicode_DecodeUTF8(text.data, (Py_ssize_t)text.length, "replace");
-    fxcc_bytes_free(&text);
-    return result;
+    return error ? raise_error(error) : take_text(&text);
 }
 
 static PyObject *open_device(PyObject *module, PyObject *args) {
@@ -152,8 +161,11 @@ typedef struct {
     int64_t sizes[FXCC_MAX_RANK], strides[FXCC_MAX_RANK];
 } Shape;
 
-// An integer, or (dtype, sizes, strides, address).
+// None, an integer, or (dtype, sizes, strides, address).
 static int read_value(PyObject *item, fxcc_value *value, Shape *shape) {
+    *value = (fxcc_value){FXCC_NONE};
+    if (item == Py_None)
+        return 1;
     if (!PyTuple_Check(item)) {
         *value = (fxcc_value){FXCC_NUMBER, FXCC_I64, .number = PyLong_AsLongLong(item)};
         return !PyErr_Occurred();
@@ -307,6 +319,7 @@ static PyObject *check(PyObject *module, PyObject *args) {
 
 static PyMethodDef functions[] = {
     {"version", version, METH_NOARGS, NULL},
+    {"list_ops", list_ops, METH_NOARGS, NULL},
     {"dtype_name", dtype_name, METH_VARARGS, NULL},
     {"create_program", create_program, METH_VARARGS, NULL},
     {"signature", signature, METH_VARARGS, NULL},
@@ -320,7 +333,16 @@ static PyMethodDef functions[] = {
     {NULL},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fxcc._native", NULL, 0, functions};
+static int add_constants(PyObject *module) {
+    return PyModule_AddIntConstant(module, "CUDA", FXCC_DEVICE_CUDA) ||
+                   PyModule_AddIntConstant(module, "EMU", FXCC_DEVICE_EMU) ||
+                   PyModule_AddIntConstant(module, "CPU", FXCC_DEVICE_CPU)
+               ? -1
+               : 0;
+}
+
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_constants}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fxcc._native", NULL, 0, functions, slots};
 
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(bugprone-reserved-identifier)
     return PyModuleDef_Init(&definition);

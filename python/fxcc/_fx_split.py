@@ -1,0 +1,183 @@
+"""Cuts an ATen graph into runs of nodes that the library takes, with PyTorch's ops between them.
+
+Nodes keep their order, so side effects and peak memory stay as traced. Views and arithmetic on
+sizes cost nothing and belong to no run: they float, and each reader repeats them. A compiled part
+thus takes and returns whole storages.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node, Proxy
+from torch.fx.proxy import GraphAppendingTracer
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from ._fx_support import is_random, items_of, refusal
+from ._fx_text import NUMBERS, Script, expression, tensors_in, value_of
+
+# Takes a part's script, whether it draws random numbers, and its twin in PyTorch.
+PartCompiler = Callable[[Script, bool, Callable[[], GraphModule]], Callable[..., Any]]
+
+
+def place_of(graph: Graph) -> torch.device:
+    """The one device for which a graph is compiled: its first GPU, if it has any."""
+    places = (tensor.device for node in graph.nodes for tensor in tensors_in(value_of(node)))
+    return next((place for place in places if place.type == "cuda"), torch.device("cpu"))
+
+
+def _is_view(node: Node) -> bool:
+    return getattr(node.target, "is_view", False) or (
+        node.target is torch.ops.aten._unsafe_view.default
+    )
+
+
+def _is_arithmetic(node: Node) -> bool:
+    """Whether it is a number that sizes alone decide."""
+    is_aten = isinstance(node.target, torch._ops.OpOverload)
+    return (
+        node.op == "call_function"
+        and isinstance(value_of(node), (int, float, *NUMBERS))
+        and (
+            node.target.overloadpacket.__name__.startswith("sym_")
+            if is_aten
+            else all(isinstance(value_of(x), (int, float, *NUMBERS)) for x in node.all_input_nodes)
+        )
+    )
+
+
+def _sizes_in(value: Any) -> Iterator[tuple[Any, str | None, int]]:
+    """Each size that an input holds, with the method and the dimension that fetch it."""
+    if isinstance(value, torch.Tensor) and value.layout == torch.strided:
+        for method in ("size", "stride"):
+            for dim, size in enumerate(getattr(value, method)()):
+                yield size, method, dim
+    else:
+        yield value, None, 0
+
+
+class _Copier:
+    """Copies nodes into a new graph, and floating ones only when something reads them."""
+
+    def __init__(self, known: Callable[[Any], bool]) -> None:
+        self.graph = Graph()
+        self.copies: dict[Node, Any] = {}
+        self.symbols: dict[Any, Proxy] = {}
+        self._known = known
+        self._tracer = GraphAppendingTracer(self.graph)
+
+    def bind(self, symbol: Any, node: Node) -> None:
+        self.symbols[symbol] = Proxy(node, self._tracer)
+
+    def copy(self, node: Node) -> Any:
+        if node not in self.copies and self._known(value_of(node)):
+            size = sympy_interp(PythonReferenceAnalysis, self.symbols, expression(value_of(node)))
+            self.copies[node] = size.node if isinstance(size, Proxy) else size
+        if node not in self.copies:
+            self.copies[node] = self.graph.node_copy(node, self.copy)
+        return self.copies[node]
+
+
+class Split:
+    """`module` takes a list of the graph's inputs, and empties it so that they are freed early."""
+
+    def __init__(
+        self, source: GraphModule, compile_part: PartCompiler, leaves_random: bool
+    ) -> None:
+        self.refused: list[tuple[Node, str]] = []
+        self._source, self._compile_part = source, compile_part
+        self._hints: dict[Any, int] = {}
+        self._floating: set[Node] = set()
+        self._outer = _Copier(self._is_known_size)
+        self._take_inputs()
+        place = place_of(source.graph)
+        steps: list[list[Node] | Node] = []
+        for node in source.graph.nodes:
+            if node.op in ("placeholder", "get_attr") or self._is_item(node):
+                continue
+            if _is_arithmetic(node):
+                self._floating.add(node)
+                continue
+            reason = (
+                "it draws from PyTorch's generator, as asked"
+                if leaves_random and is_random(node)
+                else refusal(node, place, self._hints)
+            )
+            if reason and node.op != "output":
+                self.refused.append((node, reason))
+            if reason:
+                steps += [node, *items_of(node)]
+            elif _is_view(node):
+                self._floating.update([node, *items_of(node)])
+            elif steps and isinstance(steps[-1], list):
+                steps[-1] += [node, *items_of(node)]
+            else:
+                steps.append([node, *items_of(node)])
+        for step in steps:
+            if isinstance(step, list):
+                self._add_part(step)
+            else:
+                self._outer.copy(step)
+        self.module = GraphModule(source, self._outer.graph)
+
+    @staticmethod
+    def _is_item(node: Node) -> bool:
+        return node.target is operator.getitem and node.args[0].op == "call_function"
+
+    def _is_known_size(self, value: Any) -> bool:
+        return isinstance(value, torch.SymInt) and all(
+            symbol in self._hints for symbol in expression(value).free_symbols
+        )
+
+    def _take_inputs(self) -> None:
+        graph = self._outer.graph
+        args = graph.placeholder("args")
+        for position, node in enumerate(self._source.graph.find_nodes(op="placeholder")):
+            copy = self._outer.copies[node] = graph.call_function(
+                operator.getitem, (args, position)
+            )
+            for size, method, dim in _sizes_in(value_of(node)):
+                symbol = expression(size) if isinstance(size, torch.SymInt) else None
+                is_new = symbol is not None and symbol.is_Symbol and symbol not in self._hints
+                if is_new and size.node.hint is not None:
+                    self._hints[symbol] = int(size.node.hint)
+                    self._outer.bind(
+                        symbol, graph.call_method(method, (copy, dim)) if method else copy
+                    )
+        graph.call_method("clear", (args,))
+
+    def _is_read_outside(self, node: Node, members: set[Node]) -> bool:
+        return any(
+            not self._is_known_size(value_of(user)) and self._is_read_outside(user, members)
+            if user in self._floating
+            else user not in members
+            for user in node.users
+        )
+
+    def _add_part(self, members: list[Node]) -> None:
+        inside = set(members)
+        outputs = [node for node in members if self._is_read_outside(node, inside)]
+        script = Script(members, outputs, self._floating)
+        call = self._compile_part(
+            script, any(map(is_random, members)), lambda: self._twin(script, members, outputs)
+        )
+        outer = self._outer
+        args = (*map(outer.copy, script.inputs), *(outer.symbols[s].node for s in script.symbols))
+        results = outer.graph.call_function(call, args)
+        for position, node in enumerate(outputs):
+            outer.copies[node] = outer.graph.call_function(operator.getitem, (results, position))
+
+    def _twin(self, script: Script, members: list[Node], outputs: list[Node]) -> GraphModule:
+        twin = _Copier(self._is_known_size)
+        for node in script.inputs:
+            twin.copies[node] = twin.graph.placeholder(node.name)
+        for symbol in script.symbols:
+            twin.bind(symbol, twin.graph.placeholder(str(symbol)))
+        for node in members:
+            twin.copy(node)
+        twin.graph.output([twin.copies[node] for node in outputs])
+        return GraphModule(self._source, twin.graph)

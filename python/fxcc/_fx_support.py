@@ -1,0 +1,119 @@
+"""Asks the library which nodes it takes. Nothing here lists its ops."""
+
+from __future__ import annotations
+
+import functools
+import operator
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from torch._decomp import core_aten_decompositions
+from torch.fx import Node
+
+from . import _native
+from ._errors import Error, UnsupportedError
+from ._fx_text import Script, expression, op_name, tensors_in, value_of
+from ._tensors import DTYPES, Port
+
+
+@functools.cache
+def _known_names() -> frozenset[str]:
+    return frozenset(line.split("\t")[1] for line in _native.list_ops().splitlines())
+
+
+def decompositions() -> dict[Any, Callable[..., Any]]:
+    """PyTorch's own rewrites into core ATen, for the ops that the library has no row for."""
+    return {
+        op: rewrite
+        for op, rewrite in core_aten_decompositions().items()
+        # Spelt out, attention would hold its whole score matrix.
+        if (name := op.overloadpacket.__name__) not in _known_names() and "attention" not in name
+    }
+
+
+def is_random(node: Node) -> bool:
+    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+
+
+def cause_of(error: Exception) -> str:
+    """A diagnostic without its place, its quoted line and its advice."""
+    return str(error).partition("\n")[0].rpartition("error: ")[2].partition("; ")[0]
+
+
+@functools.lru_cache(maxsize=4096)
+def _results(text: str, values: tuple[int | None, ...]) -> tuple[Any, ...] | str:
+    """What the graph returns when it is lowered at these sizes, or why it cannot be."""
+    try:
+        program = _native.create_program(text, None, None)
+        instance = _native.create_instance(program, _native.open_device(_native.CPU, 0))
+        _native.prepare(instance, list(values))
+    except Error as error:
+        return cause_of(error)
+    return _native.ports(instance, 0)[1]
+
+
+def _is_like(result: Any, traced: Any, hints: Mapping[Any, int]) -> bool:
+    if not isinstance(result, tuple) or not isinstance(traced, torch.Tensor):
+        return False
+    port = Port(*result)
+    sizes, strides = (
+        tuple(at_values(expression(size), hints) for size in row)
+        for row in (traced.shape, traced.stride())
+    )
+    return (DTYPES[port.dtype], port.sizes) == (traced.dtype, sizes) and (
+        0 in sizes
+        or all(n == 1 or a == b for n, a, b in zip(sizes, strides, port.strides, strict=True))
+    )
+
+
+def at_values(size: Any, values: Mapping[Any, int]) -> int:
+    return size if isinstance(size, int) else int(size.subs(values))
+
+
+def items_of(node: Node) -> list[Node]:
+    """The nodes that pick results out of a node that has several."""
+    return [user for user in node.users if user.target is operator.getitem]
+
+
+def _require_sound(node: Node, place: torch.device) -> None:
+    """The limits that come from standing in for PyTorch, rather than from the library."""
+    if not isinstance(node.target, torch._ops.OpOverload):
+        raise UnsupportedError("it is not an ATen op")
+    if node.target._schema.is_mutable and not (
+        node.target is torch.ops.aten.copy_.default and node.args[0].op == "placeholder"
+    ):
+        raise UnsupportedError("it changes an operand in place")
+    if node.kwargs.get("pin_memory") or node.kwargs.get("generator") is not None:
+        raise UnsupportedError("it pins memory or names a generator")
+    if any(formal.name == "storage_offset" for formal in node.target._schema.arguments):
+        raise UnsupportedError("it addresses its operand's storage, not its elements")
+    for other in (node, *node.all_input_nodes):
+        for tensor in tensors_in(value_of(other)):
+            if tensor.device != place:
+                raise UnsupportedError(f"it has a tensor on {tensor.device}, not {place}")
+
+
+def refusal(node: Node, place: torch.device, hints: Mapping[Any, int]) -> str | None:
+    """Why the node must run in PyTorch. It is tried alone, as a graph of its own."""
+    items = items_of(node)
+    outputs = [member for member in (node, *items) if isinstance(value_of(member), torch.Tensor)]
+    try:
+        _require_sound(node, place)
+        script = Script([node, *items], outputs, floating=())
+    except UnsupportedError as error:
+        return str(error)
+    if any(symbol not in hints for symbol in script.symbols):
+        return "a size depends on the data"
+    values = (None,) * len(script.inputs) + tuple(hints[symbol] for symbol in script.symbols)
+    results = _results(script.text, values)
+    if isinstance(results, str):
+        return results
+    if len(results) != len(outputs) or not all(
+        _is_like(result, value_of(output), hints)
+        for result, output in zip(results, outputs, strict=True)
+    ):
+        return f"fxcc would not lay out the result of {op_name(node)} as PyTorch does"
+    if node.users and not outputs:
+        return "its result is not a tensor"
+    return None

@@ -1,0 +1,134 @@
+"""Writes nodes of a live FX graph as the text that the library reads."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from ._errors import UnsupportedError
+from ._tensors import DTYPE_NAMES
+
+NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_OPERATORS = {
+    operator.add: "+",
+    operator.sub: "-",
+    operator.mul: "*",
+    operator.truediv: "/",
+    operator.floordiv: "//",
+    operator.mod: "%",
+    operator.pow: "**",
+}
+_WORDS = (torch.dtype, torch.layout, torch.memory_format)
+
+
+def value_of(node: Node) -> Any:
+    """The fake tensor, the number or the list of them that tracing gave the node."""
+    return node.meta.get("val")
+
+
+def tensors_in(value: Any) -> list[torch.Tensor]:
+    items = value if isinstance(value, (list, tuple)) else [value]
+    return [item for item in items if isinstance(item, torch.Tensor)]
+
+
+def expression(size: Any) -> Any:
+    """An int, or a SymPy expression. Unlike a SymInt, it adds no guard when it is looked at."""
+    return size.node.expr if isinstance(size, torch.SymInt) else size
+
+
+def op_name(node: Node) -> str:
+    target = node.target
+    if isinstance(target, torch._ops.OpOverload):
+        return str(target)
+    return str(getattr(target, "__name__", target))
+
+
+class Script:
+    """A graph's text. It takes the tensors of `inputs`, then the integers of `symbols`.
+
+    What a member reads is a member, an input, or one of `floating`, which is written out again.
+    Nodes are named by position, so equal parts of a model have equal texts.
+    """
+
+    def __init__(
+        self, members: Sequence[Node], outputs: Sequence[Node], floating: Collection[Node]
+    ) -> None:
+        self.inputs: list[Node] = []
+        self._floating = floating
+        self._names: dict[Node, str] = {}
+        self._symbols: set[Any] = set()
+        self._parameters: list[str] = []
+        self._lines: list[str] = []
+        for node in members:
+            self._define(node)
+        self.symbols = sorted(self._symbols, key=str)
+        self._parameters += [f'{symbol}: "Sym({symbol})"' for symbol in self.symbols]
+        self._lines.append(f"return {self._argument(outputs)}")
+        body = "".join(f"    {line}\n" for line in self._lines)
+        self.text = f"def forward({', '.join(self._parameters)}):\n{body}"
+
+    def _size(self, size: Any) -> str:
+        size = expression(size)
+        self._symbols.update(getattr(size, "free_symbols", ()))
+        return str(size)
+
+    def _type(self, value: Any) -> str:
+        if value.dtype not in DTYPE_NAMES:
+            raise UnsupportedError(f"fxcc has no {value.dtype}")
+        if value.layout != torch.strided or value.is_neg() or value.is_conj():
+            raise UnsupportedError("a tensor is sparse, or a negated or conjugated view")
+        sizes, strides = (", ".join(map(self._size, row)) for row in (value.shape, value.stride()))
+        return f': "{DTYPE_NAMES[value.dtype]}[{sizes}][{strides}]"'
+
+    def _define(self, node: Node) -> str:
+        value, call = value_of(node), self._call(node)
+        stem = "item" if node.target is operator.getitem else op_name(node).split(".")[1]
+        name = self._names[node] = f"{stem.strip('_')}_{len(self._lines)}"
+        annotation = self._type(value) if isinstance(value, torch.Tensor) else ""
+        self._lines.append(f"{name}{annotation} = {call}")
+        return name
+
+    def _call(self, node: Node) -> str:
+        words = [self._argument(arg) for arg in node.args]
+        if node.target is operator.getitem:
+            return f"{words[0]}[{words[1]}]"
+        words += [f"{key}={self._argument(arg)}" for key, arg in node.kwargs.items()]
+        return f"torch.ops.{op_name(node)}({', '.join(words)})"
+
+    def _argument(self, arg: Any) -> str:
+        if isinstance(arg, Node):
+            return self._names.get(arg) or self._operand(arg)
+        if isinstance(arg, (list, tuple)):
+            return f"[{', '.join(map(self._argument, arg))}]"
+        if arg is None or isinstance(arg, (int, float, str, torch.device, *_WORDS)):
+            return repr(arg)
+        raise UnsupportedError(f"an argument is a {type(arg).__name__}")
+
+    def _operand(self, node: Node) -> str:
+        value = value_of(node)
+        if isinstance(value, (int, float)):
+            return f"({value!r})"
+        if isinstance(value, torch.SymInt):
+            return f"({self._size(value)})"
+        if isinstance(value, NUMBERS):
+            return self._arithmetic(node)
+        if node in self._floating:
+            return self._define(node)
+        if not isinstance(value, torch.Tensor):
+            raise UnsupportedError(f"the operand '{node.name}' is neither a tensor nor a size")
+        name = self._names[node] = f"in{len(self.inputs)}"
+        self.inputs.append(node)
+        self._parameters.append(name + self._type(value))
+        return name
+
+    def _arithmetic(self, node: Node) -> str:
+        if node.target is torch.sym_float:
+            return f"torch.sym_float({self._argument(node.args[0])})"
+        if node.target not in _OPERATORS:
+            raise UnsupportedError(f"the number '{node.name}' is not arithmetic on sizes")
+        left, right = map(self._argument, node.args)
+        return f"(({left}) {_OPERATORS[node.target]} ({right}))"

@@ -1,0 +1,104 @@
+"""Whole models under the backend, against eager PyTorch."""
+
+import copy
+import os
+import tempfile
+import unittest
+import warnings
+
+import models
+import torch
+import torch.distributed as dist
+from torch.nn.parallel import DistributedDataParallel
+from torch.testing import assert_close
+
+import fxcc
+from fxcc.backend import Backend
+
+# What may run in PyTorch.
+HEAVY = "mm|convolution|attention"
+
+
+class OnCpu(unittest.TestCase):
+    place, width, image = "cpu", 2, 32
+
+    def setUp(self):
+        torch.manual_seed(0)
+        torch.compiler.reset()
+        warnings.simplefilter("error", fxcc.FallbackWarning)
+        self.backend = Backend()
+
+    def compile(self, model, **options):
+        return torch.compile(copy.deepcopy(model), backend=self.backend, fullgraph=True, **options)
+
+    def tearDown(self):
+        self.backend.check()
+        self.assertTrue(self.backend.graphs and all(graph.parts for graph in self.backend.graphs))
+        for fallback in self.backend.fallbacks:
+            self.assertRegex(fallback.op, HEAVY, fallback.reason)
+
+    @torch.no_grad()
+    def test_llama_at_changing_sizes(self):
+        model = models.llama().to(self.place)
+        compiled = self.compile(model, dynamic=True)
+        for sizes in ((2, 7), (3, 12)):
+            tokens = torch.randint(models.VOCABULARY, sizes, device=self.place)
+            assert_close(compiled(tokens), model(tokens), rtol=1e-4, atol=1e-4)
+        self.assertEqual(len(self.backend.graphs), 1)
+
+    @torch.no_grad()
+    def test_resnet18(self):
+        model = models.resnet18(self.width, 10).eval().to(self.place)
+        images = torch.randn(2, 3, self.image, self.image, device=self.place)
+        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+            assert_close(self.compile(model)(images), model(images), rtol=1e-4, atol=1e-4)
+
+    def test_a_gpt_trains_as_in_eager(self):
+        model = models.Gpt().to(self.place)
+        got, wanted = (models.losses(m, self.place) for m in (self.compile(model), model))
+        assert_close(got, wanted, rtol=1e-3, atol=0)
+        self.assertLess(got[-1], got[0] / 2)
+        self.assertEqual([graph.kind for graph in self.backend.graphs], ["forward", "backward"])
+
+
+@unittest.skipUnless(torch.cuda.is_available(), "there is no GPU")
+class OnCuda(OnCpu):
+    place, width, image = "cuda", 64, 224
+
+
+def train_as_a_rank(rank, meeting_place):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", f"file://{meeting_place}", rank=rank, world_size=2)
+    warnings.simplefilter("error", fxcc.FallbackWarning)
+    torch.manual_seed(0)
+    model, backend = models.Gpt(layers=1), Backend()
+    # Small buckets make Dynamo cut the model, so that reductions overlap the backward pass.
+    ours = DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=0.008)
+    got = models.losses(torch.compile(ours, backend=backend), "cpu", seed=rank)
+    wanted = models.losses(DistributedDataParallel(model), "cpu", seed=rank)
+    assert_close(got, wanted, rtol=1e-3, atol=0)
+    assert got[-1] < got[0] / 2
+    assert sum(graph.kind == "backward" and bool(graph.parts) for graph in backend.graphs) > 1
+
+    weights = torch.nn.utils.parameters_to_vector(ours.parameters()).detach()
+    both = [torch.empty_like(weights) for _ in range(2)]
+    dist.all_gather(both, weights)
+    assert torch.equal(*both)
+
+    def mean_of_squares(x):
+        squares = x * x
+        dist.all_reduce(squares)
+        return squares / 2
+
+    backend = Backend()
+    mean = torch.compile(mean_of_squares, backend=backend, fullgraph=True)
+    assert_close(mean(torch.full((5,), rank + 1.0)), torch.full((5,), 2.5))
+    assert any("all_reduce" in fallback.op for fallback in backend.fallbacks)
+    dist.destroy_process_group()
+
+
+class Distributed(unittest.TestCase):
+    def test_two_ranks_train_as_in_eager(self):
+        with tempfile.TemporaryDirectory() as folder:
+            torch.multiprocessing.spawn(train_as_a_rank, (f"{folder}/store",), nprocs=2)
