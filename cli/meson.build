@@ -1,5 +1,6 @@
 command_sources = files(
   'bench.c',
+  'cache.c',
   'check.c',
   'compare.c',
   'compile.c',

@@ -21,10 +21,13 @@ static const Command commands[] = {
      "Needs no GPU. A size that nothing settles is taken as 128."},
     {"ops", ops_command, false, "List the supported ops",
      "Prints a line for each form of an op: its family, name and parameters, between tabs.", true},
+    {"cache", cache_command, false, "Show or clear the cache of compiled kernels",
+     "FXCC_CACHE_DIR moves it and FXCC_CACHE_MB bounds it. Clearing is safe while it is in use.",
+     true},
 };
 
 // A bit for each row of `commands`.
-enum { RUN = 1, COMPILE = 2, CHECK = 4, BENCH = 8, EXPLAIN = 16, ALL = 31 };
+enum { RUN = 1, COMPILE = 2, CHECK = 4, BENCH = 8, EXPLAIN = 16, ALL = 31, CACHE = 64 };
 
 static const char *const device_words[] = {
     [FXCC_DEVICE_CUDA] = "cuda", [FXCC_DEVICE_EMU] = "emu", [FXCC_DEVICE_CPU] = "cpu"};
@@ -123,6 +126,10 @@ static bool set_json(Options *options, const char *text) {
     return options->json = true;
 }
 
+static bool set_clear(Options *options, const char *text) {
+    return options->clears = true;
+}
+
 static bool set_brief(Options *options, const char *text) {
     return options->brief = true;
 }
@@ -164,7 +171,8 @@ static const Flag flags[] = {
      "also count each kernel's registers and spills, with NVRTC"},
     {"--jobs", "-j", "N", CHECK | BENCH, set_jobs, "a count from 1 to 256",
      "threads that compile (default: one for each core)"},
-    {"--json", NULL, NULL, BENCH | EXPLAIN, set_json, NULL, "print JSON, one object on a line"},
+    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE, set_json, NULL, "print JSON, one object on a line"},
+    {"--clear", NULL, NULL, CACHE, set_clear, NULL, "first remove all cubins and tuning records"},
     {"--brief", NULL, NULL, BENCH, set_brief, NULL, "print one line for each graph and schedule"},
 };
 

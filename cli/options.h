@@ -30,6 +30,7 @@ struct Options {
     fxcc_device_kind device;
     uint64_t seed;
     fxcc_form form;
+    bool clears;
     int arch, multiprocessors, jobs;
     bool json, brief, registers;
 };
@@ -40,6 +41,7 @@ const char *device_word(fxcc_device_kind kind);
 
 ExitStatus run_command(const Options *options);
 ExitStatus compile_command(const Options *options);
+ExitStatus cache_command(const Options *options);
 ExitStatus check_command(const Options *options);
 ExitStatus bench_command(const Options *options);
 ExitStatus explain_command(const Options *options);

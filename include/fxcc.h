@@ -261,6 +261,20 @@ typedef struct {
 FXCC_API fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,
                                         fxcc_timing *timing, fxcc_error **error);
 
+// The disk cache, where FXCC_CACHE_DIR and FXCC_CACHE_MB place it. Other processes may be using it.
+
+typedef struct {
+    size_t struct_size;
+    fxcc_bytes folder; // the caller frees it; empty where the environment names no place
+    int64_t cubins, tunings;
+    int64_t bytes, capacity;
+    int is_distrusted; // the folder is not this user's alone, so it is not used
+} fxcc_cache_info;
+
+FXCC_API fxcc_status fxcc_cache_describe(fxcc_cache_info *info, fxcc_error **error);
+// Removes this user's cubins and tuning records.
+FXCC_API fxcc_status fxcc_cache_clear(fxcc_error **error);
+
 // Inspection. None of it needs a GPU, and none of it adds a variant to the program.
 
 typedef struct {

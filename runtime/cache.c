@@ -4,6 +4,7 @@
 #include "runtime/cache.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -20,6 +21,7 @@
 enum { SHARDS = 16, DEFAULT_MEGABYTES = 512, NAME_BYTES = 64 };
 
 static const char entry_magic[8] = "fxcc\0k1";
+static const char tuning_suffix[] = ".tuning";
 
 typedef struct {
     uint64_t checksum; // of the rest of the file
@@ -45,7 +47,7 @@ Cache cache_from_environment(Context *cx) {
              "FXCC_CACHE_MB is '%s'; set it to a whole number of megabytes, or to 0 for no cache",
              limit);
     uint64_t megabytes = limit ? strtoull(limit, NULL, 10) : DEFAULT_MEGABYTES;
-    if (!root || !megabytes)
+    if (!root)
         return (Cache){0};
     return (Cache){format(cx, "%s/kernels-%u", root, geteuid()), MIN(megabytes, UINT32_MAX) << 20};
 }
@@ -69,8 +71,13 @@ static void make_folders(const char *folder) {
     }
 }
 
-// The key's shard, or -1. Entries are code that will run, so a folder that another user could have
-// written is not used.
+// Entries are code that will run, so a folder that another user could have written is not used.
+static bool is_trusted(const struct stat *folder) {
+    return S_ISDIR(folder->st_mode) && folder->st_uid == geteuid() &&
+           !(folder->st_mode & (S_IWGRP | S_IWOTH));
+}
+
+// The key's shard, or -1.
 static int open_shard(const Cache *cache, CacheKey key, bool create) {
     enum { FLAGS = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC };
     if (!cache->folder)
@@ -81,8 +88,7 @@ static int open_shard(const Cache *cache, CacheKey key, bool create) {
     if (folder < 0)
         return -1;
     struct stat status;
-    if (!fstat(folder, &status) && status.st_uid == geteuid() &&
-        !(status.st_mode & (S_IWGRP | S_IWOTH))) {
+    if (!fstat(folder, &status) && is_trusted(&status)) {
         const char name[] = {"0123456789abcdef"[key.low % SHARDS], '\0'};
         if (create)
             (void)mkdirat(folder, name, S_IRWXU);
@@ -92,8 +98,9 @@ static int open_shard(const Cache *cache, CacheKey key, bool create) {
     return shard;
 }
 
-static void name_entry(char name[NAME_BYTES], CacheKey key) {
-    (void)snprintf(name, NAME_BYTES, "%016" PRIx64 "%016" PRIx64, key.high, key.low);
+static void name_entry(char name[NAME_BYTES], CacheKey key, bool is_tuning) {
+    (void)snprintf(name, NAME_BYTES, "%016" PRIx64 "%016" PRIx64 "%s", key.high, key.low,
+                   is_tuning ? tuning_suffix : "");
 }
 
 static uint64_t checksum(const Header *header, const char *data, size_t length) {
@@ -133,7 +140,7 @@ Image cache_get(Context *cx, const Cache *cache, CacheKey key) {
     if (shard < 0)
         return (Image){0};
     char name[NAME_BYTES];
-    name_entry(name, key);
+    name_entry(name, key, cache->of_tunings);
     Lookup lookup = {cache, key,
                      openat(shard, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
     close(shard);
@@ -183,7 +190,7 @@ static void evict(Context *cx, void *data) {
 }
 
 // Nothing is flushed to the disk: a file that a crash tore fails its checksum.
-static void write_entry(int shard, CacheKey key, Image image) {
+static void write_entry(const Cache *cache, int shard, CacheKey key, Image image) {
     Header header = {.key = key, .registers = image.registers, .spill_bytes = image.spill_bytes};
     memcpy(header.magic, entry_magic, sizeof entry_magic);
     header.checksum = checksum(&header, image.data, image.length);
@@ -191,8 +198,8 @@ static void write_entry(int shard, CacheKey key, Image image) {
     if (getentropy(&unique, sizeof unique))
         return;
     char name[NAME_BYTES], draft[NAME_BYTES + 1] = ".";
-    name_entry(name, key);
-    name_entry(draft + 1, unique);
+    name_entry(name, key, cache->of_tunings);
+    name_entry(draft + 1, unique, false);
     int file = openat(shard, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (file < 0)
         return;
@@ -214,7 +221,37 @@ void cache_put(const Cache *cache, CacheKey key, Image image) {
     }
     Context scratch = {0};
     if (context_try(&scratch, evict, &(Eviction){listing, share - bytes}))
-        write_entry(shard, key, image);
+        write_entry(cache, shard, key, image);
     context_release(&scratch);
     closedir(listing);
+}
+
+static void count_file(Census *census, int shard, const char *name, bool clears) {
+    struct stat status;
+    if (fstatat(shard, name, &status, AT_SYMLINK_NOFOLLOW) || !S_ISREG(status.st_mode))
+        return;
+    if (clears && (!unlinkat(shard, name, 0) || errno == ENOENT))
+        return;
+    if (clears)
+        census->refusal = errno;
+    census->bytes += status.st_size;
+    if (name[0] != '.')
+        ++*(strstr(name, tuning_suffix) ? &census->tunings : &census->cubins);
+}
+
+Census cache_census(const Cache *cache, bool clears) {
+    struct stat status;
+    Census census = {.is_distrusted =
+                         cache->folder && !lstat(cache->folder, &status) && !is_trusted(&status)};
+    for (uint64_t i = 0; i < SHARDS; i++) {
+        int shard = open_shard(cache, (CacheKey){.low = i}, false);
+        DIR *listing = shard < 0 ? NULL : fdopendir(shard);
+        for (const struct dirent *entry; listing && (entry = readdir(listing));)
+            count_file(&census, shard, entry->d_name, clears);
+        if (listing)
+            closedir(listing);
+        else if (shard >= 0)
+            close(shard);
+    }
+    return census;
 }

@@ -2,6 +2,7 @@ library_sources += files(
   'api.c',
   'binding.c',
   'cache.c',
+  'cache_api.c',
   'cubins.c',
   'cuda.c',
   'device.c',

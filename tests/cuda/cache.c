@@ -101,7 +101,7 @@ static void the_environment_places_and_sizes_it(Context *cx) {
     setenv("HOME", "/home/someone", 1);
     assert_contains(cache_from_environment(cx).folder, "/home/someone/.cache/fxcc/kernels-");
     setenv("FXCC_CACHE_MB", "0", 1);
-    assert_null(cache_from_environment(cx).folder);
+    assert_int_equal(cache_from_environment(cx).capacity, 0);
     setenv("FXCC_CACHE_MB", "1G", 1);
     assert_contains(failure_of(cx, read_settings, NULL), "FXCC_CACHE_MB is '1G'");
 }
