@@ -5,14 +5,26 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool emit(Problem *problem, const Options *options, Job *job, Output *output) {
-    if (options->form == FXCC_EMIT_CUBIN && isatty(fileno(output->stream)))
-        return complain(problem, EXIT_BAD_INPUT, "a cubin is binary; give -o a file");
+static fxcc_status produce(const Options *options, Job *job, fxcc_bytes *bytes,
+                           fxcc_bytes *warnings, fxcc_error **error) {
+    fxcc_bundle_options bundle = {sizeof bundle,       options->archs,
+                                  options->arch_count, options->multiprocessors,
+                                  options->ranges,     options->range_count};
+    if (options->emits_bundle)
+        return fxcc_program_bundle(job->program, &job->sizes, &bundle, bytes, warnings, error);
     fxcc_inspect_options target = inspect_options(options);
-    fxcc_bytes bytes, warnings;
     job->sizes.fallback = FALLBACK_SIZE;
-    bool ok = succeeded(problem, fxcc_program_emit(job->program, options->form, &job->sizes,
-                                                   &target, &bytes, &warnings, &problem->error));
+    return fxcc_program_emit(job->program, options->form, &job->sizes, &target, bytes, warnings,
+                             error);
+}
+
+static bool emit(Problem *problem, const Options *options, Job *job, Output *output) {
+    if ((options->emits_bundle || options->form == FXCC_EMIT_CUBIN) &&
+        isatty(fileno(output->stream)))
+        return complain(problem, EXIT_BAD_INPUT, "a %s is binary; give -o a file",
+                        options->emits_bundle ? "bundle" : "cubin");
+    fxcc_bytes bytes, warnings;
+    bool ok = succeeded(problem, produce(options, job, &bytes, &warnings, &problem->error));
     if (warnings.data)
         (void)fputs(warnings.data, stderr);
     // The passes that ran before a failure are worth reading; a file is dropped all the same.

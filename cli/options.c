@@ -11,7 +11,8 @@ static const Command commands[] = {
      "Prints each output's type and first values, or writes them all to --outputs.\n"
      "Inputs that --inputs does not hold are random."},
     {"compile", compile_command, false, "Print a graph's CUDA C, or another stage of it",
-     "Needs no GPU. A size that nothing settles is taken as 128."},
+     "Needs no GPU. A size that nothing settles is taken as 128, except in a bundle.\n"
+     "A bundle runs without NVRTC. It takes ranges and lists: --dim s0=1..256 --arch sm_80,sm_90."},
     {"check", check_command, true, "Compare the kernels with the reference evaluator",
      "Both get the same inputs and seed. Each graph is checked under each --schedule."},
     {"bench", bench_command, true, "Time each kernel on the GPU, against a plain copy",
@@ -73,12 +74,24 @@ static bool set_device(Options *options, const char *text) {
 static bool set_form(Options *options, const char *text) {
     int form = find_word(form_words, COUNT_OF(form_words), text);
     options->form = form < 0 ? FXCC_EMIT_CUDA : (fxcc_form)form;
-    return form >= 0;
+    options->emits_bundle = !strcmp(text, "bundle");
+    return form >= 0 || options->emits_bundle;
+}
+
+static bool add_range(Options *options, const char *text, const char *equals, const char *dots) {
+    fxcc_range *range = &options->ranges[options->range_count++];
+    range->name = formatted("%.*s", (int)(equals - text), text);
+    char *lowest = formatted("%.*s", (int)(dots - equals - 1), equals + 1);
+    bool ok = read_integer(lowest, &range->lowest) && read_integer(dots + 2, &range->highest);
+    free(lowest);
+    return ok;
 }
 
 static bool add_dim(Options *options, const char *text) {
-    const char *equals = strchr(text, '=');
+    const char *equals = strchr(text, '='), *dots = equals ? strstr(equals, "..") : NULL;
     int64_t value;
+    if (dots && equals != text)
+        return add_range(options, text, equals, dots);
     if (!equals || equals == text || !read_integer(equals + 1, &value))
         return false;
     options->dims[options->dim_count++] =
@@ -94,7 +107,16 @@ static bool set_seed(Options *options, const char *text) {
 }
 
 static bool set_arch(Options *options, const char *text) {
-    return read_count(strncmp(text, "sm_", 3) ? text : text + 3, 999, &options->arch);
+    char *list = formatted("%s", text), *rest = list;
+    bool ok = true;
+    options->arch_count = 0;
+    for (const char *word; ok && (word = strsep(&rest, ","));)
+        ok = options->arch_count < MOST_ARCHS &&
+             read_count(strncmp(word, "sm_", 3) ? word : word + 3, 999,
+                        &options->archs[options->arch_count++]);
+    options->arch = options->archs[0];
+    free(list);
+    return ok;
 }
 
 static bool set_multiprocessors(Options *options, const char *text) {
@@ -157,8 +179,8 @@ static const Flag flags[] = {
      "write out0, out1, ... and mutated inputs as safetensors"},
     {"--seed", NULL, "N", RUN | CHECK | BENCH, set_seed, "a 64-bit integer",
      "seeds the graph's random numbers and the random inputs"},
-    {"--emit", NULL, "FORM", COMPILE, set_form, "graph, ir, plan, cuda, ptx or cubin",
-     "graph, ir, plan, cuda (the default), ptx or cubin"},
+    {"--emit", NULL, "FORM", COMPILE, set_form, "graph, ir, plan, cuda, ptx, cubin or bundle",
+     "graph, ir, plan, cuda (the default), ptx, cubin or bundle"},
     {"--output", "-o", "FILE", COMPILE, set_output, "the name of a file",
      "write there, not to standard output"},
     {"--schedule", NULL, "TEXT", ALL, add_schedule, "a schedule",
@@ -171,7 +193,8 @@ static const Flag flags[] = {
      "also count each kernel's registers and spills, with NVRTC"},
     {"--jobs", "-j", "N", CHECK | BENCH, set_jobs, "a count from 1 to 256",
      "threads that compile (default: one for each core)"},
-    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE, set_json, NULL, "print JSON, one object on a line"},
+    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE, set_json, NULL,
+     "print JSON, one object on a line"},
     {"--clear", NULL, NULL, CACHE, set_clear, NULL, "first remove all cubins and tuning records"},
     {"--brief", NULL, NULL, BENCH, set_brief, NULL, "print one line for each graph and schedule"},
 };
@@ -275,6 +298,10 @@ static bool check_combination(Problem *problem, const Options *options, const Co
     if (from_stdin > 1)
         return complain(problem, EXIT_BAD_INPUT,
                         "standard input can be read once; name a file for the other");
+    if (!options->emits_bundle && (options->range_count || options->arch_count > 1))
+        return complain(problem, EXIT_BAD_INPUT,
+                        "only --emit bundle takes ranges and lists; give %s",
+                        options->range_count ? "each --dim one value" : "one architecture");
     if (options->json && options->brief)
         return complain(problem, EXIT_BAD_INPUT, "give --json or --brief, not both");
     for (int i = 0; i < options->dim_count; i++)
@@ -290,6 +317,7 @@ bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
     *options = (Options){.graphs = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .schedules = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .dims = allocate((size_t)argc, sizeof(fxcc_dim)),
+                         .ranges = allocate((size_t)argc, sizeof(fxcc_range)),
                          .form = FXCC_EMIT_CUDA};
     if (argc < 2)
         return complain(problem, EXIT_BAD_INPUT, "no command was given; see fxcc --help");
@@ -319,6 +347,9 @@ bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
 void options_free(Options *options) {
     for (int i = 0; i < options->dim_count; i++)
         free((char *)options->dims[i].name);
+    for (int i = 0; i < options->range_count; i++)
+        free((char *)options->ranges[i].name);
+    free(options->ranges);
     free(options->dims);
     free((void *)options->graphs.items);
     free((void *)options->schedules.items);

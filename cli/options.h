@@ -3,6 +3,8 @@
 
 #include "problem.h"
 
+enum { MOST_ARCHS = 32 };
+
 typedef struct Options Options;
 
 typedef struct {
@@ -30,7 +32,10 @@ struct Options {
     fxcc_device_kind device;
     uint64_t seed;
     fxcc_form form;
-    bool clears;
+    bool clears, emits_bundle;
+    fxcc_range *ranges;
+    int range_count;
+    int archs[MOST_ARCHS], arch_count;
     int arch, multiprocessors, jobs;
     bool json, brief, registers;
 };

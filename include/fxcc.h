@@ -105,6 +105,12 @@ typedef struct {
     int64_t value;
 } fxcc_dim;
 
+// The values of a size symbol, with both ends.
+typedef struct {
+    const char *name;
+    int64_t lowest, highest;
+} fxcc_range;
+
 // What settles the size symbols: `dims` first, then `inputs`, then values that the graph states.
 typedef struct {
     size_t struct_size;
@@ -112,7 +118,8 @@ typedef struct {
     int dim_count;
     const fxcc_value *inputs; // NULL, or one for each input; they are checked against the graph
     int input_count;
-    int64_t fallback; // if above zero, the value of any symbol that nothing else settles
+    int64_t fallback;  // if above zero, the value of any symbol that nothing else settles
+    int any_alignment; // launches may bring tensors that are aligned only to their elements
 } fxcc_sizes;
 
 // An input or an output at known sizes.
@@ -142,8 +149,8 @@ typedef struct {
     const char *schedule; // overrides each kernel's schedule where it applies
 } fxcc_program_options;
 
-// Reads the graph; kernels are compiled when sizes are known. Copies what it needs of its
-// arguments.
+// Reads a graph, whose kernels are compiled when sizes are known, or a bundle. Copies what it needs
+// of its arguments.
 FXCC_API fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t length,
                                          const fxcc_program_options *options, fxcc_error **error);
 // Its instances keep it alive until they are destroyed too.
@@ -155,6 +162,8 @@ FXCC_API const char *fxcc_program_input_name(const fxcc_program *program, int in
 FXCC_API fxcc_kind fxcc_program_input_kind(const fxcc_program *program, int index);
 FXCC_API int fxcc_program_symbol_count(const fxcc_program *program);
 FXCC_API const char *fxcc_program_symbol_name(const fxcc_program *program, int index);
+// The values that a bundle was made for; without a bundle, all of them.
+FXCC_API fxcc_range fxcc_program_symbol_range(const fxcc_program *program, int index);
 // Whether the graph returns a tuple or a list, rather than one bare value.
 FXCC_API int fxcc_program_returns_tuple(const fxcc_program *program);
 // How many variants have been compiled so far.
@@ -162,6 +171,21 @@ FXCC_API int fxcc_program_variant_count(fxcc_program *program);
 // What reading and compiling have warned of so far, ready to print.
 FXCC_API fxcc_status fxcc_program_warnings(fxcc_program *program, fxcc_bytes *text,
                                            fxcc_error **error);
+
+typedef struct {
+    size_t struct_size;
+    const int *archs; // 90 for sm_90, which is the default
+    int arch_count;
+    int multiprocessors;      // to schedule for; the default is each architecture's usual count
+    const fxcc_range *ranges; // a symbol without one has the one value that `sizes` gives it
+    int range_count;
+} fxcc_bundle_options;
+
+// Compiles ahead of time, with no GPU, into bytes that fxcc_program_create reads in this and every
+// later release, and that run without NVRTC. The caller frees both results; `warnings` may be NULL.
+FXCC_API fxcc_status fxcc_program_bundle(const fxcc_program *program, const fxcc_sizes *sizes,
+                                         const fxcc_bundle_options *options, fxcc_bytes *bytes,
+                                         fxcc_bytes *warnings, fxcc_error **error);
 
 // Devices
 
@@ -242,7 +266,8 @@ typedef struct {
 // Allocates nothing, never synchronises, and can be captured in a CUDA graph.
 FXCC_API fxcc_status fxcc_instance_launch(fxcc_instance *instance, const fxcc_launch *launch,
                                           fxcc_error **error);
-// Prepares, then launches. Where `launch` has no inputs, those of `sizes` are used.
+// Prepares for the launch's alignment, then launches. Where `launch` has no inputs, those of
+// `sizes` are used.
 FXCC_API fxcc_status fxcc_instance_run(fxcc_instance *instance, const fxcc_sizes *sizes,
                                        const fxcc_launch *launch, fxcc_error **error);
 // Waits for the stream. FXCC_ERROR_INDEX, naming the node and the value, if a launch since the last

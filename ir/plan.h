@@ -50,6 +50,7 @@ typedef struct {
     Target target;
     const char *forced_schedule; // NULL, or what overrides each kernel's
     const int *input_alignment;  // NULL, or for each input the bytes that divide its address
+    bool has_loose_outputs;      // outputs are aligned only to their elements
 
     VEC(Port) inputs, outputs;
     IntList *operands; // for each graph node, the nodes that it reads

@@ -193,6 +193,15 @@ static int alignment_of(const Binder *binder, int position) {
     return start % PACKET_BYTES ? size : PACKET_BYTES;
 }
 
+Binding uniform_binding(Context *cx, const fxcc_program *program, const int64_t *symbols,
+                        bool is_loose) {
+    int *alignment = NEW_ARRAY(cx, int, program->signature.inputs.count + 1), *next = alignment;
+    EACH (port, program->signature.inputs)
+        *next++ =
+            is_loose && port->view.buffer ? dtype_size(port->view.buffer->dtype) : PACKET_BYTES;
+    return (Binding){symbols, alignment, is_loose};
+}
+
 Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *sizes) {
     const Graph *graph = program->signature.graph;
     Binder binder = {cx,
@@ -213,11 +222,15 @@ Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *s
         if (binder.sizes.inputs[i].kind != FXCC_NONE)
             check_kind(&binder, i);
     settle_the_rest(&binder);
+    bool is_loose = binder.sizes.any_alignment;
     int *alignment = NEW_ARRAY(cx, int, graph->parameters.count + 1);
     for (int i = 0; i < graph->parameters.count; i++) {
         if (i < binder.sizes.input_count && binder.sizes.inputs[i].kind != FXCC_NONE)
             check_sizes(&binder, i);
         alignment[i] = alignment_of(&binder, i);
+        // A bundle has no variants for each way in which some of the inputs may be misaligned.
+        is_loose |= program->bundle && alignment[i] < PACKET_BYTES;
     }
-    return (Binding){binder.values, alignment};
+    return is_loose ? uniform_binding(cx, program, binder.values, true)
+                    : (Binding){binder.values, alignment};
 }

@@ -163,17 +163,21 @@ static void read_memory(Context *cx, fxcc_device *device, void *to, const void *
               &(Transfer){device->state, (uintptr_t)from, bytes, NULL, to, stream});
 }
 
-static void *load_plan(Context *cx, fxcc_device *device, Plan *plan) {
+void *load_compiled_plan(Context *cx, fxcc_device *device, const Plan *plan, const Cubins *cubins) {
     EACH (launch, plan->launches) {
         const Routine *routine = launch->parts.items[0]->routine;
-        if (!routine)
+        if (launch->code)
             continue;
         cx->at = plan->graph->nodes.items[routine->node].at;
         fail(cx, FAIL_UNSUPPORTED, "'%s' cannot run on the device 'cuda'; use 'cpu'",
              routine->name);
     }
+    return load_cubins(cx, device, plan->launches.items, plan->launches.count, cubins);
+}
+
+static void *load_plan(Context *cx, fxcc_device *device, Plan *plan) {
     generate_code(cx, plan);
-    return load_launches(cx, device, plan->launches.items, plan->launches.count);
+    return load_compiled_plan(cx, device, plan, NULL);
 }
 
 static void run_plan(Context *cx, fxcc_device *device, const Run *run) {

@@ -2,6 +2,7 @@
 // and launches kernels, timing.c times them.
 #pragma once
 
+#include "runtime/cubins.h"
 #include "runtime/device.h"
 #include "runtime/driver.h"
 
@@ -26,6 +27,11 @@ void cuda_call_quietly(const Cuda *cuda, void (*body)(Context *, void *), void *
 
 // The kernels of some launches, for every GPU of the device's kind. `cx` is only for failing.
 void *load_launches(Context *cx, fxcc_device *device, const Launch *launches, int count);
+// The same with `cubins`, unless that is NULL, in place of the launches' code.
+void *load_cubins(Context *cx, fxcc_device *device, const Launch *launches, int count,
+                  const Cubins *cubins);
+// What the backend's `load` does after writing the code. `cubins` may be NULL, as above.
+void *load_compiled_plan(Context *cx, fxcc_device *device, const Plan *plan, const Cubins *cubins);
 void unload_launches(void *loaded);
 // Readies a module in the device's context. The result is for free().
 void *bind_launches(Context *cx, fxcc_device *device, void *module);

@@ -63,7 +63,7 @@ static void emit(Context *cx, void *data) {
         fail(cx, FAIL_ARGUMENT, "%d is not a form that fxcc %s emits", (int)job->form,
              FXCC_VERSION);
     if (job->form == FXCC_EMIT_GRAPH)
-        graph_print(cx, &job->text, job->program->signature.graph);
+        graph_print(cx, &job->text, program_graph(cx, job->program));
     Image image = job->form == FXCC_EMIT_GRAPH ? image_of(&job->text) : compile_to_form(cx, job);
     const char *warnings =
         format(cx, "%s%s", text_string(&job->program->cx.warnings), text_string(&cx->warnings));

@@ -21,6 +21,7 @@ typedef struct {
 
     Target target;
     Extent extent;
+    const char *schedule;   // NULL for the program's
     Binding binding;        // what the variant is compiled for
     const int64_t *symbols; // what it is described at
     bool counts_registers;
@@ -158,6 +159,8 @@ static void describe_plan(Context *cx, void *data) {
     fxcc_report *report = &job->owned->report;
     Plan *plan = NEW(cx, Plan);
     begin_plan(cx, plan, job->program, job->target, job->binding);
+    if (job->schedule)
+        plan->forced_schedule = job->schedule;
     run_passes(cx, plan, job->extent, NULL);
     if (job->extent == UP_TO_LAUNCHES)
         generate_code(cx, plan);
@@ -218,9 +221,11 @@ static void report_on_instance(Context *cx, void *data) {
     if (!variant)
         fail(cx, FAIL_ARGUMENT, "the instance is not prepared; call fxcc_instance_prepare first");
     job->program = job->instance->program;
-    job->target = variant->plan.target;
+    job->target = variant->made_for;
+    job->schedule = variant->plan.forced_schedule;
     job->extent = variant->backend->extent;
-    job->binding = (Binding){variant->cx.examples, variant->plan.input_alignment};
+    job->binding = (Binding){variant->cx.examples, variant->plan.input_alignment,
+                             variant->plan.has_loose_outputs};
     job->symbols = job->instance->symbols;
     make_report(cx, job);
 }

@@ -96,11 +96,7 @@ typedef struct {
     const fxcc_launch *launch;
 } Request;
 
-static void prepare(Context *cx, void *data) {
-    Request *request = data;
-    fxcc_instance *instance = request->instance;
-    require_argument(cx, instance, "the instance");
-    Binding binding = bind_sizes(cx, instance->program, request->sizes);
+void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     size_t symbol_bytes = (size_t)fxcc_program_symbol_count(instance->program) * sizeof(int64_t);
     const Variant *variant = instance->variant;
     if (!variant || !variant_serves(variant, binding))
@@ -132,6 +128,13 @@ static void prepare(Context *cx, void *data) {
     reserve_workspace(cx, instance, instance->workspace_bytes);
     memcpy(instance->symbols, binding.symbols, symbol_bytes);
     instance->variant = variant;
+}
+
+static void prepare(Context *cx, void *data) {
+    Request *request = data;
+    require_argument(cx, request->instance, "the instance");
+    instance_prepare(cx, request->instance,
+                     bind_sizes(cx, request->instance->program, request->sizes));
 }
 
 fxcc_status fxcc_instance_prepare(fxcc_instance *instance, const fxcc_sizes *sizes,
@@ -234,7 +237,8 @@ static char *address_of(Context *cx, const fxcc_instance *instance, const fxcc_l
     if (given && (uintptr_t)(given - offset) % (unsigned)buffer->alignment)
         fail(cx, FAIL_ARGUMENT, "%s %d is not aligned to %d bytes; %s",
              is_input ? "input" : "output", buffer->position, buffer->alignment,
-             is_input ? "prepare with this address" : "give it an allocation of its own");
+             buffer->alignment > dtype_size(buffer->dtype) ? "prepare with any_alignment set"
+                                                           : "that is the size of its elements");
     return given ? given - offset : NULL;
 }
 
@@ -278,9 +282,43 @@ fxcc_status fxcc_instance_launch(fxcc_instance *instance, const fxcc_launch *opt
     return api_call(launch, &(Request){instance, NULL, options}, error);
 }
 
+// Whether a tensor of the launch is off a packet's boundary, unless `binding` already allows it.
+static bool is_misaligned(const fxcc_instance *instance, const fxcc_launch *launch,
+                          Binding binding) {
+    const Plan *plan = &instance->variant->plan;
+    for (int i = 0; launch->inputs && i < MIN(launch->input_count, plan->inputs.count); i++) {
+        const Buffer *buffer = plan->inputs.items[i].view.buffer;
+        if (buffer && buffer->position == i && launch->inputs[i] &&
+            ((uintptr_t)launch->inputs[i] - (uintptr_t)instance->offsets[buffer->id]) &
+                (uintptr_t)(binding.alignment[i] - 1))
+            return true;
+    }
+    for (int i = 0; launch->outputs && i < MIN(launch->output_count, plan->outputs.count); i++) {
+        const Buffer *buffer = plan->outputs.items[i].view.buffer;
+        if (buffer && buffer->kind == BUFFER_OUTPUT && buffer->position == i &&
+            (uintptr_t)launch->outputs[i] % PACKET_BYTES)
+            return true;
+    }
+    return false;
+}
+
+// Which addresses count is known only from a prepared variant. Asking the last one first spares a
+// host whose tensors are always misaligned two changes of variant in each call.
+static void prepare_for(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
+                        Binding binding) {
+    bool is_loose = instance->variant && instance->variant->plan.has_loose_outputs &&
+                    is_misaligned(instance, launch, binding);
+    if (!is_loose)
+        instance_prepare(cx, instance, binding);
+    if (is_loose || is_misaligned(instance, launch, binding))
+        instance_prepare(cx, instance,
+                         uniform_binding(cx, instance->program, binding.symbols, true));
+}
+
 static void prepare_and_launch(Context *cx, void *data) {
     Request *request = data;
-    prepare(cx, request);
+    require_argument(cx, request->instance, "the instance");
+    Binding binding = bind_sizes(cx, request->instance->program, request->sizes);
     fxcc_sizes sizes;
     fxcc_launch own;
     read_options(cx, &sizes, sizeof sizes, request->sizes);
@@ -293,6 +331,7 @@ static void prepare_and_launch(Context *cx, void *data) {
         own.inputs = inputs;
         own.input_count = sizes.input_count;
     }
+    prepare_for(cx, request->instance, &own, binding);
     launch(cx, &(Request){request->instance, NULL, &own});
 }
 
@@ -306,7 +345,8 @@ static void check(Context *cx, void *data) {
     fxcc_instance *instance = request->instance;
     require_argument(cx, instance, "the instance");
     fxcc_device *device = instance->device;
-    const Graph *graph = instance->program->signature.graph;
+    const Graph *graph =
+        instance->variant ? instance->variant->plan.graph : instance->program->signature.graph;
     Control *seen = NEW(cx, Control);
     device->backend->read(cx, device, seen, instance->control, offsetof(Control, tickets),
                           request->launch->stream);

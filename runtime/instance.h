@@ -19,6 +19,7 @@ struct fxcc_instance {
     size_t workspace_bytes;
 };
 
+void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding);
 // Checks a launch's pointers and resolves them to the addresses of buffers.
 Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch);
 fxcc_port describe_port(const Plan *plan, const int64_t *symbols, bool is_input, int index);

@@ -49,11 +49,10 @@ void unload_launches(void *loaded) {
 
 static void check_loaded(Context *cx, const Driver *driver, CUresult result) {
     if (result == DRIVER_INVALID_IMAGE || result == DRIVER_NO_BINARY_FOR_GPU)
-        fail(
-            cx, FAIL_UNAVAILABLE,
-            "the NVIDIA driver refuses NVRTC's output: %s; update the driver, or set FXCC_NVRTC to "
-            "an NVRTC of the driver's CUDA version",
-            driver_error_text(cx, driver, result));
+        fail(cx, FAIL_UNAVAILABLE,
+             "the NVIDIA driver refuses NVRTC's output: %s; update the driver, or compile with "
+             "FXCC_NVRTC set to an NVRTC of the driver's CUDA version",
+             driver_error_text(cx, driver, result));
     driver_check(cx, driver, result, "load the kernels");
 }
 
@@ -61,6 +60,7 @@ typedef struct {
     fxcc_device *device;
     const Launch *launches;
     int count;
+    const Cubins *given;
     Cubins cubins;
     Module *module;
 } Loading;
@@ -104,14 +104,21 @@ static void load_in_context(Context *cx, void *data) {
 
 static void compile_and_load(Context *cx, void *data) {
     Loading *job = data;
-    job->cubins = compile_launches(cx, job->launches, job->count, job->device->target.arch);
+    job->cubins = job->given
+                      ? *job->given
+                      : compile_launches(cx, job->launches, job->count, job->device->target.arch);
     cuda_call(cx, job->device->state, load_in_context, job);
 }
 
 void *load_launches(Context *cx, fxcc_device *device, const Launch *launches, int count) {
+    return load_cubins(cx, device, launches, count, NULL);
+}
+
+void *load_cubins(Context *cx, fxcc_device *device, const Launch *launches, int count,
+                  const Cubins *cubins) {
     // The driver copies the cubins, so they and their sources need not live as long as `cx`.
     Context scratch = {0};
-    Loading job = {device, launches, count};
+    Loading job = {device, launches, count, cubins};
     if (!context_try(&scratch, compile_and_load, &job)) {
         unload_launches(job.module);
         pass_on_failure(cx, &scratch);

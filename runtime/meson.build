@@ -18,6 +18,7 @@ library_sources += files(
   'timing.c',
   'toolkit.c',
 )
+subdir('bundle')
 subdir('emulator')
 
 # Its header alone is used, so the library needs no copy of it at run time.

@@ -3,6 +3,7 @@
 
 #include "grammar/read.h"
 #include "ir/index.h"
+#include "runtime/bundle/bundle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,8 +23,12 @@ static void read_program(Context *cx, void *data) {
     fxcc_program_options options;
     read_options(cx, &options, sizeof options, creation->options);
     program->schedule = options.schedule ? format(cx, "%s", options.schedule) : NULL;
-    const Graph *graph =
-        read_graph(cx, options.name ? options.name : "<graph>", creation->text, creation->length);
+    const char *name = options.name ? options.name : "<graph>";
+    if (is_bundle(creation->text, creation->length)) {
+        open_bundle(cx, program, name, creation->text, creation->length);
+        return;
+    }
+    const Graph *graph = read_graph(cx, name, creation->text, creation->length);
     int64_t *examples = NEW_ARRAY(cx, int64_t, graph->symbols.count + 1);
     for (int i = 0; i < graph->symbols.count; i++) {
         const GraphSymbol *symbol = &graph->symbols.items[i];
@@ -99,6 +104,13 @@ const char *fxcc_program_symbol_name(const fxcc_program *program, int index) {
                : NULL;
 }
 
+fxcc_range fxcc_program_symbol_range(const fxcc_program *program, int index) {
+    const char *name = fxcc_program_symbol_name(program, index);
+    if (!name || !program->bundle)
+        return (fxcc_range){name, INT64_MIN, INT64_MAX};
+    return (fxcc_range){name, program->bundle->ranges[index].lo, program->bundle->ranges[index].hi};
+}
+
 int fxcc_program_returns_tuple(const fxcc_program *program) {
     return program && program->signature.graph->result->kind == TERM_LIST;
 }
@@ -141,13 +153,18 @@ fxcc_status fxcc_program_warnings(fxcc_program *program, fxcc_bytes *text, fxcc_
     return api_call(collect_warnings, &(Warnings){program, text}, error);
 }
 
+const Graph *program_graph(Context *cx, const fxcc_program *program) {
+    return program->bundle ? bundled_graph(cx, program->bundle) : program->signature.graph;
+}
+
 void begin_plan(Context *cx, Plan *plan, const fxcc_program *program, Target target,
                 Binding binding) {
-    const Graph *graph = program->signature.graph;
+    const Graph *graph = program_graph(cx, program);
     cx->source = graph->source;
     *plan = (Plan){.graph = graph,
                    .target = target,
                    .forced_schedule = program->schedule,
+                   .has_loose_outputs = binding.has_loose_outputs,
                    .input_alignment = arena_copy(cx, binding.alignment,
                                                  (size_t)graph->parameters.count, sizeof(int))};
     declare_symbols(cx, &program->signature, binding.symbols);
@@ -165,7 +182,7 @@ bool variant_serves(const Variant *variant, Binding binding) {
     EACH (guard, cx->guards)
         if (!size_evaluate(*guard, binding.symbols).i)
             return false;
-    return true;
+    return binding.has_loose_outputs == variant->plan.has_loose_outputs;
 }
 
 typedef struct {
@@ -178,6 +195,11 @@ typedef struct {
 static void compile(Context *cx, void *data) {
     Compilation *job = data;
     Variant *variant = job->variant;
+    if (job->program->bundle && variant->backend == &cuda_backend) {
+        unpack_variant(cx, variant, job->program->bundle, job->device, job->binding);
+        return;
+    }
+    variant->made_for = job->device->target;
     begin_plan(cx, &variant->plan, job->program, job->device->target, job->binding);
     run_passes(cx, &variant->plan, variant->backend->extent, NULL);
     if (variant->backend->load)

@@ -224,6 +224,8 @@ static void declare_outputs(Lowering *lowering) {
         if (tensor && port.view.buffer->kind == BUFFER_TEMPORARY) {
             port.view.buffer->kind = BUFFER_OUTPUT;
             port.view.buffer->position = plan->outputs.count;
+            if (plan->has_loose_outputs)
+                port.view.buffer->alignment = dtype_size(port.view.buffer->dtype);
         }
         PUSH(cx, plan->outputs, port);
     }

@@ -1,0 +1,44 @@
+// A bundle is a program's variants after every pass and NVRTC: only what a launch reads of them.
+#pragma once
+
+#include "runtime/cubins.h"
+#include "runtime/program.h"
+
+typedef struct {
+    Variant variant; // of its context, only the symbols, their examples and the guards are stored
+    Entry *entries;  // for each launch, its kernel among the bundle's images
+} Packed;
+
+typedef struct Bundle {
+    const char *release;    // that wrote it
+    const char *graph_text; // the short form, for the devices that run no cubins
+    Plan signature;         // its graph has names and places, but no terms
+    Symbol *ranges;
+    VEC(Image) images;
+    VEC(Packed *) variants; // of those that serve some sizes, the first is the fastest
+} Bundle;
+
+// format.c
+bool is_bundle(const char *bytes, size_t length);
+Text bundle_encode(Context *cx, const Bundle *bundle);
+// Also declares the symbols in `cx`, where the result lives.
+Bundle *bundle_decode(Context *cx, const char *name, const char *bytes, size_t length);
+
+// cover.c
+// Calls `serve` with enough values of the symbols that each point of `ranges` lies within the
+// ranges and guards of some context that it returned.
+typedef const Context *Server(Context *cx, void *data, const int64_t *symbols);
+void cover_ranges(Context *cx, const Symbol *ranges, int count, Server *serve, void *data);
+
+// load.c
+// Makes `program`, whose context is `cx`, the bundle in `bytes`.
+void open_bundle(Context *cx, fxcc_program *program, const char *name, const char *bytes,
+                 size_t length);
+// The graph read from the bundle's text, with the bundle's numbering of symbols.
+const Graph *bundled_graph(Context *cx, const Bundle *bundle);
+// Fills `variant`, whose context is `cx`, from the bundle and loads its cubins.
+void unpack_variant(Context *cx, Variant *variant, const Bundle *bundle, fxcc_device *device,
+                    Binding binding);
+// "s0=4, s1=1..64"
+const char *ranges_text(Context *cx, const Symbol *ranges, int count);
+const char *values_text(Context *cx, const Symbol *symbols, const int64_t *values, int count);

@@ -1,0 +1,420 @@
+// The bytes of a bundle, as docs/bundle-format.md describes them. Each function both writes and
+// reads its part, so the two cannot drift apart. What a version stores is fixed for good: a new
+// field needs a new FORMAT_VERSION, and is read only from files that have it.
+#include "ir/polynomial.h"
+#include "ir/walk.h"
+#include "runtime/bundle/bundle.h"
+
+#include <endian.h>
+#include <string.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum { FORMAT_VERSION = 1 };
+
+static const char magic[8] = {'\x89', 'F', 'X', 'C', 'C', '\r', '\n', '\0'};
+
+typedef struct {
+    char magic[sizeof magic];
+    uint64_t version, checksum;
+} Header;
+
+// Stored kernels have these numbers compiled in, and the enumerations are stored as they are.
+_Static_assert(offsetof(Control, random_state) == 0 && offsetof(Control, random_readers) == 8 &&
+                   offsetof(Control, bad_node) == 12 && offsetof(Control, bad_index) == 16 &&
+                   offsetof(Control, tickets) == 24 && MAX_TICKETS >= 16384,
+               "bundles need the control block as it was; add to its end");
+_Static_assert(BUFFER_TEMPORARY == 0 && BUFFER_INPUT == 1 && BUFFER_OUTPUT == 2,
+               "bundles store the kinds of buffers by number");
+
+// The ops of size expressions, by their stored number; add to the end.
+static const Op stored_ops[] = {
+    OP_CONST, OP_SYMBOL, OP_SUM,  OP_PRODUCT, OP_QUOTIENT, OP_MODULO,    OP_CAST,      OP_SELECT,
+    OP_ADD,   OP_SUB,    OP_MUL,  OP_DIV,     OP_FMOD,     OP_FLOOR_DIV, OP_REMAINDER, OP_POW,
+    OP_MAX,   OP_MIN,    OP_NEG,  OP_ABS,     OP_AND,      OP_OR,        OP_XOR,       OP_NOT,
+    OP_SHL,   OP_SHR,    OP_EQ,   OP_NE,      OP_LT,       OP_LE,        OP_FLOOR,     OP_CEIL,
+    OP_TRUNC, OP_ROUND,  OP_SQRT, OP_RSQRT,   OP_EXP,      OP_LOG,       OP_LOG2,      OP_WITHIN,
+};
+
+typedef struct {
+    Context *cx;
+    bool reads;
+    const char *name;
+    Text out;
+    const char *at, *end;
+    const Bundle *bundle;
+    Map numbers;          // writing: one more than the number of each expression so far
+    ExprList expressions; // reading: those so far
+    int depth;
+    Map kernel_names; // reading: the launcher tells kernels apart by the address of their name
+} Codec;
+
+static void require(const Codec *c, bool holds) {
+    if (!holds && c->reads)
+        fail(c->cx, FAIL_GRAPH, "the bundle '%s' is damaged; copy or compile it again", c->name);
+    if (!holds)
+        fail(c->cx, FAIL_UNSUPPORTED,
+             "a bundle cannot hold this graph's plan; please report the graph");
+}
+
+static int64_t code_integer(Codec *c, int64_t value, int64_t least, int64_t most) {
+    enum { BITS = 7, MORE = 1 << BITS };
+    uint64_t folded = c->reads ? 0 : (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0);
+    for (int shift = 0, byte = MORE; byte & MORE; shift += BITS) {
+        if (c->reads) {
+            require(c, c->at < c->end && shift < 64);
+            byte = (unsigned char)*c->at++;
+            folded |= (uint64_t)(byte % MORE) << shift;
+        } else {
+            byte = (int)((folded >> shift) % MORE) | (folded >> shift >= MORE ? MORE : 0);
+            text_append(c->cx, &c->out, &(char){(char)byte}, 1);
+        }
+    }
+    value = (int64_t)(folded >> 1 ^ (folded & 1 ? UINT64_MAX : 0));
+    require(c, value >= least && value <= most);
+    return value;
+}
+
+// Writing must assign nothing, since threads share the program.
+#define ASSIGN(c, field, value)                                                                    \
+    do {                                                                                           \
+        __typeof__(value) coded = (value);                                                         \
+        if ((c)->reads)                                                                            \
+            (field) = (__typeof__(field))coded;                                                    \
+    } while (0)
+#define INTEGER(c, field, least, most) ASSIGN(c, field, code_integer(c, field, least, most))
+#define FLAG(c, field) INTEGER(c, field, 0, 1)
+#define NATURAL(c, field) INTEGER(c, field, 0, INT32_MAX)
+#define WIDE(c, field) INTEGER(c, field, INT64_MIN, INT64_MAX)
+#define STRING(c, field) ASSIGN(c, field, code_string(c, field))
+#define EXPRESSION(c, field) ASSIGN(c, field, code_expression(c, field))
+#define ARRAY(c, field, count)                                                                     \
+    ASSIGN(c, field, room_for(c, (size_t)(count), sizeof(__typeof__(*(field)))))
+// Its length; the caller goes on to the items.
+#define LIST(c, vec)                                                                               \
+    do {                                                                                           \
+        ASSIGN(c, (vec).count, code_length(c, (size_t)(vec).count));                               \
+        ARRAY(c, (vec).items, (vec).count);                                                        \
+    } while (0)
+
+static void *room_for(const Codec *c, size_t count, size_t size) {
+    return c->reads ? arena_alloc(c->cx, count, size) : NULL;
+}
+
+// Every item takes a byte at least, which bounds what a damaged length can allocate.
+static size_t code_length(Codec *c, size_t length) {
+    length = (size_t)code_integer(c, (int64_t)length, 0, INT32_MAX);
+    require(c, !c->reads || length <= (size_t)(c->end - c->at));
+    return length;
+}
+
+static const char *code_bytes(Codec *c, const char *bytes, size_t length) {
+    if (!c->reads) {
+        text_append(c->cx, &c->out, bytes, length);
+        return bytes;
+    }
+    c->at += length;
+    return arena_string(c->cx, c->at - length, length);
+}
+
+static const char *code_string(Codec *c, const char *text) {
+    text = text ? text : "";
+    return code_bytes(c, text, code_length(c, strlen(text)));
+}
+
+// The public numbers, but for the dtype of sizes, whose own would move with each new dtype.
+static DType code_dtype(Codec *c, DType dtype, bool may_be_index) {
+    int64_t number =
+        code_integer(c, dtype == DT_INDEX ? -1 : (int)dtype, -may_be_index, DT_INDEX - 1);
+    return number < 0 ? DT_INDEX : (DType)number;
+}
+
+static Op code_op(Codec *c, Op op) {
+    int number = COUNT_OF(stored_ops) - 1;
+    while (number >= 0 && stored_ops[number] != op)
+        number--;
+    return stored_ops[code_integer(c, number, 0, COUNT_OF(stored_ops) - 1)];
+}
+
+static bool is_well_formed(const Expr *e, int symbol_count) {
+    switch (e->op) {
+    case OP_CONST: return !e->count;
+    case OP_SYMBOL: return !e->count && e->detail < symbol_count && e->dtype == DT_INDEX;
+    case OP_SUM:
+    case OP_PRODUCT: return e->count > 0;
+    case OP_CAST: return e->count == 1;
+    case OP_SELECT: return e->count == 3;
+    default: break;
+    }
+    if (!is_table_op(e->op))
+        return e->count == 2;
+    const OpInfo *info = op_info(e->op);
+    return e->count == info->operands && e->count > 0 &&
+           (is_float(e->args[0]->dtype) ? info->float_text : info->integer_text);
+}
+
+static Expr *code_expression(Codec *c, Expr *e) {
+    int64_t known = code_integer(c, c->reads ? 0 : map_get_int(&c->numbers, e), 0,
+                                 c->reads ? c->expressions.count : INT32_MAX);
+    if (known)
+        return c->reads ? c->expressions.items[known - 1] : e;
+    Expr shape = c->reads ? (Expr){0} : *e;
+    ASSIGN(c, shape.op, code_op(c, shape.op));
+    ASSIGN(c, shape.dtype, code_dtype(c, shape.dtype, true));
+    NATURAL(c, shape.detail);
+    WIDE(c, shape.value.i);
+    INTEGER(c, shape.count, 0, MAX_TERMS);
+    ARRAY(c, shape.args, shape.count);
+    if (shape.op == OP_SUM)
+        ARRAY(c, shape.coefs, shape.count);
+    require(c, ++c->depth <= MAX_DEPTH);
+    for (int i = 0; i < shape.count; i++) {
+        if (shape.op == OP_SUM)
+            WIDE(c, ((int64_t *)shape.coefs)[i]);
+        EXPRESSION(c, shape.args[i]);
+    }
+    c->depth--;
+    require(c, is_well_formed(&shape, c->bundle->signature.graph->symbols.count));
+    if (c->reads) {
+        e = expr_intern(c->cx, shape);
+        require(c, e->depth <= MAX_DEPTH);
+        PUSH(c->cx, c->expressions, e);
+    } else {
+        map_put_int(c->cx, &c->numbers, e, (int)c->numbers.count + 1);
+    }
+    return e;
+}
+
+static void code_expressions(Codec *c, ExprList *list) {
+    LIST(c, *list);
+    EACH (e, *list)
+        EXPRESSION(c, *e);
+}
+
+static void code_name(Codec *c, const char **name, Location *at) {
+    STRING(c, *name);
+    NATURAL(c, at->line);
+    NATURAL(c, at->column);
+}
+
+static void code_graph(Codec *c, Graph *graph) {
+    STRING(c, graph->source.name);
+    LIST(c, graph->symbols);
+    EACH (symbol, graph->symbols) {
+        code_name(c, &symbol->name, &symbol->at);
+        FLAG(c, symbol->is_stated);
+        WIDE(c, symbol->stated);
+        if (c->reads)
+            PUSH(c->cx, c->cx->symbols, (Symbol){symbol->name, INT64_MIN, INT64_MAX});
+    }
+    LIST(c, graph->parameters);
+    EACH (parameter, graph->parameters)
+        code_name(c, &parameter->name, &parameter->at);
+    LIST(c, graph->nodes);
+    EACH (node, graph->nodes)
+        code_name(c, &node->name, &node->at);
+    ARRAY(c, graph->result, 1);
+    ASSIGN(c, graph->result->kind,
+           code_integer(c, graph->result->kind == TERM_LIST, 0, 1) ? TERM_LIST : TERM_NAME);
+}
+
+static void code_ranges(Codec *c, Symbol **ranges) {
+    const Graph *graph = c->bundle->signature.graph;
+    ARRAY(c, *ranges, graph->symbols.count);
+    for (int i = 0; i < graph->symbols.count; i++) {
+        ASSIGN(c, (*ranges)[i].name, graph->symbols.items[i].name);
+        WIDE(c, (*ranges)[i].lo);
+        WIDE(c, (*ranges)[i].hi);
+    }
+}
+
+static void code_buffer(Codec *c, Buffer *buffer) {
+    STRING(c, buffer->name);
+    INTEGER(c, buffer->kind, BUFFER_TEMPORARY, BUFFER_OUTPUT);
+    ASSIGN(c, buffer->dtype, code_dtype(c, buffer->dtype, false));
+    EXPRESSION(c, buffer->elements);
+    NATURAL(c, buffer->position);
+    EXPRESSION(c, buffer->origin);
+    INTEGER(c, buffer->alignment, 1, 256);
+    FLAG(c, buffer->is_mutated);
+    INTEGER(c, buffer->first_use, -1, INT32_MAX);
+    INTEGER(c, buffer->last_use, -1, INT32_MAX);
+}
+
+static void code_reference(Codec *c, const Plan *plan, Buffer **buffer, bool is_optional) {
+    int64_t id =
+        code_integer(c, *buffer ? (*buffer)->id : -1, -is_optional, plan->buffers.count - 1);
+    ASSIGN(c, *buffer, id < 0 ? NULL : plan->buffers.items[id]);
+}
+
+static void code_view(Codec *c, const Plan *plan, View *view) {
+    code_reference(c, plan, &view->buffer, true);
+    if (!view->buffer)
+        return;
+    INTEGER(c, view->rank, 0, MAX_RANK);
+    ARRAY(c, view->size, view->rank);
+    ARRAY(c, view->stride, view->rank);
+    for (int d = 0; d < view->rank; d++) {
+        EXPRESSION(c, view->size[d]);
+        EXPRESSION(c, view->stride[d]);
+    }
+    EXPRESSION(c, view->offset);
+}
+
+static void code_port(Codec *c, const Plan *plan, Port *port) {
+    code_view(c, plan, &port->view);
+    if (!port->view.buffer && code_integer(c, port->number != NULL, 0, 1))
+        EXPRESSION(c, port->number);
+}
+
+static void code_tensors(Codec *c, Plan *plan) {
+    ASSIGN(c, plan->graph, c->bundle->signature.graph);
+    LIST(c, plan->buffers);
+    for (int id = 0; id < plan->buffers.count; id++) {
+        ARRAY(c, plan->buffers.items[id], 1);
+        ASSIGN(c, plan->buffers.items[id]->id, id);
+        code_buffer(c, plan->buffers.items[id]);
+    }
+    LIST(c, plan->inputs);
+    require(c, plan->inputs.count == plan->graph->parameters.count);
+    EACH (port, plan->inputs) {
+        code_port(c, plan, port);
+        require(c, port->number || (port->view.buffer && port->view.buffer->kind == BUFFER_INPUT));
+    }
+    LIST(c, plan->outputs);
+    EACH (port, plan->outputs)
+        code_port(c, plan, port);
+    EACH (buffer, plan->buffers)
+        require(c,
+                (*buffer)->kind == BUFFER_TEMPORARY ||
+                    (*buffer)->position < ((*buffer)->kind == BUFFER_INPUT ? plan->inputs.count
+                                                                           : plan->outputs.count));
+}
+
+static void code_views(Codec *c, const Plan *plan, ViewList *views) {
+    LIST(c, *views);
+    EACH (view, *views)
+        code_view(c, plan, view);
+}
+
+static void code_routine(Codec *c, const Plan *plan, Routine *routine) {
+    STRING(c, routine->name);
+    INTEGER(c, routine->node, 0, plan->graph->nodes.count - 1);
+    code_views(c, plan, &routine->inputs);
+    code_views(c, plan, &routine->outputs);
+    code_expressions(c, &routine->attributes);
+}
+
+static void code_kernel(Codec *c, const Plan *plan, Launch *launch, Entry *entry) {
+    INTEGER(c, entry->image, 0, c->bundle->images.count - 1);
+    STRING(c, entry->name);
+    if (c->reads && !names_get(&c->kernel_names, entry->name))
+        names_put(c->cx, &c->kernel_names, entry->name, entry->name);
+    ASSIGN(c, entry->name, names_get(&c->kernel_names, entry->name));
+    ASSIGN(c, launch->code, (const char *)"");
+    EXPRESSION(c, launch->blocks);
+    NATURAL(c, launch->threads);
+    NATURAL(c, launch->cluster);
+    NATURAL(c, launch->shared_bytes);
+    FLAG(c, launch->overlaps);
+    LIST(c, launch->buffers);
+    EACH (buffer, launch->buffers)
+        code_reference(c, plan, buffer, false);
+    LIST(c, launch->symbols);
+    EACH (symbol, launch->symbols)
+        INTEGER(c, *symbol, 0, plan->graph->symbols.count - 1);
+    FLAG(c, launch->uses_control);
+    FLAG(c, launch->uses_seed);
+}
+
+static void code_launch(Codec *c, const Plan *plan, Launch *launch, Entry *entry) {
+    STRING(c, launch->name);
+    if (c->reads)
+        PUSH(c->cx, launch->parts, NEW(c->cx, Kernel));
+    if (code_integer(c, entry->name != NULL, 0, 1)) {
+        code_kernel(c, plan, launch, entry);
+        return;
+    }
+    ARRAY(c, launch->parts.items[0]->routine, 1);
+    code_routine(c, plan, launch->parts.items[0]->routine);
+}
+
+static void code_variant(Codec *c, Packed *packed) {
+    Context *assumed = &packed->variant.cx;
+    Plan *plan = &packed->variant.plan;
+    NATURAL(c, plan->target.arch);
+    NATURAL(c, plan->target.multiprocessors);
+    STRING(c, plan->forced_schedule);
+    ASSIGN(c, assumed->symbols.count, c->bundle->signature.graph->symbols.count);
+    code_ranges(c, &assumed->symbols.items);
+    ARRAY(c, assumed->examples, assumed->symbols.count);
+    for (int i = 0; i < assumed->symbols.count; i++)
+        WIDE(c, ((int64_t *)assumed->examples)[i]);
+    code_expressions(c, &assumed->guards);
+    code_tensors(c, plan);
+    FLAG(c, plan->has_loose_outputs);
+    ARRAY(c, plan->input_alignment, plan->inputs.count);
+    for (int i = 0; i < plan->inputs.count; i++)
+        INTEGER(c, ((int *)plan->input_alignment)[i], 1, PACKET_BYTES);
+    LIST(c, plan->launches);
+    ARRAY(c, packed->entries, plan->launches.count);
+    for (int i = 0; i < plan->launches.count; i++)
+        code_launch(c, plan, &plan->launches.items[i], &packed->entries[i]);
+}
+
+static void code_bundle(Codec *c, Bundle *bundle) {
+    c->bundle = bundle;
+    STRING(c, bundle->release);
+    STRING(c, bundle->graph_text);
+    ARRAY(c, bundle->signature.graph, 1);
+    code_graph(c, (Graph *)bundle->signature.graph);
+    code_ranges(c, &bundle->ranges);
+    code_tensors(c, &bundle->signature);
+    LIST(c, bundle->images);
+    EACH (image, bundle->images) {
+        ASSIGN(c, image->length, code_length(c, image->length));
+        ASSIGN(c, image->data, code_bytes(c, image->data, image->length));
+    }
+    LIST(c, bundle->variants);
+    EACH (packed, bundle->variants) {
+        ARRAY(c, *packed, 1);
+        code_variant(c, *packed);
+    }
+}
+
+bool is_bundle(const char *bytes, size_t length) {
+    // The rest of the magic shows that line ends were not translated.
+    enum { TELLING = 5 };
+    return length >= TELLING && !memcmp(bytes, magic, TELLING);
+}
+
+Text bundle_encode(Context *cx, const Bundle *bundle) {
+    Codec c = {cx};
+    Header header = {.version = htole64(FORMAT_VERSION)};
+    memcpy(header.magic, magic, sizeof magic);
+    text_append(cx, &c.out, (const char *)&header, sizeof header);
+    code_bundle(&c, (Bundle *)bundle);
+    header.checksum =
+        htole64(XXH3_64bits(c.out.data + sizeof header, c.out.length - sizeof header));
+    memcpy(c.out.data, &header, sizeof header);
+    return c.out;
+}
+
+Bundle *bundle_decode(Context *cx, const char *name, const char *bytes, size_t length) {
+    Codec c = {cx, .reads = true, .name = name, .end = bytes + length};
+    Header header;
+    require(&c, length >= sizeof header && !memcmp(bytes, magic, sizeof magic));
+    memcpy(&header, bytes, sizeof header);
+    c.at = bytes + sizeof header;
+    if (le64toh(header.version) > FORMAT_VERSION)
+        fail(cx, FAIL_UNSUPPORTED,
+             "the bundle '%s' has format %llu, but fxcc %s reads up to %d; use a newer fxcc", name,
+             (unsigned long long)le64toh(header.version), FXCC_VERSION, FORMAT_VERSION);
+    require(&c, header.version &&
+                    le64toh(header.checksum) == XXH3_64bits(c.at, length - sizeof header));
+    Bundle *bundle = NEW(cx, Bundle);
+    code_bundle(&c, bundle);
+    require(&c, c.at == c.end);
+    return bundle;
+}

@@ -1,0 +1,1 @@
+library_sources += files('cover.c', 'format.c', 'load.c', 'make.c')
