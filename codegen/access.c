@@ -68,7 +68,7 @@ const char **declare_loads(Emitter *em, ExprList loads, int copies) {
         Expr *load = loads.items[i];
         if (is_staged_load(em, load)) {
             variables[i] = declare_stage(em, load->dtype);
-            bind(em, load, format(cx, "%s[lane]", variables[i]));
+            bind_packet(em, load, variables[i]);
             continue;
         }
         const char *name = fresh_name(em, is_packet_load(em, load) ? "packet" : "load");
@@ -78,7 +78,11 @@ const char **declare_loads(Emitter *em, ExprList loads, int copies) {
             line(em, "%s %s%s%s;", value_type(load), name, count,
                  load->axes & BY_LANE ? format(cx, "[%d]", vector) : "");
         variables[i] = copies > 1 ? format(cx, "%s[part]", name) : name;
-        bind(em, load, load->axes & BY_LANE ? format(cx, "%s[lane]", variables[i]) : variables[i]);
+        if (is_packet_load(em, load))
+            bind_packet(em, load, variables[i]);
+        else
+            bind(em, load,
+                 load->axes & BY_LANE ? format(cx, "%s[lane]", variables[i]) : variables[i]);
     }
     return variables;
 }
@@ -194,7 +198,10 @@ Output begin_store(Emitter *em, const Store *store) {
     if (store->mode == STORE_SET && store->offset->axes & BY_LANE)
         output.width =
             access_width(em->cx, store->buffer, store->offset, store->mask, em->schedule->vector);
-    if (output.width) {
+    // What is a packet already is stored as it is, to the bit.
+    bool is_whole = output.width == em->schedule->vector && !(store->mask->axes & BY_LANE);
+    output.packet = is_whole ? packet_of(em, store->value) : NULL;
+    if (output.width && !output.packet) {
         output.lanes = fresh_name(em, "output");
         line(em, "%s %s[%d];", value_type(store->value), output.lanes, em->schedule->vector);
     }
@@ -203,8 +210,11 @@ Output begin_store(Emitter *em, const Store *store) {
 
 void continue_store(Emitter *em, const Output *output) {
     const Store *store = output->store;
-    const char *operand =
-        bare_value(em, store->mode == STORE_SET ? unrounded(store->value) : store->value);
+    if (output->packet)
+        return;
+    const char *operand = bare_value(
+        em, store->mode == STORE_SET && !map_get(&em->names, store->value) ? unrounded(store->value)
+                                                                           : store->value);
     if (output->width)
         line(em, "%s[lane] = %s;", output->lanes, operand);
     else
@@ -219,7 +229,7 @@ void end_store(Emitter *em, const Output *output) {
     const char *condition = condition_text(em, holds_for_packet(em, store->mask));
     if (!(store->mask->axes & BY_LANE)) {
         line(em, "%s%s, %s);", condition ? format(em->cx, "if (%s) ", condition) : "", call,
-             output->lanes);
+             output->packet ? output->packet : output->lanes);
         return;
     }
     open_scope(em, "if (%s)", condition ? condition : "true");

@@ -2,6 +2,7 @@
 // memory in a block, then across a cluster or, by way of global memory, across any blocks.
 // A cell is one of the independent results that a block works on.
 #include "codegen/emitter.h"
+#include "ir/scalar.h"
 
 enum { WARP = 32, FEW_ROWS = 8 };
 
@@ -19,6 +20,24 @@ static int team_for(int threads, int cells, int64_t rows) {
     while (team < WARP && 2 * team * cells <= threads && team < rows)
         team *= 2;
     return team;
+}
+
+static void merge_table(Emitter *em, int cells, const char *result, const char *table, Expr *rows,
+                        const char *strides, const Reducer *reducer) {
+    enum { BATCH_BYTES = 80 };
+    int threads = em->schedule->inner_threads * em->schedule->outer_threads,
+        team = team_for(threads, cells, rows->hi);
+    int64_t each = ceil_quotient((int64_t)planned(em->cx, rows), team),
+            batches = ceil_quotient(each, BATCH_BYTES / reducer->bytes);
+    const char *count = bare_value(em, rows);
+    line(em, "merge_table<%d, %d, %d, %d>(%s, %s, %s, %s, %s);", threads, cells, team,
+         (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty);
+}
+
+// Rows are padded so that a team's threads read different banks.
+static int row_stride(const Combiner *c, int rows) {
+    int team = team_for(c->threads, c->cells, rows);
+    return c->cells + (team > 1 && c->cells % WARP == 0 ? WARP / team : 0);
 }
 
 static const char *open_states(const Combiner *c) {
@@ -52,16 +71,15 @@ static const char **declare_tables(const Combiner *c, const char *stem, int rows
     const char **tables = NEW_ARRAY(c->em->cx, const char *, c->reducers.count);
     for (int i = 0; i < c->reducers.count; i++)
         tables[i] = shared_array(c->em, stem, c->reducers.items[i].type, c->reducers.items[i].bytes,
-                                 rows * c->cells);
+                                 rows * row_stride(c, rows));
     return tables;
 }
 
-static void merge_tables(const Combiner *c, const char **results, const char **tables, Expr *rows) {
-    const char *count = bare_value(c->em, rows);
+static void merge_tables(const Combiner *c, const char **results, const char **tables, Expr *rows,
+                         const char *strides) {
     for (int i = 0; i < c->reducers.count; i++)
-        line(c->em, "merge_table<%d, %d, %d>(%s, %s, %s, %s);", c->threads, c->cells,
-             team_for(c->threads, c->cells, rows->hi), results[i], tables[i], count,
-             c->reducers.items[i].empty);
+        merge_table(c->em, c->cells, results[i], tables[i], rows, strides, &c->reducers.items[i]);
+    line(c->em, "__syncthreads();");
 }
 
 static void read_states(const Combiner *c, const char **tables, int rows) {
@@ -71,8 +89,8 @@ static void read_states(const Combiner *c, const char **tables, int rows) {
         if (rows == 1)
             line(c->em, "%s%s = %s[%s];", name, lane, tables[i], c->cell);
         else
-            line(c->em, "%s%s = merge_column<%d, %d>(&%s[%s]);", name, lane, rows, c->cells,
-                 tables[i], c->cell);
+            line(c->em, "%s%s = merge_column<%d, %d>(&%s[%s]);", name, lane, rows,
+                 row_stride(c, rows), tables[i], c->cell);
     }
     close_states(c);
 }
@@ -89,8 +107,8 @@ static void share_in_cluster(const Combiner *c, const char **results) {
              tables[i], results[i]);
     line(em, "cluster_arrive();");
     line(em, "cluster_wait();");
-    merge_tables(c, results, tables, index_const(em->cx, cluster));
-    line(em, "__syncthreads();");
+    merge_tables(c, results, tables, index_const(em->cx, cluster),
+                 format(em->cx, "%d, 1", c->cells));
 }
 
 static void share_in_memory(const Combiner *c, const char **results) {
@@ -111,14 +129,13 @@ static void share_in_memory(const Combiner *c, const char **results) {
     }
     open_scope(em, "for (int cell = threadIdx.x; cell < %d; cell += %d)", c->cells, c->threads);
     for (int i = 0; i < c->reducers.count; i++)
-        line(em, "%s[share * %d + cell] = %s[cell];", tables[i], c->cells, results[i]);
+        line(em, "%s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
     close_scope(em);
     open_scope(em, "if (arrives_last(&control->tickets[%stile], %s))",
                em->tickets ? format(cx, "%d + ", em->tickets) : "", count);
     em->launch->uses_control = true;
     em->tickets += (int)em->schedule->outer_blocks->hi;
-    merge_tables(c, results, tables, splits);
-    line(em, "__syncthreads();");
+    merge_tables(c, results, tables, splits, format(cx, "1, %s", count));
 }
 
 bool combine(Emitter *em, ReducerList reducers) {
@@ -140,8 +157,8 @@ bool combine(Emitter *em, ReducerList reducers) {
     const char *lane = open_states(&c);
     for (int i = 0; i < reducers.count; i++)
         line(em, "%s[inner_thread%s * %d + %s] = %s%s;", tables[i],
-             merged > 1 ? format(cx, " / %d", merged) : "", c.cells, c.cell, reducers.items[i].name,
-             lane);
+             merged > 1 ? format(cx, " / %d", merged) : "", row_stride(&c, rows), c.cell,
+             reducers.items[i].name, lane);
     close_states(&c);
     if (merged > 1)
         close_scope(em);
@@ -151,8 +168,8 @@ bool combine(Emitter *em, ReducerList reducers) {
         return false;
     }
     const char **results = declare_tables(&c, "merged", 1);
-    merge_tables(&c, results, tables, index_const(cx, rows));
-    line(em, "__syncthreads();");
+    merge_tables(&c, results, tables, index_const(cx, rows),
+                 format(cx, "%d, 1", row_stride(&c, rows)));
     if (schedule->cluster > 1)
         share_in_cluster(&c, results);
     if (is_split)
@@ -164,8 +181,7 @@ bool combine(Emitter *em, ReducerList reducers) {
 void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
-    int threads = schedule->inner_threads * schedule->outer_threads,
-        cells = schedule->unroll * schedule->vector * schedule->inner_threads;
+    int cells = schedule->unroll * schedule->vector * schedule->inner_threads;
     const char *own = format(cx, "%s%s[lane]", sums, part_index(em));
     const char *cell =
         format(cx, "%s * %d + inner_thread",
@@ -187,9 +203,9 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
         for (int i = 0; i <= (schedule->unroll > 1); i++)
             close_scope(em);
         line(em, "__syncthreads();");
-        line(em, "merge_table<%d, %d, %d>(%s, %s, %d, {0});", threads, cells,
-             team_for(threads, cells, schedule->outer_threads), result, table,
-             schedule->outer_threads);
+        merge_table(em, cells, result, table, index_const(cx, schedule->outer_threads),
+                    format(cx, "%d, 1", cells),
+                    &(Reducer){.empty = "{0}", .bytes = dtype_size(store->value->dtype)});
         line(em, "__syncthreads();");
         own = format(cx, "%s[%s].value", result, cell);
         em->live = "outer_thread == 0";

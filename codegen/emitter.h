@@ -14,6 +14,7 @@ typedef struct {
     Text text;
     int names_made;
     Map names;      // expression -> its C text
+    Map packets;    // such a text -> the packet whose lane it is
     ExprList bound; // in the order of binding
     IntList scopes; // for each open one, the count of `bound` before it
     int tickets;    // taken by earlier parts of the launch
@@ -80,12 +81,19 @@ Expr *unrounded(Expr *stored);
 // A store from a loop over lanes: begun before the loop, continued in it, and ended after it.
 typedef struct {
     const Store *store;
-    int width; // as access_width gives it
-    const char *lanes;
+    int width;                  // as access_width gives it
+    const char *lanes, *packet; // the one that holds its values
 } Output;
 Output begin_store(Emitter *em, const Store *store);
 void continue_store(Emitter *em, const Output *output);
 void end_store(Emitter *em, const Output *output);
+
+// codegen/packed.c
+void bind_packet(Emitter *em, Expr *e, const char *packet);
+// NULL unless `e` is bound to the lanes of a packet.
+const char *packet_of(Emitter *em, const Expr *e);
+// Computes as packets those parts of `roots` that gain by it.
+void compute_packed(Emitter *em, ExprList roots);
 
 // codegen/reduce.c
 typedef struct {

@@ -90,7 +90,8 @@ static const char *parameter_text(Context *cx, const Launch *launch, const Map *
     bool is_written = map_get(written, buffer);
     // A restricted read may be moved above the wait for the kernel that writes it.
     bool is_restricted = is_written ? buffer->kind != BUFFER_INPUT && buffer->dtype != DT_U8
-                                    : !buffer->is_mutated && !launch->overlaps;
+                         : buffer->kind == BUFFER_INPUT ? !buffer->is_mutated
+                                                        : !launch->overlaps;
     return format(cx, "%s%s *%s%s", is_written ? "" : "const ", element_type(buffer->dtype),
                   is_restricted ? "__restrict__ " : "", name);
 }

@@ -194,8 +194,9 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
     EACH (held, body->held)
         work += is_carried(held, pass);
     bool has_lanes = pass >= 0 || em->schedule->lanes_outer;
-    if (!work && !outputs.count)
-        return;
+    EACH (output, outputs)
+        work += !output->packet;
+    has_lanes &= work > 0;
     EACH (held, body->held)
         if (is_carried(held, pass) && is_packed(em, held->value))
             line(em, "float to_hold_%d[%d];", (int)(held - body->held.items), em->schedule->vector);
@@ -208,7 +209,9 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
         int at = (int)(held - body->held.items);
         bool packed = is_packed(em, held->value);
         const char *text = is_carried(held, pass)
-                               ? bare_value(em, packed ? unrounded(held->value) : held->value)
+                               ? bare_value(em, packed && !map_get(&em->names, held->value)
+                                                    ? unrounded(held->value)
+                                                    : held->value)
                                : NULL;
         if (text)
             line(em, "%s = %s;", packed ? format(em->cx, "to_hold_%d[lane]", at) : carried[at],
@@ -242,13 +245,16 @@ static void compute_round(Body *body, int pass, ExprList roots, ReducerList redu
             map_get(&body->packets, held->value))
             line(em, "%s.forget();", (const char *)map_get(&body->packets, held->value));
     hoist(em, roots, BY_LANE);
+    compute_packed(em, roots);
     EACH (reducer, reducers)
         if (takes_packets(reducer))
             reduce_packet(em, reducer);
     emit_lanes(body, pass, reducers, carried);
     close_scopes(em, scopes);
     EACH (held, body->held)
-        if (is_carried(held, pass))
+        if (is_carried(held, pass) && is_packed(em, held->value))
+            bind_packet(em, held->value, map_get(&body->packets, held->value));
+        else if (is_carried(held, pass))
             bind(em, held->value, carried[held - body->held.items]);
 }
 

@@ -3,6 +3,7 @@ library_sources += files(
   'combine.c',
   'launch.c',
   'loops.c',
+  'packed.c',
   'prelude.c',
   'reduce.c',
   'value.c',

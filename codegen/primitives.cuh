@@ -34,6 +34,26 @@ __device__ inline float widen_f16(unsigned short bits) {
     return value;
 }
 
+// a * b + c with one rounding, on two bfloat16 or two float16 values in each word. From sm_80.
+template <bool BFLOAT>
+__device__ inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c) {
+    if constexpr (BFLOAT)
+        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    else
+        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    return a;
+}
+
+// The high word of a 32-bit number times a constant, in the low half; `a` has nothing in its high
+// half. Where doubles are fast, a subnormal product rounded down spares the integer multiplier.
+__device__ inline unsigned long long high_product(unsigned long long a, unsigned b) {
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+    return __double_as_longlong(__dmul_rd(__longlong_as_double(a), b * 0x1p-32));
+#else
+    return __umulhi(a, b);
+#endif
+}
+
 // NaN wins, as in PyTorch.
 __device__ inline float max_or_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800

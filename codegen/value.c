@@ -193,7 +193,7 @@ static bool is_alias(const Expr *e) {
         return is_narrow(e->args[0]->dtype)
                    ? e->dtype == DT_F32
                    : e->dtype == DT_INDEX && e->args[0]->dtype == DT_I64 && is_wide(e);
-    return e->op == OP_WITHIN && is_wide(e) == is_wide(e->args[0]);
+    return e->op == OP_WITHIN && e->hi > 0 && is_wide(e) == is_wide(e->args[0]);
 }
 
 const char *value(Emitter *em, Expr *e) {
@@ -208,7 +208,8 @@ const char *value(Emitter *em, Expr *e) {
     case OP_SYMBOL: return symbol_name(em, e->detail);
     case OP_SUM: return sum_text(em, e);
     case OP_PRODUCT: return format(cx, "(%s)", product_text(em, e, is_wide(e)));
-    case OP_WITHIN: return format(cx, "(%s)%s", value_type(e), value(em, e->args[0]));
+    case OP_WITHIN:
+        return e->hi == 0 ? "0" : format(cx, "(%s)%s", value_type(e), value(em, e->args[0]));
     case OP_CHECKED: bind(em, e, text = checked_text(em, e)); return text;
     default: break;
     }

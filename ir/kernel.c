@@ -115,9 +115,23 @@ static double buffer_bytes(Context *cx, const Buffer *buffer) {
     return planned(cx, buffer->elements) * dtype_size(buffer->dtype);
 }
 
+double guarded_share(Context *cx, Expr *offset) {
+    Walk walk = {0};
+    double share = 1;
+    if (!(offset->has & HAS_LOAD))
+        walk_add_having(cx, &walk, offset, HAS_WITHIN);
+    EACH (node, walk.nodes) {
+        const Expr *e = *node, *at = e->args[0];
+        if (e->op == OP_WITHIN && !(e->has & HAS_SYMBOL))
+            share *= MAX((double)MIN(at->hi, e->hi) - (double)MAX(at->lo, 0) + 1, 1) /
+                     ((double)at->hi - (double)at->lo + 1);
+    }
+    return share;
+}
+
 static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr *offset,
                         bool is_store) {
-    double bytes = dtype_size(buffer->dtype);
+    double bytes = dtype_size(buffer->dtype) * guarded_share(cx, offset);
     EACH_AXIS (slot, offset->axes)
         bytes *= planned(cx, kernel->extent[slot]);
     return (Access){buffer, offset, MIN(bytes, buffer_bytes(cx, buffer)), is_store};

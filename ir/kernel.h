@@ -135,6 +135,8 @@ typedef struct {
 } Access;
 typedef VEC(Access) AccessList;
 
+// The share of the points at which the guards of `offset` hold, roughly.
+double guarded_share(Context *cx, Expr *offset);
 AccessList kernel_accesses(Context *cx, const Kernel *kernel);
 // The least traffic that the kernel needs: no buffer counts for more than its size each way.
 double kernel_bytes(Context *cx, const Kernel *kernel);

@@ -141,7 +141,9 @@ Expr *guard_of_value(Context *cx, Expr *e) {
 static Expr *keep_unguarded(Rewriter *rewriter, Expr *e) {
     if (!(e->has & HAS_WITHIN) || e->op == OP_LOAD)
         return e;
-    return e->op == OP_WITHIN ? rewrite(rewriter, e->args[0]) : NULL;
+    if (e->op != OP_WITHIN)
+        return NULL;
+    return is_int(e->args[1], 1) ? index_const(rewriter->cx, 0) : rewrite(rewriter, e->args[0]);
 }
 
 Expr *without_guards(Context *cx, Expr *e) {

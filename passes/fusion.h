@@ -20,6 +20,9 @@ bool rewrite_exponential_sums(Context *cx, Kernel *kernel);
 // Moments become a mean and then a sum of squared deviations, for rows that stay in registers.
 bool rewrite_moments(Context *cx, Kernel *kernel);
 
+// passes/lazy.c
+void skip_unused_loads(Context *cx, Kernel *kernel, int fastest);
+
 // passes/axes.c
 // Splits axes until no index divides them, then joins those that always move together.
 void normalize_axes(Context *cx, Kernel *kernel);

@@ -38,9 +38,7 @@ static void count_uses(Context *cx, const Kernel *kernel, Uses *uses) {
         double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),
                elements = planned(cx, (*load)->buffer->elements);
         use->loads++;
-        use->points += offset->has & HAS_WITHIN && !(offset->has & HAS_LOAD)
-                           ? MIN(distinct, elements)
-                           : distinct;
+        use->points += distinct * guarded_share(cx, offset);
         use->repeats += (points - distinct) / HOISTING;
         use->is_scattered |= points > elements || offset->has & (HAS_LOAD | HAS_WITHIN);
     }

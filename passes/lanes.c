@@ -70,12 +70,17 @@ static int widest_vector(const Scheduler *s) {
     int vector = MAX(PACKET_BYTES / widest, 4 / narrowest);
     vector = point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
     // Each lane of a column has a state to combine.
-    vector = s->reduces && s->schedule->lanes_outer && narrowest <= 2 ? MIN(vector, 4) : vector;
+    vector = s->reduces && s->schedule->lanes_outer && narrowest <= 2 && point_cost(s) < 60
+                 ? MIN(vector, 4)
+                 : vector;
     // Dear points that are few are better spread over more threads.
-    enum { DEAR = 40, THREADS = 256 };
+    enum { DEAR = 40, THREADS = 256, CACHED_INSTRUCTIONS = 1600 };
     double points = planned(s->cx, kernel_extent(s->cx, s->kernel, kernel_axes(s->kernel)));
     while (vector > 2 && point_cost(s) > DEAR &&
            points / vector < (double)THREADS * s->target.multiprocessors)
+        vector /= 2;
+    // Code that runs once from end to end should fit the instruction cache.
+    while (vector > 2 && point_cost(s) * vector > CACHED_INSTRUCTIONS)
         vector /= 2;
     return vector;
 }

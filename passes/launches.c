@@ -67,7 +67,8 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
         launch.threads = threads_of(kernel);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);
-        launch.overlaps = plan->target.arch >= 90;
+        launch.overlaps = plan->target.arch >= 90 && plan->launches.count &&
+                          plan->launches.items[plan->launches.count - 1].threads;
     }
     PUSH(cx, plan->launches, launch);
     return plan->launches.count - 1;

@@ -7,13 +7,15 @@
 typedef struct {
     int slot;
     Expr *weight, *extent; // it is the digit (axis / weight) % extent
-    int partner;           // in the other kernel; -1 for none
+    Expr *shift; // set where it is only a window on its partner, which it starts this far into
+    int partner; // in the other kernel; -1 for none
 } Piece;
 
 typedef struct {
     const Kernel *kernel;
     Piece pieces[MAX_AXES];
     int count;
+    bool may_mask;
 } Side;
 
 typedef struct {
@@ -30,7 +32,8 @@ static bool cut(Context *cx, Side *side, int at, Expr *low) {
         low->lo > 0 && side->count < MAX_AXES / 2 ? index_exact_div(cx, piece->extent, low) : NULL;
     if (!high || high->lo < 1)
         return false;
-    side->pieces[side->count++] = (Piece){piece->slot, index_mul(cx, piece->weight, low), high, -1};
+    side->pieces[side->count++] =
+        (Piece){piece->slot, index_mul(cx, piece->weight, low), high, NULL, -1};
     piece->extent = low;
     return true;
 }
@@ -52,12 +55,40 @@ static Expr *stride_of(Context *cx, const Piece *piece, Expr *offset) {
     return stride ? index_mul(cx, stride, piece->weight) : NULL;
 }
 
+static void open_window(Context *cx, Side sides[2], int a, int b, int64_t shift) {
+    sides[1].pieces[b].shift = index_const(cx, shift);
+    sides[0].pieces[a].partner = b;
+    sides[1].pieces[b].partner = a;
+}
+
+// A reader of a slice runs over a window of the writer's piece, and is masked off elsewhere.
+static bool pair_as_window(Context *cx, Side sides[2], int a, int b, const Link *link) {
+    Piece *whole = &sides[0].pieces[a], *part = &sides[1].pieces[b];
+    Expr *stride = stride_of(cx, whole, link->offsets[0]),
+         *next = index_mul(cx, stride, part->extent);
+    if (!sides[1].may_mask || !link->is_flow || !is_const(next) || next->lo <= 0 ||
+        !is_const(whole->extent) || whole->extent->lo <= part->extent->lo)
+        return false;
+    for (int at = 0; at < sides[1].count; at++)
+        if (stride_of(cx, &sides[1].pieces[at], link->offsets[1]) == next)
+            return false;
+    int64_t starts[2];
+    for (int s = 0; s < 2; s++)
+        starts[s] = link->offsets[s]->op == OP_SUM ? link->offsets[s]->value.i : 0;
+    int64_t shift =
+        starts[1] < starts[0] ? -1 : (starts[1] - starts[0]) / stride->lo % whole->extent->lo;
+    if (shift < 0 || shift + part->extent->lo > whole->extent->lo)
+        return false;
+    open_window(cx, sides, a, b, shift);
+    return true;
+}
+
 static bool pair_by_link(Context *cx, Side sides[2], const Link *link) {
     for (int a = 0; a < sides[0].count; a++) {
         Expr *stride = stride_of(cx, &sides[0].pieces[a], link->offsets[0]);
         for (int b = 0; stride && b < sides[1].count; b++)
             if (stride == stride_of(cx, &sides[1].pieces[b], link->offsets[1]) &&
-                pair(cx, sides, a, b))
+                (pair_as_window(cx, sides, a, b, link) || pair(cx, sides, a, b)))
                 return true;
     }
     return false;
@@ -90,8 +121,14 @@ static bool pair_the_rest(Context *cx, Side sides[2], const AccessList accesses[
             b = fastest_single(&sides[1], orders[1], counts[1]);
         if (a < 0 || b < 0)
             return !paired || a == b;
-        if (!pair(cx, sides, a, b))
+        if (pair(cx, sides, a, b))
+            continue;
+        // A little of the first kernel's extent may be left over, as where a column is sliced off.
+        Piece *whole = &sides[0].pieces[a], *part = &sides[1].pieces[b];
+        if (!sides[1].may_mask || whole->extent->lo <= part->extent->hi ||
+            whole->extent->hi / 2 > part->extent->lo)
             return false;
+        open_window(cx, sides, a, b, 0);
     }
 }
 
@@ -99,19 +136,28 @@ static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
                                 const Kernel *shared) {
     Substitution substitution;
     substitution_init(cx, &substitution);
+    Expr *mask = expr_bool(cx, true);
     EACH_AXIS (slot, kernel_axes(side->kernel)) {
         Expr *axis = index_const(cx, 0);
-        for (int at = 0; at < side->count; at++)
-            if (side->pieces[at].slot == slot)
-                axis = index_add(
-                    cx, axis,
-                    index_mul(cx, kernel_axis(cx, shared, slots[at]), side->pieces[at].weight));
+        for (const Piece *piece = side->pieces; piece < side->pieces + side->count; piece++) {
+            if (piece->slot != slot)
+                continue;
+            Expr *digit = kernel_axis(cx, shared, slots[piece - side->pieces]);
+            if (piece->shift) {
+                digit = index_sub(cx, digit, piece->shift);
+                mask = expr_binary(cx, OP_AND, mask, index_in_range(cx, digit, piece->extent));
+                digit = index_within(cx, digit, piece->extent);
+            }
+            axis = index_add(cx, axis, index_mul(cx, digit, piece->weight));
+        }
         if (axis != kernel_axis(cx, side->kernel, slot))
             substitution_set(&substitution, slot, axis);
     }
     Kernel *kernel = kernel_copy(cx, shared);
     kernel->stores = kernel_copy(cx, side->kernel)->stores;
     kernel_substitute(kernel, &substitution);
+    EACH (store, kernel->stores)
+        store->mask = expr_binary(cx, OP_AND, store->mask, mask);
     return kernel;
 }
 
@@ -123,7 +169,12 @@ bool match_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
     for (Side *side = sides; side < sides + 2; side++)
         EACH_AXIS (slot, kernel_axes(side->kernel))
             side->pieces[side->count++] =
-                (Piece){slot, index_const(cx, 1), side->kernel->extent[slot], -1};
+                (Piece){slot, index_const(cx, 1), side->kernel->extent[slot], NULL, -1};
+    sides[1].may_mask = true;
+    EACH (store, b->stores)
+        sides[1].may_mask &= store->domain == kernel_axes(b) &&
+                             !((store->value->has | store->offset->has | store->mask->has) &
+                               (HAS_REDUCE | HAS_CHECK));
     VEC(Link) links = {0};
     EACH (first, accesses[0])
         EACH (second, accesses[1])

@@ -18,7 +18,9 @@ static Expr *forward_load(Rewriter *rewriter, Expr *e) {
         if (store->mode != STORE_SET || store->is_piece || !is_int(store->mask, 1) ||
             store->offset->has & HAS_LOAD)
             forwarder->refusal = "it is written in parts, which must all be done before it is read";
-        else if (store->offset != e->args[0])
+        else if (store->offset != e->args[0] &&
+                 (e->args[0]->has & HAS_LOAD ||
+                  store->offset != without_guards(rewriter->cx, e->args[0])))
             forwarder->refusal = "it is read at other points than those that write it";
         else
             return store->value;

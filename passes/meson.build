@@ -8,6 +8,10 @@ library_sources += files(
   'inline.c',
   'lanes.c',
   'launches.c',
+  'layout.c',
+  'layout_columns.c',
+  'layout_rows.c',
+  'lazy.c',
   'lower/call.c',
   'lower/composite.c',
   'lower/creation.c',
@@ -32,5 +36,4 @@ library_sources += files(
   'pipeline.c',
   'realize.c',
   'schedule.c',
-  'threads.c',
 )

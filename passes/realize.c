@@ -61,7 +61,7 @@ static const char *find_riders(Splitter *splitter, ExprList reductions) {
         if (axes == inner)
             continue;
         bool crosses = !(axes & inner) && (*it)->args[0]->axes & inner;
-        if ((*it)->detail != REDUCE_SUM || !is_float((*it)->dtype) ||
+        if ((*it)->detail != REDUCE_SUM || (crosses && !is_float((*it)->dtype)) ||
             (axes & inner && inner & ~axes) ||
             (crosses && splitter->crossed && splitter->crossed != axes))
             return "their reductions run over different axes";
@@ -166,8 +166,10 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
     if (result.refusal)
         return result;
     bool along_rows = splitter->inner & AXIS_BIT(splitter->order[0]);
-    Kernel *kernel = best_form(cx, splitter->plan, main_kernel(splitter), splitter->inner,
-                               along_rows, &result.time);
+    Kernel *kernel = main_kernel(splitter);
+    if (kernel_axes(kernel))
+        skip_unused_loads(cx, kernel, splitter->order[0]);
+    kernel = best_form(cx, splitter->plan, kernel, splitter->inner, along_rows, &result.time);
     if (result.time < 0)
         return (Realized){
             .refusal = "sums across rows ride only on rows that one block holds in registers"};

@@ -60,7 +60,13 @@ static double estimate(const Scheduler *s) {
                         : s->passes * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
                                            (planned(cx, schedule->splits) * schedule->cluster *
                                             schedule->inner_threads * schedule->unroll));
-    return LAUNCH_TIME + fmax(fmax(memory, arithmetic), rounds * latency) +
+    // Blocks that meet wait for the slowest of them, and a cluster's cannot spread over the whole
+    // GPU.
+    double meetings =
+        (schedule->cluster > 1 ? 1 : 0) + (s->reduces && !is_int(schedule->splits, 1) ? 1.5 : 0);
+    if (schedule->cluster > 1 && !schedule->resident)
+        memory *= 1.3;
+    return LAUNCH_TIME + meetings + fmax(fmax(memory, arithmetic), rounds * latency) +
            0.1 * fmin(memory, arithmetic);
 }
 

@@ -32,7 +32,7 @@ void choose_map_sides(Scheduler *s);
 // Sets the vector and the head; it may also shrink the inner side of a map to one axis.
 void choose_lanes(Scheduler *s);
 
-// passes/threads.c
+// passes/layout.c
 // Sets all the other numbers. False where none fit.
 bool choose_threads(Scheduler *s);
 

@@ -45,16 +45,22 @@ __device__ inline long long splitmix64(unsigned long long seed, long long number
 
 // The first two words of Philox4x32-10 at the counter (position, 0, 0, 0).
 __device__ inline unsigned long long philox(unsigned long long seed, unsigned position) {
-    unsigned key0 = seed, key1 = seed >> 32, c0 = position, c1 = 0, c2 = 0, c3 = 0;
+    // The high words form two chains that swap places each round; one goes through high_product.
+    unsigned key0 = seed, key1 = seed >> 32, c1 = 0, c3 = 0, narrow_chain = 0;
+    unsigned long long wide_chain = position;
 #pragma unroll
     for (int round = 0; round < 10; round++, key0 += 0x9e3779b9, key1 += 0xbb67ae85) {
-        const unsigned long long p = c0 * 0xd2511f53ull, q = c2 * 0xcd9e8d57ull;
-        c0 = (unsigned)(q >> 32) ^ c1 ^ key0;
-        c2 = (unsigned)(p >> 32) ^ c3 ^ key1;
-        c1 = q;
-        c3 = p;
+        const bool even = round % 2 == 0;
+        const unsigned wide_factor = even ? 0xd2511f53 : 0xcd9e8d57,
+                       narrow_factor = even ? 0xcd9e8d57 : 0xd2511f53;
+        const unsigned long long product = (unsigned long long)narrow_chain * narrow_factor;
+        const unsigned low = (unsigned)wide_chain * wide_factor;
+        wide_chain = high_product(wide_chain, wide_factor) ^ (even ? c3 ^ key1 : c1 ^ key0);
+        narrow_chain = (unsigned)(product >> 32) ^ (even ? c1 ^ key0 : c3 ^ key1);
+        c1 = even ? (unsigned)product : low;
+        c3 = even ? low : (unsigned)product;
     }
-    return (unsigned long long)c1 << 32 | c0;
+    return (unsigned long long)c1 << 32 | wide_chain;
 }
 
 // In [0, 1), bit for bit as Triton converts it.

@@ -194,17 +194,25 @@ __device__ inline State merge_column(const State *states) {
 }
 
 // For a whole block: merges the rows of a table of CELLS columns into `result`. Each column gets
-// TEAM neighbouring threads.
-template <int THREADS, int CELLS, int TEAM, class State>
-__device__ inline void merge_table(State *result, const State *table, int rows, State empty) {
+// TEAM neighbouring threads, which read BATCH rows at a time.
+template <int THREADS, int CELLS, int TEAM, int BATCH, class State>
+__device__ inline void merge_table(State *result, const State *table, int rows, int row_stride,
+                                   int cell_stride, State empty) {
 #pragma unroll
     for (int first = 0; first < CELLS; first += THREADS / TEAM) {
         const int cell = first + threadIdx.x / TEAM;
         State state = empty;
-        if (cell < CELLS) {
-#pragma unroll 8
-            for (int row = threadIdx.x % TEAM; row < rows; row += TEAM)
-                state.merge(table[row * CELLS + cell]);
+#pragma unroll 1
+        for (int row = threadIdx.x % TEAM; row < rows && cell < CELLS; row += BATCH * TEAM) {
+            State batch[BATCH];
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                batch[i] = row + i * TEAM < rows
+                               ? table[(row + i * TEAM) * row_stride + cell * cell_stride]
+                               : empty;
+#pragma unroll
+            for (int i = 0; i < BATCH; i++)
+                state.merge(batch[i]);
         }
         merge_lanes<1, TEAM>(state);
         if (cell < CELLS && threadIdx.x % TEAM == 0)

@@ -20,6 +20,7 @@ __device__ inline To bit_cast(From value) {
 
 struct bf16 {
     typedef void Narrow;
+    static const unsigned ONE = 0x3f80;
     unsigned short bits;
     __device__ static float decode(unsigned word, int at) {
         return __uint_as_float(at ? word & 0xffff0000 : word << 16);
@@ -32,6 +33,7 @@ struct bf16 {
 
 struct f16 {
     typedef void Narrow;
+    static const unsigned ONE = 0x3c00;
     unsigned short bits;
     __device__ static float decode(unsigned word, int at) { return widen_f16(word >> 16 * at); }
     __device__ static unsigned encode(const float *values, int count) {
@@ -202,4 +204,51 @@ __device__ inline void store(T *to, const typename Codec<T>::Value *values) {
         }
         write_aligned(to + lane, chunk);
     }
+}
+template <int N, class T>
+__device__ inline void store(T *to, Packet<T, N> packet) {
+    const int bytes = N * sizeof(T);
+    Chunk<bytes> chunk;
+#pragma unroll
+    for (int i = 0; i < packet.WORDS; i++)
+        chunk.words[i] = packet.words[i];
+    write_aligned(to, chunk);
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> repeat_bits(unsigned bits) {
+    Packet<T, N> packet;
+    for (unsigned &word : packet.words)
+        word = bits * 0x10001;
+    return packet;
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> repeat(float value) {
+    return repeat_bits<T, N>(T::encode(&value, 1));
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> multiply_add_packets(Packet<T, N> a, Packet<T, N> b,
+                                                    Packet<T, N> c) {
+#pragma unroll
+    for (int i = 0; i < a.WORDS; i++)
+        a.words[i] = multiply_add_pairs<T::ONE == 0x3f80>(a.words[i], b.words[i], c.words[i]);
+    return a;
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> add_packets(Packet<T, N> a, Packet<T, N> b) {
+    return multiply_add_packets(a, repeat_bits<T, N>(T::ONE), b);
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> subtract_packets(Packet<T, N> a, Packet<T, N> b) {
+    return multiply_add_packets(b, repeat_bits<T, N>(T::ONE | 0x8000), a);
+}
+
+// Adding minus zero changes no product, not even a zero.
+template <class T, int N>
+__device__ inline Packet<T, N> multiply_packets(Packet<T, N> a, Packet<T, N> b) {
+    return multiply_add_packets(a, b, repeat_bits<T, N>(0x8000));
 }

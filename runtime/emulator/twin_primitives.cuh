@@ -54,6 +54,21 @@ inline float widen_f16(unsigned short bits) {
     return bits & 0x8000 ? -size : size;
 }
 
+// Kernels use it only to add or to multiply, where rounding to float first changes nothing.
+template <bool BFLOAT>
+inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c) {
+    float results[2];
+    for (int half = 0; half < 2; half++, a >>= 16, b >>= 16, c >>= 16)
+        results[half] = BFLOAT ? fmaf(__uint_as_float(a << 16), __uint_as_float(b << 16),
+                                      __uint_as_float(c << 16))
+                               : fmaf(widen_f16(a), widen_f16(b), widen_f16(c));
+    return BFLOAT ? pack_bf16(results[0], results[1]) : pack_f16(results[0], results[1]);
+}
+
+inline unsigned long long high_product(unsigned long long a, unsigned b) {
+    return a * b >> 32;
+}
+
 // The instructions take -0 to be less than +0.
 inline float max_or_nan(float a, float b) {
     return a != a || a > b || (a == b && signbit(b)) ? a : b;
