@@ -115,6 +115,9 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
         if (reduced_axes(rider->sum) != axes)
             continue;
         Expr *offset = dense_offset(splitter, all & ~(rider->crosses ? axes : splitter->inner));
+        // The partial sums repeat along axes that only the kernel's other stores run over.
+        EACH_AXIS (slot, offset->axes & ~rider->sum->all_axes)
+            offset = substitute_axis(cx, offset, slot, index_const(cx, 0));
         if (rider->crosses) {
             offset = index_add(cx, offset, index_mul(cx, block, rider->partials->elements));
             rider->partials->elements = index_mul(cx, rider->partials->elements, blocks);
