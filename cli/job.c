@@ -122,6 +122,18 @@ static bool read_ports(Problem *problem, const Job *job, fxcc_port **ports, int 
     return true;
 }
 
+static bool read_ranges(Problem *problem, Job *job) {
+    bool is_needed = false;
+    for (const fxcc_port *port = job->inputs; port < job->inputs + job->input_count; port++)
+        is_needed |= port->kind == FXCC_TENSOR && port->dtype >= FXCC_U8 &&
+                     port->dtype <= FXCC_I64 && !tensors_find(job->given, port->name);
+    if (!is_needed)
+        return true;
+    job->ranges = allocate((size_t)job->input_count, sizeof *job->ranges);
+    return succeeded(problem, fxcc_instance_input_ranges(job->instance, job->ranges,
+                                                         job->input_count, &problem->error));
+}
+
 bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
     fxcc_instance_options options = {sizeof options, .lends_workspace = true};
     job->device = device;
@@ -132,7 +144,8 @@ bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
     job->input_count = fxcc_program_input_count(job->program);
     job->output_count = fxcc_instance_output_count(job->instance);
     return read_ports(problem, job, &job->inputs, job->input_count, fxcc_instance_input) &&
-           read_ports(problem, job, &job->outputs, job->output_count, fxcc_instance_output);
+           read_ports(problem, job, &job->outputs, job->output_count, fxcc_instance_output) &&
+           read_ranges(problem, job);
 }
 
 void job_print_warnings(const Job *job) {
@@ -149,6 +162,7 @@ void job_free(Job *job) {
     free((void *)job->sizes.inputs);
     free(job->inputs);
     free(job->outputs);
+    free(job->ranges);
     *job = (Job){0};
 }
 

@@ -22,6 +22,8 @@ static bool write_random(Problem *problem, const Job *job, int owner, Randomness
     for (int i = 0; i < job->input_count && randomness.positives == POSITIVE_SMALLER; i++)
         is_positive |= job->inputs[i].storage_bytes / fxcc_dtype_size(job->inputs[i].dtype) > total;
     Generator generator = generator_for(randomness.seed, owner, is_positive);
+    if (job->ranges && job->ranges[owner].lowest <= job->ranges[owner].highest)
+        generator.range = job->ranges[owner];
     char *chunk = allocate_large(problem, (total < CHUNK_ELEMENTS ? total : CHUNK_ELEMENTS) * size);
     bool ok = chunk;
     for (size_t done = 0; ok && done < total; done += CHUNK_ELEMENTS) {

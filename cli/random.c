@@ -13,7 +13,7 @@ static uint64_t next_bits(Generator *generator) {
 Generator generator_for(uint64_t seed, int input, bool is_positive) {
     Generator mixer = {~seed};
     mixer.state = next_bits(&mixer) + (uint64_t)input;
-    return (Generator){next_bits(&mixer), is_positive};
+    return (Generator){next_bits(&mixer), is_positive, {0, 1}};
 }
 
 static inline double next_real(Generator *generator) {
@@ -45,6 +45,15 @@ static void fill_narrow(Generator *generator, fxcc_dtype dtype, void *data, size
 }
 
 static void fill_integers(Generator *generator, size_t size, uint8_t *bytes, size_t count) {
+    fxcc_range range = generator->range;
+    if (range.lowest != 0 || range.highest != 1) {
+        uint64_t span = (uint64_t)range.highest - (uint64_t)range.lowest + 1;
+        for (size_t i = 0; i < count; i++) {
+            uint64_t value = (uint64_t)range.lowest + next_bits(generator) % span;
+            memcpy(bytes + i * size, &value, size);
+        }
+        return;
+    }
     memset(bytes, 0, count * size);
     uint64_t bits = 0;
     for (size_t i = 0; i < count; i++) {

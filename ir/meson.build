@@ -7,6 +7,7 @@ library_sources += files(
   'guard.c',
   'index.c',
   'intern.c',
+  'interval.c',
   'kernel.c',
   'map.c',
   'mapping.c',

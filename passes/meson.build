@@ -34,6 +34,7 @@ library_sources += files(
   'merge.c',
   'numerics.c',
   'pipeline.c',
+  'ranges.c',
   'realize.c',
   'schedule.c',
 )

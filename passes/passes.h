@@ -1,6 +1,7 @@
 // The passes. Each maps a plan to a plan; passes/pipeline.c lists them in order.
 #pragma once
 
+#include "ir/interval.h"
 #include "ir/plan.h"
 
 // Gives the context the graph's symbols, with `values` as their examples and with the widest ranges
@@ -31,6 +32,10 @@ void contract_products(Context *cx, Plan *plan);
 void group_launches(Context *cx, Plan *plan);
 // Sets the span of launches in which each temporary is live.
 void plan_lifetimes(Context *cx, Plan *plan);
+
+// For each buffer of a plan that was run UP_TO_REFERENCE: if it is an input that indices are
+// computed from, values that keep them in range at the symbols' examples; else an empty interval.
+Interval *infer_input_ranges(Context *cx, const Plan *plan);
 
 // Places the temporaries in one workspace, at the given values of the symbols: offsets[id] in
 // bytes. Returns the workspace's size.

@@ -9,6 +9,7 @@ library_sources += files(
   'driver.c',
   'evaluator.c',
   'inspect_emit.c',
+  'inspect_ranges.c',
   'inspect_report.c',
   'instance.c',
   'launcher.c',

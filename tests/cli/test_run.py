@@ -14,6 +14,49 @@ DRAW = """def forward(x: "f32[4]"):
 """
 
 
+class RandomIndices(CommandTest):
+    def drawn(self, parameters, *lines):
+        """The distinct values of the input `i`, on which the graph ran without a bad index."""
+        body = "".join(f"    {line}\n" for line in lines)
+        found = self.results(f"def forward({parameters}):\n{body}    return (clone(i), y)\n")
+        return sorted(set(found["out0"][2]))
+
+    def test_the_smallest_table_decides(self):
+        inputs = 'i: "i64[400]", a: "f32[9, 2]", b: "f32[5, 2]"'
+        drawn = self.drawn(inputs, "y = add(embedding(a, i), index(b, [i]))")
+        self.assertEqual(drawn, [0, 1, 2, 3, 4])
+
+    def test_a_table_of_one_row(self):
+        self.assertEqual(self.drawn('i: "i32[50]", a: "f32[1, 2]"', "y = embedding(a, i)"), [0])
+
+    def test_through_casts_and_offsets(self):
+        index = "sub(mul(convert_element_type(i, torch.int64), 2), 6)"
+        drawn = self.drawn('i: "i8[400]", a: "f32[7, 2]"', f"y = embedding(a, {index})")
+        self.assertEqual(drawn, [3, 4, 5, 6])
+
+    def test_through_an_ignored_label(self):
+        lines = "kept = where(ne(i, -100), i, 0)", "y = gather(a, 1, unsqueeze(kept, 1))"
+        self.assertEqual(self.drawn('i: "i64[400]", a: "f32[400, 4]"', *lines), [0, 1, 2, 3])
+
+    def test_two_inputs_share_the_room(self):
+        inputs = 'i: "i64[400]", j: "i64[400]", a: "f32[7, 2]"'
+        self.assertEqual(self.drawn(inputs, "y = embedding(a, add(i, j))"), [0, 1, 2, 3])
+
+    def test_pooling_offsets(self):
+        for padding, side, valid in ((0, 9, list(range(9))), (1, 8, [4, 5])):
+            window = f"[3, 3], [{side}, {side}], [2, 2], [{padding}, {padding}], [1, 1]"
+            drawn = self.drawn(
+                'i: "i8[30, 4, 4]", g: "f32[30, 16]"',
+                f"at = view(_low_memory_max_pool_offsets_to_indices(i, {window}), [30, 16])",
+                f"y = scatter_add(full([30, {side * side}], 0.0), 1, at, g)",
+            )
+            self.assertEqual(drawn, valid)
+
+    def test_an_input_that_no_value_spoils(self):
+        inputs = 'i: "i64[400]", a: "f32[7, 2]"'
+        self.assertEqual(self.drawn(inputs, "y = embedding(a, remainder(i, 7))"), [0, 1])
+
+
 class Values(CommandTest):
     def test_the_inputs_settle_the_sizes(self):
         for device in ["cpu", "emu", *(["cuda"] if has_gpu() else [])]:

@@ -1,0 +1,35 @@
+// The ranges of integer inputs in public terms, for callers that make up inputs.
+#include "runtime/instance.h"
+
+typedef struct {
+    const fxcc_instance *instance;
+    fxcc_range *ranges;
+    int count;
+} Request;
+
+static void find_ranges(Context *cx, void *data) {
+    const Request *request = data;
+    const fxcc_instance *instance = request->instance;
+    require_argument(cx, instance, "the instance");
+    if (!instance->variant)
+        fail(cx, FAIL_ARGUMENT, "the instance is not prepared; call fxcc_instance_prepare first");
+    const Plan *compiled = &instance->variant->plan;
+    if ((request->ranges ? request->count : 0) != compiled->inputs.count)
+        fail(cx, FAIL_ARGUMENT, "the graph has %d inputs; give a range for each",
+             compiled->inputs.count);
+    Plan *plan = NEW(cx, Plan);
+    begin_plan(cx, plan, instance->program, compiled->target,
+               (Binding){instance->symbols, compiled->input_alignment});
+    run_passes(cx, plan, UP_TO_REFERENCE, NULL);
+    const Interval *found = infer_input_ranges(cx, plan);
+    for (int i = 0; i < plan->inputs.count; i++) {
+        const Buffer *buffer = plan->inputs.items[i].view.buffer;
+        request->ranges[i] =
+            buffer ? (fxcc_range){found[buffer->id].lo, found[buffer->id].hi} : (fxcc_range){0, -1};
+    }
+}
+
+fxcc_status fxcc_instance_input_ranges(const fxcc_instance *instance, fxcc_range *ranges, int count,
+                                       fxcc_error **error) {
+    return api_call(find_ranges, &(Request){instance, ranges, count}, error);
+}
