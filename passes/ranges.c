@@ -82,6 +82,18 @@ static Interval truth(bool always, bool never) {
     return (Interval){always, !never};
 }
 
+// A negative constant among indices, as where labels are padded with -100, stands for "none": the
+// graph must leave it out whatever the inputs are.
+static bool is_sentinel(Interval a) {
+    return a.lo == a.hi && a.lo < 0;
+}
+
+static Interval selected(Interval condition, Interval then, Interval otherwise, Interval either) {
+    if (condition.lo == condition.hi)
+        return condition.lo ? then : otherwise;
+    return is_sentinel(then) ? otherwise : is_sentinel(otherwise) ? then : either;
+}
+
 // Finer than derive_interval, which need only bound the width of an index.
 static Interval interval_at(const Search *search, const Expr *e) {
     Interval a = e->count > 0 ? (Interval){e->args[0]->lo, e->args[0]->hi} : empty;
@@ -111,7 +123,7 @@ static Interval interval_at(const Search *search, const Expr *e) {
     case OP_NOT: return e->dtype == DT_BOOL ? truth(a.hi == 0 && a.lo == 0, a.lo > 0) : plain;
     case OP_AND: return e->dtype == DT_BOOL ? truth(a.lo && b.lo, !a.hi || !b.hi) : plain;
     case OP_OR: return e->dtype == DT_BOOL ? truth(a.lo || b.lo, !a.hi && !b.hi) : plain;
-    case OP_SELECT: return a.lo ? b : a.hi ? plain : (Interval){e->args[2]->lo, e->args[2]->hi};
+    case OP_SELECT: return selected(a, b, (Interval){e->args[2]->lo, e->args[2]->hi}, plain);
     default: return plain;
     }
 }

@@ -38,6 +38,13 @@ class RandomIndices(CommandTest):
         lines = "kept = where(ne(i, -100), i, 0)", "y = gather(a, 1, unsqueeze(kept, 1))"
         self.assertEqual(self.drawn('i: "i64[400]", a: "f32[400, 4]"', *lines), [0, 1, 2, 3])
 
+    def test_through_shifted_labels(self):
+        lines = (
+            "next = slice(constant_pad_nd(i, [0, 1], -100), 0, 1)",
+            "y = gather(a, 1, unsqueeze(where(ne(next, -100), next, 0), 1))",
+        )
+        self.assertEqual(self.drawn('i: "i64[400]", a: "f32[400, 4]"', *lines), [0, 1, 2, 3])
+
     def test_two_inputs_share_the_room(self):
         inputs = 'i: "i64[400]", j: "i64[400]", a: "f32[7, 2]"'
         self.assertEqual(self.drawn(inputs, "y = embedding(a, add(i, j))"), [0, 1, 2, 3])

@@ -61,7 +61,7 @@ FEATURES = {
     "moments": r"Moments<\w+> \w+\d",
     "argmax": r"Winner<.*> \w+\d",
     "race": r"Race<\w+> \w+\d",
-    "native atomics": r"atomic(Add|Max|Min)\(&g",
+    "native atomics": r"atomic(Add|Max|Min)\(&(tmp|out|in)_",
     "compare and swap": r"atomic_update\(&",
     "checked indices": r"\(control, \d",
 }
