@@ -22,7 +22,7 @@ typedef struct {
     fxcc_device *device;
     fxcc_instance *instance;
     fxcc_port *inputs, *outputs;
-    fxcc_range *ranges; // of the inputs, where some random ones are integers
+    fxcc_interval *ranges; // of the inputs, where some random ones are integers
     int input_count, output_count;
 } Job;
 

@@ -45,7 +45,7 @@ static void fill_narrow(Generator *generator, fxcc_dtype dtype, void *data, size
 }
 
 static void fill_integers(Generator *generator, size_t size, uint8_t *bytes, size_t count) {
-    fxcc_range range = generator->range;
+    fxcc_interval range = generator->range;
     if (range.lowest != 0 || range.highest != 1) {
         uint64_t span = (uint64_t)range.highest - (uint64_t)range.lowest + 1;
         for (size_t i = 0; i < count; i++) {

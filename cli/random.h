@@ -5,8 +5,8 @@
 
 typedef struct {
     uint64_t state;
-    bool is_positive; // floats lie in [0.5, 1.5); otherwise they are close to standard normal
-    fxcc_range range; // of integers
+    bool is_positive;    // floats lie in [0.5, 1.5); otherwise they are close to standard normal
+    fxcc_interval range; // of integers
 } Generator;
 
 // Each input has a stream of its own, so giving one from a file leaves the others as they were.

@@ -254,13 +254,14 @@ FXCC_API size_t fxcc_instance_workspace_bytes(const fxcc_instance *instance);
 // Both ends are included. With `lowest` above `highest`, no range is known.
 typedef struct {
     int64_t lowest, highest;
-} fxcc_range;
+} fxcc_interval;
 
 // For making up inputs: fills in, for each of the `count` inputs, values that keep in range the
 // indices which the graph computes from it. Other values may be valid too. It lowers the graph
 // anew.
-FXCC_API fxcc_status fxcc_instance_input_ranges(const fxcc_instance *instance, fxcc_range *ranges,
-                                                int count, fxcc_error **error);
+FXCC_API fxcc_status fxcc_instance_input_ranges(const fxcc_instance *instance,
+                                                fxcc_interval *ranges, int count,
+                                                fxcc_error **error);
 
 typedef struct {
     size_t struct_size;

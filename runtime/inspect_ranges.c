@@ -3,7 +3,7 @@
 
 typedef struct {
     const fxcc_instance *instance;
-    fxcc_range *ranges;
+    fxcc_interval *ranges;
     int count;
 } Request;
 
@@ -24,12 +24,12 @@ static void find_ranges(Context *cx, void *data) {
     const Interval *found = infer_input_ranges(cx, plan);
     for (int i = 0; i < plan->inputs.count; i++) {
         const Buffer *buffer = plan->inputs.items[i].view.buffer;
-        request->ranges[i] =
-            buffer ? (fxcc_range){found[buffer->id].lo, found[buffer->id].hi} : (fxcc_range){0, -1};
+        request->ranges[i] = buffer ? (fxcc_interval){found[buffer->id].lo, found[buffer->id].hi}
+                                    : (fxcc_interval){0, -1};
     }
 }
 
-fxcc_status fxcc_instance_input_ranges(const fxcc_instance *instance, fxcc_range *ranges, int count,
-                                       fxcc_error **error) {
+fxcc_status fxcc_instance_input_ranges(const fxcc_instance *instance, fxcc_interval *ranges,
+                                       int count, fxcc_error **error) {
     return api_call(find_ranges, &(Request){instance, ranges, count}, error);
 }
