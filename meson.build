@@ -85,6 +85,7 @@ fxcc_command = executable(
   command_sources,
   dependencies: [fxcc_dependency, jansson],
   install: true,
+  install_tag: get_option('wheel') ? 'python-runtime' : 'runtime',
 )
 subdir('install/command')
 subdir('python/fxcc')

@@ -1,6 +1,7 @@
 """Compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them on tensors."""
 
 from . import _native
+from ._arrays import Array
 from ._compiled import Compiled
 from ._errors import (
     ArgumentError,
@@ -16,6 +17,7 @@ from ._errors import (
 
 __all__ = [
     "ArgumentError",
+    "Array",
     "BadIndexError",
     "Compiled",
     "Error",

@@ -14,7 +14,8 @@ from torch.fx import Node
 from . import _native
 from ._errors import Error, UnsupportedError
 from ._fx_text import Script, expression, op_name, tensors_in, value_of
-from ._tensors import DTYPES, Port
+from ._program import Port
+from ._tensors import DTYPES
 
 
 @functools.cache

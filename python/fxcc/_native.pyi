@@ -3,6 +3,7 @@ from typing import Any, NewType
 Program = NewType("Program", object)
 Device = NewType("Device", object)
 Instance = NewType("Instance", object)
+Route = NewType("Route", object)
 
 CUDA: int
 EMU: int
@@ -19,6 +20,45 @@ def create_instance(program: Program, device: Device, /) -> Instance: ...
 def prepare(instance: Instance, values: list[Any], /) -> int: ...
 def ports(instance: Instance, input_count: int, /) -> tuple[tuple[Any, ...], tuple[Any, ...]]: ...
 def launch(
-    instance: Instance, addresses: list[int], stream: int, workspace: int, seed: int | None, /
+    instance: Instance,
+    addresses: list[int],
+    stream: int,
+    workspace: int,
+    seed: int | None,
+    checks: bool,
+    /,
 ) -> None: ...
 def check(instance: Instance, stream: int, /) -> None: ...
+def create_route(
+    instance: Instance,
+    exchange: object,
+    tensor_type: type,
+    questions: tuple[tuple[Any, ...], ...],
+    slots: tuple[Any, ...],
+    workspace: object,
+    gpu: int,
+    stream: int,
+    current_gpu: object,
+    current_stream: object,
+    example: tuple[Any, ...],
+    /,
+) -> Route | None: ...
+def repeat(
+    route: Route | None, args: tuple[Any, ...], seed: int | None, /
+) -> tuple[Any, ...] | None: ...
+def borrow(
+    capsule: object, /
+) -> tuple[int, tuple[int, ...], tuple[int, ...] | None, int, bool]: ...
+def lend(
+    owner: object,
+    dtype: int,
+    sizes: tuple[int, ...],
+    strides: tuple[int, ...],
+    address: int,
+    is_writable: bool,
+    place: tuple[int, int],
+    is_versioned: bool,
+    /,
+) -> object: ...
+def allocate(device: Device, size: int, /) -> tuple[object, int]: ...
+def dtype_size(dtype: int, /) -> int: ...

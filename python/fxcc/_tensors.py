@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import torch
 
 from . import _native
+from ._program import Port, as_ports
 
 _BY_NAME = {
     "b8": torch.bool,
@@ -51,23 +52,6 @@ def _allocator(
     return partial(torch.empty_strided, sizes, strides, dtype=dtype, device=place)
 
 
-class Port(NamedTuple):
-    """An fxcc_port that is a tensor."""
-
-    dtype: int
-    sizes: tuple[int, ...]
-    strides: tuple[int, ...]
-    offset: int
-    storage_elements: int
-    owner_input: int
-    owner_output: int
-    is_mutated: bool
-
-    def spans_storage(self) -> bool:
-        last = sum((size - 1) * step for size, step in zip(self.sizes, self.strides, strict=True))
-        return self.offset == 0 and self.storage_elements == (0 if 0 in self.sizes else last + 1)
-
-
 class View(NamedTuple):
     """An output that is another look at the storage of an input or an output."""
 
@@ -82,15 +66,12 @@ class Layout:
 
     def __init__(
         self,
-        input_ports: Sequence[Any],
-        output_ports: Sequence[Any],
+        input_ports: tuple[Any, ...],
+        output_ports: tuple[Any, ...],
         workspace: int,
         place: torch.device,
     ) -> None:
-        inputs, outputs = (
-            [Port(*port) if isinstance(port, tuple) else port for port in ports]
-            for ports in (input_ports, output_ports)
-        )
+        inputs, outputs = as_ports(input_ports), as_ports(output_ports)
         self.mutated = [
             i for i, port in enumerate(inputs) if isinstance(port, Port) and port.is_mutated
         ]
@@ -106,6 +87,7 @@ class Layout:
             else:
                 self.slots.append((None, None))
                 self._add_view(position, port, inputs)
+        self.needs_finish = bool(self.mutated or self.views)
 
     def _add_owner(self, position: int, port: Port, place: torch.device) -> None:
         shape = (port.sizes, port.strides)
@@ -124,7 +106,11 @@ class Layout:
         relative = (port.sizes, port.strides, port.offset - owner.offset)
         self.views.append(View(position, True, port.owner_input, None if is_same else relative))
 
-    def add_views(self, args: Sequence[Any], results: list[Any]) -> None:
+    def finish(self, args: Sequence[Any], launched: Sequence[Any]) -> tuple[Any, ...]:
+        """Tells autograd of the mutations, and adds the views."""
+        for position in self.mutated:
+            torch.autograd.graph.increment_version(args[position])
+        results = list(launched)
         for position, of_input, source, geometry in self.views:
             base = args[source] if of_input else results[source]
             if geometry is None:
@@ -133,3 +119,4 @@ class Layout:
             sizes, strides, offset = geometry
             start = base.storage_offset() if of_input else 0
             results[position] = base.detach().as_strided(sizes, strides, start + offset)
+        return tuple(results)

@@ -57,6 +57,12 @@ class _Options:
         return changed
 
 
+class _Guarded(Compiled):
+    """Dynamo's guards, and tracing, have ruled out lazy views."""
+
+    _meets_lazy_views = False
+
+
 class Backend:
     """Compiles what the library takes, and leaves the rest to PyTorch.
 
@@ -109,7 +115,7 @@ class Backend:
         return "\n".join(lines)
 
     def check(self) -> None:
-        """Waits for the GPU, and raises BadIndexError if a part has met one since the last check."""
+        """Waits for the GPU, and raises BadIndexError if a part met one since the last check."""
         for compiled in list(self._compiled.values()):
             compiled.check()
 
@@ -133,7 +139,7 @@ class Backend:
 
             compiled = self._compiled.get((script.text, device))
             if compiled is None:
-                compiled = Compiled(script.text, device=device, name="<part>")
+                compiled = _Guarded(script.text, device=device, name="<part>")
                 self._compiled[script.text, device] = compiled
             part = Part(script, compiled, place, draws, give_up)
 

@@ -8,7 +8,7 @@ endif
 python_package = [
   shared_module(
     '_native',
-    'native.c',
+    ['arrays.c', 'native.c', 'route.c'],
     name_prefix: '',
     name_suffix: 'abi3.so',
     dependencies: [
@@ -17,10 +17,14 @@ python_package = [
     ],
     gnu_symbol_visibility: 'hidden',
     link_args: '-Wl,--exclude-libs,ALL',
+    install: get_option('wheel'),
+    install_dir: python.get_install_dir(pure: false, subdir: 'fxcc'),
+    install_tag: 'python-runtime',
   ),
 ]
 foreach file : [
   '__init__.py',
+  '_arrays.py',
   '_compiled.py',
   '_errors.py',
   '_fx_part.py',
@@ -28,9 +32,14 @@ foreach file : [
   '_fx_support.py',
   '_fx_text.py',
   '_native.pyi',
+  '_program.py',
+  '_tensor_calls.py',
   '_tensors.py',
   'backend.py',
   'py.typed',
 ]
   python_package += import('fs').copyfile(file)
+  if get_option('wheel')
+    python.install_sources(file, pure: false, subdir: 'fxcc')
+  endif
 endforeach

@@ -1,15 +1,11 @@
 // fxcc._native: the C API as Python functions over capsules and plain numbers. It knows nothing of
-// PyTorch, and keeps to the stable ABI so that one binary serves Python 3.10 and later.
-#define Py_LIMITED_API 0x030A0000
-#define PY_SSIZE_T_CLEAN
-#include <Python.h>
-#include <fxcc.h>
+// PyTorch.
+#include "native.h"
 
 static const char PROGRAM[] = "fxcc.program", DEVICE[] = "fxcc.device",
                   INSTANCE[] = "fxcc.instance";
 
-// Frees the error.
-static PyObject *raise_error(fxcc_error *error) {
+PyObject *raise_error(fxcc_error *error) {
     PyObject *errors = PyImport_ImportModule("fxcc._errors");
     if (errors)
         Py_XDECREF(PyObject_CallMethod(errors, "raise_for", "iy", (int)fxcc_error_status(error),
@@ -31,20 +27,19 @@ static void destroy_instance(PyObject *capsule) {
     fxcc_instance_destroy(PyCapsule_GetPointer(capsule, INSTANCE));
 }
 
-// Converters for PyArg_ParseTuple.
 static int to_program(PyObject *capsule, void *place) {
     return (*(fxcc_program **)place = PyCapsule_GetPointer(capsule, PROGRAM)) != NULL;
 }
 
-static int to_device(PyObject *capsule, void *place) {
+int to_device(PyObject *capsule, void *place) {
     return (*(fxcc_device **)place = PyCapsule_GetPointer(capsule, DEVICE)) != NULL;
 }
 
-static int to_instance(PyObject *capsule, void *place) {
+int to_instance(PyObject *capsule, void *place) {
     return (*(fxcc_instance **)place = PyCapsule_GetPointer(capsule, INSTANCE)) != NULL;
 }
 
-static int to_address(PyObject *number, void *place) {
+int to_address(PyObject *number, void *place) {
     *(void **)place = PyLong_AsVoidPtr(number);
     return !PyErr_Occurred();
 }
@@ -214,14 +209,14 @@ static PyObject *prepare(PyObject *module, PyObject *args) {
     return result;
 }
 
-static PyObject *integers(const int64_t *numbers, int count) {
+PyObject *integers(const int64_t *numbers, int count) {
     PyObject *tuple = PyTuple_New(count);
     for (int i = 0; tuple && i < count; i++)
         set_item(&tuple, i, PyLong_FromLongLong(numbers[i]));
     return tuple;
 }
 
-// None, a number, or the fields of _tensors.Port.
+// None, a number, or the fields of _program.Port.
 static PyObject *port_object(const fxcc_port *port) {
     if (port->kind == FXCC_NONE)
         Py_RETURN_NONE;
@@ -260,47 +255,45 @@ static PyObject *ports(PyObject *module, PyObject *args) {
                   : NULL;
 }
 
-static PyObject *launch_at(fxcc_instance *instance, fxcc_launch *launch, PyObject *numbers,
-                           void **addresses) {
-    for (int i = 0; i < launch->input_count + launch->output_count; i++)
-        if (!to_address(PyList_GetItem(numbers, i), (void *)&addresses[i]))
-            return NULL;
-    launch->inputs = addresses;
-    launch->outputs = addresses + launch->input_count;
+int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks) {
+    launch->has_seed = seed != Py_None;
+    launch->seed = launch->has_seed ? PyLong_AsUnsignedLongLongMask(seed) : 0;
+    if (PyErr_Occurred())
+        return 0;
     fxcc_error *error;
     PyThreadState *thread = PyEval_SaveThread();
-    fxcc_instance_launch(instance, launch, &error);
+    if (fxcc_instance_launch(instance, launch, &error) == FXCC_OK && checks)
+        fxcc_instance_check(instance, launch->stream, &error);
     PyEval_RestoreThread(thread);
     if (error)
-        return raise_error(error);
-    Py_RETURN_NONE;
+        raise_error(error);
+    return !error;
 }
 
-// Every call of a graph comes through here, so it takes its arguments without a tuple.
-static PyObject *launch(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    enum { INSTANCE_AT, ADDRESSES_AT, STREAM_AT, WORKSPACE_AT, SEED_AT, ARGUMENTS };
+// The addresses are those of the inputs, then those of the outputs.
+static PyObject *launch(PyObject *module, PyObject *args) {
     fxcc_instance *instance;
     fxcc_launch options = FXCC_INIT(fxcc_launch);
-    if (count != ARGUMENTS || !PyList_Check(args[ADDRESSES_AT]))
-        return PyErr_Format(PyExc_TypeError, "launch takes an instance, a list of addresses, a "
-                                             "stream, a workspace and a seed");
-    if (!to_instance(args[INSTANCE_AT], (void *)&instance) ||
-        !to_address(args[STREAM_AT], (void *)&options.stream) ||
-        !to_address(args[WORKSPACE_AT], (void *)&options.workspace))
+    PyObject *numbers, *seed;
+    int checks;
+    if (!PyArg_ParseTuple(args, "O&O!O&O&Op", to_instance, &instance, &PyList_Type, &numbers,
+                          to_address, &options.stream, to_address, &options.workspace, &seed,
+                          &checks))
         return NULL;
-    options.has_seed = args[SEED_AT] != Py_None;
-    options.seed = options.has_seed ? PyLong_AsUnsignedLongLongMask(args[SEED_AT]) : 0;
-    if (PyErr_Occurred())
-        return NULL;
-    int total = (int)PyList_Size(args[ADDRESSES_AT]),
-        outputs = fxcc_instance_output_count(instance);
+    int total = (int)PyList_Size(numbers), outputs = fxcc_instance_output_count(instance);
+    void **addresses = (void **)PyMem_Malloc((size_t)total * sizeof *addresses);
+    if (!addresses)
+        return PyErr_NoMemory();
     options.output_count = outputs < total ? outputs : total;
     options.input_count = total - options.output_count;
-    void **addresses = (void **)PyMem_Malloc((size_t)total * sizeof *addresses);
-    PyObject *result =
-        addresses ? launch_at(instance, &options, args[ADDRESSES_AT], addresses) : PyErr_NoMemory();
+    options.inputs = addresses;
+    options.outputs = addresses + options.input_count;
+    int ok = 1;
+    for (int i = 0; ok && i < total; i++)
+        ok = to_address(PyList_GetItem(numbers, i), (void *)&addresses[i]);
+    ok = ok && launch_with(instance, &options, seed, checks);
     PyMem_Free((void *)addresses);
-    return result;
+    return ok ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *check(PyObject *module, PyObject *args) {
@@ -328,20 +321,21 @@ static PyMethodDef functions[] = {
     {"create_instance", create_instance, METH_VARARGS, NULL},
     {"prepare", prepare, METH_VARARGS, NULL},
     {"ports", ports, METH_VARARGS, NULL},
-    {"launch", (PyCFunction)(void (*)(void))launch, METH_FASTCALL, NULL},
+    {"launch", launch, METH_VARARGS, NULL},
     {"check", check, METH_VARARGS, NULL},
     {NULL},
 };
 
-static int add_constants(PyObject *module) {
-    return PyModule_AddIntConstant(module, "CUDA", FXCC_DEVICE_CUDA) ||
-                   PyModule_AddIntConstant(module, "EMU", FXCC_DEVICE_EMU) ||
-                   PyModule_AddIntConstant(module, "CPU", FXCC_DEVICE_CPU)
-               ? -1
-               : 0;
+static int fill_module(PyObject *module) {
+    int failed = PyModule_AddFunctions(module, array_functions) ||
+                 PyModule_AddFunctions(module, route_functions) ||
+                 PyModule_AddIntConstant(module, "CUDA", FXCC_DEVICE_CUDA) ||
+                 PyModule_AddIntConstant(module, "EMU", FXCC_DEVICE_EMU) ||
+                 PyModule_AddIntConstant(module, "CPU", FXCC_DEVICE_CPU);
+    return -failed;
 }
 
-static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)add_constants}, {0}};
+static PyModuleDef_Slot slots[] = {{Py_mod_exec, (void *)fill_module}, {0}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "fxcc._native", NULL, 0, functions, slots};
 
 PyMODINIT_FUNC PyInit__native(void) { // NOLINT(bugprone-reserved-identifier)

@@ -3,6 +3,7 @@
 import unittest
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import torch
 from torch.testing import assert_close
@@ -49,6 +50,16 @@ class OnCpu(unittest.TestCase):
         for rows in (3, 3, 70, 1, 0, 3):
             x = self.randn(rows, 64)
             assert_close(softmax(x), x.softmax(-1))
+
+    def test_a_call_like_the_last_takes_the_short_way(self):
+        softmax = self.compile(SOFTMAX)
+        softmax(self.randn(3, 64))
+        x = self.randn(3, 64)
+        with mock.patch.object(softmax, "_run", side_effect=LookupError):
+            assert_close(softmax(x), x.softmax(-1))
+            unlike = (x[:2], x.view(torch.int32), x.t().contiguous().t(), x._neg_view(), x[None], 3)
+            for other in (*unlike, self.randn(193)[1:].view(3, 64), x.to("meta")):
+                self.assertRaises(LookupError, softmax, other)
 
     def test_a_misaligned_input_is_right(self):
         softmax = self.compile(SOFTMAX)

@@ -1,0 +1,22 @@
+// What the files of fxcc._native share. They keep to the stable ABI, so that one binary serves
+// Python 3.10 and later.
+#pragma once
+
+#define Py_LIMITED_API 0x030A0000
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+#include <fxcc.h>
+
+// Frees the error, and returns NULL.
+PyObject *raise_error(fxcc_error *error);
+PyObject *integers(const int64_t *numbers, int count);
+
+// Converters for PyArg_ParseTuple.
+int to_device(PyObject *capsule, void *place);
+int to_instance(PyObject *capsule, void *place);
+int to_address(PyObject *number, void *place);
+
+// Launches without the GIL, and then waits if it `checks`. `seed` may be None. Zero if it raised.
+int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks);
+
+extern PyMethodDef array_functions[], route_functions[];
