@@ -3,7 +3,7 @@
 
 #include "ir/plan.h"
 
-// Fills in the code and the arguments of each launch that is not a routine. A kernel is
+// Fills in the code and the arguments of each launch that is not a library call. A kernel is
 //   extern "C" __global__ void NAME(buffers..., symbols..., control, seed, has_seed)
 // with a pointer for each of launch->buffers; an `int` or a `long long` for each of
 // launch->symbols; `Control *` if uses_control; `unsigned long long` and `int` if uses_seed. Grids

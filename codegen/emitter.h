@@ -130,3 +130,6 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block);
 int open_packets(Emitter *em);
 // "[part]" or nothing.
 const char *part_index(const Emitter *em);
+
+// codegen/rowwise.c
+void emit_rowwise(Emitter *em, const RowWork *work);

@@ -142,6 +142,10 @@ static bool draws_seeds(const Launch *launch) {
 static void emit_parts(Emitter *em) {
     Context *cx = em->cx;
     KernelList parts = em->launch->parts;
+    if (parts.items[0]->routine) {
+        emit_rowwise(em, parts.items[0]->routine->rowwise);
+        return;
+    }
     if (parts.count == 1) {
         emit_kernel(em, parts.items[0], "blockIdx.x");
         return;
@@ -181,7 +185,7 @@ void generate_code(Context *cx, Plan *plan) {
     bool seed_is_drawn_later = false;
     for (int i = plan->launches.count - 1; i >= 0; i--) {
         Launch *launch = &plan->launches.items[i];
-        if (launch->parts.items[0]->routine)
+        if (is_library_call(launch->parts.items[0]))
             continue;
         launch->advances_seed = !seed_is_drawn_later && draws_seeds(launch);
         seed_is_drawn_later |= launch->advances_seed;

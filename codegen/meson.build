@@ -6,6 +6,7 @@ library_sources += files(
   'packed.c',
   'prelude.c',
   'reduce.c',
+  'rowwise.c',
   'value.c',
   'writer.c',
 )
@@ -19,7 +20,14 @@ library_sources += custom_target(
 )
 # A paragraph may use only those before it.
 library_sources += custom_target(
-  input: ['prelude/types.cuh', 'prelude/math.cuh', 'prelude/control.cuh', 'prelude/reduce.cuh'],
+  input: [
+    'prelude/types.cuh',
+    'prelude/math.cuh',
+    'prelude/control.cuh',
+    'prelude/reduce.cuh',
+    'prelude/scan.cuh',
+    'prelude/sort.cuh',
+  ],
   output: 'prelude_text.c',
   command: [embed, 'prelude_text', '@INPUT@'],
   capture: true,

@@ -83,6 +83,8 @@ typedef struct {
 
 typedef VEC(View) ViewList;
 
+typedef struct RowWork RowWork;
+
 // A step that is not an expression of its indices. Passes keep its operands in memory.
 typedef struct {
     const char *name;
@@ -90,6 +92,7 @@ typedef struct {
     ExprList attributes;
     bool decides; // an integer result depends on its float operands, as in a sort
     int node;
+    RowWork *rowwise; // set for a scan or a sort, whose code is generated
 } Routine;
 
 typedef struct {
@@ -104,6 +107,10 @@ typedef struct {
 
 typedef VEC(Kernel *) KernelList;
 typedef VEC(Buffer *) BufferList;
+
+static inline bool is_library_call(const Kernel *kernel) {
+    return kernel->routine && !kernel->routine->rowwise;
+}
 
 AxisSet kernel_axes(const Kernel *kernel);
 // Returns the new axis, or zero where `extent` is 1.

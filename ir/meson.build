@@ -13,6 +13,7 @@ library_sources += files(
   'mapping.c',
   'plan.c',
   'print.c',
+  'rowwise.c',
   'scalar.c',
   'stages.c',
   'verify.c',

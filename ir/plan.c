@@ -33,7 +33,8 @@ IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel) {
     const Node *nodes = plan->graph->nodes.items;
     IntList found = {0};
     if (kernel->routine) {
-        PUSH(cx, found, kernel->routine->node);
+        if (kernel->routine->node >= 0)
+            PUSH(cx, found, kernel->routine->node);
         return found;
     }
     Map seen = {0};

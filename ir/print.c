@@ -1,6 +1,7 @@
 // The printed form of expressions, schedules and plans: what `--emit ir` shows after each pass.
 #include "ir/index.h"
 #include "ir/plan.h"
+#include "ir/rowwise.h"
 
 #include <inttypes.h>
 
@@ -114,6 +115,10 @@ const char *sizes_text(Context *cx, Expr *const *sizes, int count) {
 
 const char *schedule_text(Context *cx, const Kernel *kernel) {
     const Schedule *s = &kernel->schedule;
+    const RowWork *work = row_work(kernel);
+    if (work)
+        return format(cx, "%s team=%d items=%d chunks=%" PRId64, stage_name(work->stage),
+                      work->team, work->items, example_of(cx, work->chunks));
     return format(cx,
                   "%s vector=%d inner=%d outer=%d unroll=%d resident=%d lean=%d staged=%d "
                   "cluster=%d splits=%" PRId64 " blocks=%" PRId64 " occupancy=%d",

@@ -1,5 +1,6 @@
 // Groups kernels into launches: small ones that do not depend on each other share a grid.
 #include "ir/mapping.h"
+#include "ir/rowwise.h"
 #include "passes/fusion.h"
 
 enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
@@ -32,6 +33,9 @@ static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const 
 }
 
 static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kernel) {
+    if (row_work(kernel))
+        return format(cx, "k%d_%s_%s", plan->launches.count, stage_name(row_work(kernel)->stage),
+                      kernel_writes(cx, kernel).items[0]->name);
     if (kernel->routine)
         return kernel->routine->name;
     static const char *const stems[PRESET_COUNT] = {"map", "tile", "row", "split_row", "column"};
@@ -67,9 +71,13 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
         launch.threads = threads_of(kernel);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);
-        launch.overlaps = plan->target.arch >= 90 && plan->launches.count &&
-                          plan->launches.items[plan->launches.count - 1].threads;
+    } else if (row_work(kernel)) {
+        launch.threads = row_work(kernel)->threads;
+        launch.cluster = 1;
+        launch.blocks = rowwise_blocks(cx, row_work(kernel));
     }
+    launch.overlaps = launch.threads && plan->target.arch >= 90 && plan->launches.count &&
+                      plan->launches.items[plan->launches.count - 1].threads;
     PUSH(cx, plan->launches, launch);
     return plan->launches.count - 1;
 }

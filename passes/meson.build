@@ -25,6 +25,7 @@ library_sources += files(
   'lower/reduction.c',
   'lower/reinterpret.c',
   'lower/resample.c',
+  'lower/rowwise.c',
   'lower/scatter.c',
   'lower/tensor.c',
   'lower/terms.c',
@@ -36,5 +37,6 @@ library_sources += files(
   'pipeline.c',
   'ranges.c',
   'realize.c',
+  'rowwise.c',
   'schedule.c',
 )

@@ -30,7 +30,8 @@ static Expr *allow_fast_division(Rewriter *rewriter, Expr *e) {
 
 static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decides) {
     if (kernel->routine)
-        return kernel->routine->decides;
+        return kernel->routine->decides ||
+               (kernel->routine->rowwise && decides[kernel->routine->outputs.items->buffer->id]);
     ExprList nodes = kernel_nodes(cx, kernel, 0);
     EACH (node, nodes)
         if (is_discontinuous(*node))

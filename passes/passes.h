@@ -29,6 +29,7 @@ void inline_pointwise(Context *cx, Plan *plan);
 void fuse_kernels(Context *cx, Plan *plan);
 void schedule_kernels(Context *cx, Plan *plan);
 void contract_products(Context *cx, Plan *plan);
+void divide_rowwise(Context *cx, Plan *plan);
 void group_launches(Context *cx, Plan *plan);
 // Sets the span of launches in which each temporary is live.
 void plan_lifetimes(Context *cx, Plan *plan);

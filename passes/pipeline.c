@@ -30,6 +30,7 @@ static const struct {
     {"fuse", fuse_kernels, COMPILED},
     {"schedule", schedule_kernels, COMPILED},
     {"contract", contract_products, COMPILED},
+    {"rowwise", divide_rowwise, COMPILED},
     {"launches", group_launches, COMPILED},
     {"launches", launch_each_kernel, REFERENCE},
     {"lifetimes", plan_lifetimes, BOTH},

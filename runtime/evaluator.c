@@ -4,6 +4,7 @@
 #include "ir/scalar.h"
 #include "ir/walk.h"
 #include "runtime/device.h"
+#include "runtime/evaluate_rows.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -190,6 +191,10 @@ static void store_block(Evaluator *ev, const void *data) {
 
 static void evaluate_kernel(Context *cx, void *data) {
     Evaluator *ev = data;
+    if (row_work(ev->kernel)) {
+        evaluate_rows(cx, ev->run, row_work(ev->kernel));
+        return;
+    }
     ExprList reductions = kernel_reductions(cx, ev->kernel);
     const Store *store = ev->kernel->stores.items;
     INVARIANT(cx, ev->kernel->stores.count == 1);

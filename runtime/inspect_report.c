@@ -47,9 +47,9 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     VEC(const fxcc_report_node *) nodes = {0};
     EACH (index, indices)
         PUSH(cx, nodes, describe_node(cx, plan, *index));
-    const char *schedule = kernel->routine ? NULL
-                           : is_scheduled  ? schedule_text(cx, kernel)
-                                           : "reference";
+    const char *schedule = is_library_call(kernel) ? NULL
+                           : is_scheduled          ? schedule_text(cx, kernel)
+                                                   : "reference";
     fxcc_report_part part = {schedule, nodes.items, nodes.count};
     return arena_copy(cx, &part, 1, sizeof part);
 }
@@ -62,7 +62,7 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
     EACH (kernel, launch->parts) {
         PUSH(cx, parts, describe_part(cx, plan, *kernel, job->extent == UP_TO_LAUNCHES));
         bytes += kernel_bytes(cx, *kernel);
-        if ((*kernel)->routine)
+        if (is_library_call(*kernel))
             step->routine = own(cx, (*kernel)->routine->name);
     }
     step->name = launch->name;

@@ -7,6 +7,7 @@ library_sources += files(
   'cuda.c',
   'device.c',
   'driver.c',
+  'evaluate_rows.c',
   'evaluator.c',
   'inspect_emit.c',
   'inspect_ranges.c',

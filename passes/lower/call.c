@@ -16,13 +16,22 @@ static const struct {
     const char *name;
     const OpRow *rows;
 } families[] = {
-    {"pointwise", pointwise_ops},  {"view", view_ops},
-    {"view", reinterpret_ops},     {"creation", creation_ops},
-    {"random", random_ops},        {"reduction", reduction_ops},
-    {"guarded read", guarded_ops}, {"indirect read", indirect_ops},
-    {"scatter", scatter_ops},      {"window", window_ops},
-    {"window", resample_ops},      {"composite", composite_ops},
-    {"composite", recipe_ops},     {"number", number_ops},
+    {"pointwise", pointwise_ops},
+    {"view", view_ops},
+    {"view", reinterpret_ops},
+    {"creation", creation_ops},
+    {"random", random_ops},
+    {"reduction", reduction_ops},
+    {"guarded read", guarded_ops},
+    {"indirect read", indirect_ops},
+    {"scatter", scatter_ops},
+    {"window", window_ops},
+    {"window", resample_ops},
+    {"scan", scan_ops},
+    {"sort", sort_ops},
+    {"composite", composite_ops},
+    {"composite", recipe_ops},
+    {"number", number_ops},
 };
 
 void list_ops(Context *cx, Text *out) {
