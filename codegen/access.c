@@ -181,7 +181,7 @@ static const char *atomic_text(Emitter *em, const Store *store, const char *plac
                   type, operand, type, type, modes[store->mode].update);
 }
 
-static void store_element(Emitter *em, const Store *store, const char *operand) {
+void store_element(Emitter *em, const Store *store, const char *operand) {
     Context *cx = em->cx;
     DType dtype = store->buffer->dtype;
     const char *condition = condition_text(em, store->mask),

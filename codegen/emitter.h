@@ -25,6 +25,9 @@ typedef struct {
     Mapping mapping;
     int pass, shared_bytes;
     bool joined_cluster;
+    bool repeats;     // the block comes this way more than once
+    Map tiled;        // offset -> buffer, for the accesses that go through a tile
+    const char *base; // C for the block's first outer step
     const char *live; // NULL, or the C condition that this thread's outer step exists
 } Emitter;
 
@@ -84,6 +87,7 @@ typedef struct {
     int width;                  // as access_width gives it
     const char *lanes, *packet; // the one that holds its values
 } Output;
+void store_element(Emitter *em, const Store *store, const char *operand);
 Output begin_store(Emitter *em, const Store *store);
 void continue_store(Emitter *em, const Output *output);
 void end_store(Emitter *em, const Output *output);
@@ -94,6 +98,17 @@ void bind_packet(Emitter *em, Expr *e, const char *packet);
 const char *packet_of(Emitter *em, const Expr *e);
 // Computes as packets those parts of `roots` that gain by it.
 void compute_packed(Emitter *em, ExprList roots);
+
+// codegen/tile.c
+// `kernel` is the one before mapping.
+void find_tiles(Emitter *em, const Kernel *kernel);
+bool is_tiled(const Emitter *em, const Buffer *buffer, const Expr *offset);
+const char *declare_tile(Emitter *em, const Expr *e);
+// C for the thread's element of the tile, inside its loops over packets and lanes.
+const char *own_place(Emitter *em, const char *tile);
+// Both need the whole block.
+void fetch_tiles(Emitter *em, ExprList loads);
+void flush_tile(Emitter *em, const Store *store, const char *tile);
 
 // codegen/reduce.c
 typedef struct {
@@ -128,6 +143,8 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block);
 // Opens the loop over the packets that a thread has in one round, and returns how many scopes that
 // took.
 int open_packets(Emitter *em);
+Expr *steps_of(const Emitter *em, int slot);
+const char *step_type(const Emitter *em, int slot);
 // "[part]" or nothing.
 const char *part_index(const Emitter *em);
 

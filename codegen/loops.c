@@ -9,10 +9,11 @@ typedef struct {
     Map packets; // held value -> its packet, where it is held as one
     Map staged;  // those of them that are in shared memory, and whose place no other has taken
     Map sums;    // partial store -> the thread's sums
+    Map tiles;   // store -> the tile that it goes through
     bool in_last_block;
 } Body;
 
-static Expr *steps_of(const Emitter *em, int slot) {
+Expr *steps_of(const Emitter *em, int slot) {
     Expr *axis = em->mapping.axis[slot];
     return axis->op == OP_AXIS ? axis->args[0] : index_const(em->cx, 1);
 }
@@ -27,7 +28,7 @@ static Expr *sharers(const Emitter *em) {
 }
 
 // A step may run past its side by a tile, so its type leaves room.
-static const char *step_type(const Emitter *em, int slot) {
+const char *step_type(const Emitter *em, int slot) {
     return steps_of(em, slot)->hi > INT32_MAX / 2 ? "long long" : "int";
 }
 
@@ -96,9 +97,19 @@ static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
 
 static void fetch_round(Body *body, ExprList loads) {
     Emitter *em = body->em;
-    ExprList phases[2] = {{0}};
+    ExprList phases[2] = {{0}}, tiled = {0};
+    bool is_indirect = false;
     EACH (load, loads)
-        PUSH(em->cx, phases[!is_staged_load(em, *load)], *load);
+        is_indirect |= (*load)->args[0]->has & HAS_LOAD;
+    EACH (load, loads)
+        PUSH(em->cx,
+             *(is_tiled(em, (*load)->buffer, (*load)->args[0])
+                   ? &tiled
+                   : &phases[!is_staged_load(em, *load)]),
+             *load);
+    // The barrier after a tile would hold up the other loads, so it is filled last if they allow.
+    if (is_indirect)
+        fetch_tiles(em, tiled);
     for (int phase = 0; phase < 2; phase++) {
         if (!phases[phase].count)
             continue;
@@ -118,6 +129,8 @@ static void fetch_round(Body *body, ExprList loads) {
             line(em, "wait_for_copies<0>();");
         }
     }
+    if (!is_indirect)
+        fetch_tiles(em, tiled);
 }
 
 static bool is_carried(const Held *held, int pass) {
@@ -188,7 +201,8 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
     int work = 0;
     EACH (store, em->kernel->stores)
         if (store_pass(store, BY_INNER, body->passes) == pass)
-            PUSH(em->cx, outputs, begin_store(em, store));
+            PUSH(em->cx, outputs,
+                 map_get(&body->tiles, store) ? (Output){.store = store} : begin_store(em, store));
     EACH (reducer, reducers)
         work += !takes_packets(reducer);
     EACH (held, body->held)
@@ -218,7 +232,11 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
                  text);
     }
     EACH (output, outputs) {
-        if (output->store->mode == STORE_PARTIAL)
+        const char *tile = map_get(&body->tiles, output->store);
+        const char *text = tile ? bare_value(em, unrounded(output->store->value)) : NULL;
+        if (tile)
+            line(em, "%s = %s;", own_place(em, tile), text);
+        else if (output->store->mode == STORE_PARTIAL)
             add_to_partial_sum(body, output->store);
         else
             continue_store(em, output);
@@ -237,6 +255,13 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
 static void compute_round(Body *body, int pass, ExprList roots, ReducerList reducers) {
     Emitter *em = body->em;
     const char **carried = declare_carried(body, pass);
+    EACH (store, em->kernel->stores) {
+        bool is_plain =
+            store->mode == STORE_SET && !(store->mask->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED));
+        if (store_pass(store, BY_INNER, body->passes) == pass && is_plain &&
+            is_tiled(em, store->buffer, store->offset))
+            map_put(em->cx, &body->tiles, store, declare_tile(em, store->value));
+    }
     int scopes = open_packets(em);
     bool is_tight = !em->schedule->staged &&
                     (em->schedule->lean || em->schedule->unroll * em->schedule->vector > 16);
@@ -251,6 +276,9 @@ static void compute_round(Body *body, int pass, ExprList roots, ReducerList redu
             reduce_packet(em, reducer);
     emit_lanes(body, pass, reducers, carried);
     close_scopes(em, scopes);
+    EACH (store, em->kernel->stores)
+        if (store_pass(store, BY_INNER, body->passes) == pass && map_get(&body->tiles, store))
+            flush_tile(em, store, map_get(&body->tiles, store));
     EACH (held, body->held)
         if (is_carried(held, pass) && is_packed(em, held->value))
             bind_packet(em, held->value, map_get(&body->packets, held->value));
@@ -404,6 +432,8 @@ static bool open_rows(Emitter *em) {
         open_scope(em, "for (%s base = %s; base < %s; base += %s)", type, base, limit, stride);
         base = "base";
     }
+    em->base = base;
+    em->repeats = loops || !schedule->resident;
     if (index_exact_div(cx, steps, threads)) {
         line(em, "const %s outer = %s + outer_thread;", type, base);
     } else {
@@ -421,6 +451,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     mapping_init(cx, &em->mapping, kernel);
     em->kernel = mapping_apply(cx, &em->mapping, kernel);
     em->shared_bytes = 0;
+    find_tiles(em, kernel);
     Body body = {.em = em, .passes = pass_count(cx, em->kernel, BY_INNER)};
     if (schedule->resident)
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);

@@ -7,6 +7,7 @@ library_sources += files(
   'prelude.c',
   'reduce.c',
   'rowwise.c',
+  'tile.c',
   'value.c',
   'writer.c',
 )

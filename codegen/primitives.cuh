@@ -44,6 +44,13 @@ __device__ inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c
     return a;
 }
 
+// One instruction, where the compiler would spend two on a factor with its top bit set.
+__device__ inline unsigned long long wide_product(unsigned a, unsigned b) {
+    unsigned long long product;
+    asm("mul.wide.u32 %0, %1, %2;" : "=l"(product) : "r"(a), "r"(b));
+    return product;
+}
+
 // The high word of a 32-bit number times a constant, in the low half; `a` has nothing in its high
 // half. Where doubles are fast, a subnormal product rounded down spares the integer multiplier.
 __device__ inline unsigned long long high_product(unsigned long long a, unsigned b) {

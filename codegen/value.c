@@ -165,9 +165,9 @@ static const char *from_template(Emitter *em, Expr *e, const char *pattern) {
 }
 
 static const char *op_text(Emitter *em, Expr *e) {
-    static const char *const draws[] = {[RANDOM_UNIFORM] = "random_uniform($0, $1)",
-                                        [RANDOM_NORMAL] = "random_normal($0, $1)",
-                                        [RANDOM_BITS] = "random_below($0, $1, $2)"};
+    static const char *const draws[] = {[RANDOM_UNIFORM] = "random_uniform%s($0, $1)",
+                                        [RANDOM_NORMAL] = "random_normal%s($0, $1)",
+                                        [RANDOM_BITS] = "random_below%s($0, $1, $2)"};
     switch (e->op) {
     case OP_QUOTIENT:
     case OP_MODULO: return division_text(em, e);
@@ -175,7 +175,9 @@ static const char *op_text(Emitter *em, Expr *e) {
     case OP_CAST: return cast_text(em, e);
     case OP_BITCAST: return bitcast_text(em, e);
     case OP_SELECT: return from_template(em, e, "$0 ? $1 : $2");
-    case OP_RANDOM: return from_template(em, e, draws[e->detail]);
+    case OP_RANDOM:
+        return from_template(
+            em, e, format(em->cx, draws[e->detail], em->schedule->is_dear ? "<true>" : ""));
     case OP_SEED:
         em->launch->uses_seed = em->launch->uses_control = true;
         return from_template(em, e, "splitmix64(seed, $0)");

@@ -78,6 +78,7 @@ typedef struct {
     int cluster; // blocks that share the inner side through distributed shared memory
     Expr *splits;       // blocks that share it through global memory, or that need not talk at all
     Expr *outer_blocks; // where fewer than the outer side has tiles, each loops
+    bool is_dear;       // arithmetic is its limit, not memory
     int min_blocks;     // for each multiprocessor: caps the registers
 } Schedule;
 

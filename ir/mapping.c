@@ -3,6 +3,8 @@
 
 #include "ir/index.h"
 
+#include <math.h>
+
 AxisSet schedule_outer(const Kernel *kernel) {
     return kernel_axes(kernel) & ~kernel->schedule.inner & ~kernel->schedule.kept;
 }
@@ -112,4 +114,30 @@ int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *guard, i
         return 0;
     return index_alignment(cx, at_lane(cx, plain, 0),
                            MIN(vector, buffer->alignment / dtype_size(buffer->dtype)));
+}
+
+double planned_stride(Context *cx, Expr *offset, int slot) {
+    if (!(offset->axes & AXIS_BIT(slot)))
+        return 0;
+    Expr *stride = index_stride(cx, without_guards(cx, offset), slot);
+    return stride ? fabs((double)size_evaluate(stride, cx->planned).i) : 0;
+}
+
+bool is_major(AccessList accesses, const Access *access) {
+    double most = 0;
+    EACH (other, accesses)
+        most = fmax(most, other->bytes);
+    return access->bytes * 8 >= most;
+}
+
+bool is_transposed(Context *cx, const Kernel *kernel, AccessList accesses, const Access *access) {
+    const Schedule *schedule = &kernel->schedule;
+    if (!schedule->lanes_outer || access->offset->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED) ||
+        access->buffer->is_mutated || !is_major(accesses, access))
+        return false;
+    const int *inner = schedule->order;
+    while (!(schedule->inner & AXIS_BIT(*inner)))
+        inner++;
+    double along = planned_stride(cx, access->offset, *inner);
+    return along >= 1 && along <= 2 && planned_stride(cx, access->offset, schedule->order[0]) >= 8;
 }

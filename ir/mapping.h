@@ -28,6 +28,13 @@ void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel);
 // valid and the points outside its domain, and its domain says only which axes it runs over.
 Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel);
 
+// The step in elements between neighbours along the axis; zero where it is not a fixed one.
+double planned_stride(Context *cx, Expr *offset, int slot);
+// Whether it moves a share of the kernel's bytes that counts.
+bool is_major(AccessList accesses, const Access *access);
+// Whether it is adjacent along the inner side, and far apart along the lanes.
+bool is_transposed(Context *cx, const Kernel *kernel, AccessList accesses, const Access *access);
+
 Expr *at_lane(Context *cx, Expr *e, int lane);
 // How many neighbouring lanes of a mapped access can move as one; zero where they are not adjacent
 // in memory, or where `guard` could fail between two lanes at which it holds.

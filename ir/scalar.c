@@ -145,7 +145,7 @@ static uint64_t philox(uint64_t seed, uint32_t position) {
     return c0 | (uint64_t)c1 << 32;
 }
 
-static float uniform(uint32_t word) {
+float uniform_of_word(uint32_t word) {
     return (float)(word >> 31 ? ~word : word) * 0x1.fffffep-32F;
 }
 
@@ -153,7 +153,8 @@ static Scalar draw(RandomKind kind, const Scalar *args) {
     uint64_t words = philox((uint64_t)args[0].i, (uint32_t)args[1].i);
     if (kind == RANDOM_BITS)
         return (Scalar){.i = (int64_t)(args[2].i ? words % (uint64_t)args[2].i : words)};
-    float first = uniform((uint32_t)words), second = uniform((uint32_t)(words >> 32));
+    float first = uniform_of_word((uint32_t)words),
+          second = uniform_of_word((uint32_t)(words >> 32));
     if (kind == RANDOM_UNIFORM)
         return (Scalar){.f = first};
     return (Scalar){.f = sqrtf(-2 * logf(fmaxf(first, 1e-7F))) * cosf(6.283185307179586F * second)};

@@ -9,6 +9,8 @@ Scalar scalar_apply(Op op, DType dtype, const Scalar *args);
 // OP_WITHIN clamps, and OP_CHECKED passes its operand on.
 Scalar scalar_evaluate(const Expr *e, const Scalar *args);
 
+// The value in [0, 1) that a random word stands for.
+float uniform_of_word(uint32_t word);
 uint64_t splitmix64(uint64_t seed, uint64_t number);
 
 static inline int64_t floor_quotient(int64_t a, int64_t positive) {

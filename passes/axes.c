@@ -137,13 +137,6 @@ void normalize_axes(Context *cx, Kernel *kernel) {
     join_axes(cx, kernel, nodes);
 }
 
-double planned_stride(Context *cx, Expr *offset, int slot) {
-    if (!(offset->axes & AXIS_BIT(slot)))
-        return 0;
-    Expr *stride = index_stride(cx, without_guards(cx, offset), slot);
-    return stride ? fabs((double)size_evaluate(stride, cx->planned).i) : 0;
-}
-
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order) {
     double votes[MAX_AXES][MAX_AXES]; // for the first being faster than the second
     AxisSet axes = kernel_axes(kernel);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ir/index.h"
-#include "ir/walk.h"
+#include "ir/mapping.h"
 #include "passes/passes.h"
 
 // Costs are in microseconds, for one multiprocessor's share of an H100.
@@ -26,8 +26,6 @@ void skip_unused_loads(Context *cx, Kernel *kernel, int fastest);
 // passes/axes.c
 // Splits axes until no index divides them, then joins those that always move together.
 void normalize_axes(Context *cx, Kernel *kernel);
-// The step in elements between neighbours along the axis; zero where it is not a fixed one.
-double planned_stride(Context *cx, Expr *offset, int slot);
 // Fills `order` with the kernel's axes, first those along which most bytes are adjacent.
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
 

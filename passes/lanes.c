@@ -3,19 +3,13 @@
 
 #include <math.h>
 
-static bool is_major(const Scheduler *s, const Access *access) {
-    double most = 0;
-    EACH (other, s->accesses)
-        most = fmax(most, other->bytes);
-    return access->bytes * 8 >= most;
-}
-
 // An axis along which a large operand is adjacent, while it is not along the kernel's fastest.
 static AxisSet transposed_axis(const Scheduler *s) {
     enum { FEWEST = 8 };
     int fastest = s->schedule->order[0];
     EACH (access, s->accesses) {
-        if (!is_major(s, access) || planned_stride(s->cx, access->offset, fastest) < FEWEST)
+        if (!is_major(s->accesses, access) ||
+            planned_stride(s->cx, access->offset, fastest) < FEWEST)
             continue;
         EACH_AXIS (slot, access->offset->axes)
             if (planned_stride(s->cx, access->offset, slot) == 1 &&
@@ -54,6 +48,16 @@ void choose_map_sides(Scheduler *s) {
     if (!transposed && across &&
         index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 4) < 4)
         across = 0;
+    // Either axis can go through the tile, so lanes take the one that makes whole packets.
+    int *fastest = schedule->order, *other = fastest;
+    while (transposed && AXIS_BIT(*other) != transposed)
+        other++;
+    if (transposed && index_alignment(s->cx, s->kernel->extent[*fastest], 2) < 2 &&
+        index_alignment(s->cx, s->kernel->extent[*other], 4) == 4) {
+        across = AXIS_BIT(*fastest);
+        *other = *fastest;
+        *fastest = first_axis(transposed);
+    }
     schedule->preset = transposed ? PRESET_TILE : PRESET_MAP;
     schedule->lanes_outer = across != 0;
     schedule->inner = across ? across : kernel_axes(s->kernel);
@@ -62,7 +66,8 @@ void choose_map_sides(Scheduler *s) {
 static int widest_vector(const Scheduler *s) {
     int widest = 1, narrowest = 8;
     EACH (access, s->accesses) {
-        if (!is_major(s, access) || !(access->offset->axes & AXIS_BIT(s->schedule->order[0])))
+        if (!is_major(s->accesses, access) ||
+            !(access->offset->axes & AXIS_BIT(s->schedule->order[0])))
             continue;
         widest = MAX(widest, dtype_size(access->buffer->dtype));
         narrowest = MIN(narrowest, dtype_size(access->buffer->dtype));
@@ -73,6 +78,8 @@ static int widest_vector(const Scheduler *s) {
     vector = s->reduces && s->schedule->lanes_outer && narrowest <= 2 && point_cost(s) < 60
                  ? MIN(vector, 4)
                  : vector;
+    // So has each a copy of what is hoisted out of the walk along the inner side.
+    vector = hoisted_loads(s) >= 4 ? MIN(vector, 4) : vector;
     // Dear points that are few are better spread over more threads.
     enum { DEAR = 40, THREADS = 256, CACHED_INSTRUCTIONS = 1600 };
     double points = planned(s->cx, kernel_extent(s->cx, s->kernel, kernel_axes(s->kernel)));
@@ -95,6 +102,8 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
     double vector = schedule->vector, cost = THREAD / vector;
     *is_perfect = is_int(mapping.valid, 1);
     EACH (access, s->accesses) {
+        if (is_transposed(cx, s->kernel, s->accesses, access))
+            continue;
         Expr *offset = substitute(&mapping.substitution, access->offset);
         int width = offset->axes & BY_LANE
                         ? access_width(cx, access->buffer, offset, guard_of_offset(cx, offset),
@@ -102,7 +111,7 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
                         : schedule->vector;
         double share = offset->axes & BY_INNER || !schedule->lanes_outer ? 1 : 0.25;
         // Narrow accesses to a wide packet leave gaps between neighbouring threads.
-        double gaps = width < vector && is_major(s, access)
+        double gaps = width < vector && is_major(s->accesses, access)
                           ? sqrt(vector / MAX(width, 1)) * (access->is_store ? 2 : 1)
                           : 1;
         cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);

@@ -76,6 +76,24 @@ int unroll_to_fill(const Shape *shape) {
     return MIN(shape->unroll, floor_power_of_two(shape->inner * shape->outer / shape->threads));
 }
 
+static void lay_out_tile(const Shape *shape) {
+    enum { SIDE = 64 };
+    Schedule *schedule = shape->s->schedule;
+    const Forced *forced = &shape->s->forced;
+    schedule->outer_threads =
+        pick(forced->outer, fmin(MIN(SIDE / schedule->vector, WARP),
+                                 (double)ceil_power_of_two((int64_t)shape->outer)));
+    schedule->inner_threads =
+        pick(forced->inner, fmin((double)BLOCK / schedule->outer_threads,
+                                 (double)ceil_power_of_two((int64_t)shape->inner)));
+    int width = shape->inner > SIDE / 2.0 &&
+                        shape->packet_bytes * SIDE <= 2 * BYTES_IN_FLIGHT * schedule->inner_threads
+                    ? SIDE
+                    : SIDE / 2;
+    schedule->unroll =
+        pick(forced->unroll, ceil(fmin(width, shape->inner) / schedule->inner_threads));
+}
+
 static void lay_out_map(const Shape *shape) {
     Schedule *schedule = shape->s->schedule;
     const Forced *forced = &shape->s->forced;
@@ -84,15 +102,14 @@ static void lay_out_map(const Shape *shape) {
     int unroll =
         MIN(unroll_to_fill(shape), floor_power_of_two((double)PACKET_BYTES / shape->packet_bytes));
     if (schedule->lanes_outer) {
-        bool is_tile = schedule->preset == PRESET_TILE;
-        int across = is_tile ? MIN(8, (int)ceil_power_of_two((int64_t)shape->outer))
-                     : shape->outer <= WARP
+        int across = shape->outer <= WARP
                          ? (int)shape->outer
                          : threads_for(shape->outer / ceil(shape->outer / 64), 1, 8, 8, 64);
         schedule->outer_threads = pick(forced->outer, across);
         schedule->unroll = pick(
-            forced->unroll, clamp(fmin(shape->inner, shape->inner * shape->outer / shape->threads),
-                                  1, is_tile ? 2 : MAX(shape->unroll, 4)));
+            forced->unroll,
+            clamp(fmin(shape->inner, shape->inner * shape->outer / shape->threads), 1,
+                  clamp(2.0 * BYTES_IN_FLIGHT / shape->packet_bytes, 1, MAX(shape->unroll, 4))));
         schedule->inner_threads =
             pick(forced->inner, floor_power_of_two(fmin((double)BLOCK / schedule->outer_threads,
                                                         ceil(shape->inner / schedule->unroll))));
@@ -191,7 +208,7 @@ bool choose_threads(Scheduler *s) {
     if (s->reduces)
         splits = schedule->lanes_outer ? lay_out_columns(&shape) : lay_out_rows(&shape);
     else
-        lay_out_map(&shape);
+        (schedule->preset == PRESET_TILE ? lay_out_tile : lay_out_map)(&shape);
     make_whole_warps(s);
     schedule->cluster = floor_power_of_two(schedule->cluster);
     Expr *tiles = schedule->outer_blocks = schedule_outer_tiles(cx, s->kernel);

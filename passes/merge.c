@@ -54,11 +54,27 @@ static bool overwrites_safely(Context *cx, const Kernel *kernel, ExprList loads,
     return true;
 }
 
+// Whether the axes that the reduction lacks are those of another, whose results it then reduces.
+static bool runs_over_rows(const Kernel *kernel, ExprList nodes, const Expr *reduce) {
+    EACH (node, nodes)
+        if ((*node)->op == OP_REDUCE &&
+            (reduce->all_axes | reduced_axes(*node)) == kernel_axes(kernel))
+            return true;
+    return false;
+}
+
 static const char *find_hazard(Context *cx, const Kernel *kernel) {
     ExprList nodes = kernel_nodes(cx, kernel, 0), loads = kernel_loads(cx, kernel);
     if (kernel->stores.count > MAX_STORES || nodes.count > MAX_NODES ||
         kernel_reads(cx, kernel).count > MAX_BUFFERS)
         return "one kernel for both would be too large";
+    EACH (node, nodes) {
+        enum { FEW_POINTS = 1 << 16 };
+        bool repeats = (*node)->op == OP_REDUCE && kernel_axes(kernel) & ~(*node)->all_axes;
+        if (repeats && planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel))) > FEW_POINTS &&
+            !runs_over_rows(kernel, nodes, *node))
+            return "a reduction would be repeated for each point of a larger shape";
+    }
     EACH (store, kernel->stores) {
         if (store->value->depth > MAX_DEPTH / 2)
             return "one kernel for both would be too large";

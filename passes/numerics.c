@@ -1,6 +1,7 @@
 // Decides where arithmetic may be a little inexact. It looks at the graph before anything is fused,
 // so a value is the same in every kernel that computes it.
 #include "ir/index.h"
+#include "ir/scalar.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
 
@@ -63,8 +64,46 @@ void choose_numerics(Context *cx, Plan *plan) {
     }
 }
 
+// The uniform draw that `e` is, perhaps rounded; or NULL.
+static Expr *draw_under(Expr *e) {
+    while (e->op == OP_CAST && is_float(e->dtype) && is_float(e->args[0]->dtype))
+        e = e->args[0];
+    return e->op == OP_RANDOM && e->detail == RANDOM_UNIFORM ? e : NULL;
+}
+
+// A uniform draw grows with the magnitude of its word, so comparing it with a constant, as dropout
+// does, is comparing that word with the first magnitude at which the outcome changes.
+static Expr *compare_word(Context *cx, Expr *test) {
+    Expr *draw = draw_under(test->args[is_const(test->args[0])]);
+    if (!draw || !(is_const(test->args[0]) || is_const(test->args[1])))
+        return test;
+    Expr *at_zero = expr_replace(cx, test, draw, expr_real(cx, DT_F32, 0));
+    int64_t low = 1, high = (int64_t)INT32_MAX + 1;
+    while (low < high) {
+        int64_t middle = (low + high) / 2;
+        if (expr_replace(cx, test, draw,
+                         expr_real(cx, DT_F32, uniform_of_word((uint32_t)middle))) == at_zero)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (low > INT32_MAX)
+        return at_zero;
+    // The words of a smaller magnitude are [-low, low), which this shifts to start at the least
+    // int.
+    Expr *word = expr_cast(
+        cx, DT_I32,
+        expr_random(cx, RANDOM_BITS, draw->args[0], draw->args[1], expr_int(cx, DT_I64, 0)));
+    Expr *is_small =
+        expr_binary(cx, OP_LT, expr_binary(cx, OP_ADD, word, expr_int(cx, DT_I32, low + INT32_MIN)),
+                    expr_int(cx, DT_I32, 2 * low + INT32_MIN));
+    return is_int(at_zero, 1) ? is_small : expr_unary(cx, OP_NOT, is_small);
+}
+
 static Expr *contract_node(Rewriter *rewriter, Expr *e) {
     Context *cx = rewriter->cx;
+    if ((e->op == OP_LT || e->op == OP_LE) && !*(const bool *)rewriter->data)
+        return compare_word(cx, e);
     if (e->dtype != DT_F32 || e->count != 2)
         return e;
     Expr *a = e->args[0], *b = e->args[1];
@@ -82,6 +121,12 @@ static Expr *contract_node(Rewriter *rewriter, Expr *e) {
 }
 
 void contract_products(Context *cx, Plan *plan) {
-    EACH (kernel, plan->kernels)
-        kernel_rewrite(*kernel, &(Rewriter){.cx = cx, .after = contract_node});
+    EACH (kernel, plan->kernels) {
+        // A race holds its draws between its tests, and the words would be drawn again.
+        bool races = false;
+        ExprList reductions = kernel_reductions(cx, *kernel);
+        EACH (reduce, reductions)
+            races |= (*reduce)->detail == REDUCE_ARGMAX_EXP;
+        kernel_rewrite(*kernel, &(Rewriter){.cx = cx, .after = contract_node, .data = &races});
+    }
 }

@@ -16,6 +16,14 @@ int loaded_bytes(const Scheduler *s, int pass) {
     return bytes;
 }
 
+int hoisted_loads(const Scheduler *s) {
+    int count = 0;
+    EACH (node, s->nodes)
+        count += (*node)->op == OP_LOAD && (*node)->axes & AXIS_BIT(s->schedule->order[0]) &&
+                 !((*node)->axes & s->schedule->inner) && (*node)->stage == 0;
+    return s->schedule->lanes_outer ? count : 0;
+}
+
 double point_cost(const Scheduler *s) {
     enum { HOISTING = 8 };
     AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
@@ -35,13 +43,29 @@ static double wasted_bytes(const Scheduler *s, double points) {
     EACH (access, s->accesses) {
         double step = planned_stride(s->cx, access->offset, schedule->order[0]) *
                       dtype_size(access->buffer->dtype);
-        if (step >= SECTOR && schedule->preset != PRESET_TILE)
+        if (is_transposed(s->cx, s->kernel, s->accesses, access))
+            bytes += 0.3 * access->bytes;
+        else if (step >= SECTOR)
             bytes += access->bytes * (access->is_store ? 4 : 2);
     }
     // What a later pass loads again often comes from L2.
     for (int pass = 1; pass < s->passes && !schedule->resident; pass++)
         bytes += 0.8 * points * loaded_bytes(s, pass);
     return bytes;
+}
+
+// How much slower a kernel is for needing more registers than leave a multiprocessor enough
+// threads.
+static double crowding(const Scheduler *s) {
+    enum { WORKING = 24, ROOMY = 80 };
+    const Schedule *schedule = s->schedule;
+    int states = 0, bytes = 0;
+    EACH (node, s->nodes)
+        states += (*node)->op == OP_REDUCE && schedule->lanes_outer ? reduce_state_bytes(*node) : 0;
+    for (int pass = 0; pass < s->passes && !schedule->staged; pass++)
+        bytes = MAX(bytes, loaded_bytes(s, pass) * schedule->unroll);
+    double registers = WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
+    return fmax(1, registers / ROOMY);
 }
 
 static double estimate(const Scheduler *s) {
@@ -64,8 +88,10 @@ static double estimate(const Scheduler *s) {
     // GPU.
     double meetings =
         (schedule->cluster > 1 ? 1 : 0) + (s->reduces && !is_int(schedule->splits, 1) ? 1.5 : 0);
-    if (schedule->cluster > 1 && !schedule->resident)
-        memory *= 1.3;
+    if (schedule->cluster > 1 && !schedule->staged)
+        memory *= schedule->cluster >= 8 ? 1.6 : 1.3;
+    s->schedule->is_dear = arithmetic > 1.1 * memory;
+    memory *= crowding(s);
     return LAUNCH_TIME + meetings + fmax(fmax(memory, arithmetic), rounds * latency) +
            0.1 * fmin(memory, arithmetic);
 }

@@ -39,5 +39,7 @@ bool choose_threads(Scheduler *s);
 // passes/schedule.c
 // The bytes that one point of the inner side loads in a pass.
 int loaded_bytes(const Scheduler *s, int pass);
+// The loads that vary with the lane but not along the inner side.
+int hoisted_loads(const Scheduler *s);
 // Instructions for one point, leaving out what is hoisted.
 double point_cost(const Scheduler *s);

@@ -110,6 +110,28 @@ __device__ inline float divide(float a, float b) {
     return a * scale * rough_reciprocal(b * scale);
 }
 
+// Within 2 ulp. Two minimax polynomials and one selection take fewer instructions than erff does.
+__device__ inline float error_function(float x) {
+    const float near[] = {-8.01015762e-4f, 5.18832402e-3f, -2.6853811e-2f,
+                          0.112835854f,    -0.37612626f,   0.128379166f};
+    const float far[] = {-2.6346352e-3f, 1.42696006e-2f, -5.98728806e-2f,
+                         -1.2163626f,    -3.80722427f,   -2.66841674f};
+    const float square = x * x, beyond = min_or_nan(fabsf(x), 4) - 1;
+    float ratio = 7.85372467e-5f, exponent = 2.67735828e-4f;
+#pragma unroll
+    for (int i = 0; i < 6; i++) {
+        ratio = fmaf(ratio, square, near[i]);
+        exponent = fmaf(exponent, beyond, far[i]);
+    }
+    // A branch around the exponential would cost more than it saves.
+    unsigned tail = __float_as_uint(rough_exp2(exponent));
+    forget_origin(tail);
+    return beyond < 0 ? fmaf(ratio, x, x) : copysignf(1 - __uint_as_float(tail), x);
+}
+__device__ inline double error_function(double x) {
+    return erf(x);
+}
+
 __device__ inline float float_rest(float a, float b) {
     return fmodf(a, b);
 }

@@ -65,6 +65,10 @@ inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c) {
     return BFLOAT ? pack_bf16(results[0], results[1]) : pack_f16(results[0], results[1]);
 }
 
+inline unsigned long long wide_product(unsigned a, unsigned b) {
+    return (unsigned long long)a * b;
+}
+
 inline unsigned long long high_product(unsigned long long a, unsigned b) {
     return a * b >> 32;
 }
