@@ -9,6 +9,7 @@ library_sources += files(
   'intern.c',
   'interval.c',
   'kernel.c',
+  'library.c',
   'map.c',
   'mapping.c',
   'plan.c',

@@ -23,6 +23,10 @@ bool rewrite_moments(Context *cx, Kernel *kernel);
 // passes/lazy.c
 void skip_unused_loads(Context *cx, Kernel *kernel, int fastest);
 
+// passes/inline.c
+// The value that a kernel with a layout stores at `offset` of its buffer.
+Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset);
+
 // passes/axes.c
 // Splits axes until no index divides them, then joins those that always move together.
 void normalize_axes(Context *cx, Kernel *kernel);

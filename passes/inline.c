@@ -44,7 +44,7 @@ static void count_uses(Context *cx, const Kernel *kernel, Uses *uses) {
     }
 }
 
-static Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
+Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
     const Store *store = definition->stores.items;
     if (offset == store->offset)
         return store->value;

@@ -24,7 +24,9 @@ void list_ops(Context *cx, Text *out);
 
 void lower_graph(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
+void use_equalities(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);
+void arrange_operands(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
 void fuse_kernels(Context *cx, Plan *plan);
 void schedule_kernels(Context *cx, Plan *plan);

@@ -24,7 +24,9 @@ static const struct {
 } passes[] = {
     {"lower", lower_graph, BOTH},
     {"dead code", remove_dead_stores, BOTH},
+    {"equalities", use_equalities, COMPILED},
     {"numerics", choose_numerics, COMPILED},
+    {"operands", arrange_operands, COMPILED},
     {"inline", inline_pointwise, COMPILED},
     {"dead code", remove_dead_stores, COMPILED},
     {"fuse", fuse_kernels, COMPILED},

@@ -2,6 +2,7 @@
 #include "runtime/cuda.h"
 
 #include "codegen/codegen.h"
+#include "runtime/library/gpu.h"
 
 #include <stdlib.h>
 
@@ -75,6 +76,7 @@ static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_option
     Cuda *cuda = device->state = heap_alloc(cx, 1, sizeof *cuda);
     const Driver *driver = &cuda->driver;
     pthread_mutex_init(&cuda->timing_lock, NULL);
+    pthread_mutex_init(&cuda->library_lock, NULL);
     driver_open(cx, &cuda->driver);
     choose_context(cx, cuda, options);
     driver_check(cx, driver, driver->device_name(device->name, sizeof device->name - 1, cuda->gpu),
@@ -93,11 +95,13 @@ static void close_cuda(fxcc_device *device) {
     if (!cuda)
         return;
     stopwatch_destroy(device);
+    close_libraries(device);
     if (device->setup_stream)
         cuda_call_quietly(cuda, destroy_setup_stream, device);
     if (cuda->retains_context)
         cuda->driver.primary_release(cuda->gpu);
     pthread_mutex_destroy(&cuda->timing_lock);
+    pthread_mutex_destroy(&cuda->library_lock);
     free(cuda);
 }
 
@@ -166,7 +170,7 @@ static void read_memory(Context *cx, fxcc_device *device, void *to, const void *
 void *load_compiled_plan(Context *cx, fxcc_device *device, const Plan *plan, const Cubins *cubins) {
     EACH (launch, plan->launches) {
         const Routine *routine = launch->parts.items[0]->routine;
-        if (launch->code)
+        if (launch->code || is_known_call(launch->parts.items[0]))
             continue;
         cx->at = plan->graph->nodes.items[routine->node].at;
         fail(cx, FAIL_UNSUPPORTED, "'%s' cannot run on the device 'cuda'; use 'cpu'",
@@ -195,5 +199,6 @@ const Backend cuda_backend = {
     .load = load_plan,
     .unload = unload_launches,
     .bind = bind_launches,
+    .prepare = prepare_launches,
     .run = run_plan,
 };

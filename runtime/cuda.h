@@ -15,8 +15,10 @@ typedef struct {
     CUcontext context;
     bool retains_context;
     int l2_bytes;
-    pthread_mutex_t timing_lock; // held for a whole measurement
-    struct Stopwatch *stopwatch; // made by the first
+    pthread_mutex_t timing_lock;  // held for a whole measurement
+    struct Stopwatch *stopwatch;  // made by the first
+    pthread_mutex_t library_lock; // held while a library is called
+    struct Libraries *libraries;
 } Cuda;
 
 // Runs `body` with the device's context current and with leave to allocate and wait while some
@@ -35,6 +37,9 @@ void *load_compiled_plan(Context *cx, fxcc_device *device, const Plan *plan, con
 void unload_launches(void *loaded);
 // Readies a module in the device's context. The result is for free().
 void *bind_launches(Context *cx, fxcc_device *device, void *module);
+// Chooses a method for each library call. Returns the most scratch that one needs.
+size_t prepare_launches(Context *cx, fxcc_device *device, const Plan *plan, const int64_t *symbols,
+                        void *bound);
 CUfunction bound_function(const void *bound, int launch);
 // Enqueues the launches from `first` up to `end`.
 void enqueue_launches(Context *cx, fxcc_device *device, const Run *run, int first, int end);

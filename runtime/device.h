@@ -17,6 +17,7 @@ typedef struct {
     void *stream;
     bool has_seed;
     uint64_t seed;
+    void *scratch; // as many bytes as the backend's `prepare` asked for
 } Run;
 
 typedef struct Backend {
@@ -37,6 +38,9 @@ typedef struct Backend {
     void (*unload)(void *module);
     // Optional. Readies a module for one instance's launches. The result is for free().
     void *(*bind)(Context *cx, fxcc_device *device, void *module);
+    // Optional. Readies `bound` for these sizes. Returns the bytes of scratch that a run needs.
+    size_t (*prepare)(Context *cx, fxcc_device *device, const Plan *plan, const int64_t *symbols,
+                      void *bound);
     void (*run)(Context *cx, fxcc_device *device, const Run *run);
 } Backend;
 

@@ -5,6 +5,7 @@
 #include "ir/walk.h"
 #include "runtime/device.h"
 #include "runtime/evaluate_rows.h"
+#include "runtime/library/host.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -193,6 +194,10 @@ static void evaluate_kernel(Context *cx, void *data) {
     Evaluator *ev = data;
     if (row_work(ev->kernel)) {
         evaluate_rows(cx, ev->run, row_work(ev->kernel));
+        return;
+    }
+    if (is_library_call(ev->kernel)) {
+        run_library_on_host(cx, ev->run, ev->kernel);
         return;
     }
     ExprList reductions = kernel_reductions(cx, ev->kernel);

@@ -182,6 +182,8 @@ static void describe_plan(Context *cx, void *data) {
     report->boundary_count = boundaries.count;
     report->workspace_bytes = (size_t)place_buffers(
         cx, plan, job->symbols, NEW_ARRAY(cx, int64_t, plan->buffers.count + 1));
+    if (job->instance)
+        report->workspace_bytes = job->instance->workspace_bytes;
     trace_rounding(cx, plan, report);
     report->warnings =
         format(cx, "%s%s", text_string(&job->program->cx.warnings), text_string(&cx->warnings));

@@ -119,12 +119,15 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     instance->offsets = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(int64_t));
     instance->addresses = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(void *));
     instance->footprints = measure_footprints(cx, &variant->plan, binding.symbols);
-    instance->workspace_bytes =
+    instance->workspace_bytes = instance->scratch_offset =
         (size_t)place_buffers(cx, &variant->plan, binding.symbols, instance->offsets);
     EACH (buffer, variant->plan.buffers)
         if ((*buffer)->kind == BUFFER_INPUT)
             instance->offsets[(*buffer)->id] =
                 size_evaluate((*buffer)->origin, binding.symbols).i * dtype_size((*buffer)->dtype);
+    if (variant->backend->prepare)
+        instance->workspace_bytes += variant->backend->prepare(cx, instance->device, &variant->plan,
+                                                               binding.symbols, instance->bound);
     reserve_workspace(cx, instance, instance->workspace_bytes);
     memcpy(instance->symbols, binding.symbols, symbol_bytes);
     instance->variant = variant;
@@ -268,7 +271,8 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
                  instance->control,
                  own.stream,
                  own.has_seed,
-                 own.seed};
+                 own.seed,
+                 own.workspace ? (char *)own.workspace + instance->scratch_offset : NULL};
 }
 
 static void launch(Context *cx, void *data) {

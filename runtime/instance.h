@@ -16,7 +16,7 @@ struct fxcc_instance {
     int64_t *offsets; // by buffer id: bytes into the workspace, or before an input's first element
     void **addresses; // by buffer id, for the launch in hand
     struct Footprints *footprints;
-    size_t workspace_bytes;
+    size_t workspace_bytes, scratch_offset; // the libraries' scratch follows the buffers
 };
 
 void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding);

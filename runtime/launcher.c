@@ -5,6 +5,7 @@
 #include "ir/map.h"
 #include "runtime/cubins.h"
 #include "runtime/cuda.h"
+#include "runtime/library/gpu.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -29,7 +30,8 @@ typedef struct {
 } Module;
 
 typedef struct {
-    void **arguments; // room for any one launch's
+    void **arguments;       // room for any one launch's
+    const Method **methods; // of each library call, at the prepared sizes
     CUfunction functions[];
 } Bound;
 
@@ -138,8 +140,10 @@ static void bind_in_context(Context *cx, void *data) {
     const Module *module = job->module;
     const Driver *driver = &module->driver;
     Bound *bound = job->bound = heap_alloc(
-        cx, 1, sizeof *bound + (size_t)(module->count + module->most_arguments) * sizeof(void *));
-    bound->arguments = (void **)(bound->functions + module->count);
+        cx, 1,
+        sizeof *bound + (size_t)(2 * module->count + module->most_arguments) * sizeof(void *));
+    bound->methods = (const Method **)(bound->functions + module->count);
+    bound->arguments = (void **)(bound->methods + module->count);
     for (int i = 0; i < module->count; i++) {
         const Loaded *loaded = &module->launches[i];
         if (!loaded->kernel)
@@ -170,13 +174,36 @@ void *bind_launches(Context *cx, fxcc_device *device, void *module) {
     return job.bound;
 }
 
+size_t prepare_launches(Context *cx, fxcc_device *device, const Plan *plan, const int64_t *symbols,
+                        void *bound) {
+    const Method **methods = ((Bound *)bound)->methods;
+    size_t scratch_bytes = 0;
+    for (int i = 0; i < plan->launches.count; i++) {
+        const Launch *launch = &plan->launches.items[i];
+        if (launch->code)
+            continue;
+        const Kernel *call = launch->parts.items[0];
+        cx->source = plan->graph->source;
+        cx->at = plan->graph->nodes.items[call->routine->node].at;
+        methods[i] = choose_method(cx, device, call, symbols);
+        scratch_bytes = MAX(scratch_bytes, method_scratch_bytes(methods[i]));
+    }
+    cx->at = (Location){0};
+    return scratch_bytes;
+}
+
 CUfunction bound_function(const void *bound, int launch) {
     return ((const Bound *)bound)->functions[launch];
 }
 
-static void enqueue(Context *cx, const Driver *driver, const Run *run, int index) {
+static void enqueue(Context *cx, fxcc_device *device, const Run *run, int index) {
     const Launch *launch = &run->plan->launches.items[index];
     const Bound *bound = run->bound;
+    const Driver *driver = &((Cuda *)device->state)->driver;
+    if (!launch->code) {
+        enqueue_method(cx, device, bound->methods[index], run, launch->parts.items[0]);
+        return;
+    }
     int64_t blocks = size_evaluate(launch->blocks, run->symbols).i;
     if (blocks <= 0)
         return;
@@ -215,7 +242,7 @@ static void enqueue(Context *cx, const Driver *driver, const Run *run, int index
 }
 
 typedef struct {
-    const Driver *driver;
+    fxcc_device *device;
     const Run *run;
     int first, end;
 } Span;
@@ -223,12 +250,12 @@ typedef struct {
 static void enqueue_span(Context *cx, void *data) {
     const Span *span = data;
     for (int i = span->first; i < span->end; i++)
-        enqueue(cx, span->driver, span->run, i);
+        enqueue(cx, span->device, span->run, i);
 }
 
 void enqueue_launches(Context *cx, fxcc_device *device, const Run *run, int first, int end) {
     const Cuda *cuda = device->state;
-    Span span = {&cuda->driver, run, first, end};
+    Span span = {device, run, first, end};
     CUcontext current = NULL;
     if (!cuda->driver.context_current(&current) && current == cuda->context)
         enqueue_span(cx, &span);

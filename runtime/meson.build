@@ -22,6 +22,7 @@ library_sources += files(
 )
 subdir('bundle')
 subdir('emulator')
+subdir('library')
 
 # Its header alone is used, so the library needs no copy of it at run time.
 library_dependencies += dependency('libxxhash').partial_dependency(compile_args: true, includes: true)

@@ -132,3 +132,16 @@ void *toolkit_load(Context *cx, const ToolkitLibrary *library, const char *path)
              dlerror(), library->variable);
     return handle;
 }
+
+void toolkit_bind(Context *cx, const ToolkitLibrary *library, const ToolkitCall *calls, int count,
+                  void *table) {
+    const char *path = toolkit_find(cx, library);
+    void *handle = toolkit_load(cx, library, path);
+    for (int i = 0; i < count; i++) {
+        void *address = dlsym(handle, calls[i].symbol);
+        if (!address)
+            fail(cx, FAIL_UNAVAILABLE, "the %s at %s lacks %s; update it, or set %s to another",
+                 library->title, path, calls[i].symbol, library->variable);
+        memcpy((char *)table + calls[i].offset, (const void *)&address, sizeof address);
+    }
+}

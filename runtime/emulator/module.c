@@ -24,10 +24,7 @@ static bool repeats_earlier(const Plan *plan, const Launch *launch) {
 static const char *module_source(Context *cx, const Plan *plan) {
     Text kernels = {0}, entries = {0};
     EACH (launch, plan->launches) {
-        if (!launch->code)
-            fail(cx, FAIL_UNSUPPORTED,
-                 "the emulator cannot run the library call '%s'; use another device", launch->name);
-        if (repeats_earlier(plan, launch))
+        if (!launch->code || repeats_earlier(plan, launch))
             continue;
         text_printf(cx, &kernels, "%s\n", launch->code);
         text_printf(cx, &entries,

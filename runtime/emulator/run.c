@@ -1,6 +1,7 @@
 // Runs a plan's launches in turn, giving each its arguments and the memory that it may touch.
 #include "ir/index.h"
 #include "runtime/emulator/emulator.h"
+#include "runtime/library/host.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -86,6 +87,10 @@ static void run_launch(Context *cx, const Run *run, int index) {
 void emulator_run(Context *cx, fxcc_device *device, const Run *run) {
     for (int i = 0; i < run->plan->launches.count; i++) {
         poison_new_buffers(run, i);
-        run_launch(cx, run, i);
+        const Launch *launch = &run->plan->launches.items[i];
+        if (launch->code)
+            run_launch(cx, run, i);
+        else
+            run_library_on_host(cx, run, launch->parts.items[0]);
     }
 }

@@ -1,0 +1,225 @@
+// Scaled dot-product attention, forward. It is one library call where cuDNN has a fused kernel, and
+// elsewhere two products around a softmax, in float32 or wider.
+#include "passes/lower/library.h"
+
+#include <math.h>
+
+// The datum of a row. The ops differ in what they return beside the result, and in its strides.
+typedef enum { PLAIN, FLASH, FLASH_FOR_CPU, EFFICIENT, CUDNN } Flavour;
+enum { BATCH, HEAD, POSITION, FEATURE, RANK };
+
+typedef struct {
+    Lowering *lowering;
+    Tensor *query, *key, *value, *bias;
+    Expr *scale;
+    Expr *diagonal; // NULL, or how far past its own position a query sees
+    Expr *scores[RANK], *size[RANK];
+    Tensor *result, *log_sum; // the latter keeps the dimension of the keys
+} Attention;
+
+// Any dimensions before the heads become one, and a missing one has size 1.
+static Tensor *batched(Lowering *lowering, Tensor *tensor) {
+    Context *cx = lowering->cx;
+    Expr *size[RANK] = {index_product(cx, tensor->size, MAX(tensor->rank - FEATURE, 0))};
+    for (int d = HEAD, own = tensor->rank - FEATURE; d < RANK; d++, own++)
+        size[d] = own < 0 ? index_const(cx, 1) : tensor->size[own];
+    return tensor->rank == RANK ? tensor : tensor_reshape(lowering, tensor, RANK, size);
+}
+
+static bool divides(Context *cx, Expr *divisor, Expr *size) {
+    return decide_equal(cx, divisor, size) ||
+           (!decide_equal(cx, divisor, index_const(cx, 0)) &&
+            decide_equal(cx, index_mod(cx, size, divisor), index_const(cx, 0)));
+}
+
+static Tensor *bias_of(const Call *call, const Attention *a) {
+    Context *cx = call->cx;
+    Tensor *mask = tensor_arg(call, has_arg(call, "attn_mask") ? "attn_mask" : "attn_bias");
+    if (!mask)
+        return NULL;
+    if (mask->dtype == DT_BOOL) {
+        Loop loop = loop_over(call->lowering, mask->rank, mask->size);
+        mask = loop_store(&loop,
+                          expr_select(cx, loop_read(&loop, mask), expr_int(cx, a->query->dtype, 0),
+                                      expr_real(cx, a->query->dtype, -INFINITY)),
+                          NULL);
+    }
+    require_float(call, mask->dtype);
+    Tensor scores = *tensor_arg(call, "query");
+    scores.size[scores.rank - 1] = a->key->size[POSITION];
+    return batched(call->lowering, tensor_expand(cx, mask, scores.rank, scores.size));
+}
+
+static Attention attention_of(const Call *call) {
+    Context *cx = call->cx;
+    Lowering *lowering = call->lowering;
+    Tensor *q = tensor_arg(call, "query"), *k = tensor_arg(call, "key"),
+           *v = tensor_arg(call, "value");
+    require_float(call, q->dtype);
+    require_same_dtype(call, q, k);
+    require_same_dtype(call, q, v);
+    if (expr_cast(cx, DT_F64, number_arg(call, "dropout_p")) != expr_real(cx, DT_F64, 0))
+        fail(cx, FAIL_UNSUPPORTED,
+             "'%s' with dropout is not supported; set dropout_p to 0, or decompose the op",
+             call->row->name);
+    Attention a = {lowering, batched(lowering, q), batched(lowering, k), batched(lowering, v)};
+    bool fits = q->rank >= 2 && k->rank == q->rank && v->rank == q->rank &&
+                decide_equal(cx, a.query->size[FEATURE], a.key->size[FEATURE]) &&
+                decide_equal(cx, a.key->size[POSITION], a.value->size[POSITION]) &&
+                divides(cx, a.key->size[HEAD], a.query->size[HEAD]) &&
+                divides(cx, a.value->size[HEAD], a.query->size[HEAD]);
+    for (int d = 0; fits && d < q->rank - FEATURE; d++)
+        fits = decide_equal(cx, q->size[d], k->size[d]) && decide_equal(cx, q->size[d], v->size[d]);
+    if (!fits)
+        fail(cx, FAIL_GRAPH,
+             "the query %s, key %s and value %s do not fit; each is [..., heads, positions, "
+             "features], with the same batch",
+             tensor_text(cx, q), tensor_text(cx, k), tensor_text(cx, v));
+    for (int d = 0; d < FEATURE; d++)
+        a.scores[d] = a.size[d] = a.query->size[d];
+    a.scores[FEATURE] = a.key->size[POSITION];
+    a.size[FEATURE] = a.value->size[FEATURE];
+    a.bias = bias_of(call, &a);
+    a.scale = has_arg(call, "scale")
+                  ? expr_cast(cx, DT_F64, number_arg(call, "scale"))
+                  : expr_unary(cx, OP_RSQRT, expr_cast(cx, DT_F64, a.query->size[FEATURE]));
+    // The flash kernel lines the last query up with the last key; the others, the first ones.
+    if (bool_arg(call, "is_causal"))
+        a.diagonal = call->row->datum == FLASH ? index_sub(cx, a.scores[FEATURE], a.size[POSITION])
+                                               : index_const(cx, 0);
+    return a;
+}
+
+static bool has_fused_kernel(Context *cx, const Attention *a) {
+    int arch = a->lowering->plan->target.arch;
+    Expr *zero = index_const(cx, 0), *widest = index_const(cx, arch / 10 == 9 ? 256 : 128);
+    bool fits = arch >= 80 && dtype_size(a->query->dtype) == 2 &&
+                (!a->bias || a->bias->dtype == a->query->dtype) &&
+                (!a->diagonal || decide_equal(cx, a->diagonal, zero)) &&
+                !tensor_is_empty(cx, a->query) && !tensor_is_empty(cx, a->value) &&
+                decide_less(cx, index_const(cx, 1), a->scores[FEATURE]);
+    for (int i = 0; fits && i < 2; i++) {
+        Expr *features = (i ? a->value : a->key)->size[FEATURE];
+        fits = divides(cx, index_const(cx, 8), features) && !decide_less(cx, widest, features);
+    }
+    return fits;
+}
+
+static void call_library(Attention *a, const int *order) {
+    Context *cx = a->lowering->cx;
+    Expr *rows[RANK] = {a->size[BATCH], a->size[HEAD], a->size[POSITION], index_const(cx, 1)};
+    a->result = tensor_allocate(a->lowering, a->query->dtype, RANK, a->size, order);
+    a->log_sum = tensor_allocate(a->lowering, DT_F32, RANK, rows, NULL);
+    Routine *routine = add_library_call(a->lowering, LIBRARY_ATTENTION,
+                                        (Tensor *[]){a->query, a->key, a->value, a->bias, NULL},
+                                        (Tensor *[]){a->result, a->log_sum, NULL});
+    PUSH(cx, routine->attributes, a->scale);
+    PUSH(cx, routine->attributes, expr_bool(cx, a->diagonal));
+}
+
+// Widened, and with a head for each of the query's.
+static Value for_each_head(const Attention *a, const Tensor *tensor) {
+    Context *cx = a->lowering->cx;
+    Loop loop = loop_over(
+        a->lowering, RANK,
+        (Expr *[]){a->size[BATCH], a->size[HEAD], tensor->size[POSITION], tensor->size[FEATURE]});
+    Expr *head = loop.at[HEAD];
+    if (!decide_equal(cx, tensor->size[HEAD], a->size[HEAD]))
+        head = index_div(cx, index_mul(cx, head, tensor->size[HEAD]),
+                         index_max(cx, a->size[HEAD], index_const(cx, 1)));
+    Expr *value = tensor_read(
+        cx, tensor, (Expr *[]){loop.at[BATCH], head, loop.at[POSITION], loop.at[FEATURE]});
+    return tensor_value(loop_store(&loop, expr_cast(cx, compute_type(tensor->dtype), value), NULL));
+}
+
+static void decompose(Attention *a, const int *order) {
+    Lowering *lowering = a->lowering;
+    Context *cx = lowering->cx;
+    Tensor *products =
+        CALL(lowering, "$scores", for_each_head(a, a->query), for_each_head(a, a->key)).tensor;
+    DType wide = products->dtype;
+    Loop loop = loop_over(lowering, RANK, a->scores);
+    Expr *score =
+        expr_binary(cx, OP_MUL, loop_read(&loop, products), expr_cast(cx, wide, a->scale));
+    if (a->bias)
+        score = expr_binary(cx, OP_ADD, score, expr_cast(cx, wide, loop_read(&loop, a->bias)));
+    if (a->diagonal)
+        score = expr_select(
+            cx, index_less(cx, index_add(cx, loop.at[POSITION], a->diagonal), loop.at[FEATURE]),
+            expr_real(cx, wide, -INFINITY), score);
+    Value both = CALL(lowering, "$attend", tensor_value(loop_store(&loop, score, NULL)),
+                      for_each_head(a, a->value));
+    a->result = tensor_convert(lowering, both.items.items[0].tensor, a->query->dtype, order);
+    a->log_sum = both.items.items[1].tensor;
+}
+
+// The efficient kernel pads its rows to whole blocks, with infinities.
+static Value log_sum_result(const Call *call, const Attention *a) {
+    enum { BLOCK = 32 };
+    Context *cx = call->cx;
+    Lowering *lowering = call->lowering;
+    bool is_wanted = !has_arg(call, "compute_log_sumexp") || bool_arg(call, "compute_log_sumexp");
+    if (call->row->datum == CUDNN)
+        return is_wanted ? tensor_value(a->log_sum) : (Value){0};
+    Value rows = tensor_value(tensor_reshape(lowering, a->log_sum, FEATURE, a->size));
+    if (call->row->datum != EFFICIENT)
+        return rows;
+    Expr *zero = index_const(cx, 0), *length = a->size[POSITION];
+    Expr *padded = index_scale(cx, index_ceil_div(cx, length, index_const(cx, BLOCK)), BLOCK);
+    Expr *padding[] = {zero, index_sub(cx, is_wanted ? padded : zero, length)};
+    return CALL(lowering, "constant_pad_nd", rows, ints_value(cx, padding, 2),
+                number_value(expr_real(cx, DT_F64, INFINITY)));
+}
+
+static Value lower_attention(Call *call) {
+    static const int heads_inside[RANK] = {FEATURE, HEAD, POSITION, BATCH};
+    Context *cx = call->cx;
+    Lowering *lowering = call->lowering;
+    Flavour flavour = (Flavour)call->row->datum;
+    Attention a = attention_of(call);
+    const int *order = flavour == EFFICIENT ? heads_inside : tensor_order(cx, a.query);
+    (has_fused_kernel(cx, &a) ? call_library : decompose)(&a, order[0] == FEATURE ? order : NULL);
+    Tensor shape = *tensor_arg(call, "query");
+    shape.size[shape.rank - 1] = a.size[FEATURE];
+    Value result = tensor_value(
+        shape.rank == RANK ? a.result : tensor_reshape(lowering, a.result, shape.rank, shape.size));
+    if (flavour == PLAIN)
+        return result;
+    ValueList results = {0};
+    PUSH(cx, results, result);
+    PUSH(cx, results, log_sum_result(call, &a));
+    if (flavour == FLASH || flavour == CUDNN) {
+        PUSH(cx, results, (Value){0});
+        PUSH(cx, results, (Value){0});
+        PUSH(cx, results, number_value(a.scores[POSITION]));
+        PUSH(cx, results, number_value(a.scores[FEATURE]));
+    }
+    // The generator's state, which means nothing without dropout.
+    Expr *two = index_const(cx, 2);
+    for (int i = 0; flavour != FLASH_FOR_CPU && i < 2; i++)
+        PUSH(cx, results,
+             tensor_value(tensor_zeros(lowering, DT_I64, flavour == FLASH && !i, &two, NULL)));
+    if (flavour == FLASH || flavour == CUDNN)
+        PUSH(cx, results, (Value){0});
+    return list_value(cx, results.items, results.count);
+}
+
+// clang-format off
+#define OPERANDS "Tensor query, Tensor key, Tensor value, "
+#define SETTINGS "Setting dropout_p=0.0, bool is_causal=False, "
+#define SCALE "Setting? scale=None"
+#define NO_DEBUG "=False return_debug_mask=False, *, "
+const OpRow attention_ops[] = {
+    {"scaled_dot_product_attention", OPERANDS "Mask? attn_mask=None, " SETTINGS "*, " SCALE ", bool enable_gqa=False", lower_attention, PLAIN},
+    {"_scaled_dot_product_flash_attention", OPERANDS SETTINGS NO_DEBUG SCALE, lower_attention, FLASH},
+    {"_scaled_dot_product_flash_attention_for_cpu", OPERANDS SETTINGS "*, Mask? attn_mask=None, " SCALE, lower_attention, FLASH_FOR_CPU},
+    {"_scaled_dot_product_efficient_attention", OPERANDS "Mask? attn_bias, bool compute_log_sumexp, " SETTINGS "*, " SCALE, lower_attention, EFFICIENT},
+    {"_scaled_dot_product_cudnn_attention", OPERANDS "Mask? attn_bias, bool compute_log_sumexp, " SETTINGS NO_DEBUG SCALE, lower_attention, CUDNN},
+    RECIPE("$scores", "Tensor query, Tensor key", "matmul(query, transpose(key, -2, -1))"),
+    // A query that sees no key gives zeros.
+    RECIPE("$attend", "Tensor scores, Tensor value",
+           "m = $peak(scores, -1); m = masked_fill(m, isneginf(m), 0); e = exp(scores - m); s = sum(e, -1, True); "
+           "[matmul(e / masked_fill(s, eq(s, 0), 1), value), m + log(s)]"),
+    {0},
+};
+// clang-format on

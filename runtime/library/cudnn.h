@@ -1,0 +1,61 @@
+// cuDNN's graph interface. cudnn_graphs.c states a problem as operations; cudnn.c finds an engine
+// for them and runs it.
+#pragma once
+
+#include "runtime/library/problem.h"
+
+enum {
+#define CALL(...)
+#define CONSTANT(name, theirs, value) name = (value),
+#include "runtime/library/cudnn.def"
+#undef CONSTANT
+#undef CALL
+};
+
+enum { MOST_DESCRIPTORS = 96, MOST_SCALARS = 2 };
+
+typedef struct {
+#define CONSTANT(...)
+#define CALL(member, symbol, parameters) int(*member) parameters; // NOLINT(*-macro-parentheses)
+#include "runtime/library/cudnn.def"
+#undef CALL
+#undef CONSTANT
+    void *handle;
+} Cudnn;
+
+// The tensors that a launch points to are numbered from 1: the operands, then the scalars.
+typedef struct {
+    void *plan;
+    void *descriptors[MOST_DESCRIPTORS]; // all that it owns
+    int descriptor_count;
+    int operand_count, scalar_count;
+    float scalars[MOST_SCALARS];
+} Execution;
+
+typedef struct {
+    Context *cx;
+    const Cudnn *dnn;
+    const Problem *problem;
+    Execution *execution;
+    VEC(void *) operations;
+    int virtual_count;
+} Builder;
+
+// A count of zero leaves it out.
+typedef struct {
+    int name, type;
+    int64_t count;
+    const void *values;
+} Attribute;
+
+#define NUMBER(name, value) ((Attribute){name, DNN_AS_I64, 1, &(int64_t){value}})
+#define CHOICE(name, type, value) ((Attribute){name, type, 1, &(int){value}})
+#define LINK(name, descriptor)                                                                     \
+    ((Attribute){name, DNN_AS_DESCRIPTOR, (descriptor) != NULL,                                    \
+                 (const void *)&(void *){descriptor}})
+#define ATTRIBUTES(...) ((Attribute[]){__VA_ARGS__, {.count = -1}})
+
+// A finished descriptor, which the execution owns.
+void *cudnn_describe(Builder *builder, int type, const Attribute *attributes);
+void describe_convolution(Builder *builder);
+void describe_attention(Builder *builder);
