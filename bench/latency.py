@@ -1,8 +1,6 @@
-"""Host time on a GPU: one call of a small softmax, and the way from text to its first result."""
+"""Host time on a GPU: one call of a small softmax."""
 
-import os
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 
@@ -30,27 +28,14 @@ def call_microseconds(call: Callable[[], object], calls: int = 500) -> float:
     return best / calls * 1e6
 
 
-def first_result_milliseconds(x: torch.Tensor) -> float:
-    torch.cuda.synchronize()
-    start = time.perf_counter()
-    softmax = fxcc.compile(SOFTMAX)
-    softmax(x)
-    torch.cuda.synchronize()
-    return (time.perf_counter() - start) * 1e3
-
-
 def main() -> None:
     if not torch.cuda.is_available():
         sys.exit("this benchmark needs a GPU")
     x = torch.randn(32, 128, device="cuda")
     print(torch.cuda.get_device_name(), "torch", torch.__version__)
-    with tempfile.TemporaryDirectory() as cache:
-        os.environ["FXCC_CACHE_DIR"] = cache
-        for state in ("cold", "warm"):
-            print(f"first result, {state} cache {first_result_milliseconds(x):9.2f} ms")
-        ours = fxcc.compile(SOFTMAX)
-        theirs = torch.compile(lambda x: x.softmax(-1))
-        torch.testing.assert_close(ours(x), theirs(x))
+    ours = fxcc.compile(SOFTMAX)
+    theirs = torch.compile(lambda x: x.softmax(-1))
+    torch.testing.assert_close(ours(x), theirs(x))
     calls = {
         "fxcc": lambda: ours(x),
         "eager": lambda: x.softmax(-1),

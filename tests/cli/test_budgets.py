@@ -1,0 +1,64 @@
+"""What makes the examples fast, as far as it shows without a GPU: kernels, bytes and registers."""
+
+import json
+import unittest
+from pathlib import Path
+
+from command import CommandTest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+# The kernels, and the bytes of the large tensors that they cannot avoid reading and writing.
+BUDGETS = {
+    "batch_norm": (2, 256 * 256 * 28 * 28 * (2 + 2 + 2)),
+    "cross_entropy": (1, 4096 * 50257 * 2),
+    "dropout": (1, 8192 * 4096 * (2 + 2 + 1)),
+    "layer_norm": (1, 16384 * 1024 * (2 + 2 + 2 + 2)),
+    "layer_norm_backward": (2, 16384 * 768 * (4 + 4 + 4)),
+    "long_softmax": (1, 1024 * 131072 * (2 + 2)),
+    "sampler": (1, 4 * 32000 * 2),
+    "softmax": (1, 8192 * 4096 * (2 + 2)),
+    "transpose": (1, 64 * 1024 * 768 * (2 + 2)),
+}
+
+
+class Budgets(CommandTest):
+    def explain(self, name, *words):
+        return json.loads(self.fxcc("explain", EXAMPLES / f"{name}.fx", "--json", *words))
+
+    def test_kernels_and_bytes(self):
+        for name, (kernels, least) in BUDGETS.items():
+            with self.subTest(name):
+                report = self.explain(name)
+                self.assertEqual(len(report["kernels"]), kernels)
+                moved = sum(kernel["bytes"] for kernel in report["kernels"])
+                self.assertTrue(least <= moved <= 1.03 * least, (least, moved))
+
+    def test_no_kernel_spills(self):
+        for name in BUDGETS:
+            for arch in ("sm_80", "sm_90"):
+                with self.subTest(name, arch=arch):
+                    for kernel in self.explain(name, "--registers", "--arch", arch)["kernels"]:
+                        self.assertGreater(kernel["registers"], 0)
+                        self.assertEqual(kernel["spill_bytes"], 0)
+
+    def test_long_rows_stay_on_chip_in_a_cluster(self):
+        (kernel,) = self.explain("long_softmax")["kernels"]
+        self.assertGreater(kernel["cluster"], 1)
+        self.assertIn("resident=1", kernel["parts"][0]["schedule"])
+        (kernel,) = self.explain("long_softmax", "--arch", "sm_89")["kernels"]
+        self.assertEqual(kernel["cluster"], 1)
+
+    def test_the_sampler_needs_few_variants_and_little_workspace(self):
+        ranges = set()
+        for batch in (1, 2, 8, 9, 31, 128, 129, 256, 1000, 4096):
+            report = self.explain("sampler", "--dim", f"batch={batch}")
+            (symbol,) = report["symbols"]
+            ranges.add((symbol["lowest"], symbol["highest"]))
+            self.assertEqual((len(report["kernels"]), report["guards"]), (1, []))
+            self.assertLess(report["workspace_bytes"], 1 << 20)
+        self.assertLessEqual(len(ranges), 4)
+
+
+if __name__ == "__main__":
+    unittest.main()
