@@ -148,6 +148,10 @@ static void emit_sort(const Stage *s) {
         entries += 2;
         line(em, "merge_runs<Entry, %d, %d>(source, sink, chunk, length, %s, %s);", work->team,
              work->items, bare_value(em, work->span), keep);
+    } else if (work->stage == STAGE_RANK) {
+        entries = 0;
+        line(em, "rank_entry<%d>(source, sink, chunk * %d + threadIdx.x, length, %s, %s);",
+             work->items, work->team, bare_value(em, work->span), keep);
     } else {
         entries = work->team + work->most_kept * work->items + 2;
         line(em, "select_chunk<Entry, %d, %d, %d, %d>(source, sink, chunk, length, %s);",
@@ -178,7 +182,7 @@ void emit_rowwise(Emitter *em, const RowWork *work) {
     line(em, "const long long chunk = %s;", bare_value(em, work->across ? far : near));
     line(em, "const long long length = live ? %s : 0;", value(em, work->length));
     Stage stage = {em, work, work->across ? near : far};
-    em->launch->synchronizes = work->team > 1 || work->op == ROW_SORT;
+    em->launch->synchronizes = work->op == ROW_SORT ? work->stage != STAGE_RANK : work->team > 1;
     if (work->op == ROW_SORT)
         emit_sort(&stage);
     else

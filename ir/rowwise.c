@@ -29,6 +29,7 @@ Expr *rowwise_blocks(Context *cx, const RowWork *work) {
 }
 
 const char *stage_name(RowStage stage) {
-    static const char *const names[] = {"whole", "totals", "scan", "select", "sort", "merge"};
+    static const char *const names[] = {"whole", "totals", "scan", "select",
+                                        "sort",  "merge",  "rank"};
     return names[stage];
 }

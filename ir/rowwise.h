@@ -29,6 +29,7 @@ typedef enum {
     STAGE_SELECT, // the first few of each chunk, without sorting the rest
     STAGE_SORT,   // each chunk into a sorted run
     STAGE_MERGE,  // pairs of runs
+    STAGE_RANK,   // `items` runs at once: more work than merging, but fewer launches
 } RowStage;
 
 struct RowWork {
@@ -44,7 +45,7 @@ struct RowWork {
     View earlier, later; // 32-bit words from the stage before, and for the stage after
     Expr *rows, *chunks; // chunks of one row
     Expr *length;        // of a row, as this stage finds it
-    Expr *span;          // of a chunk; for a merge, of a run that it reads
+    Expr *span;          // of a chunk; for merging and ranking, of a run that it reads
     Expr *keep;          // sorts: the most entries that a run which it writes has
     int threads, team;   // in a block, and for a chunk
     int items;           // that a thread holds at once

@@ -142,31 +142,58 @@ static void divide_selection(const Divider *d, int64_t length, int64_t keep) {
     }
 }
 
-static void divide_merge_sort(const Divider *d, int64_t length, int64_t keep) {
-    enum { ITEMS = 8, SORT_TEAM = 512, MERGE_TEAM = 256 };
+enum { MERGE_TEAM = 256, MERGE_ITEMS = 8 };
+
+// A stage that joins pairs of runs into runs of `run` elements, cut to `keep`.
+static void lay_out_merge(const Divider *d, RowWork *stage, int64_t run, int64_t keep,
+                          bool is_last) {
     Context *cx = d->cx;
+    Expr *tile = index_const(cx, (int64_t)MERGE_TEAM * MERGE_ITEMS);
+    stage->stage = STAGE_MERGE;
+    stage->items = MERGE_ITEMS;
+    stage->team = MERGE_TEAM;
+    stage->chunks = is_last
+                        ? index_ceil_div(cx, d->whole.keep, tile)
+                        : index_mul(cx, index_ceil_div(cx, d->whole.length, index_const(cx, run)),
+                                    index_ceil_div(cx, index_const(cx, MIN(run, keep)), tile));
+}
+
+static void lay_out_ranking(Context *cx, RowWork *stage, int ways) {
+    stage->stage = STAGE_RANK;
+    stage->items = ways;
+    stage->team = LEAST_THREADS;
+    stage->chunks = index_ceil_div(cx, stage->length, index_const(cx, stage->team));
+}
+
+static void divide_merge_sort(const Divider *d, int64_t length, int64_t keep) {
+    enum { SORT_TEAM = 512, BRIEF_ITEMS = 4, BRIEF_LENGTH = 1024, MOST_WAYS = 8 };
+    Context *cx = d->cx;
+    const Target *target = &d->plan->target;
     RowWork stage = d->whole;
-    bool fits = SORT_TEAM * (ITEMS + 1) * stage.entry_bytes <= d->plan->target.shared_bytes;
+    // Where the GPU has a thread for each entry, time goes on waiting and not on work.
+    bool ranks = length > BRIEF_LENGTH &&
+                 planned(cx, stage.rows) * (double)length <=
+                     (double)target->multiprocessors * target->threads_per_multiprocessor;
+    bool fits = SORT_TEAM * (MERGE_ITEMS + 1) * stage.entry_bytes <= target->shared_bytes;
     stage.stage = STAGE_SORT;
-    stage.items = fitted(ceil_quotient(length, ITEMS), 1, ITEMS);
-    stage.team = fitted(ceil_quotient(length, stage.items), 1, fits ? SORT_TEAM : MERGE_TEAM);
+    stage.items = fitted(ceil_quotient(length, MERGE_ITEMS), 1, ranks ? BRIEF_ITEMS : MERGE_ITEMS);
+    stage.team = ranks
+                     ? LEAST_THREADS
+                     : fitted(ceil_quotient(length, stage.items), 1, fits ? SORT_TEAM : MERGE_TEAM);
     int64_t run = (int64_t)stage.team * stage.items;
     stage.span = index_const(cx, run);
     stage.chunks =
         length <= run ? index_const(cx, 1) : index_ceil_div(cx, stage.length, stage.span);
     while (run < length) {
-        stage.keep = index_const(cx, MIN(run, keep));
+        Expr *written = stage.keep = index_const(cx, MIN(run, keep));
         stage = add_sort_stage(d, stage, entries_left(cx, d->whole.length, run, keep));
-        stage.stage = STAGE_MERGE;
-        stage.items = ITEMS;
-        stage.team = MERGE_TEAM;
-        stage.span = index_const(cx, MIN(run, keep));
-        run *= 2;
-        Expr *tile = index_const(cx, (int64_t)MERGE_TEAM * ITEMS);
-        stage.chunks =
-            run >= length ? index_ceil_div(cx, d->whole.keep, tile)
-                          : index_mul(cx, index_ceil_div(cx, d->whole.length, index_const(cx, run)),
-                                      index_ceil_div(cx, index_const(cx, MIN(run, keep)), tile));
+        stage.span = written;
+        int ways = ranks ? fitted(ceil_quotient(length, run), 2, MOST_WAYS) : 2;
+        run *= ways;
+        if (ranks)
+            lay_out_ranking(cx, &stage, ways);
+        else
+            lay_out_merge(d, &stage, run, keep, run >= length);
     }
     add_sort_stage(d, stage, NULL);
 }

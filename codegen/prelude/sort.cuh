@@ -247,6 +247,31 @@ __device__ inline void merge_runs(const Entry *source, Sink sink, unsigned chunk
     write_run<TEAM>(sink, pair * keep + first, count, tile, own);
 }
 
+// A thread moves one entry to its place in the merge of WAYS runs, by searching them all at once.
+template <int WAYS, class Entry, class Sink>
+__device__ inline void rank_entry(const Entry *source, Sink sink, int at, int length, int run,
+                                  int keep) {
+    if (at >= length)
+        return;
+    const Entry entry = source[at];
+    const int group = at / (WAYS * run), first = group * WAYS * run;
+    int before[WAYS] = {}, place = 0;
+#pragma unroll 1
+    for (int step = 1 << (31 - __clz(run)); step > 0; step /= 2) {
+#pragma unroll
+        for (int way = 0; way < WAYS; way++) {
+            const int start = first + way * run, probe = start + before[way] + step - 1;
+            const Entry other = source[probe < min(start + run, length) ? probe : at];
+            before[way] += other < entry ? step : 0;
+        }
+    }
+#pragma unroll
+    for (int way = 0; way < WAYS; way++)
+        place += before[way];
+    if (place < keep)
+        sink.put(group * keep + place, entry);
+}
+
 // A bitonic network over a warp's lanes. BY_KEY, it is blind to places, and exchanges a pair that
 // must rise unless it strictly does; that moves ties as eager's topk does on CUDA.
 template <bool BY_KEY, class Entry>
