@@ -25,6 +25,8 @@ OTHER_FIELDS = re.compile(r"linalg\.(?!vector_norm)|fft|special\.(?!xlog)|conv|s
 UNDETERMINED = re.compile(r"empty|rand|normal|uniform|bernoulli|exponential|native_dropout\.")
 # PyTorch's CPU and CUDA kernels return different statistics; fxcc follows CUDA.
 CUDA_STATISTICS = re.compile(r"native_(layer|batch)_norm(_legit\w*)?\.")
+# They promise no order among equal values. The number is the position of the argument `dim`.
+UNSTABLE = {"aten.sort.default": 1, "aten.topk.default": 2}
 
 
 def private_copy(tensor):
@@ -89,6 +91,14 @@ def is_nearer_the_truth(op, args, keywords, found):
     )
 
 
+def are_places_of(values, places, operand, dim):
+    """Whether the places differ along `dim`, and hold the values."""
+    values, places, operand = torch.atleast_1d(values, places, operand)
+    held = operand.gather(dim, places)
+    same = (held == values) | (held.isnan() & values.isnan())
+    return bool(same.all() and places.sort(dim).values.diff(dim=dim).all())
+
+
 def is_plain(value):
     if not isinstance(value, torch.Tensor):
         return not isinstance(value, (complex, torch.Generator)) and (
@@ -142,6 +152,10 @@ class Checker(TorchDispatchMode):
         if len(found) != len(wanted):
             self.faults[str(op)].append((f"{len(found)} results, not {len(wanted)}", text))
             return
+        if str(op) in UNSTABLE:
+            dim = next(iter(args[UNSTABLE[str(op)] :]), -1)
+            if are_places_of(*found, args[0], dim):
+                wanted[1].copy_(found[1])
         pairs = list(zip(found, wanted, strict=True))
         if CUDA_STATISTICS.search(str(op)):
             pairs = pairs[:1] + [(a.to(b.dtype), b) for a, b in pairs[1:] if b.numel()]
