@@ -96,11 +96,14 @@ typedef struct {
     RowWork *rowwise; // set for a scan or a sort, whose code is generated
 } Routine;
 
+typedef struct Patch Patch;
+
 typedef struct {
     int axis_count;
     Expr *extent[MAX_AXES]; // the constant 1 marks a slot that is not in use
     VEC(Store) stores;
     Expr **layout; // where its one store defines a whole buffer: the stride of each axis
+    Patch *patch;  // set by lowering, where that buffer is mostly a copy of another
     Schedule schedule;
     Buffer *partials; // where blocks leave reduction states for the last of them to combine
     Routine *routine; // if set, the kernel is this and has no axes or stores
@@ -108,6 +111,12 @@ typedef struct {
 
 typedef VEC(Kernel *) KernelList;
 typedef VEC(Buffer *) BufferList;
+
+// Another way to define a buffer: it starts out equal to `base`, and these kernels store into it.
+struct Patch {
+    Buffer *base;
+    KernelList kernels;
+};
 
 static inline bool is_library_call(const Kernel *kernel) {
     return kernel->routine && !kernel->routine->rowwise;

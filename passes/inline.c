@@ -13,12 +13,13 @@ typedef struct {
     bool is_needed;           // a routine reads it
     const Kernel *definition; // set where it is inlined
     bool reads_mutated;
+    int mutations; // stores into inputs that come before its definition
 } Uses;
 
 typedef struct {
     Rewriter rewriter;
     Uses *uses;
-    bool writes_input;
+    int mutations; // up to and including the kernel
 } Inliner;
 
 static void count_uses(Context *cx, const Kernel *kernel, Uses *uses) {
@@ -64,8 +65,8 @@ Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
 static Expr *inline_load(Rewriter *rewriter, Expr *e) {
     const Inliner *inliner = (Inliner *)rewriter;
     const Uses *use = e->op == OP_LOAD ? &inliner->uses[e->buffer->id] : NULL;
-    // A store into an input must not race with reads of one; fusion merges those that do not.
-    if (!use || !use->definition || (inliner->writes_input && use->reads_mutated))
+    // A read of an input may not move into or past a store to one; fusion merges what is safe.
+    if (!use || !use->definition || (use->reads_mutated && use->mutations != inliner->mutations))
         return e;
     return read_definition(rewriter->cx, use->definition, e->args[0]);
 }
@@ -96,18 +97,20 @@ void inline_pointwise(Context *cx, Plan *plan) {
     Uses *uses = NEW_ARRAY(cx, Uses, plan->buffers.count + 1);
     EACH (kernel, plan->kernels)
         count_uses(cx, *kernel, uses);
+    int mutations = 0;
     EACH (it, plan->kernels) {
         Kernel *kernel = *it;
         if (kernel->routine)
             continue;
         const Store *store = kernel->stores.items;
-        Inliner inliner = {
-            {.cx = cx, .after = inline_load}, uses, store->buffer->kind == BUFFER_INPUT};
+        mutations += store->buffer->kind == BUFFER_INPUT;
+        Inliner inliner = {{.cx = cx, .after = inline_load}, uses, mutations};
         kernel_rewrite(kernel, &inliner.rewriter);
         simplify_sums(cx, kernel);
         Uses *use = &uses[store->buffer->id];
         if (!kernel->layout || use->writers > 1 || !use->loads || store->value->has & HAS_REDUCE)
             continue;
+        use->mutations = mutations;
         ExprList nodes = kernel_nodes(cx, kernel, 0);
         EACH (node, nodes)
             use->reads_mutated |= (*node)->op == OP_LOAD && (*node)->buffer->is_mutated;

@@ -40,6 +40,7 @@ library_sources += files(
   'merge.c',
   'numerics.c',
   'operands.c',
+  'patches.c',
   'pipeline.c',
   'ranges.c',
   'realize.c',

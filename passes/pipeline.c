@@ -24,6 +24,7 @@ static const struct {
 } passes[] = {
     {"lower", lower_graph, BOTH},
     {"dead code", remove_dead_stores, BOTH},
+    {"patches", patch_inputs, COMPILED},
     {"equalities", use_equalities, COMPILED},
     {"numerics", choose_numerics, COMPILED},
     {"operands", arrange_operands, COMPILED},

@@ -163,6 +163,9 @@ static Value replace_slice(const Call *call, Slice slice, const Tensor *source) 
     inner.at[slice.dim] = index_div(cx, past, slice.step);
     Expr *value = read_or(cx, source, inner.at, on_step, loop_read(&loop, self));
     Tensor *result = loop_store(&loop, value, tensor_order(cx, self));
+    int patch = begin_patch(call->lowering);
+    store_into(call->lowering, tensor_view(tensor_slice(cx, result, slice)), source);
+    end_patch(call->lowering, patch, self, result);
     return tensor_value(
         tensor_is_dense(cx, self) ? result : tensor_in_place_of(call->lowering, self, result));
 }

@@ -1,5 +1,6 @@
 // Writes at indices that come from data. Those that accumulate are atomic stores into a copy of the
 // base. Those that replace first elect the last writer of each element, so duplicates never race.
+#include "ir/walk.h"
 #include "passes/lower/indirect.h"
 
 #include <string.h>
@@ -123,6 +124,27 @@ static Expr *combine(Context *cx, StoreMode mode, Expr *old, Expr *value) {
     return mode == STORE_SET ? value : expr_binary(cx, ops[mode], old, value);
 }
 
+static Writes writes_along(const Call *call, const Tensor *self, int dim, const Tensor *index,
+                           Value source) {
+    Context *cx = call->cx;
+    Writes writes = {loop_over(call->lowering, index->rank, index->size)};
+    memcpy(writes.at, writes.loop.at, sizeof writes.at);
+    writes.at[dim] =
+        data_position(call, loop_read(&writes.loop, index), self->size[dim], INDEX_STRICT);
+    writes.value = source.tensor ? tensor_read(cx, source.tensor, writes.loop.at)
+                                 : expr_cast(cx, self->dtype, source.number);
+    writes.mask = expr_bool(cx, true);
+    return writes;
+}
+
+// No two of the writes are to one element.
+static Tensor *with_patch(const Writes *writes, const Tensor *self, Tensor *result) {
+    int patch = begin_patch(writes->loop.lowering);
+    write_into(writes, result, writes->value, STORE_SET);
+    end_patch(writes->loop.lowering, patch, self, result);
+    return result;
+}
+
 // With one index for each row, every element has at most one writer and can look for it.
 static Tensor *scatter_one_per_row(const Call *call, const Tensor *self, int dim,
                                    const Tensor *index, Value source, Combining how) {
@@ -149,15 +171,11 @@ static Tensor *scatter_along(const Call *call, const Tensor *self, int dim, cons
         require_same_type(call, self, source.tensor);
         require_index_fits(call, index, source.tensor, -1);
     }
-    if (is_int(index->size[dim], 1) && !how.averages)
-        return scatter_one_per_row(call, self, dim, index, source, how);
-    Writes writes = {loop_over(call->lowering, index->rank, index->size)};
-    memcpy(writes.at, writes.loop.at, sizeof writes.at);
-    writes.at[dim] =
-        data_position(call, loop_read(&writes.loop, index), self->size[dim], INDEX_STRICT);
-    writes.value = source.tensor ? tensor_read(cx, source.tensor, writes.loop.at)
-                                 : expr_cast(cx, self->dtype, source.number);
-    writes.mask = expr_bool(cx, true);
+    Writes writes = writes_along(call, self, dim, index, source);
+    if (is_int(index->size[dim], 1) && !how.averages) {
+        Tensor *result = scatter_one_per_row(call, self, dim, index, source, how);
+        return how.mode == STORE_SET ? with_patch(&writes, self, result) : result;
+    }
     if (how.mode != STORE_SET || !(writes.value->axes & AXIS_BIT(dim)))
         return combined(&writes, self, how, NULL);
     Tensor *winners = elect(&writes, self, writes.loop.at[dim]);
@@ -182,6 +200,82 @@ static Value lower_scatter(Call *call) {
                                                  combining_of(call)));
 }
 
+// Whether `e` grows by a constant `*step` along the axis, as `position + arange(n)` does.
+static bool find_step(const Lowering *lowering, Expr *e, int slot, int64_t *step) {
+    enum { LOOK_BACK = 200, LARGEST_STEP = 1 << 20 };
+    int64_t a = 0, b = 0;
+    bool found = !(e->axes & AXIS_BIT(slot));
+    if (found || dtype_size(e->dtype) < 4 || !is_integer(e->dtype)) {
+        *step = 0;
+        return found;
+    }
+    Expr *stride = e->dtype == DT_INDEX ? index_stride(lowering->cx, e, slot) : NULL;
+    if (stride) {
+        found = is_const(stride);
+        a = stride->value.i;
+    } else if (e->op == OP_CAST) {
+        found = find_step(lowering, e->args[0], slot, &a);
+    } else if (e->op == OP_ADD) {
+        found =
+            find_step(lowering, e->args[0], slot, &a) && find_step(lowering, e->args[1], slot, &b);
+        a += b;
+    } else if (e->op == OP_LOAD && !(e->args[0]->has & HAS_WITHIN) &&
+               find_step(lowering, e->args[0], slot, &b)) {
+        KernelList kernels = lowering->plan->kernels;
+        for (int at = MAX(0, kernels.count - LOOK_BACK); at < kernels.count; at++) {
+            const Store *store = kernels.items[at]->stores.items;
+            if (kernels.items[at]->layout && store->buffer == e->buffer &&
+                store->offset->op == OP_AXIS)
+                found = find_step(lowering, store->value, store->offset->detail, &a);
+        }
+        a *= b;
+    }
+    found &= a > -LARGEST_STEP && a < LARGEST_STEP;
+    *step = found ? a : 0;
+    return found;
+}
+
+// Where the only index steps evenly and does not reach round to its own start, the one write that
+// can be to `place` follows from the first. Returns its number, or NULL.
+static Expr *only_candidate(const Call *call, const Indexing *x, const Writes *writes, int dim,
+                            Expr *place) {
+    Context *cx = call->cx;
+    AxisSet axes = kernel_axes(writes->loop.kernel);
+    int slot = first_axis(axes);
+    int64_t step;
+    Expr *size = x->self->size[dim];
+    if (axes & (axes - 1) ||
+        !find_step(call->lowering, loop_read(&writes->loop, x->index[dim]), slot, &step) ||
+        step <= 0 ||
+        decide_less(cx, size, index_scale(cx, writes->loop.kernel->extent[slot], step)))
+        return NULL;
+    Expr *first = substitute_axis(cx, writes->at[0], slot, index_const(cx, 0));
+    Expr *past = index_sub(cx, place, first);
+    past =
+        expr_select(cx, index_less(cx, past, index_const(cx, 0)), index_add(cx, past, size), past);
+    return index_div(cx, past, index_const(cx, step));
+}
+
+// The writes of a put, less those that `winners`, if there was an election, rules out.
+static Writes put_writes(const Call *call, const Indexing *x, const Tensor *values,
+                         const Tensor *winners) {
+    Context *cx = call->cx;
+    Writes writes = {loop_over(call->lowering, x->rank, x->size), .mask = expr_bool(cx, true)};
+    indexing_locate(call, x, writes.loop.at, writes.at);
+    writes.value = loop_read(&writes.loop, values);
+    if (!winners)
+        return writes;
+    Expr *indexed[MAX_RANK];
+    for (int d = 0, count = 0; d < x->self->rank; d++)
+        if (x->index[d])
+            indexed[count++] = writes.at[d];
+    Expr *winner = tensor_read_guarded(cx, winners, indexed, &writes.mask);
+    Expr *own = flatten_index(cx, x->count, x->size + x->first, writes.loop.at + x->first);
+    writes.mask =
+        expr_binary(cx, OP_AND, writes.mask, index_equal(cx, expr_cast(cx, DT_INDEX, winner), own));
+    return writes;
+}
+
 // The writes to one element differ only in the indexed dimensions, so only those hold an election.
 static Tensor *put_elected(const Call *call, const Indexing *x, const Tensor *values,
                            const int *order) {
@@ -189,13 +283,14 @@ static Tensor *put_elected(const Call *call, const Indexing *x, const Tensor *va
     Expr *const *span = x->size + x->first, *at[MAX_RANK], *own[MAX_RANK];
     Writes writes = {loop_over(call->lowering, x->count, span), .mask = expr_bool(cx, true)};
     Loop loop = loop_over(call->lowering, x->self->rank, x->self->size);
-    Tensor shape = {0};
+    Tensor shape = {0}, *winners = NULL;
+    int last = 0;
     for (int d = 0; d < x->self->rank; d++) {
         if (!x->index[d]) {
             at[x->place[d]] = loop.at[d];
             continue;
         }
-        own[shape.rank] = loop.at[d];
+        own[shape.rank] = loop.at[last = d];
         writes.at[shape.rank] =
             data_position(call, loop_read(&writes.loop, x->index[d]), x->self->size[d], x->rule);
         shape.size[shape.rank++] = x->self->size[d];
@@ -205,14 +300,21 @@ static Tensor *put_elected(const Call *call, const Indexing *x, const Tensor *va
     if (is_int(count, 1)) {
         for (int d = 0; d < shape.rank; d++)
             hit = expr_binary(cx, OP_AND, hit, index_equal(cx, writes.at[d], own[d]));
+    } else if (shape.rank == 1 && (winner = only_candidate(call, x, &writes, last, own[0]))) {
+        unflatten_index(cx, x->count, span, index_within(cx, winner, count), at + x->first);
+        Expr *named = tensor_read(cx, x->index[last], at + x->first);
+        hit = expr_binary(
+            cx, OP_AND, index_in_range(cx, winner, count),
+            index_equal(cx, data_position(call, named, shape.size[0], x->rule), own[0]));
     } else {
-        Tensor *winners = elect(&writes, &shape, flatten_index(cx, x->count, span, writes.loop.at));
+        winners = elect(&writes, &shape, flatten_index(cx, x->count, span, writes.loop.at));
         winner = expr_cast(cx, DT_INDEX, tensor_read(cx, winners, own));
         hit = index_in_range(cx, winner, count);
     }
     unflatten_index(cx, x->count, span, index_within(cx, winner, count), at + x->first);
     Expr *value = expr_select(cx, hit, tensor_read(cx, values, at), loop_read(&loop, x->self));
-    return loop_store(&loop, value, order);
+    Writes kept = put_writes(call, x, values, winners);
+    return with_patch(&kept, x->self, loop_store(&loop, value, order));
 }
 
 // Leading sizes of 1 need not have a dimension to broadcast to.
@@ -233,9 +335,7 @@ static Tensor *put(const Call *call, const Indexing *x, Tensor *values, const in
         return tensor_convert(call->lowering, x->self, x->self->dtype, order);
     if (how.mode == STORE_SET)
         return put_elected(call, x, values, order);
-    Writes writes = {loop_over(call->lowering, x->rank, x->size), .mask = expr_bool(cx, true)};
-    indexing_locate(call, x, writes.loop.at, writes.at);
-    writes.value = loop_read(&writes.loop, values);
+    Writes writes = put_writes(call, x, values, NULL);
     if (has_arg(call, "mask"))
         writes.mask = expr_cast(cx, DT_BOOL, loop_read(&writes.loop, tensor_arg(call, "mask")));
     return combined(&writes, x->self, how, order);

@@ -325,7 +325,28 @@ void store_into(Lowering *lowering, View target, const Tensor *source) {
                       ? index_const(lowering->cx, 1)
                       : target.size[d];
     Loop loop = loop_over(lowering, target.rank, size);
-    add_store(&loop, target, loop.at, tensor_read(lowering->cx, source, loop.at));
+    Expr *value = tensor_read(lowering->cx, source, loop.at);
+    add_store(&loop, target, loop.at, expr_cast(lowering->cx, target.buffer->dtype, value));
+}
+
+int begin_patch(const Lowering *lowering) {
+    return lowering->plan->kernels.count;
+}
+
+void end_patch(Lowering *lowering, int begun, const Tensor *base, const Tensor *result) {
+    Context *cx = lowering->cx;
+    KernelList *kernels = &lowering->plan->kernels;
+    Patch patch = {base->storage->buffer};
+    for (int at = begun; at < kernels->count; at++)
+        PUSH(cx, patch.kernels, kernels->items[at]);
+    kernels->count = begun;
+    Buffer *buffer = result->storage->buffer;
+    bool same_layout = base->offset == result->offset && patch.base->elements == buffer->elements;
+    for (int d = 0; d < base->rank; d++)
+        same_layout &= is_int(base->size[d], 1) || base->stride[d] == result->stride[d];
+    Kernel *whole = begun ? kernels->items[begun - 1] : NULL;
+    if (same_layout && whole && whole->layout && whole->stores.items[0].buffer == buffer)
+        whole->patch = arena_copy(cx, &patch, 1, sizeof patch);
 }
 
 bool tensor_is_nested(Context *cx, const Tensor *view) {
@@ -376,8 +397,14 @@ Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source
     Loop loop = loop_over(lowering, 1, &old->elements);
     Expr *at[MAX_RANK], *inside = locate(cx, view, loop.at[0], at);
     Expr *fresh = expr_cast(cx, view->dtype, tensor_read(cx, source, at));
-    return loop_store(&loop, expr_select(cx, inside, fresh, expr_load(cx, old, loop.at[0])), NULL)
-        ->storage->buffer;
+    Tensor *result =
+        loop_store(&loop, expr_select(cx, inside, fresh, expr_load(cx, old, loop.at[0])), NULL);
+    Tensor *part = tensor_copy_view(cx, view);
+    part->storage = result->storage;
+    int patch = begin_patch(lowering);
+    store_into(lowering, tensor_view(part), source);
+    end_patch(lowering, patch, view, part);
+    return result->storage->buffer;
 }
 
 Tensor *tensor_in_place_of(Lowering *lowering, const Tensor *like, const Tensor *source) {

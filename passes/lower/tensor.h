@@ -95,6 +95,10 @@ Tensor *tensor_allocate(Lowering *lowering, DType dtype, int rank, Expr *const *
 Tensor *tensor_convert(Lowering *lowering, const Tensor *tensor, DType dtype, const int *order);
 // Adds a kernel that stores `source`, of the same sizes, into the memory that `target` views.
 void store_into(Lowering *lowering, View target, const Tensor *source);
+// `result` has just been defined as a changed copy of `base`. The kernels that are added between
+// these two calls store only the changes into it, and run instead if it can take base's memory.
+int begin_patch(const Lowering *lowering);
+void end_patch(Lowering *lowering, int begun, const Tensor *base, const Tensor *result);
 // A buffer like that of `view`'s storage, but holding `source` where `view` lies.
 Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source);
 // A new tensor of `source` with the dtype, sizes and strides of `like`, gaps included.

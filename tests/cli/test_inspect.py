@@ -30,6 +30,24 @@ class Inspect(CommandTest):
         self.assertIn("amax(x, [-1], True)", text)
         self.assertEqual(self.fxcc("compile", "-", "--emit", "graph", input=text), text)
 
+    def test_a_write_into_a_cache_moves_only_what_it_writes(self):
+        inputs = 'cache: "bf16[8, 4096, 128]", new: "bf16[8, 4, 128]", at: "i64[]"'
+        for update in [
+            "index_put_(cache, [None, add(iota(4), at)], new)",
+            "copy_(cache, index_copy(cache, 1, add(at, iota(4)), new))",
+            "copy_(cache, slice_scatter(cache, new, 1, 100, 104))",
+            "add_(slice(cache, 1, 100, 104), new)",
+        ]:
+            self.write("g.fx", f"def forward({inputs}):\n    y = {update}\n    return (y,)\n")
+            report = self.explain()
+            self.assertEqual((len(report["kernels"]), report["workspace_bytes"]), (1, 0), update)
+            self.assertLessEqual(report["bytes"], 3 * 8192 + 8, update)
+
+    def test_indices_past_32_bits(self):
+        self.write("g.fx", 'def forward(x: "u8[rows, 50000]"):\n    return (flip(x, [0]),)\n')
+        self.assertNotIn("long long", self.emit("cuda", "--dim", "rows=200").split("__global__")[1])
+        self.assertIn("long long", self.emit("cuda", "--dim", "rows=50000").split("__global__")[1])
+
     def test_each_stage(self):
         self.assertTrue(self.emit("ir").startswith("# after lower\n"))
         self.assertTrue(self.emit("ir").endswith(self.emit("plan")))

@@ -346,8 +346,12 @@ def indices(b, shape, n, wraps=False):
     computed = [v for v in b.pool if v.dtype == "i64" and v.shape == list(shape)]
     if computed and b.chance(0.7):
         return b.line(f"remainder({b.pick(*computed)}, {n})")
-    if len(shape) == 1 and shape[0].most <= n.least and b.chance(0.2):
-        return b.line(f"iota({shape[0]}, start={b.random.randint(0, n.least - shape[0].most)})")
+    if len(shape) == 1 and shape[0].most <= n.least and b.chance(0.4):
+        room = n.least - shape[0].most
+        if b.chance(0.5):
+            return b.line(f"iota({shape[0]}, start={b.random.randint(0, room)})")
+        start = b.input([], "i64", (-n.least if wraps else 0, size(room + 1)))
+        return b.line(f"add(iota({shape[0]}), {start})")
     return b.input(shape, b.pick("i64", "i64", "i32"), (-n.least if wraps else 0, n))
 
 
@@ -410,6 +414,11 @@ def mutate(b, x):
     require(x.is_writable and not x.dtype.startswith("f8"))
     if b.chance(0.35):
         text, bounds = scattering(b, x, "_")
+    elif b.chance(0.3):
+        y = b.pick(scatter, replace_slice)(b, x)
+        if b.chance(0.5):
+            b.pick(arithmetic, reduce)(b, b.pick(x, y, y))
+        text, bounds = f"copy_({x}, {y})", y.bounds
     else:
         y = b.operand(x.shape, x.dtype)
         adds = b.chance(0.5) and x.dtype != "b8"
@@ -417,5 +426,5 @@ def mutate(b, x):
         bounds = x.bounds + y.bounds if adds else y.bounds
     vars(x.bounds).update(vars(x.bounds | bounds.rounded(x.dtype)))
     b.line(text, mark="_")
-    if "x" not in whole.name:
+    if "x" not in whole.name or b.chance(0.5):
         b.view(f"alias({whole})", whole, whole.shape)
