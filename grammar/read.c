@@ -332,6 +332,7 @@ Graph *read_graph(Context *cx, const char *name, const char *text, size_t length
         read_load_args(&reader, load_args);
     EACH (parameter, reader.graph->parameters)
         finish_parameter(&reader, parameter);
+    graph_name_results(cx, reader.graph);
     cx->at = (Location){0};
     return reader.graph;
 }

@@ -1,6 +1,8 @@
 // Look-ups in a graph, and its short printed form.
 #include "ir/graph.h"
 
+#include "ir/map.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -112,4 +114,38 @@ void graph_print(Context *cx, Text *out, const Graph *graph) {
         text_printf(cx, out, " = %s\n", term_text(cx, node->value));
     }
     text_printf(cx, out, "    return %s\n", term_text(cx, graph->result));
+}
+
+static bool makes_a_call(const Term *term) {
+    EACH (item, term->items)
+        if (makes_a_call(*item))
+            return true;
+    return term->kind == TERM_CALL || term->kind == TERM_OPERATOR;
+}
+
+static void name_result(Context *cx, Graph *graph, const Map *taken, Term **place, int position) {
+    if (!makes_a_call(*place))
+        return;
+    const char *name = format(cx, "out%d", position);
+    while (names_get(taken, name))
+        name = format(cx, "%s_", name);
+    PUSH(cx, graph->nodes, (Node){.name = name, .at = (*place)->at, .value = *place});
+    *place = arena_copy(cx, &(Term){.kind = TERM_NAME, .at = (*place)->at, .text = name}, 1,
+                        sizeof(Term));
+}
+
+void graph_name_results(Context *cx, Graph *graph) {
+    if (!makes_a_call(graph->result))
+        return;
+    Map taken = {0};
+    EACH (symbol, graph->symbols)
+        names_put(cx, &taken, symbol->name, symbol);
+    EACH (parameter, graph->parameters)
+        names_put(cx, &taken, parameter->name, parameter);
+    EACH (node, graph->nodes)
+        names_put(cx, &taken, node->name, node);
+    if (graph->result->kind != TERM_LIST)
+        name_result(cx, graph, &taken, &graph->result, 0);
+    for (int i = 0; i < graph->result->items.count; i++)
+        name_result(cx, graph, &taken, &graph->result->items.items[i], i);
 }

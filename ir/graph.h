@@ -75,6 +75,9 @@ typedef struct {
 // -1 where there is none.
 int graph_find_symbol(const Graph *graph, const char *name);
 int graph_find_parameter(const Graph *graph, const char *name);
+// Makes a node of each call in the result, so that every op has a name and a line to be reported
+// by.
+void graph_name_results(Context *cx, Graph *graph);
 
 const char *term_text(Context *cx, const Term *term);
 // The short form, which reads back as the same graph.
