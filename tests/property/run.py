@@ -7,6 +7,7 @@ trial that fails is shrunk and printed.
 import argparse
 import collections
 import functools
+import math
 import os
 import pickle
 import random
@@ -27,6 +28,7 @@ from steps import STEPS
 
 GRAPHS_IN_A_TRIAL = 5
 CPU_SECONDS = 60
+MOST_THREADS = 1_000_000  # a forced schedule can waste so many that emulating them takes minutes
 FORCED = {
     "vector": (1, 2, 4, 8, 16),
     "inner": (1, 2, 3, 4, 8, 16, 32, 64, 96, 128, 256, 1024),
@@ -132,11 +134,18 @@ def difference(value, got, wanted):
     return f"{value}{list(at)} is {got[at]}, not {wanted[at]}; {(~same).sum()} differ; {bounds}"
 
 
+def thread_count(code):
+    numbers = r"inner=(\d+) outer=(\d+) .* cluster=(\d+) splits=(\d+) blocks=(\d+)"
+    return sum(math.prod(map(int, found)) for found in re.findall(numbers, code))
+
+
 def examine(options, trial):
     """Why the trial fails or None, and the paths that its kernels take."""
     graph = trial.graph
     with Program(options.library, graph, trial.schedule) as program:
         code = program.emit("cuda", trial.gpu).decode()
+        if options.device == "emu" and trial.schedule and thread_count(code) > MOST_THREADS:
+            return examine(options, replace(trial, schedule=""))
         reached = collections.Counter(re.findall(r"([\w-]+) vector=", code))
         reached.update(name for name, sign in FEATURES.items() if re.search(sign, code))
         if options.device == "nvrtc":
