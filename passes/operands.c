@@ -11,10 +11,11 @@ typedef struct {
     Context *cx;
     Plan *plan;
     KernelList kernels;
-    Map copies;   // buffer -> the kernel that defines it as a plain copy
-    Map repacked; // description -> Buffer
-    Map read;     // the buffers that something reads
-    int node;
+    Map copies;            // buffer -> the kernel that defines it as a plain copy
+    Map repacked;          // description -> Buffer
+    Map read;              // the buffers that something reads
+    BufferList of_mutated; // the copies that a store into an input leaves behind
+    int node, mutations;
 } Arranger;
 
 // What a library asks of an operand.
@@ -162,7 +163,8 @@ static View repack(Arranger *a, View source, Demand demand) {
     source.size[0] = is_shared ? index_const(cx, 1) : batch;
     View copy = laid_out(a, source, demand, &span);
     Text key = {0};
-    text_printf(cx, &key, "%d %u", source.buffer->id, source.offset->id);
+    text_printf(cx, &key, "%d %d %u", source.buffer->id,
+                source.buffer->is_mutated ? a->mutations : 0, source.offset->id);
     for (int i = 0; i < source.rank; i++) {
         int d = demand.order ? demand.order[i] : source.rank - 1 - i;
         if (!is_int(source.size[d], 1))
@@ -314,6 +316,19 @@ static void arrange_attention(Arranger *a, Kernel *call) {
     add_call(a, call, demand);
 }
 
+// A scatter starts as a copy, and stops being one at its next store.
+static void note_store(Arranger *a, const Kernel *kernel, const Store *store) {
+    bool is_copy = kernel->layout && store->value->op == OP_LOAD;
+    map_put(a->cx, &a->copies, store->buffer, is_copy ? kernel : NULL);
+    if (is_copy && store->value->buffer->is_mutated)
+        PUSH(a->cx, a->of_mutated, store->buffer);
+    if (store->buffer->kind != BUFFER_INPUT)
+        return;
+    a->mutations++;
+    while (a->of_mutated.count)
+        map_put(a->cx, &a->copies, a->of_mutated.items[--a->of_mutated.count], NULL);
+}
+
 void arrange_operands(Context *cx, Plan *plan) {
     Arranger a = {cx, plan};
     bool has_calls = false;
@@ -338,10 +353,8 @@ void arrange_operands(Context *cx, Plan *plan) {
             arrange_convolution(&a, kernel);
         else
             PUSH(cx, a.kernels, kernel);
-        // A scatter starts as a copy, and stops being one at its next store.
         EACH (store, kernel->stores)
-            map_put(cx, &a.copies, store->buffer,
-                    kernel->layout && store->value->op == OP_LOAD ? kernel : NULL);
+            note_store(&a, kernel, store);
     }
     plan->kernels = a.kernels;
     remove_dead_stores(cx, plan);

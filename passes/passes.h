@@ -24,6 +24,7 @@ void list_ops(Context *cx, Text *out);
 
 void lower_graph(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
+// From here on, a mutated input may be stored to before other kernels read it.
 void patch_inputs(Context *cx, Plan *plan);
 void use_equalities(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);

@@ -2,6 +2,7 @@
 // the last one back. Where each state is a patch of the one before, and none is read once the next
 // is being written, they can all be the input itself, and only the patches are stored.
 #include "ir/index.h"
+#include "ir/rowwise.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
 
@@ -97,6 +98,8 @@ static void alias_states(Chain *chain, KernelList kernels) {
         if (kernel->routine)
             EACH (view, kernel->routine->inputs)
                 view->buffer = aliased(chain, view->buffer);
+        if (row_work(kernel))
+            row_work(kernel)->operand.buffer = aliased(chain, row_work(kernel)->operand.buffer);
         if (kernel->patch)
             alias_states(chain, kernel->patch->kernels);
     }

@@ -43,6 +43,16 @@ class Inspect(CommandTest):
             self.assertEqual((len(report["kernels"]), report["workspace_bytes"]), (1, 0), update)
             self.assertLessEqual(report["bytes"], 3 * 8192 + 8, update)
 
+    def test_a_library_call_reads_the_state_of_a_cache_that_it_was_given(self):
+        graph = """def forward(cache: "f32[8, 8]", new: "f32[8]", w: "f32[8, 8]"):
+    before = clone(cache)
+    _row = copy_(select(cache, 0, 3), new)
+    return (mm(before, w), mm(cache, w))
+"""
+        self.write("g.fx", graph)
+        reads = [line.split()[1] for line in self.emit("plan").splitlines() if " reads " in line]
+        self.assertEqual(reads, ["before:", "w:", "cache:", "w:"])
+
     def test_indices_past_32_bits(self):
         self.write("g.fx", 'def forward(x: "u8[rows, 50000]"):\n    return (flip(x, [0]),)\n')
         self.assertNotIn("long long", self.emit("cuda", "--dim", "rows=200").split("__global__")[1])

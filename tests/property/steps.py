@@ -279,6 +279,17 @@ def sample(b, x):
     b.op(f"argmax(div(_softmax({x}, {d}, False), {noise}), {d})", x, Bounds(count), shape, "i64")
 
 
+@step(1)
+def scan(b, x):
+    x, d = exact(x), any_dim(b, x)
+    if b.chance(0.5):
+        dtype = x.dtype if x.is_float else "i64"
+        return b.op(f"cumsum({x}, {d})", x, x.bounds.summed(x.shape[d].most), dtype=dtype)
+    both = b.line(f"sort({x}, stable=True, dim={d}, descending={b.chance(0.5)})")
+    b.result(f"{both}[1]", "i64", x.shape, Bounds(x.shape[d].most))
+    return b.result(f"{both}[0]", x.dtype, x.shape, x.bounds)
+
+
 # Guarded reads
 
 
@@ -417,7 +428,7 @@ def mutate(b, x):
     elif b.chance(0.3):
         y = b.pick(scatter, replace_slice)(b, x)
         if b.chance(0.5):
-            b.pick(arithmetic, reduce)(b, b.pick(x, y, y))
+            b.pick(arithmetic, reduce, scan)(b, b.pick(x, y, y))
         text, bounds = f"copy_({x}, {y})", y.bounds
     else:
         y = b.operand(x.shape, x.dtype)
