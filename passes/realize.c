@@ -175,7 +175,9 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
     kernel = best_form(cx, splitter->plan, kernel, splitter->inner, along_rows, &result.time);
     if (result.time < 0)
         return (Realized){
-            .refusal = "sums across rows ride only on rows that one block holds in registers"};
+            .refusal = splitter->crossed
+                           ? "sums across rows ride only on rows that one block holds in registers"
+                           : "their reductions need more shared memory than a block has"};
     PUSH(cx, result.kernels, kernel);
     EACH (rider, splitter->riders) {
         const Rider *first = splitter->riders.items;

@@ -96,6 +96,29 @@ static double estimate(const Scheduler *s) {
            0.1 * fmin(memory, arithmetic);
 }
 
+// An upper bound of the tables in which threads combine their states, and of the staged packets.
+static double shared_bytes(const Scheduler *s) {
+    enum { WARP = 32, MOST_PADDING = 16 };
+    const Schedule *schedule = s->schedule;
+    int apart = schedule->lanes_outer ? schedule->outer_threads : 1;
+    int rows = WARP % apart || apart >= WARP ? schedule->inner_threads
+                                             : MAX(1, schedule->inner_threads * apart / WARP);
+    bool meets = rows > 1 || schedule->cluster > 1 || !is_int(schedule->splits, 1);
+    double cells = schedule->outer_threads * (schedule->lanes_outer ? schedule->vector : 1);
+    double round = (double)schedule->inner_threads * schedule->unroll * schedule->vector;
+    double bytes = schedule->staged ? 2 * round * schedule->outer_threads * loaded_bytes(s, 0) : 0,
+           sums = 0;
+    EACH (node, s->nodes)
+        if ((*node)->op == OP_REDUCE && meets)
+            bytes += (rows + 1 + schedule->cluster) *
+                     (cells < WARP ? cells : cells + MOST_PADDING) * reduce_state_bytes(*node);
+    EACH (store, s->kernel->stores)
+        if (store->mode == STORE_PARTIAL && schedule->outer_threads > 1)
+            sums =
+                fmax(sums, round * (schedule->outer_threads + 1) * dtype_size(store->value->dtype));
+    return bytes + sums;
+}
+
 double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner) {
     Schedule *schedule = &kernel->schedule;
     *schedule = (Schedule){.inner = inner,
@@ -125,6 +148,10 @@ double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet in
     s.passes = pass_count(cx, kernel, schedule->inner);
     if (!choose_threads(&s))
         return -1;
+    if (shared_bytes(&s) > s.target.shared_bytes)
+        return plan->forced_schedule
+                   ? choose_schedule(cx, &(Plan){.target = plan->target}, kernel, inner)
+                   : -1;
     if (schedule->preset == PRESET_ROW && !is_int(schedule->splits, 1))
         schedule->preset = PRESET_SPLIT_ROW;
     return estimate(&s);
