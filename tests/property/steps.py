@@ -182,6 +182,9 @@ def moments(b, x, dims, keep):
     error = x.bounds.error + 2 * EPSILON * largest
     spread = replace(x.bounds, largest=largest**2).off_by(4 * largest * error)
     variance = b.result(f"{both}[0]", x.dtype, shape, spread)
+    # Whether an infinity makes this mean infinite or NaN depends on the order, in eager too.
+    if x.bounds.has_specials:
+        return variance, variance
     return variance, b.result(f"{both}[1]", x.dtype, shape, x.bounds.off_by(error))
 
 
@@ -242,15 +245,14 @@ def centre(b, x):
 @step(4)
 def normalize(b, x):
     x, dims = real(b, x), some_dims(b, x)
+    require(not x.bounds.has_specials)
     variance, mean = moments(b, x, dims, True)
     # With this much added, no error in the variance is magnified.
     bounds = replace(variance.bounds, largest=1).off_by(x.bounds.error + 8 * EPSILON)
     bounds.relative = variance.bounds.relative + 2.0 ** -MANTISSAS[x.dtype]
     scale = b.op(f"rsqrt(add({variance}, 1))", variance, bounds)
     y = b.op(f"sub({x}, {mean})", x, x.bounds + mean.bounds)
-    bounds = replace(y.bounds, has_specials=False) * replace(scale.bounds, has_specials=False)
-    y = b.op(f"mul({y}, {scale})", x, replace(bounds, has_specials=x.bounds.has_specials))
-    ride_along(b, y, dims)
+    ride_along(b, b.op(f"mul({y}, {scale})", x, y.bounds * scale.bounds), dims)
 
 
 @step(4)
