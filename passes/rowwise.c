@@ -34,7 +34,10 @@ static View add_scratch(const Divider *d, const char *name, Expr *count, int byt
 
 static void add_stage(const Divider *d, RowWork stage) {
     stage.threads = MAX(stage.team, LEAST_THREADS);
-    PUSH(d->cx, *d->stages, rowwise_kernel(d->cx, d->routine->name, stage, d->routine->node));
+    Kernel *kernel = rowwise_kernel(d->cx, d->routine->name, stage, d->routine->node);
+    // Without a stated occupancy, ptxas spills some selections to reach a higher one.
+    kernel->schedule.min_blocks = stage.stage == STAGE_SELECT ? 2 : 0;
+    PUSH(d->cx, *d->stages, kernel);
 }
 
 static void divide_scan(const Divider *d) {

@@ -7,7 +7,7 @@ stand_in_command = executable(
   build_by_default: false,
 )
 
-foreach name : ['budgets', 'usage', 'run', 'files', 'inspect', 'check', 'bench', 'ops']
+foreach name : ['budgets', 'usage', 'run', 'files', 'inspect', 'check', 'bench', 'ops', 'rows']
   test(
     name,
     find_program('python3'),
