@@ -2,7 +2,7 @@
 // packet that straddles the edge of a guard falls back to single elements.
 #include "codegen/emitter.h"
 
-static const char *place_text(Emitter *em, Buffer *buffer, Expr *offset) {
+const char *place_text(Emitter *em, Buffer *buffer, Expr *offset) {
     const char *index = bare_value(em, offset);
     return format(em->cx, "%s[%s]", buffer_name(em, buffer), index);
 }
@@ -71,7 +71,7 @@ const char **declare_loads(Emitter *em, ExprList loads, int copies) {
             bind_packet(em, load, variables[i]);
             continue;
         }
-        const char *name = fresh_name(em, is_packet_load(em, load) ? "packet" : "load");
+        const char *name = load_name(em, load->buffer);
         if (is_packet_load(em, load))
             line(em, "Packet<%s, %d> %s%s;", element_type(load->dtype), vector, name, count);
         else

@@ -45,6 +45,7 @@ const char *fresh_name(Emitter *em, const char *stem);
 void bind(Emitter *em, Expr *e, const char *text);
 // These make the buffer or the symbol an argument of the launch.
 const char *buffer_name(Emitter *em, Buffer *buffer);
+const char *load_name(Emitter *em, Buffer *buffer); // a fresh one, after the buffer
 const char *symbol_name(Emitter *em, int symbol);
 // Declares an array in shared memory and returns its name.
 const char *shared_array(Emitter *em, const char *stem, const char *type, int bytes, int count);
@@ -65,6 +66,7 @@ void hoist(Emitter *em, ExprList roots, AxisSet axes);
 void hold_in_lanes(Emitter *em, ExprList values);
 
 // codegen/access.c
+const char *place_text(Emitter *em, Buffer *buffer, Expr *offset);
 // One element, or zero where its guard fails.
 const char *element_text(Emitter *em, Expr *load);
 // The unbound loads of `roots` that vary with none of `axes`, operands first.
@@ -114,8 +116,8 @@ void flush_tile(Emitter *em, const Store *store, const char *tile);
 typedef struct {
     Expr *reduce;
     const char *name, *type, *empty;
-    const char *own;     // the thread's accumulator, where that is not the state itself
-    const char *changed; // REDUCE_ARGMAX_EXP: whether this round may have changed the state
+    const char *own;    // the thread's accumulator, where that is not the state itself
+    const char *rounds; // a race that shares its lead: the count of its rounds
     int bytes;
 } Reducer;
 typedef VEC(Reducer) ReducerList;
@@ -125,8 +127,8 @@ ReducerList declare_reducers(Emitter *em, int pass);
 bool takes_packets(const Reducer *reducer);
 void reduce_lane(Emitter *em, const Reducer *reducer);
 void reduce_packet(Emitter *em, const Reducer *reducer);
-// After a round of packets, where the whole warp is active.
-void end_round(Emitter *em, const Reducer *reducer);
+// After a round of packets, where the whole block is active.
+void end_round(Emitter *em, const Reducer *reducer, const char *is_last);
 void settle_reducer(Emitter *em, const Reducer *reducer);
 void bind_results(Emitter *em, const Reducer *reducer);
 

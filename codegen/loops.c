@@ -67,8 +67,13 @@ static void close_scopes(Emitter *em, int count) {
 }
 
 static void fetch_invariant_loads(Emitter *em, ExprList loads) {
-    if (loads.count)
-        fetch_loads(em, loads, declare_loads(em, loads, 1));
+    for (int i = 0; i < loads.count; i++) {
+        ExprList one = {loads.items + i, 1, 0};
+        if (loads.items[i]->axes & BY_LANE)
+            fetch_loads(em, one, declare_loads(em, one, 1));
+        else
+            value(em, loads.items[i]);
+    }
 }
 
 static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
@@ -131,6 +136,18 @@ static void fetch_round(Body *body, ExprList loads) {
     }
     if (!is_indirect)
         fetch_tiles(em, tiled);
+}
+
+// A round of dear arithmetic is long enough to hide the next round's wait for memory.
+static void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char *steps) {
+    line(em, "const %s next = first + %s + inner_thread;", step_type(em, SLOT_INNER), stride);
+    open_scope(em, "if (next < %s)", steps);
+    bind_axis(em, SLOT_INNER, "next");
+    EACH (load, loads)
+        if (is_packet_load(em, *load) && !((*load)->args[0]->has & (HAS_LOAD | HAS_WITHIN)))
+            line(em, "prefetch(&%s);",
+                 place_text(em, (*load)->buffer, at_lane(em->cx, (*load)->args[0], 0)));
+    close_scope(em);
 }
 
 static bool is_carried(const Held *held, int pass) {
@@ -303,6 +320,7 @@ static void emit_pass(Body *body, int pass) {
         fetch_round(body, loads);
     hoist(em, roots, BY_INNER);
     ReducerList reducers = declare_reducers(em, pass);
+    const char *is_last = NULL;
     if (!schedule->resident) {
         const char *steps = value(em, steps_of(em, SLOT_INNER)),
                    *stride = bare_value(em, index_scale(cx, sharers(em), round_steps(em)));
@@ -310,12 +328,15 @@ static void emit_pass(Body *body, int pass) {
         open_scope(em, "for (%s first = %s; first < %s; first += %s)", step_type(em, SLOT_INNER),
                    is_int(sharers(em), 1) ? "0" : format(cx, "share * %d", round_steps(em)), steps,
                    stride);
+        is_last = format(cx, "first + %s >= %s", stride, steps);
         fetch_round(body, loads);
+        if (schedule->is_dear && schedule->unroll == 1)
+            prefetch_round(em, loads, stride, steps);
     }
     compute_round(body, pass, roots, reducers);
     if (!schedule->resident) {
         EACH (reducer, reducers)
-            end_round(em, reducer);
+            end_round(em, reducer, is_last);
         close_scope(em);
     }
     if (!reducers.count)
@@ -391,6 +412,11 @@ static void locate_block(Emitter *em, const char *block) {
     } digits[] = {{"share", sharers(em)},
                   {"tile", schedule->outer_blocks},
                   {"kept", steps_of(em, SLOT_KEPT)}};
+    // What the host chose among several numbers shows in the size of the grid.
+    if (schedule->splits->op == OP_SELECT && em->launch->parts.count == 1 && !schedule->kept) {
+        line(em, "const int splits = gridDim.x / %s;", value(em, schedule->outer_blocks));
+        bind(em, schedule->splits, "splits");
+    }
     bool tiles_first = schedule->lanes_outer && schedule->cluster == 1;
     for (int i = 0; i < COUNT_OF(digits); i++) {
         int at = i < 2 && tiles_first ? 1 - i : i;

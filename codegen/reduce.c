@@ -65,8 +65,9 @@ ReducerList declare_reducers(Emitter *em, int pass) {
         if ((*reduce)->detail == REDUCE_MOMENTS)
             declare_state(em, format(cx, "Deviations<%s>", value_type(*reduce)),
                           reducer.own = fresh_name(em, "deviations"), "{}");
-        if ((*reduce)->detail == REDUCE_ARGMAX_EXP)
-            line(em, "bool %s = false;", reducer.changed = fresh_name(em, "changed"));
+        if ((*reduce)->detail == REDUCE_ARGMAX_EXP && !em->schedule->resident &&
+            em->schedule->outer_threads == 1)
+            line(em, "int %s = 0;", reducer.rounds = fresh_name(em, "rounds"));
         PUSH(cx, reducers, reducer);
     }
     return reducers;
@@ -152,7 +153,7 @@ static void run_race(Emitter *em, const Reducer *reducer) {
          bare_value(em, args[ARGMAX_EXP_X]), bound);
     close_scope(em);
     open_scope(em, "if (any_%s)", close);
-    line(em, "%s = true;", reducer->changed);
+
     open_lanes(em);
     open_scope(em, em->schedule->resident ? "%s" : "if (%s[lane])",
                em->schedule->resident ? "" : close);
@@ -168,12 +169,14 @@ void reduce_packet(Emitter *em, const Reducer *reducer) {
     (reducer->reduce->detail == REDUCE_SUM_EXP ? sum_exponentials : run_race)(em, reducer);
 }
 
-void end_round(Emitter *em, const Reducer *reducer) {
-    if (!reducer->changed || em->schedule->inner_threads % 32)
+void end_round(Emitter *em, const Reducer *reducer, const char *is_last) {
+    if (!reducer->rounds)
         return;
-    line(em, "share_lead(%s, %s);", reducer->name, reducer->changed);
-    line(em, "%s = false;", reducer->changed);
-    em->launch->synchronizes = true;
+    int warps = em->schedule->inner_threads / 32;
+    const char *leads = shared_array(em, "leads", reducer->type, reducer->bytes, warps);
+    line(em, "// A new lead is ever rarer, so it is shared after rounds 1, 2, 4 and so on.");
+    line(em, "if (__popc(++%s) == 1 && !(%s)) share_lead<%d>(%s, %s);", reducer->rounds, is_last,
+         warps, reducer->name, leads);
 }
 
 void settle_reducer(Emitter *em, const Reducer *reducer) {

@@ -219,8 +219,10 @@ const char *value(Emitter *em, Expr *e) {
         (e->op == OP_NOT || e->args[0]->dtype == DT_INDEX))
         return format(cx, "(%s)", op_text(em, e));
     text = op_text(em, e);
-    const char *name =
-        fresh_name(em, e->op == OP_QUOTIENT || e->op == OP_MODULO ? "index" : op_info(e->op)->name);
+    const char *name = e->op == OP_LOAD ? load_name(em, e->buffer)
+                                        : fresh_name(em, e->op == OP_QUOTIENT || e->op == OP_MODULO
+                                                             ? "index"
+                                                             : op_info(e->op)->name);
     line(em, "const %s %s = %s;", value_type(e), name, text);
     bind(em, e, name);
     return name;

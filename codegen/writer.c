@@ -83,6 +83,10 @@ const char *buffer_name(Emitter *em, Buffer *buffer) {
     return format(em->cx, "@b%d@", at);
 }
 
+const char *load_name(Emitter *em, Buffer *buffer) {
+    return fresh_name(em, format(em->cx, "from_%s", buffer_name(em, buffer)));
+}
+
 const char *symbol_name(Emitter *em, int symbol) {
     IntList *symbols = &em->launch->symbols;
     int at = 0;

@@ -139,6 +139,27 @@ static void make_whole_warps(const Scheduler *s) {
     *slow = MIN(*slow, LARGEST_BLOCK / *fast / multiple * multiple);
 }
 
+// Blocks that each fill a multiprocessor run in waves, and a last wave that is nearly empty takes
+// as long as a full one. This picks, from the number of rows, the splits that end soonest.
+static Expr *splits_by_waves(const Scheduler *s, Expr *tiles, Expr *rounds) {
+    enum { FIXED_ROUNDS = 2, MOST_TRIED = 4 };
+    Context *cx = s->cx;
+    Expr *one = index_const(cx, 1), *all = index_const(cx, s->target.multiprocessors);
+    Expr *best = index_max(cx, one, index_min(cx, index_div(cx, all, tiles), rounds)),
+         *least = NULL;
+    for (int tried = 0;
+         tried <= MIN(MOST_TRIED, rounds->lo) && (!tried || tiles->hi * MOST_TRIED > all->lo);
+         tried += tried ? 1 : 2) {
+        Expr *splits = tried ? index_const(cx, tried) : best;
+        Expr *waves = index_ceil_div(cx, index_mul(cx, tiles, splits), all);
+        Expr *time = index_mul(cx, waves,
+                               index_offset(cx, index_ceil_div(cx, rounds, splits), FIXED_ROUNDS));
+        best = least ? expr_select(cx, index_less(cx, time, least), splits, best) : best;
+        least = least ? index_min(cx, time, least) : time;
+    }
+    return best;
+}
+
 static Expr *splits_for(const Shape *shape, Expr *tiles, double splits) {
     const Scheduler *s = shape->s;
     Context *cx = s->cx;
@@ -155,6 +176,9 @@ static Expr *splits_for(const Shape *shape, Expr *tiles, double splits) {
     if (!s->forced.splits && splits >= planned(cx, rounds) && rounds->hi <= LARGEST_BLOCK &&
         tiles->hi <= WARP)
         return rounds;
+    if (!s->forced.splits && splits > 0 && !schedule->lanes_outer &&
+        schedule->inner_threads == LARGEST_BLOCK)
+        return splits_by_waves(s, tiles, rounds);
     if (s->forced.splits || is_const(tiles) || splits == 0)
         return index_min(
             cx, index_const(cx, MAX(pick(s->forced.splits, fmin(splits, LARGEST_BLOCK)), 1)),

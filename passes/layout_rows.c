@@ -11,7 +11,9 @@ static double stream_rows(const Shape *shape) {
     bool is_dear = shape->unroll == 1 && shape->packet_bytes <= PACKET_BYTES;
     bool is_small = shape->inner * shape->outer < shape->threads;
     schedule->unroll = pick(s->forced.unroll, unroll_to_fill(shape));
-    schedule->inner_threads = pick(s->forced.inner, is_dear && !is_small ? 2 * BLOCK : BLOCK);
+    schedule->inner_threads =
+        pick(s->forced.inner,
+             is_dear && !is_small ? (point_cost(s) < 200 ? LARGEST_BLOCK : 2 * BLOCK) : BLOCK);
     schedule->outer_threads = pick(s->forced.outer, 1);
     // One block of a few thousand packets ends sooner than several that must meet.
     if (shape->inner <= 4 * LARGEST_BLOCK && is_small && !is_dear && !s->forced.splits) {

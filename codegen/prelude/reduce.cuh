@@ -164,11 +164,9 @@ __device__ inline void merge_lanes(State &state) {
     }
 }
 
-// Shows a warp its best candidate so far, against which most later elements fail at a glance.
+// A warp's best candidate, or one as good as makes no difference to a screening.
 template <class Position>
-__device__ inline void share_lead(Race<Position> &race, bool changed) {
-    if (!__any_sync(0xffffffff, changed))
-        return;
+__device__ inline Race<Position> warp_lead(Race<Position> race) {
     float top = race.x;
 #pragma unroll
     for (int distance = 1; distance < 32; distance *= 2)
@@ -178,9 +176,20 @@ __device__ inline void share_lead(Race<Position> &race, bool changed) {
 #pragma unroll
     for (int distance = 1; distance < 32; distance *= 2)
         best = min(best, __shfl_xor_sync(0xffffffff, best, distance));
-    race.add(__shfl_sync(0xffffffff, race.x, best % 32),
-             __shfl_sync(0xffffffff, race.cost, best % 32),
-             __shfl_sync(0xffffffff, race.position, best % 32));
+    return {__shfl_sync(0xffffffff, race.x, best % 32),
+            __shfl_sync(0xffffffff, race.cost, best % 32), race.scale,
+            __shfl_sync(0xffffffff, race.position, best % 32)};
+}
+
+// Shows a block its best candidate so far, against which most later elements fail at a glance.
+template <int WARPS, class Position>
+__device__ inline void share_lead(Race<Position> &race, Race<Position> *leads) {
+    const Race<Position> lead = warp_lead(race);
+    __syncthreads();
+    if (threadIdx.x % 32 == 0)
+        leads[threadIdx.x / 32] = lead;
+    __syncthreads();
+    race.merge(warp_lead(leads[threadIdx.x % 32 % WARPS]));
 }
 
 // For one thread: the merge of COUNT states that lie STRIDE apart.
