@@ -450,7 +450,9 @@ static bool open_rows(Emitter *em) {
     bool loops = schedule->outer_blocks != index_ceil_div(cx, steps, threads);
     const char *type = step_type(em, SLOT_OUTER), *limit = value(em, steps);
     const char *base =
-        format(cx, "%stile * %d", *type == 'l' ? "(long long)" : "", schedule->outer_threads);
+        schedule->outer_threads == 1
+            ? "tile"
+            : format(cx, "%stile * %d", *type == 'l' ? "(long long)" : "", schedule->outer_threads);
     if (loops) {
         const char *stride =
             bare_value(em, index_scale(cx, schedule->outer_blocks, schedule->outer_threads));

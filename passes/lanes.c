@@ -40,6 +40,29 @@ static AxisSet broadcast_axes(const Scheduler *s) {
     return best;
 }
 
+static void make_fastest(Schedule *schedule, int slot) {
+    for (int at = 0, moving = slot; at == 0 || moving != slot; at++) {
+        int displaced = schedule->order[at];
+        schedule->order[at] = moving;
+        moving = displaced;
+    }
+}
+
+void choose_reduction_sides(Scheduler *s) {
+    Schedule *schedule = s->schedule;
+    bool needs_rows = false;
+    EACH (node, s->nodes)
+        needs_rows |= (*node)->op == OP_REDUCE && (*node)->detail >= REDUCE_SUM_EXP;
+    // Only columns can turn an operand through a tile, so they serve where operands disagree.
+    AxisSet kept =
+        schedule->inner & AXIS_BIT(schedule->order[0]) ? transposed_axis(s) & ~schedule->inner : 0;
+    if (kept && !needs_rows && !s->has_partials &&
+        pass_count(s->cx, s->kernel, schedule->inner) == 1)
+        make_fastest(schedule, first_axis(kept));
+    schedule->lanes_outer = !needs_rows && !(schedule->inner & AXIS_BIT(schedule->order[0]));
+    schedule->preset = schedule->lanes_outer ? PRESET_COLUMN : PRESET_ROW;
+}
+
 void choose_map_sides(Scheduler *s) {
     Schedule *schedule = s->schedule;
     AxisSet transposed = s->axis_count > 1 ? transposed_axis(s) : 0;
@@ -49,14 +72,10 @@ void choose_map_sides(Scheduler *s) {
         index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 4) < 4)
         across = 0;
     // Either axis can go through the tile, so lanes take the one that makes whole packets.
-    int *fastest = schedule->order, *other = fastest;
-    while (transposed && AXIS_BIT(*other) != transposed)
-        other++;
-    if (transposed && index_alignment(s->cx, s->kernel->extent[*fastest], 2) < 2 &&
-        index_alignment(s->cx, s->kernel->extent[*other], 4) == 4) {
-        across = AXIS_BIT(*fastest);
-        *other = *fastest;
-        *fastest = first_axis(transposed);
+    if (transposed && index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 2) < 2 &&
+        index_alignment(s->cx, s->kernel->extent[first_axis(transposed)], 4) == 4) {
+        across = AXIS_BIT(schedule->order[0]);
+        make_fastest(schedule, first_axis(transposed));
     }
     schedule->preset = transposed ? PRESET_TILE : PRESET_MAP;
     schedule->lanes_outer = across != 0;

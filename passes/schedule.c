@@ -136,13 +136,7 @@ double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet in
     s.axis_count = order_axes(cx, kernel, s.accesses, schedule->order);
     EACH (store, kernel->stores)
         s.has_partials |= store->mode == STORE_PARTIAL;
-    bool needs_rows = false;
-    EACH (node, s.nodes)
-        needs_rows |= (*node)->op == OP_REDUCE && (*node)->detail >= REDUCE_SUM_EXP;
-    schedule->lanes_outer = s.reduces && !needs_rows && !(inner & AXIS_BIT(schedule->order[0]));
-    schedule->preset = schedule->lanes_outer ? PRESET_COLUMN : PRESET_ROW;
-    if (!s.reduces)
-        choose_map_sides(&s);
+    (s.reduces ? choose_reduction_sides : choose_map_sides)(&s);
     s.forced = forced_for(cx, plan->forced_schedule, schedule->preset);
     choose_lanes(&s);
     s.passes = pass_count(cx, kernel, schedule->inner);

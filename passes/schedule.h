@@ -27,7 +27,8 @@ typedef struct {
 Forced forced_for(Context *cx, const char *text, Preset preset);
 
 // passes/lanes.c
-// Sets the preset and the sides of a kernel that reduces nothing.
+// These set the preset and the side along which lanes run; a map also picks its inner side.
+void choose_reduction_sides(Scheduler *s);
 void choose_map_sides(Scheduler *s);
 // Sets the vector and the head; it may also shrink the inner side of a map to one axis.
 void choose_lanes(Scheduler *s);
