@@ -142,6 +142,16 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums);
 // codegen/loops.c
 // `block` is C for the block's number among those of this kernel.
 void emit_kernel(Emitter *em, const Kernel *kernel, const char *block);
+
+// codegen/place.c
+void locate_thread(Emitter *em);
+void locate_block(Emitter *em, const char *block);
+// Binds the outer step; true if that opened a loop over them.
+bool open_rows(Emitter *em);
+void bind_axis(Emitter *em, int slot, const char *name);
+// The blocks that share the inner side, and the steps of it that one covers in a round.
+Expr *sharers(const Emitter *em);
+int round_steps(const Emitter *em);
 // Opens the loop over the packets that a thread has in one round, and returns how many scopes that
 // took.
 int open_packets(Emitter *em);

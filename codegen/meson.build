@@ -4,6 +4,7 @@ library_sources += files(
   'launch.c',
   'loops.c',
   'packed.c',
+  'place.c',
   'prelude.c',
   'reduce.c',
   'rowwise.c',
