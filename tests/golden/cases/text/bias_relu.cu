@@ -12,6 +12,16 @@ __device__ inline unsigned pack_bf16(float low, float high) {
     return pair;
 }
 
+// a * b + c with one rounding, on two bfloat16 or two float16 values in each word. From sm_80.
+template <bool BFLOAT>
+__device__ inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c) {
+    if constexpr (BFLOAT)
+        asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    else
+        asm("fma.rn.f16x2 %0, %0, %1, %2;" : "+r"(a) : "r"(b), "r"(c));
+    return a;
+}
+
 // NaN wins, as in PyTorch.
 __device__ inline float max_or_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800
@@ -50,6 +60,7 @@ __device__ inline To bit_cast(From value) {
 
 struct bf16 {
     typedef void Narrow;
+    static const unsigned ONE = 0x3f80;
     unsigned short bits;
     __device__ static float decode(unsigned word, int at) {
         return __uint_as_float(at ? word & 0xffff0000 : word << 16);
@@ -119,7 +130,7 @@ struct Chunk<1> {
 template <class T, int N>
 struct Packet {
     static const int WORDS = (N * sizeof(T) + 3) / 4;
-    unsigned words[WORDS];
+    alignas(WORDS > 4 ? 16 : 4 * WORDS) unsigned words[WORDS];
     __device__ typename Codec<T>::Value operator[](int lane) const {
         return Codec<T>::get(words, lane);
     }
@@ -163,6 +174,37 @@ __device__ inline void store(T *to, const typename Codec<T>::Value *values) {
         write_aligned(to + lane, chunk);
     }
 }
+template <int N, class T>
+__device__ inline void store(T *to, Packet<T, N> packet) {
+    const int bytes = N * sizeof(T);
+    Chunk<bytes> chunk;
+#pragma unroll
+    for (int i = 0; i < packet.WORDS; i++)
+        chunk.words[i] = packet.words[i];
+    write_aligned(to, chunk);
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> repeat_bits(unsigned bits) {
+    Packet<T, N> packet;
+    for (unsigned &word : packet.words)
+        word = bits * 0x10001;
+    return packet;
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> multiply_add_packets(Packet<T, N> a, Packet<T, N> b,
+                                                    Packet<T, N> c) {
+#pragma unroll
+    for (int i = 0; i < a.WORDS; i++)
+        a.words[i] = multiply_add_pairs<T::ONE == 0x3f80>(a.words[i], b.words[i], c.words[i]);
+    return a;
+}
+
+template <class T, int N>
+__device__ inline Packet<T, N> add_packets(Packet<T, N> a, Packet<T, N> b) {
+    return multiply_add_packets(a, repeat_bits<T, N>(T::ONE), b);
+}
 
 __device__ inline int modulo(int a, int b) {
     return (unsigned)a % (unsigned)b;
@@ -177,7 +219,7 @@ __device__ inline float maximum(float a, float b) {
 }
 
 // Nodes: shifted, y
-// Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 cluster=1 splits=1 blocks=1 occupancy=0
+// Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0
 // Launch: 1 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
@@ -185,29 +227,28 @@ k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int tile = 0;
     const int first = 0;
-    const int outer = tile * 1 + outer_thread;
-    Packet<bf16, 8> packet_0;
-    Packet<bf16, 8> packet_1;
+    const int outer = tile + outer_thread;
+    Packet<bf16, 8> from_in_x_0;
+    Packet<bf16, 8> from_in_bias_1;
     {
         const int inner = first + inner_thread;
         if (inner < 64) {
-            packet_0 = load<8>(&in_x[inner * 8]);
+            from_in_x_0 = load<8>(&in_x[inner * 8]);
             const int index_2 = modulo(inner, 8);
-            packet_1 = load<8>(&in_bias[index_2 * 8]);
+            from_in_bias_1 = load<8>(&in_bias[index_2 * 8]);
         }
     }
     {
         const int inner = first + inner_thread;
         if (inner < 64) {
-            float output_3[8];
+            const auto packet_3 = add_packets(from_in_x_0, from_in_bias_1);
+            float output_4[8];
             #pragma unroll
             for (int lane = 0; lane < 8; lane++) {
-                const float add_4 = packet_0[lane] + packet_1[lane];
-                const float cast_5 = bf16::round(add_4);
-                const float max_6 = maximum(cast_5, 0.0f);
-                output_3[lane] = max_6;
+                const float max_5 = maximum(packet_3[lane], 0.0f);
+                output_4[lane] = max_5;
             }
-            store<8>(&out_y[inner * 8], output_3);
+            store<8>(&out_y[inner * 8], output_4);
         }
     }
 }
