@@ -88,8 +88,9 @@ static fxcc_value value_of(const Job *job, const Tensor *tensor, int input) {
 
 bool job_open(Problem *problem, Job *job, const Options *options, const GraphFile *graph,
               const char *schedule, const TensorList *given) {
-    *job = (Job){.given = given};
+    *job = (Job){.given = given, .tunes = options->tunes};
     fxcc_program_options program_options = {sizeof program_options, graph->name, schedule};
+    program_options.tunes = options->tunes;
     if (!succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
                                                 &program_options, &problem->error)))
         return false;
@@ -153,6 +154,9 @@ void job_print_warnings(const Job *job) {
     if (job->program && fxcc_program_warnings(job->program, &text, NULL) == FXCC_OK)
         (void)fputs(text.data, stderr);
     fxcc_bytes_free(&text);
+    if (job->tunes && *fxcc_instance_schedule(job->instance))
+        (void)fprintf(stderr, "note: tuned to --schedule '%s'\n",
+                      fxcc_instance_schedule(job->instance));
 }
 
 void job_free(Job *job) {

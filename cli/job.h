@@ -17,6 +17,7 @@ typedef struct {
     fxcc_program *program;
     fxcc_sizes sizes;
     const TensorList *given;
+    bool tunes;
 
     // Set by job_prepare.
     fxcc_device *device;

@@ -152,6 +152,10 @@ static bool set_clear(Options *options, const char *text) {
     return options->clears = true;
 }
 
+static bool set_tune(Options *options, const char *text) {
+    return options->tunes = true;
+}
+
 static bool set_brief(Options *options, const char *text) {
     return options->brief = true;
 }
@@ -185,6 +189,8 @@ static const Flag flags[] = {
      "write there, not to standard output"},
     {"--schedule", NULL, "TEXT", ALL, add_schedule, "a schedule",
      "override each kernel's schedule; 'auto' overrides nothing"},
+    {"--tune", NULL, NULL, RUN | CHECK | BENCH, set_tune, NULL,
+     "time a few schedules for each kernel, and remember the winners"},
     {"--arch", NULL, "sm_N", ALL & ~BENCH, set_arch, "one architecture, such as sm_90",
      "the GPU to compile for or emulate (default sm_90)"},
     {"--multiprocessors", NULL, "N", ALL & ~BENCH, set_multiprocessors, "a count from 1 to 1024",
@@ -302,6 +308,8 @@ static bool check_combination(Problem *problem, const Options *options, const Co
         return complain(problem, EXIT_BAD_INPUT,
                         "only --emit bundle takes ranges and lists; give %s",
                         options->range_count ? "each --dim one value" : "one architecture");
+    if (options->tunes && options->has_device && options->device != FXCC_DEVICE_CUDA)
+        return complain(problem, EXIT_BAD_INPUT, "only a GPU can be tuned for; use --device cuda");
     if (options->json && options->brief)
         return complain(problem, EXIT_BAD_INPUT, "give --json or --brief, not both");
     for (int i = 0; i < options->dim_count; i++)

@@ -32,7 +32,7 @@ struct Options {
     fxcc_device_kind device;
     uint64_t seed;
     fxcc_form form;
-    bool clears, emits_bundle;
+    bool tunes, clears, emits_bundle;
     fxcc_range *ranges;
     int range_count;
     int archs[MOST_ARCHS], arch_count;

@@ -147,6 +147,9 @@ typedef struct {
     size_t struct_size;
     const char *name;     // of the text, for diagnostics
     const char *schedule; // overrides each kernel's schedule where it applies
+    // Compiling a variant for a GPU first times other schedules there, unless the cache has their
+    // winners.
+    int tunes;
 } fxcc_program_options;
 
 // Reads a graph, whose kernels are compiled when sizes are known, or a bundle. Copies what it needs
@@ -250,6 +253,8 @@ FXCC_API fxcc_status fxcc_instance_output(const fxcc_instance *instance, int ind
                                           fxcc_error **error);
 FXCC_API int64_t fxcc_instance_symbol(const fxcc_instance *instance, int index);
 FXCC_API size_t fxcc_instance_workspace_bytes(const fxcc_instance *instance);
+// The forced schedule with what tuning added to it, or "". The program owns it.
+FXCC_API const char *fxcc_instance_schedule(const fxcc_instance *instance);
 
 // Both ends are included. With `lowest` above `highest`, no range is known.
 typedef struct {

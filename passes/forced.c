@@ -43,7 +43,29 @@ static Preset family(Preset preset) {
     return preset == PRESET_SPLIT_ROW ? PRESET_ROW : preset;
 }
 
-Forced forced_for(Context *cx, const char *text, Preset preset) {
+static bool stores_node(const Graph *graph, const Kernel *kernel, const char *name) {
+    EACH (store, kernel->stores)
+        if (store->node >= 0 && !strcmp(graph->nodes.items[store->node].name, name))
+            return true;
+    return false;
+}
+
+void check_forced_names(Context *cx, const Graph *graph, const char *text) {
+    for (const char *at = text; at && (at = strchr(at, '@'));) {
+        at++;
+        const char *name = arena_string(cx, at, strcspn(at, " ,;"));
+        bool is_known = false;
+        EACH (node, graph->nodes)
+            is_known |= !strcmp(node->name, name);
+        if (!is_known)
+            fail(cx, FAIL_ARGUMENT,
+                 "the schedule names '@%s', but the graph has no such node; see fxcc explain",
+                 name);
+    }
+}
+
+Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel) {
+    const char *text = plan->forced_schedule;
     Forced forced = {.resident = -1, .lean = -1, .staged = -1};
     char *clauses = format(cx, "%s", text ? text : "");
     for (char *clause; (clause = strtok_r(clauses, ";", &clauses));) {
@@ -54,7 +76,9 @@ Forced forced_for(Context *cx, const char *text, Preset preset) {
             while (named < PRESET_COUNT && strcmp(word, preset_name(named)) != 0)
                 named++;
             if (named < PRESET_COUNT)
-                applies = family(named) == family(preset);
+                applies &= family(named) == family(kernel->schedule.preset);
+            else if (word[0] == '@')
+                applies &= stores_node(plan->graph, kernel, word + 1);
             else
                 set_field(cx, &trial, word);
         }

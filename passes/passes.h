@@ -19,6 +19,9 @@ typedef enum {
 // Verifies the plan after each pass, and prints it there too if `dump` is set.
 void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump);
 
+// Fails if a forced schedule names a node that the graph lacks. `text` may be NULL.
+void check_forced_names(Context *cx, const Graph *graph, const char *text);
+
 // A line for each form of each op: its family, name and parameters, between tabs.
 void list_ops(Context *cx, Text *out);
 

@@ -137,7 +137,7 @@ double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet in
     EACH (store, kernel->stores)
         s.has_partials |= store->mode == STORE_PARTIAL;
     (s.reduces ? choose_reduction_sides : choose_map_sides)(&s);
-    s.forced = forced_for(cx, plan->forced_schedule, schedule->preset);
+    s.forced = forced_for(cx, plan, kernel);
     choose_lanes(&s);
     s.passes = pass_count(cx, kernel, schedule->inner);
     if (!choose_threads(&s))

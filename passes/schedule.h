@@ -23,8 +23,8 @@ typedef struct {
 
 // passes/forced.c
 // "row inner=64 unroll=2; column vector=4": each clause applies to kernels of its preset, or to
-// all.
-Forced forced_for(Context *cx, const char *text, Preset preset);
+// all. With "@y", it applies only to a kernel that stores the node y.
+Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel);
 
 // passes/lanes.c
 // These set the preset and the side along which lanes run; a map also picks its inner side.

@@ -23,16 +23,12 @@ typedef struct {
     fxcc_instance *instance;
 } Creation;
 
-static void create_instance(Context *cx, void *data) {
-    Creation *creation = data;
-    fxcc_device *device = creation->device;
-    require_argument(cx, creation->result, "the place for the instance");
-    require_argument(cx, creation->program, "the program");
-    require_argument(cx, device, "the device");
-    fxcc_instance *instance = creation->instance = heap_alloc(cx, 1, sizeof *instance);
-    (instance->program = creation->program)->references++;
+void instance_create(Context *cx, fxcc_instance **result, fxcc_program *program,
+                     fxcc_device *device, const fxcc_instance_options *options) {
+    fxcc_instance *instance = *result = heap_alloc(cx, 1, sizeof *instance);
+    (instance->program = program)->references++;
     (instance->device = device)->references++;
-    read_options(cx, &instance->options, sizeof instance->options, creation->options);
+    read_options(cx, &instance->options, sizeof instance->options, options);
     instance->symbols =
         heap_alloc(cx, (size_t)fxcc_program_symbol_count(instance->program), sizeof(int64_t));
     Control *control = NEW(cx, Control);
@@ -41,6 +37,15 @@ static void create_instance(Context *cx, void *data) {
     instance->control = device->backend->allocate(cx, device, sizeof *control);
     device->backend->write(cx, device, instance->control, control, sizeof *control,
                            device->setup_stream);
+}
+
+static void create_instance(Context *cx, void *data) {
+    Creation *creation = data;
+    require_argument(cx, creation->result, "the place for the instance");
+    require_argument(cx, creation->program, "the program");
+    require_argument(cx, creation->device, "the device");
+    instance_create(cx, &creation->instance, creation->program, creation->device,
+                    creation->options);
 }
 
 fxcc_status fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
@@ -163,6 +168,12 @@ int64_t fxcc_instance_symbol(const fxcc_instance *instance, int index) {
 
 size_t fxcc_instance_workspace_bytes(const fxcc_instance *instance) {
     return instance && instance->variant ? instance->workspace_bytes : 0;
+}
+
+const char *fxcc_instance_schedule(const fxcc_instance *instance) {
+    const char *text =
+        instance && instance->variant ? instance->variant->plan.forced_schedule : NULL;
+    return text ? text : "";
 }
 
 static size_t buffer_bytes(const Buffer *buffer, const int64_t *symbols) {

@@ -19,6 +19,11 @@ struct fxcc_instance {
     size_t workspace_bytes, scratch_offset; // the libraries' scratch follows the buffers
 };
 
+// The caller destroys the result even after a failure.
+void instance_create(Context *cx, fxcc_instance **result, fxcc_program *program,
+                     fxcc_device *device, const fxcc_instance_options *options);
+void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
+                   fxcc_timing *timing);
 void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding);
 // Checks a launch's pointers and resolves them to the addresses of buffers.
 Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch);

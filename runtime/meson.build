@@ -19,6 +19,7 @@ library_sources += files(
   'program.c',
   'timing.c',
   'toolkit.c',
+  'tune.c',
 )
 subdir('bundle')
 subdir('emulator')

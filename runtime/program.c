@@ -4,6 +4,7 @@
 #include "grammar/read.h"
 #include "ir/index.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/tune.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -23,12 +24,14 @@ static void read_program(Context *cx, void *data) {
     fxcc_program_options options;
     read_options(cx, &options, sizeof options, creation->options);
     program->schedule = options.schedule ? format(cx, "%s", options.schedule) : NULL;
+    program->tunes = options.tunes;
     const char *name = options.name ? options.name : "<graph>";
     if (is_bundle(creation->text, creation->length)) {
         open_bundle(cx, program, name, creation->text, creation->length);
         return;
     }
     const Graph *graph = read_graph(cx, name, creation->text, creation->length);
+    check_forced_names(cx, graph, program->schedule);
     int64_t *examples = NEW_ARRAY(cx, int64_t, graph->symbols.count + 1);
     for (int i = 0; i < graph->symbols.count; i++) {
         const GraphSymbol *symbol = &graph->symbols.items[i];
@@ -40,13 +43,25 @@ static void read_program(Context *cx, void *data) {
     lower_inputs(cx, &program->signature);
 }
 
+static fxcc_program *empty_program(Context *cx) {
+    fxcc_program *program = heap_alloc(cx, 1, sizeof *program);
+    program->references = 1;
+    pthread_mutex_init(&program->lock, NULL);
+    return program;
+}
+
+fxcc_program *program_sibling(Context *cx, const fxcc_program *program, const char *schedule) {
+    fxcc_program *sibling = empty_program(cx);
+    sibling->signature = program->signature;
+    sibling->schedule = schedule;
+    return sibling;
+}
+
 static void create_program(Context *cx, void *data) {
     Creation *creation = data;
     require_argument(cx, creation->result, "the place for the program");
     require_argument(cx, creation->text, "the graph's text");
-    fxcc_program *program = creation->program = heap_alloc(cx, 1, sizeof *program);
-    program->references = 1;
-    pthread_mutex_init(&program->lock, NULL);
+    fxcc_program *program = creation->program = empty_program(cx);
     if (!context_try(&program->cx, read_program, creation))
         pass_on_failure(cx, &program->cx);
 }
@@ -201,6 +216,8 @@ static void compile(Context *cx, void *data) {
     }
     variant->made_for = job->device->target;
     begin_plan(cx, &variant->plan, job->program, job->device->target, job->binding);
+    if (job->program->tunes && variant->backend == &cuda_backend)
+        variant->plan.forced_schedule = tuned_schedule(cx, job->program, job->device, job->binding);
     run_passes(cx, &variant->plan, variant->backend->extent, NULL);
     if (variant->backend->load)
         variant->module = variant->backend->load(cx, job->device, &variant->plan);

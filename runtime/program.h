@@ -27,10 +27,14 @@ struct fxcc_program {
     Context cx;
     Plan signature; // the graph and its inputs, for any values of the symbols
     const char *schedule;
+    bool tunes;
     const struct Bundle *bundle; // if it was read from one; the signature's graph then has no terms
     pthread_mutex_t lock;        // held while the list is read or a variant is compiled
     Variant *variants;
 };
+
+// The same graph under another schedule, without variants. It borrows both from their owners.
+fxcc_program *program_sibling(Context *cx, const fxcc_program *program, const char *schedule);
 
 // Settles every symbol and checks the inputs that `sizes` describes. The result lives in `cx`.
 Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *sizes);

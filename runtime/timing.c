@@ -291,6 +291,11 @@ static void time_instance(Context *cx, void *data) {
     write_result(cx, job->result, &job->timing, sizeof job->timing);
 }
 
+void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
+                   fxcc_timing *timing) {
+    time_instance(cx, &(Measurement){instance, launch, timing});
+}
+
 fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,
                                fxcc_timing *timing, fxcc_error **error) {
     return api_call(time_instance, &(Measurement){instance, launch, timing}, error);

@@ -8,9 +8,10 @@
 
 void open_bundle(Context *cx, fxcc_program *program, const char *name, const char *bytes,
                  size_t length) {
-    if (program->schedule)
+    if (program->schedule || program->tunes)
         fail(cx, FAIL_ARGUMENT,
-             "a bundle's kernels are already compiled; give the schedule when making it");
+             "a bundle's kernels are compiled, so they take no schedule or tuning; make it with "
+             "the schedule that you want");
     const Bundle *bundle = program->bundle = bundle_decode(cx, name, bytes, length);
     program->signature = bundle->signature;
     const Symbol *range = bundle->ranges;

@@ -276,6 +276,7 @@ static double duration_of(const LaunchConfig *config, CUfunction function) {
     double streamed = (double)config->grid[0] * TOOL_BLOCK_BYTES / MOCK_BYTES_PER_MICROSECOND;
     return !strcmp(function->name, "fxcc_flush")  ? streamed
            : !strcmp(function->name, "fxcc_copy") ? 2 * streamed
+           : mock.kernel_time                     ? mock.kernel_time(config, function->name)
                                                   : mock.kernel_microseconds;
 }
 

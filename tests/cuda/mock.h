@@ -29,7 +29,8 @@ typedef struct {
     int calls_until_failure;     // counts down the calls that may fail; the one that reaches 0 does
     const char *parameter_sizes; // a digit for each argument to record, such as "884"
     double kernel_microseconds;  // of a kernel other than the timer's own
-    bool host_is_capturing;      // on a blocking stream, in global mode
+    double (*kernel_time)(const LaunchConfig *config, const char *name); // if set, in its place
+    bool host_is_capturing; // on a blocking stream, in global mode
 
     int violations; // calls that a real driver would refuse, or that would spoil the host's capture
     int live;       // allocations, streams, events, graphs, libraries and retained contexts
