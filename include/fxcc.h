@@ -272,7 +272,7 @@ typedef struct {
     size_t struct_size;
     void *const *inputs; // the first element of each input; ignored for a number
     int input_count;
-    void *const *outputs; // `storage_bytes`, aligned to 16, for each output that owns its storage
+    void *const *outputs; // `storage_bytes` for each output that owns its storage
     int output_count;
     void *stream;    // a CUstream; NULL is the default stream
     void *workspace; // aligned to 256, if the instance is lent one

@@ -1,5 +1,6 @@
 // The routines that a library runs. Lowering gives their operands any strides, and each output a
 // dense buffer of its own; passes/operands.c then gives them strides that the GPU's libraries take.
+// Bundles store the names, and the order of operands and attributes, so those can only be added to.
 #pragma once
 
 #include "ir/kernel.h"

@@ -14,7 +14,8 @@ enum { ROUNDS = 8 };
 
 // What is tried on a kernel of each preset, in the words of a forced schedule.
 static const char *const candidates[PRESET_COUNT][ROUNDS] = {
-    [PRESET_MAP] = {"unroll=1", "unroll=2", "unroll=4", "vector=4", "vector=8", "inner=128"},
+    [PRESET_MAP] = {"unroll=1", "unroll=2", "unroll=4", "vector=4", "vector=8",
+                    "inner=128 outer=1"},
     [PRESET_TILE] = {"unroll=1", "unroll=4", "outer=4", "outer=16", "vector=4"},
     [PRESET_ROW] = {"unroll=1", "unroll=2", "unroll=4", "unroll=8", "lean=1", "staged=1", "outer=1",
                     "cluster=2"},

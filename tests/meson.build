@@ -34,3 +34,4 @@ endforeach
 
 subdir('cuda')
 subdir('cli')
+subdir('host')

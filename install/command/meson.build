@@ -5,8 +5,9 @@ install_data(
   install_dir: get_option('datadir') / 'bash-completion' / 'completions',
   install_tag: 'doc',
 )
+manual = []
 if meson.can_run_host_binaries()
-  custom_target(
+  manual = custom_target(
     input: ['manual.sh', 'manual.1.in'],
     output: 'fxcc.1',
     command: [find_program('sh'), '@INPUT@', fxcc_command],

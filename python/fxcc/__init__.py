@@ -33,11 +33,17 @@ __version__ = _native.version()
 
 
 def compile(
-    text: str, *, device: str | None = None, schedule: str | None = None, name: str | None = None
+    text: str | bytes,
+    *,
+    device: str | None = None,
+    schedule: str | None = None,
+    name: str | None = None,
+    tune: bool = False,
 ) -> Compiled:
     """Reads a graph. Its kernels are compiled by the first call, when the sizes are known.
 
     `device` is "cuda", "emu" or "cpu"; without it, the tensors of each call decide. `schedule`
     overrides each kernel's schedule where it applies. `name` is what diagnostics call the text.
+    With `tune`, compiling for a GPU times other schedules there. `text` may be a bundle's bytes.
     """
-    return Compiled(text, device=device, schedule=schedule, name=name)
+    return Compiled(text, device=device, schedule=schedule, name=name, tune=tune)

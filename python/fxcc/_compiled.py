@@ -24,13 +24,14 @@ class Compiled:
 
     def __init__(
         self,
-        text: str,
+        text: str | bytes,
         *,
         device: str | None = None,
         schedule: str | None = None,
         name: str | None = None,
+        tune: bool = False,
     ) -> None:
-        self._program = Program(text, device, schedule, name)
+        self._program = Program(text, device, schedule, name, tune)
         self.input_names = self._program.input_names
         self._returns_tuple = self._program.returns_tuple
         self._arrays = ArrayCalls(self._program)

@@ -46,7 +46,7 @@ def cause_of(error: Exception) -> str:
 def _results(text: str, values: tuple[int | None, ...]) -> tuple[Any, ...] | str:
     """What the graph returns when it is lowered at these sizes, or why it cannot be."""
     try:
-        program = _native.create_program(text, None, None)
+        program = _native.create_program(text, None, None, False)
         instance = _native.create_instance(program, _native.open_device(_native.CPU, 0))
         _native.prepare(instance, list(values))
     except Error as error:

@@ -50,11 +50,18 @@ class Lane:
 
 
 class Program:
-    def __init__(self, text: str, kind: str | None, schedule: str | None, name: str | None) -> None:
+    def __init__(
+        self,
+        text: str | bytes,
+        kind: str | None,
+        schedule: str | None,
+        name: str | None,
+        tune: bool,
+    ) -> None:
         if kind is not None and kind not in _KINDS:
             raise ArgumentError(f"{kind!r} is not a device; use 'cuda', 'emu' or 'cpu'")
         self.kind = kind
-        self._handle = _native.create_program(text, name, schedule)
+        self._handle = _native.create_program(text, name, schedule, tune)
         self.input_names, self.returns_tuple = _native.signature(self._handle)
         self._devices: dict[int, _native.Device] = {}
         self._warned: set[str] = set()

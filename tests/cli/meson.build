@@ -7,12 +7,16 @@ stand_in_command = executable(
   build_by_default: false,
 )
 
-foreach name : ['budgets', 'usage', 'run', 'files', 'inspect', 'check', 'bench', 'ops', 'rows']
+foreach name : ['budgets', 'bundle', 'usage', 'run', 'files', 'inspect', 'check', 'bench', 'ops', 'rows']
   test(
     name,
     find_program('python3'),
     args: ['-B', files('test_' + name + '.py')],
-    env: {'FXCC': fxcc_command.full_path(), 'FXCC_STAND_IN': stand_in_command.full_path()},
+    env: {
+      'FXCC': fxcc_command.full_path(),
+      'FXCC_STAND_IN': stand_in_command.full_path(),
+      'FXCC_MOCK_DRIVER': meson.project_build_root() / 'tests' / 'cuda',
+    },
     depends: [fxcc_command, stand_in_command],
     suite: 'cli',
     timeout: 300,

@@ -1,18 +1,27 @@
 # It has the driver's soname, so a test that links it gets it from dlopen too, even beside a GPU.
+# It is built by default because naming it in `depends` would put it on the library path of a test.
 mock_driver = shared_library(
   'cuda',
   'mock.c',
   include_directories: private_include,
   soversion: '1',
-  build_by_default: false,
 )
+
+pinned_bundles = '-DPINNED_BUNDLES="@0@"'.format(meson.project_source_root() / 'tests' / 'bundles')
+wrapped_allocators = []
+foreach name : ['calloc', 'malloc', 'posix_memalign', 'free', 'arena_alloc', 'arena_grow']
+  wrapped_allocators += '-Wl,--wrap=' + name
+endforeach
 
 foreach name, libraries : {
   'abi': [],
   'backend': [mock_driver],
+  'bundle': [mock_driver],
   'cache': [],
   'cubins': [],
+  'memory': [mock_driver],
   'nvrtc': [],
+  'tune': [mock_driver],
 }
   test(
     name,
@@ -20,11 +29,11 @@ foreach name, libraries : {
       'test_' + name,
       name + '.c',
       include_directories: private_include,
-      c_args: ['-idirafter', '/usr/local/cuda/include'],
+      c_args: ['-idirafter', '/usr/local/cuda/include', pinned_bundles],
       dependencies: [fxcc_dependency, cmocka],
       link_with: libraries,
       # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.
-      link_args: ['-Wl,--disable-new-dtags'],
+      link_args: ['-Wl,--disable-new-dtags', name == 'memory' ? wrapped_allocators : []],
       build_by_default: false,
     ),
     suite: 'cuda',

@@ -12,7 +12,7 @@
 #include "runtime/driver.def"
 
 enum { INVALID_VALUE = 1, INVALID_DEVICE = 101, NOT_FOUND = 500, UNKNOWN = 999 };
-enum { LARGEST_BACKED = 1 << 20, TOOL_BLOCK_BYTES = 16384 };
+enum { LARGEST_BACKED = 64 << 20, TOOL_BLOCK_BYTES = 16384 };
 
 Mock mock = {.free_bytes = (size_t)80 << 30};
 

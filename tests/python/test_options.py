@@ -1,0 +1,30 @@
+"""Bundles and tuning."""
+
+import unittest
+from pathlib import Path
+
+import torch
+from test_calls import SOFTMAX
+from torch.testing import assert_close
+
+import fxcc
+
+PLACE = "cuda" if torch.cuda.is_available() else "cpu"
+BUNDLE = Path(__file__).resolve().parents[1] / "bundles/v1_kernels.fxb"
+
+
+class Options(unittest.TestCase):
+    def test_a_bundle_runs(self):
+        x, picks = torch.zeros(3, 40000, device=PLACE), torch.tensor([9, 0, 4], device=PLACE)
+        table = torch.arange(80, device=PLACE).view(10, 8).half()
+        steps = torch.zeros(3, dtype=torch.int32, device=PLACE)
+        best, _, running, _, rows = fxcc.compile(BUNDLE.read_bytes())(x, picks, table, steps)
+        self.assertTrue(((best > 0.99) & (best < 1)).all())
+        assert_close(running, table[picks].cumsum(1))
+        self.assertEqual((rows, steps.tolist()), (3, [1, 1, 1]))
+
+    def test_tuning_keeps_the_result(self):
+        x = torch.randn(64, 64, device=PLACE)
+        assert_close(fxcc.compile(SOFTMAX, tune=True)(x), x.softmax(-1))
+        with self.assertRaisesRegex(fxcc.ArgumentError, "no schedule or tuning"):
+            fxcc.compile(BUNDLE.read_bytes(), tune=True)
