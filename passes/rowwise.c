@@ -120,7 +120,7 @@ static RowWork add_sort_stage(const Divider *d, RowWork stage, Expr *left) {
 }
 
 static void divide_selection(const Divider *d, int64_t length, int64_t keep) {
-    enum { TEAM = 256, THREAD_BYTES = 256, MOST_ITEMS = 32, FEW_ITEMS = 8 };
+    enum { TEAM = 256, THREAD_BYTES = 192, MOST_ITEMS = 24, FEW_ITEMS = 8 };
     Context *cx = d->cx;
     for (RowWork stage = d->whole;;) {
         double busy = planned(cx, stage.rows) * (double)length / d->plan->target.multiprocessors;
