@@ -162,6 +162,9 @@ static Value log_sum_result(const Call *call, const Attention *a) {
     if (call->row->datum == CUDNN)
         return is_wanted ? tensor_value(a->log_sum) : (Value){0};
     Value rows = tensor_value(tensor_reshape(lowering, a->log_sum, FEATURE, a->size));
+    if (call->row->datum == FLASH_FOR_CPU)
+        return tensor_value(tensor_convert(lowering, rows.tensor, rows.tensor->dtype,
+                                           (const int[]){HEAD, POSITION, BATCH}));
     if (call->row->datum != EFFICIENT)
         return rows;
     Expr *zero = index_const(cx, 0), *length = a->size[POSITION];

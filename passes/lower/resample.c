@@ -96,8 +96,9 @@ static Value lower_upsample(Call *call) {
     Tensor *self = tensor_arg(call, "self");
     int sides = call->row->datum & SIDES;
     bool blends = call->row->datum >= LINEAR;
-    if (blends)
-        require_float(call, self->dtype);
+    if (blends && !is_float(self->dtype))
+        fail(cx, FAIL_UNSUPPORTED, "'%s' blends only floats, but this is %s; convert it first",
+             call->row->name, dtype_name(self->dtype));
     Expr *size[MAX_RANK], *given[MAX_RANK], *one = index_const(cx, 1);
     memcpy(size, self->size, sizeof size);
     int count = ints_arg(call, "output_size", given);

@@ -244,7 +244,7 @@ static Expr *only_candidate(const Call *call, const Indexing *x, const Writes *w
     int slot = first_axis(axes);
     int64_t step;
     Expr *size = x->self->size[dim];
-    if (axes & (axes - 1) ||
+    if (slot == MAX_AXES || axes != AXIS_BIT(slot) ||
         !find_step(call->lowering, loop_read(&writes->loop, x->index[dim]), slot, &step) ||
         step <= 0 ||
         decide_less(cx, size, index_scale(cx, writes->loop.kernel->extent[slot], step)))

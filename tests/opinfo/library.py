@@ -24,6 +24,10 @@ TENSOR = 1
 UNSUPPORTED = 2
 
 
+class Bytes(c.Structure):
+    _fields_ = (("data", c.c_char_p), ("length", c.c_size_t))
+
+
 class Port(c.Structure):
     _fields_ = (
         ("struct_size", c.c_size_t),
@@ -74,6 +78,13 @@ class Library:
             message = self.c.fxcc_error_message(error).decode()
             self.c.fxcc_error_free(error)
             raise RefusedError(message.splitlines()[0], status)
+
+    def listed_ops(self):
+        text = Bytes()
+        self.call("list_ops", c.byref(text))
+        lines = text.data.decode().splitlines()
+        self.c.fxcc_bytes_free(c.byref(text))
+        return sorted({line.split("\t")[1] for line in lines})
 
     def run(self, text, inputs):
         program, instance, code = c.c_void_p(), c.c_void_p(), text.encode()

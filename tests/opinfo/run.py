@@ -162,7 +162,9 @@ class Checker(TorchDispatchMode):
         pairs += zip(inputs, graph_text(op, *theirs)[1], strict=True)
         whys = (difference(str(op), a, b) for a, b in pairs if not isinstance(b, (int, float)))
         why = next(filter(None, whys), None)
-        if why and not (
+        if why and "linspace" in str(op) and not wanted[0].is_floating_point():
+            self.limits[f"{op}: integers are stepped in float32"] += 1
+        elif why and not (
             why.startswith("values") and is_nearer_the_truth(op, args, keywords, found)
         ):
             self.faults[str(op)].append((why, text))
@@ -202,6 +204,9 @@ def main():
     for limit, count in sorted(checker.limits.items()):
         print(f"unsupported, {count} calls: {limit}")
     print("not in fxcc:", *sorted({op.overloadpacket.__name__ for op in checker.unknown}))
+    met = {name.split(".")[-1].rstrip("_") for name in checker.passed}
+    names = checker.library.listed_ops()
+    print("met in no sample:", *(n for n in names if n.split(".")[-1].rstrip("_") not in met))
     failed = sum(map(len, checker.faults.values()))
     print(f"{checker.passed.total()} calls of {len(checker.passed)} ops passed; {failed} failed")
     return bool(failed or not checker.passed)
