@@ -217,11 +217,17 @@ class Builder:
         if not (self.is_symbolic and n and self.chance(0.6)):
             return size(n)
         other = self.random.randint((n + 1) // 2, n)
+        return self.symbol(self.pick((n, other), (other, n)))
+
+    def symbol(self, values):
         name = f"{self.prefix}s{len(self.graph.symbols)}"
-        self.graph.symbols[name] = Size(self.pick((n, other), (other, n)), name)
+        self.graph.symbols[name] = Size(values, name)
         return self.graph.symbols[name]
 
     def shape(self):
+        if self.chance(0.2):
+            width = self.pick(64, 256, 768, 1024, 2048, 4104, 8192, 16384)
+            return [self.extent(min(40_000 // width, 100)), size(width)]
         shape, most = [], self.pick(300, 3000, 10_000, 10_000, 25_000, 60_000)
         for _ in range(self.pick(*[1, 2, 2, 2, 3, 3, 4, 4] * 4, 0, 5)):
             shape.append(self.extent(most // max(elements(shape), 1)))
@@ -291,6 +297,10 @@ class Builder:
             return self.cast(self.pick(*earlier), dtype)
         if broadcasts and self.chance(0.6):
             shape = [self.pick(n, ONE) for n in shape[self.random.randint(0, len(shape)) // 2 :]]
+        # Symbols that only the graph's ops show to be equal.
+        shape = [
+            self.symbol(n.values) if n.least < n.most and self.chance(0.2) else n for n in shape
+        ]
         self.pool.insert(0, self.input(shape, dtype))
         return self.pool[0]
 

@@ -42,6 +42,7 @@ FORCED = {
     "lean": (0, 1, 1),
     "staged": (0, 1, 1),
 }
+RARE_SCHEDULES = ("staged=1", "staged=1 cluster=2", "lean=1", "splits=3", "blocks=2")
 PRESETS = ("map", "tile", "row", "column")
 # What shows in the emitted CUDA C when a path is taken.
 FEATURES = {
@@ -83,6 +84,7 @@ class Trial:
         for preset in PRESETS:
             pairs = [f"{k}={draws.choice(v)}" for k, v in FORCED.items() if draws.random() < rate]
             clauses += [" ".join([preset, *pairs])] if pairs else []
+        clauses += [draws.choice(RARE_SCHEDULES)] if rate < 0.2 and draws.random() < 0.5 else []
         gpu = draws.choice((75, 80, 86, 90, 90, 90, 90, 100, 120)), draws.choice((1, 2, 3, 8, 0))
         graphs = [Builder(draws, at).build(STEPS) for at in range(GRAPHS_IN_A_TRIAL)]
         return cls(seed, graphs, "; ".join(clauses), gpu)

@@ -146,6 +146,14 @@ def convert(b, x):
     return b.cast(x, b.pick(*b.DTYPES))
 
 
+@step(1)
+def reinterpret(b, x):
+    dtype = {"f32": "i32", "f64": "i64", "f16": "i16", "bf16": "i16"}.get(exact(x).dtype)
+    require(dtype and not x.bounds.has_specials)
+    text = f"clone(view(abs({x}), torch.{TORCH_NAMES[dtype]}))"
+    return b.op(text, x, Bounds(2**63), dtype=dtype)
+
+
 @step(3)
 def choose(b, x):
     if b.chance(0.3):
@@ -269,7 +277,18 @@ def softmax(b, x):
     ride_along(b, y, [d])
 
 
-@step(1)
+def tempered_softmax(b, x, d):
+    """As it is decomposed for a temperature of either sign, or for a constant one."""
+    divisor = b.pick(0.5, 2.0)
+    if b.chance(0.6):
+        t = b.line(f"add({b.input(changed(x.shape, d, ONE), 'f32')}, 0.125)")
+        sign = b.line(f"where(ge({t}, 0), 1.0, -1.0)")
+        x, divisor = b.line(f"mul({x}, {sign})"), f"mul({sign}, {t})"
+    weights = b.line(f"exp(div(sub({x}, amax({x}, [{d}], True)), {divisor}))")
+    return f"div({weights}, sum({weights}, [{d}], True))"
+
+
+@step(3)
 def sample(b, x):
     """Two tokens are about as unlikely to tie as two float32 draws are."""
     x, d = exact(b.cast(x, "f32")), b.pick(len(x.shape) - 1, any_dim(b, x))
@@ -278,12 +297,18 @@ def sample(b, x):
     require(elements(shape) < 200)
     u = b.line(f"inductor_random({x.shape}, inductor_lookup_seed(inductor_seeds(1), 0), 'rand')")
     noise = f"neg(where(ge({u}, 0.9999999403953552), -5.960464477539063e-08, log({u})))"
-    b.op(f"argmax(div(_softmax({x}, {d}, False), {noise}), {d})", x, Bounds(count), shape, "i64")
+    noise = b.pick(noise, f"mul({noise}, 3.0)", f"div({noise}, 1.0)")
+    chances = tempered_softmax(b, x, d) if b.chance(0.7) else f"_softmax({x}, {d}, False)"
+    b.op(f"argmax(div({chances}, {noise}), {d})", x, Bounds(count), shape, "i64")
 
 
-@step(1)
+@step(2)
 def scan(b, x):
     x, d = exact(x), any_dim(b, x)
+    if x.shape[d].least and b.chance(0.4):
+        k = b.random.randint(1, min(x.shape[d].least, b.pick(4, 60, 600)))
+        text, n = b.pick((f"topk({x}, {k}, {d})", size(k)), (f"cummax({x}, {d})", x.shape[d]))
+        return b.result(f"{b.line(text)}[0]", x.dtype, changed(x.shape, d, n), x.bounds)
     if b.chance(0.5):
         dtype = x.dtype if x.is_float else "i64"
         return b.op(f"cumsum({x}, {d})", x, x.bounds.summed(x.shape[d].most), dtype=dtype)
