@@ -1,6 +1,7 @@
 // The JSON keys here are promised to later releases: add to them, and change none.
 #include "describe.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 json_t *json_text(const char *text) {
@@ -70,10 +71,14 @@ json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes) {
     return steps;
 }
 
-void print_json(json_t *object) {
-    json_dumpf(object, stdout, JSON_REAL_PRECISION(6));
-    putchar('\n');
+void write_json(FILE *out, json_t *object) {
+    json_dumpf(object, out, JSON_REAL_PRECISION(6));
+    (void)fputc('\n', out);
     json_decref(object);
+}
+
+void print_json(json_t *object) {
+    write_json(stdout, object);
 }
 
 Amount bytes_text(double bytes) {
@@ -92,4 +97,44 @@ int64_t total_bytes(const fxcc_report *report) {
         if (__builtin_add_overflow(total, report->steps[i]->bytes, &total))
             return INT64_MAX;
     return total;
+}
+
+static const char *plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+void print_summary(FILE *out, const char *graph, const fxcc_report *report) {
+    int calls = 0;
+    for (int i = 0; i < report->step_count; i++)
+        calls += report->steps[i]->routine != NULL;
+    int kernels = report->step_count - calls;
+    (void)fprintf(out, "%s on sm_%d with %d multiprocessor%s\n", graph, report->arch,
+                  report->multiprocessors, plural(report->multiprocessors));
+    (void)fprintf(out, "  %d kernel%s, %d library call%s, %s moved, %s of workspace\n", kernels,
+                  plural(kernels), calls, plural(calls),
+                  bytes_text((double)total_bytes(report)).text,
+                  bytes_text((double)report->workspace_bytes).text);
+    for (int i = 0; i < report->symbol_count; i++) {
+        const fxcc_report_symbol *symbol = report->symbols[i];
+        (void)fprintf(out, "  %s = %" PRId64 "; this variant serves %" PRId64 " to %" PRId64 "\n",
+                      symbol->name, symbol->value, symbol->lowest, symbol->highest);
+    }
+    for (int i = 0; i < report->guard_count; i++)
+        (void)fprintf(out, "  where %s\n", report->guards[i]);
+}
+
+void print_launch(FILE *out, const fxcc_report_step *step) {
+    if (step->routine)
+        (void)fprintf(out, "%s", step->routine);
+    else
+        (void)fprintf(out, "%" PRId64 " block%s of %d threads", step->blocks, plural(step->blocks),
+                      step->threads);
+    if (step->cluster > 1)
+        (void)fprintf(out, " in clusters of %d", step->cluster);
+    (void)fprintf(out, ", %s moved", bytes_text((double)step->bytes).text);
+    if (step->shared_bytes)
+        (void)fprintf(out, ", %s of shared memory", bytes_text(step->shared_bytes).text);
+    if (step->registers)
+        (void)fprintf(out, ", %d registers, %s spilled", step->registers,
+                      bytes_text(step->spill_bytes).text);
 }

@@ -10,7 +10,8 @@ json_t *json_text(const char *text);
 // Adds "kernels", "library_calls", "bytes", "workspace_bytes" and "symbols" to `object`. Returns an
 // array that holds each step's object in the order of launch; the caller releases it.
 json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes);
-// Prints it on one line, and releases it.
+// These print it on one line, and release it.
+void write_json(FILE *out, json_t *object);
 void print_json(json_t *object);
 
 typedef struct {
@@ -20,3 +21,7 @@ typedef struct {
 // "65.7 MB"
 Amount bytes_text(double bytes);
 int64_t total_bytes(const fxcc_report *report);
+// Lines on the target, the totals, and the sizes that the variant serves.
+void print_summary(FILE *out, const char *graph, const fxcc_report *report);
+// "4 blocks of 256 threads, 65.7 MB moved"
+void print_launch(FILE *out, const fxcc_report_step *step);

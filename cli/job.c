@@ -91,6 +91,8 @@ bool job_open(Problem *problem, Job *job, const Options *options, const GraphFil
     *job = (Job){.given = given, .tunes = options->tunes};
     fxcc_program_options program_options = {sizeof program_options, graph->name, schedule};
     program_options.tunes = options->tunes;
+    program_options.kept = options->kept.items;
+    program_options.kept_count = options->kept.count;
     if (!succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
                                                 &program_options, &problem->error)))
         return false;

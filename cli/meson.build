@@ -2,10 +2,15 @@ command_sources = files(
   'bench.c',
   'cache.c',
   'check.c',
+  'check_piece.c',
+  'check_reference.c',
+  'check_shrink.c',
   'compare.c',
   'compile.c',
   'describe.c',
   'explain.c',
+  'explain_page.c',
+  'explain_picture.c',
   'files.c',
   'job.c',
   'main.c',
@@ -19,4 +24,12 @@ command_sources = files(
   'sweep.c',
   'tensor.c',
 )
+foreach language : ['css', 'js']
+  command_sources += custom_target(
+    input: 'explain_page.' + language,
+    output: 'page_@0@_text.c'.format(language),
+    command: [embed, 'page_@0@_text'.format(language), '@INPUT@'],
+    capture: true,
+  )
+endforeach
 jansson = dependency('jansson', static: true)

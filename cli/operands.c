@@ -224,3 +224,14 @@ bool run_job(Problem *problem, const Job *job, Randomness randomness, const uint
     operands_free(&operands);
     return ok;
 }
+
+bool draw_inputs(Problem *problem, const Job *job, Randomness randomness, TensorList *inputs) {
+    *inputs = (TensorList){allocate((size_t)job->input_count, sizeof(Tensor))};
+    Operands operands;
+    bool ok = operands_create(problem, &operands, job, randomness);
+    for (const fxcc_port *port = job->inputs; ok && port < job->inputs + job->input_count; port++)
+        if (port->kind == FXCC_TENSOR)
+            ok = fetch(problem, &operands, port, formatted("%s", port->name), inputs);
+    operands_free(&operands);
+    return ok;
+}

@@ -32,3 +32,5 @@ bool operands_bind(Problem *problem, Operands *operands, const Job *job, const u
 // inputs; the caller frees them even after a failure.
 bool run_job(Problem *problem, const Job *job, Randomness randomness, const uint64_t *seed,
              TensorList *results);
+// The tensors that run_job would give the job. The caller frees them even after a failure.
+bool draw_inputs(Problem *problem, const Job *job, Randomness randomness, TensorList *inputs);

@@ -34,7 +34,8 @@ static const char *const device_words[] = {
     [FXCC_DEVICE_CUDA] = "cuda", [FXCC_DEVICE_EMU] = "emu", [FXCC_DEVICE_CPU] = "cpu"};
 static const char *const form_words[] = {
     [FXCC_EMIT_GRAPH] = "graph", [FXCC_EMIT_IR] = "ir",   [FXCC_EMIT_PLAN] = "plan",
-    [FXCC_EMIT_CUDA] = "cuda",   [FXCC_EMIT_PTX] = "ptx", [FXCC_EMIT_CUBIN] = "cubin"};
+    [FXCC_EMIT_CUDA] = "cuda",   [FXCC_EMIT_PTX] = "ptx", [FXCC_EMIT_CUBIN] = "cubin",
+    [FXCC_EMIT_REPRO] = "repro"};
 
 const char *device_word(fxcc_device_kind kind) {
     return device_words[kind];
@@ -156,6 +157,19 @@ static bool set_tune(Options *options, const char *text) {
     return options->tunes = true;
 }
 
+static bool set_html(Options *options, const char *text) {
+    return options->html = true;
+}
+
+static bool set_minify(Options *options, const char *text) {
+    return options->minifies = true;
+}
+
+static bool add_kept(Options *options, const char *text) {
+    options->kept.items[options->kept.count++] = text;
+    return *text;
+}
+
 static bool set_brief(Options *options, const char *text) {
     return options->brief = true;
 }
@@ -183,10 +197,17 @@ static const Flag flags[] = {
      "write out0, out1, ... and mutated inputs as safetensors"},
     {"--seed", NULL, "N", RUN | CHECK | BENCH, set_seed, "a 64-bit integer",
      "seeds the graph's random numbers and the random inputs"},
-    {"--emit", NULL, "FORM", COMPILE, set_form, "graph, ir, plan, cuda, ptx, cubin or bundle",
-     "graph, ir, plan, cuda (the default), ptx, cubin or bundle"},
-    {"--output", "-o", "FILE", COMPILE, set_output, "the name of a file",
+    {"--emit", NULL, "FORM", COMPILE, set_form,
+     "graph, repro, ir, plan, cuda, ptx, cubin or bundle",
+     "graph, repro, ir, plan, cuda (the default), ptx, cubin or bundle"},
+    {"--output", "-o", "FILE", COMPILE | CHECK | EXPLAIN, set_output, "the name of a file",
      "write there, not to standard output"},
+    {"--keep", NULL, "NODE", ALL, add_kept, "the name of a node",
+     "add this node's value to the outputs; repeatable"},
+    {"--minify", NULL, NULL, CHECK, set_minify, NULL,
+     "shrink a graph that fails to a small one that does"},
+    {"--html", NULL, NULL, EXPLAIN, set_html, NULL,
+     "write a page that links lines, kernels and CUDA C"},
     {"--schedule", NULL, "TEXT", ALL, add_schedule, "a schedule",
      "override each kernel's schedule; 'auto' overrides nothing"},
     {"--tune", NULL, NULL, RUN | CHECK | BENCH, set_tune, NULL,
@@ -310,6 +331,8 @@ static bool check_combination(Problem *problem, const Options *options, const Co
                         options->range_count ? "each --dim one value" : "one architecture");
     if (options->tunes && options->has_device && options->device != FXCC_DEVICE_CUDA)
         return complain(problem, EXIT_BAD_INPUT, "only a GPU can be tuned for; use --device cuda");
+    if (options->json && options->html)
+        return complain(problem, EXIT_BAD_INPUT, "give --json or --html, not both");
     if (options->json && options->brief)
         return complain(problem, EXIT_BAD_INPUT, "give --json or --brief, not both");
     for (int i = 0; i < options->dim_count; i++)
@@ -324,6 +347,7 @@ static bool check_combination(Problem *problem, const Options *options, const Co
 bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
     *options = (Options){.graphs = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .schedules = {(const char **)allocate((size_t)argc, sizeof(char *))},
+                         .kept = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .dims = allocate((size_t)argc, sizeof(fxcc_dim)),
                          .ranges = allocate((size_t)argc, sizeof(fxcc_range)),
                          .form = FXCC_EMIT_CUDA};
@@ -360,5 +384,6 @@ void options_free(Options *options) {
     free(options->ranges);
     free(options->dims);
     free((void *)options->graphs.items);
+    free((void *)options->kept.items);
     free((void *)options->schedules.items);
 }

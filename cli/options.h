@@ -23,7 +23,7 @@ typedef struct {
 // Strings point into argv.
 struct Options {
     const Command *command; // NULL if the help or the version was all that was asked for
-    Words graphs;
+    Words graphs, kept;
     Words schedules; // never empty; NULL stands for the compiler's own choice
     fxcc_dim *dims;
     int dim_count;
@@ -37,7 +37,7 @@ struct Options {
     int range_count;
     int archs[MOST_ARCHS], arch_count;
     int arch, multiprocessors, jobs;
-    bool json, brief, registers;
+    bool json, html, brief, registers, minifies;
 };
 
 bool parse_options(Problem *problem, Options *options, int argc, char **argv);

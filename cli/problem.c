@@ -82,3 +82,15 @@ ExitStatus report_problem(Problem *problem) {
 ExitStatus worse(ExitStatus a, ExitStatus b) {
     return a > b ? a : b;
 }
+
+FILE *text_stream(fxcc_bytes *text) {
+    FILE *stream = open_memstream(&text->data, &text->length);
+    if (!stream)
+        out_of_memory();
+    return stream;
+}
+
+void close_text_stream(FILE *stream) {
+    if (ferror(stream) | fclose(stream))
+        out_of_memory();
+}

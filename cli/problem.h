@@ -3,6 +3,7 @@
 
 #include <fxcc.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #define PRINTF_LIKE(at) __attribute__((format(printf, (at), (at) + 1)))
 #define COUNT_OF(array) ((int)(sizeof(array) / sizeof((array)[0])))
@@ -27,6 +28,9 @@ ExitStatus worse(ExitStatus a, ExitStatus b);
 // These are for small things, and end the process if memory runs out. The first zeroes.
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *formatted(const char *pattern, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));
+// What is printed there is in `text`, for the caller to free, once the stream is closed.
+FILE *text_stream(fxcc_bytes *text) __attribute__((returns_nonnull));
+void close_text_stream(FILE *stream);
 _Noreturn void out_of_memory(void);
 // For tensors. NULL, with a problem, if memory runs out.
 void *allocate_large(Problem *problem, size_t bytes);

@@ -150,6 +150,8 @@ typedef struct {
     // Compiling a variant for a GPU first times other schedules there, unless the cache has their
     // winners.
     int tunes;
+    const char *const *kept; // names of nodes whose values follow the graph's own outputs
+    int kept_count;
 } fxcc_program_options;
 
 // Reads a graph, whose kernels are compiled when sizes are known, or a bundle. Copies what it needs
@@ -332,6 +334,7 @@ typedef enum {
     FXCC_EMIT_CUDA,  // one source that needs no headers
     FXCC_EMIT_PTX,
     FXCC_EMIT_CUBIN,
+    FXCC_EMIT_REPRO, // a script that PyTorch runs at these sizes, and that reads back as the graph
 } fxcc_form;
 
 // The caller frees `bytes` even after a failure: FXCC_EMIT_IR leaves there the passes that ran.
@@ -339,6 +342,26 @@ typedef enum {
 FXCC_API fxcc_status fxcc_program_emit(const fxcc_program *program, fxcc_form form,
                                        const fxcc_sizes *sizes, const fxcc_inspect_options *options,
                                        fxcc_bytes *bytes, fxcc_bytes *warnings, fxcc_error **error);
+
+// An input, a node, or one item of the `return`.
+typedef struct {
+    const char *name; // NULL for an item of the `return`
+    int line;
+    const char *text;    // its declaration, statement or expression, in the short form
+    const int *operands; // the earlier entries that it reads
+    int operand_count;
+    int mutates;
+} fxcc_outline_entry;
+
+// It owns all that it points to, and its structs may gain members at their ends.
+typedef struct {
+    const fxcc_outline_entry *const *entries; // the inputs, the nodes, then the results
+    int entry_count, input_count, result_count;
+} fxcc_outline;
+
+FXCC_API fxcc_status fxcc_program_outline(const fxcc_program *program, fxcc_outline **outline,
+                                          fxcc_error **error);
+FXCC_API void fxcc_outline_free(fxcc_outline *outline);
 
 // A report describes one variant at known sizes, and owns all that it points to. The library
 // allocates its structs and lists them by pointer, so each may gain members at its end.
@@ -365,7 +388,11 @@ typedef struct {
     int64_t bytes; // the least that it must read and write
     int64_t blocks;
     int threads, cluster, shared_bytes;
-    int registers, spill_bytes; // zero unless they were counted
+    int registers, spill_bytes;  // zero unless they were counted
+    const char *code;            // a generated kernel's CUDA C, without the functions that it calls
+    const int *sources;          // the earlier steps whose results it reads
+    const int64_t *source_bytes; // the size of those results, for each
+    int source_count;
 } fxcc_report_step;
 
 // Why a value passes through memory between two steps.
@@ -374,6 +401,7 @@ typedef struct {
     int64_t bytes;
     const fxcc_report_node *from, *to; // either may be NULL
     const char *reason;
+    int from_step, to_step; // -1 where it is not known
 } fxcc_report_boundary;
 
 typedef struct {

@@ -20,6 +20,26 @@ int graph_find_parameter(const Graph *graph, const char *name) {
     return -1;
 }
 
+TermList graph_results(Context *cx, const Graph *graph) {
+    TermList results = {0};
+    if (graph->result->kind != TERM_LIST)
+        PUSH(cx, results, graph->result);
+    return results.count ? results : graph->result->items;
+}
+
+void graph_keep(Context *cx, Graph *graph, const char *name) {
+    int at = graph->nodes.count - 1;
+    while (at >= 0 && strcmp(graph->nodes.items[at].name, name) != 0)
+        at--;
+    if (at < 0)
+        fail(cx, FAIL_ARGUMENT, "%s has no node '%s' to keep; name the left side of a statement",
+             graph->source.name, name);
+    Term list = {TERM_LIST, graph->result->at, .items = graph_results(cx, graph)};
+    Term kept = {TERM_NAME, list.at, .text = graph->nodes.items[at].name};
+    PUSH(cx, list.items, arena_copy(cx, &kept, 1, sizeof kept));
+    graph->result = arena_copy(cx, &list, 1, sizeof list);
+}
+
 static void print_term(Context *cx, Text *out, const Term *term);
 
 static void print_items(Context *cx, Text *out, const TermList *items, int first,
@@ -94,25 +114,32 @@ static void print_type(Context *cx, Text *out, const Type *type) {
     text_append(cx, out, "\"", 1);
 }
 
+const char *declaration_text(Context *cx, const Parameter *parameter) {
+    Text text = {0};
+    text_printf(cx, &text, "%s", parameter->name);
+    print_type(cx, &text, &parameter->type);
+    if (parameter->storage)
+        text_printf(cx, &text, " = storage(%d, %s)", parameter->storage,
+                    parameter->offset ? term_text(cx, parameter->offset) : "0");
+    return text_string(&text);
+}
+
+const char *statement_text(Context *cx, const Node *node) {
+    Text type = {0};
+    print_type(cx, &type, &node->type);
+    return format(cx, "%s%s = %s", node->name, text_string(&type), term_text(cx, node->value));
+}
+
 void graph_print(Context *cx, Text *out, const Graph *graph) {
     EACH (symbol, graph->symbols)
         if (symbol->is_stated)
             text_printf(cx, out, "%s = %" PRId64 "\n", symbol->name, symbol->stated);
     text_printf(cx, out, "def forward(");
-    EACH (parameter, graph->parameters) {
-        text_printf(cx, out, "\n    %s", parameter->name);
-        print_type(cx, out, &parameter->type);
-        if (parameter->storage)
-            text_printf(cx, out, " = storage(%d, %s)", parameter->storage,
-                        parameter->offset ? term_text(cx, parameter->offset) : "0");
-        text_append(cx, out, ",", 1);
-    }
+    EACH (parameter, graph->parameters)
+        text_printf(cx, out, "\n    %s,", declaration_text(cx, parameter));
     text_printf(cx, out, "%s):\n", graph->parameters.count ? "\n" : "");
-    EACH (node, graph->nodes) {
-        text_printf(cx, out, "    %s", node->name);
-        print_type(cx, out, &node->type);
-        text_printf(cx, out, " = %s\n", term_text(cx, node->value));
-    }
+    EACH (node, graph->nodes)
+        text_printf(cx, out, "    %s\n", statement_text(cx, node));
     text_printf(cx, out, "    return %s\n", term_text(cx, graph->result));
 }
 

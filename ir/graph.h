@@ -79,6 +79,13 @@ int graph_find_parameter(const Graph *graph, const char *name);
 // by.
 void graph_name_results(Context *cx, Graph *graph);
 
+// The items of the `return`, or its one value.
+TermList graph_results(Context *cx, const Graph *graph);
+// Adds the last node of this name to what the graph returns.
+void graph_keep(Context *cx, Graph *graph, const char *name);
+
 const char *term_text(Context *cx, const Term *term);
+const char *declaration_text(Context *cx, const Parameter *parameter);
+const char *statement_text(Context *cx, const Node *node);
 // The short form, which reads back as the same graph.
 void graph_print(Context *cx, Text *out, const Graph *graph);

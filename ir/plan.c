@@ -42,10 +42,14 @@ IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel) {
         if (store->node >= 0 && map_add(cx, &seen, nodes + store->node))
             PUSH(cx, found, store->node);
     BufferList reads = kernel_reads(cx, kernel);
+    // A kernel that reads only what an earlier one left of its own nodes just finishes them.
+    bool only_finishes = reads.count > 0;
+    EACH (buffer, reads)
+        only_finishes &= (*buffer)->node >= 0 && map_get(&seen, nodes + (*buffer)->node);
     EACH (buffer, reads)
         if ((*buffer)->node >= 0)
             map_add(cx, &seen, nodes + (*buffer)->node);
-    for (int i = 0; i < found.count; i++)
+    for (int i = 0; i < found.count && !only_finishes; i++)
         EACH (operand, plan->operands[found.items[i]])
             if (map_add(cx, &seen, nodes + *operand))
                 PUSH(cx, found, *operand);

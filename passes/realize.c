@@ -236,13 +236,27 @@ static void add_partials(Context *cx, Plan *plan, Kernel *kernel) {
                                            index_scale(cx, schedule_blocks(cx, kernel), bytes), -1);
 }
 
+// The buffers from `first_new` on were made for the partial sums that the kernel finishes.
+static void record_partial_sums(Context *cx, Plan *plan, const Kernel *kernel, int first_new) {
+    BufferList reads = kernel_reads(cx, kernel);
+    EACH (buffer, reads)
+        if ((*buffer)->id >= first_new)
+            PUSH(cx, plan->boundaries,
+                 (Boundary){*buffer, (*buffer)->node, (*buffer)->node,
+                            "the sum runs across the first kernel's rows, so that kernel leaves "
+                            "partial sums and the second only finishes them"});
+}
+
 void schedule_kernels(Context *cx, Plan *plan) {
     KernelList scheduled = {0};
     EACH (kernel, plan->kernels) {
+        int first_new = plan->buffers.count;
         Realized realized =
             (*kernel)->routine ? (Realized){.kernels = {kernel, 1, 0}} : realize(cx, plan, *kernel);
         INVARIANT(cx, !realized.refusal);
         EACH (part, realized.kernels) {
+            if (part != realized.kernels.items)
+                record_partial_sums(cx, plan, *part, first_new);
             if (!(*part)->routine)
                 add_partials(cx, plan, *part);
             PUSH(cx, scheduled, *part);

@@ -2,6 +2,7 @@
 #include "codegen/codegen.h"
 #include "runtime/nvrtc.h"
 #include "runtime/program.h"
+#include "runtime/repro/repro.h"
 
 #include <string.h>
 
@@ -59,12 +60,14 @@ static void emit(Context *cx, void *data) {
     Emission *job = data;
     require_argument(cx, job->bytes, "the place for the bytes");
     require_argument(cx, job->program, "the program");
-    if ((unsigned)job->form > FXCC_EMIT_CUBIN)
+    if ((unsigned)job->form > FXCC_EMIT_REPRO)
         fail(cx, FAIL_ARGUMENT, "%d is not a form that fxcc %s emits", (int)job->form,
              FXCC_VERSION);
     if (job->form == FXCC_EMIT_GRAPH)
         graph_print(cx, &job->text, program_graph(cx, job->program));
-    Image image = job->form == FXCC_EMIT_GRAPH ? image_of(&job->text) : compile_to_form(cx, job);
+    if (job->form == FXCC_EMIT_REPRO)
+        repro_print(cx, &job->text, job->program, bind_sizes(cx, job->program, job->sizes).symbols);
+    Image image = job->text.length ? image_of(&job->text) : compile_to_form(cx, job);
     const char *warnings =
         format(cx, "%s%s", text_string(&job->program->cx.warnings), text_string(&cx->warnings));
     *job->bytes = heap_bytes(cx, image.data, image.length);

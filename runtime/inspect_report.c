@@ -54,9 +54,56 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     return arena_copy(cx, &part, 1, sizeof part);
 }
 
+static int64_t buffer_bytes(const Context *cx, const Buffer *buffer) {
+    int64_t bytes;
+    return __builtin_mul_overflow(size_evaluate(buffer->elements, cx->examples).i,
+                                  dtype_size(buffer->dtype), &bytes)
+               ? INT64_MAX
+               : bytes;
+}
+
+// `writers` holds, for each buffer, the steps that have written it so far.
+static void trace_sources(Context *cx, const Launch *launch, int index, IntList *writers,
+                          fxcc_report_step *step) {
+    IntList sources = {0};
+    VEC(int64_t) bytes = {0};
+    Map seen = {0};
+    EACH (kernel, launch->parts) {
+        BufferList reads = kernel_reads(cx, *kernel);
+        EACH (buffer, reads) {
+            if (!map_add(cx, &seen, *buffer))
+                continue;
+            EACH (writer, writers[(*buffer)->id]) {
+                int at = 0;
+                while (at < sources.count && sources.items[at] != *writer)
+                    at++;
+                if (at == sources.count) {
+                    PUSH(cx, sources, *writer);
+                    PUSH(cx, bytes, 0);
+                }
+                if (__builtin_add_overflow(bytes.items[at], buffer_bytes(cx, *buffer),
+                                           &bytes.items[at]))
+                    bytes.items[at] = INT64_MAX;
+            }
+        }
+    }
+    EACH (kernel, launch->parts) {
+        BufferList writes = kernel_writes(cx, *kernel);
+        EACH (buffer, writes) {
+            IntList *own_writers = &writers[(*buffer)->id];
+            if (!own_writers->count || own_writers->items[own_writers->count - 1] != index)
+                PUSH(cx, *own_writers, index);
+        }
+    }
+    step->sources = sources.items;
+    step->source_bytes = bytes.items;
+    step->source_count = sources.count;
+}
+
 static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, const Plan *plan,
-                                             const Launch *launch) {
+                                             const Launch *launch, IntList *writers) {
     fxcc_report_step *step = NEW(cx, fxcc_report_step);
+    trace_sources(cx, launch, (int)(launch - plan->launches.items), writers, step);
     VEC(const fxcc_report_part *) parts = {0};
     double bytes = 0;
     EACH (kernel, launch->parts) {
@@ -66,6 +113,7 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
             step->routine = own(cx, (*kernel)->routine->name);
     }
     step->name = launch->name;
+    step->code = launch->code;
     step->parts = parts.items;
     step->part_count = parts.count;
     step->bytes = bytes < (double)INT64_MAX ? (int64_t)bytes : INT64_MAX;
@@ -84,13 +132,48 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
     return step;
 }
 
+static bool stores_node(const Kernel *kernel, int node) {
+    EACH (store, kernel->stores)
+        if (store->node == node)
+            return true;
+    return kernel->routine && kernel->routine->node == node;
+}
+
+static bool touches(Context *cx, const Kernel *kernel, const Buffer *buffer) {
+    BufferList lists[] = {kernel_reads(cx, kernel), kernel_writes(cx, kernel)};
+    for (int i = 0; i < COUNT_OF(lists); i++)
+        EACH (other, lists[i])
+            if (*other == buffer)
+                return true;
+    return false;
+}
+
+// The first step but `other` that stores the node, preferring one that touches the buffer.
+static int step_of(Context *cx, const Plan *plan, int node, const Buffer *buffer, int other) {
+    int found = -1;
+    for (int at = 0; at < plan->launches.count; at++) {
+        EACH (kernel, plan->launches.items[at].parts) {
+            if (!stores_node(*kernel, node))
+                continue;
+            if (at != other && touches(cx, *kernel, buffer))
+                return at;
+            found = found < 0 ? at : found;
+        }
+    }
+    return found;
+}
+
 static const fxcc_report_boundary *describe_boundary(Context *cx, const Plan *plan,
                                                      const Boundary *boundary) {
     const Buffer *buffer = boundary->buffer;
-    fxcc_report_boundary described = {
-        buffer->name, size_evaluate(buffer->elements, cx->examples).i * dtype_size(buffer->dtype),
-        describe_node(cx, plan, boundary->from_node), describe_node(cx, plan, boundary->to_node),
-        boundary->reason};
+    int from = step_of(cx, plan, boundary->from_node, buffer, -1);
+    fxcc_report_boundary described = {buffer->name,
+                                      buffer_bytes(cx, buffer),
+                                      describe_node(cx, plan, boundary->from_node),
+                                      describe_node(cx, plan, boundary->to_node),
+                                      boundary->reason,
+                                      from,
+                                      step_of(cx, plan, boundary->to_node, buffer, from)};
     return arena_copy(cx, &described, 1, sizeof described);
 }
 
@@ -170,8 +253,9 @@ static void describe_plan(Context *cx, void *data) {
     describe_assumptions(cx, report);
     VEC(const fxcc_report_step *) steps = {0};
     VEC(const fxcc_report_boundary *) boundaries = {0};
+    IntList *writers = NEW_ARRAY(cx, IntList, plan->buffers.count + 1);
     EACH (launch, plan->launches)
-        PUSH(cx, steps, describe_step(cx, job, plan, launch));
+        PUSH(cx, steps, describe_step(cx, job, plan, launch, writers));
     EACH (boundary, plan->boundaries)
         PUSH(cx, boundaries, describe_boundary(cx, plan, boundary));
     report->arch = job->target.arch;

@@ -10,6 +10,7 @@ library_sources += files(
   'evaluate_rows.c',
   'evaluator.c',
   'inspect_emit.c',
+  'inspect_outline.c',
   'inspect_ranges.c',
   'inspect_report.c',
   'instance.c',
@@ -24,6 +25,7 @@ library_sources += files(
 subdir('bundle')
 subdir('emulator')
 subdir('library')
+subdir('repro')
 
 # Its header alone is used, so the library needs no copy of it at run time.
 library_dependencies += dependency('libxxhash').partial_dependency(compile_args: true, includes: true)

@@ -27,10 +27,16 @@ static void read_program(Context *cx, void *data) {
     program->tunes = options.tunes;
     const char *name = options.name ? options.name : "<graph>";
     if (is_bundle(creation->text, creation->length)) {
+        if (options.kept_count > 0)
+            fail(cx, FAIL_ARGUMENT, "a bundle's outputs are fixed; keep nodes when you make it");
         open_bundle(cx, program, name, creation->text, creation->length);
         return;
     }
-    const Graph *graph = read_graph(cx, name, creation->text, creation->length);
+    Graph *graph = read_graph(cx, name, creation->text, creation->length);
+    for (int i = 0; i < options.kept_count; i++) {
+        require_argument(cx, options.kept ? options.kept[i] : NULL, "the name of a kept node");
+        graph_keep(cx, graph, options.kept[i]);
+    }
     check_forced_names(cx, graph, program->schedule);
     int64_t *examples = NEW_ARRAY(cx, int64_t, graph->symbols.count + 1);
     for (int i = 0; i < graph->symbols.count; i++) {

@@ -2,12 +2,15 @@ stand_in_command = executable(
   'fxcc_stand_in',
   'stand_in.c',
   objects: fxcc_command.extract_all_objects(recursive: false),
-  link_args: ['-Wl,--wrap=fxcc_device_open,--wrap=fxcc_device_read,--wrap=fxcc_instance_time'],
+  link_args: [
+    '-Wl,--wrap=fxcc_device_open,--wrap=fxcc_device_read,--wrap=fxcc_instance_time',
+    '-Wl,--wrap=fxcc_program_create,--wrap=fxcc_instance_create',
+  ],
   dependencies: [fxcc_dependency, jansson],
   build_by_default: false,
 )
 
-foreach name : ['budgets', 'bundle', 'usage', 'run', 'files', 'inspect', 'check', 'bench', 'ops', 'rows']
+foreach name : ['budgets', 'bundle', 'usage', 'run', 'files', 'inspect', 'check', 'page', 'bench', 'ops', 'rows']
   test(
     name,
     find_program('python3'),

@@ -1,16 +1,44 @@
 // Linked around the command, this gives it a GPU whose timings and faults the tests choose: the
 // reference evaluator under another name.
 //   STAND_IN_FAULT="FIRST COUNT SCALE" multiplies that range of the float32 values read from it.
+//   STAND_IN_SWAP="cos sin" has it compute the second op wherever the graph read last has the
+//   first. The two names are of one length.
 #include <fxcc.h>
 
 #include <stdlib.h>
+#include <string.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 __typeof__(fxcc_device_open) __real_fxcc_device_open, __wrap_fxcc_device_open;
 __typeof__(fxcc_device_read) __real_fxcc_device_read, __wrap_fxcc_device_read;
 __typeof__(fxcc_instance_time) __wrap_fxcc_instance_time;
+__typeof__(fxcc_program_create) __real_fxcc_program_create, __wrap_fxcc_program_create;
+__typeof__(fxcc_instance_create) __real_fxcc_instance_create, __wrap_fxcc_instance_create;
 
 static fxcc_device *gpu;
+static fxcc_program *swapped;
+
+fxcc_status __wrap_fxcc_program_create(fxcc_program **program, const char *text, size_t length,
+                                       const fxcc_program_options *options, fxcc_error **error) {
+    const char *swap = getenv("STAND_IN_SWAP");
+    char *copy = swap ? strndup(text, length) : NULL;
+    if (copy) {
+        size_t size = strlen(swap) / 2;
+        for (char *at; (at = memmem(copy, length, swap, size));)
+            memcpy(at, swap + size + 1, size);
+        fxcc_program_destroy(swapped);
+        __real_fxcc_program_create(&swapped, copy, length, options, NULL);
+        free(copy);
+    }
+    return __real_fxcc_program_create(program, text, length, options, error);
+}
+
+fxcc_status __wrap_fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
+                                        fxcc_device *device, const fxcc_instance_options *options,
+                                        fxcc_error **error) {
+    return __real_fxcc_instance_create(instance, swapped && device == gpu ? swapped : program,
+                                       device, options, error);
+}
 
 fxcc_status __wrap_fxcc_device_open(fxcc_device **device, fxcc_device_kind kind,
                                     const fxcc_device_options *options, fxcc_error **error) {

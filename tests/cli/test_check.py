@@ -41,7 +41,8 @@ class FaultyGpu(CommandTest):
             "g.fx: cuda differs from the reference\n"
             "  out0: 2 of 6 values differ by more than 0.0001 of their size\n"
             "    out0[0, 2] is -4.5, not -3\n"
-            "    out0[1, 0] is -6, not -4\n",
+            "    out0[1, 0] is -6, not -4\n"
+            "  the first node that differs is 'y', on line 2: y = neg(x)\n",
         )
 
     def test_the_tolerance_follows_the_roundings_upstream(self):
@@ -81,6 +82,79 @@ class FaultyGpu(CommandTest):
             "a.fx: cuda agrees with the reference\nb.fx: not checked\n"
             "c.fx: cuda agrees with the reference\n",
         )
+
+
+LONG = """def forward(x: "f32[rows, 6]", w: "f32[6]", unused: "f32[2]", total: "f32[6]"):
+    a = exp(x)
+    pair = max(a, 1, True)
+    b = div(a, pair[0])
+    c = permute(mul(b, w), [1, 0])
+    aside = tanh(w)
+    wrong = cos(c)
+    d = sum(wrong, [1])
+    e = add(d, sum(full([rows], 1.0)))
+    copy_(total, e)
+    return (aside, pair[1])
+"""
+
+
+class Shrinking(CommandTest):
+    program = STAND_IN
+
+    def failure(self, swap, *words):
+        done = self.attempt("check", *words, env={"STAND_IN_SWAP": swap})
+        self.assertEqual((done.returncode, done.stderr), (1, ""))
+        return done.stdout
+
+    def reproduce(self, swap, printed):
+        words = printed.split("a small graph that fails: fxcc check ")[1].split()
+        self.assertIn("differs from", self.failure(swap, *words))
+        self.assertIn("agrees with", self.fxcc("check", *words))
+
+    def test_it_names_the_first_node_that_differs(self):
+        words = [self.write("g.fx", LONG), "--dim", "rows=40"]
+        self.assertIn("'wrong', on line 7: wrong = cos(c)", self.failure("cos sin", *words))
+        self.assertIn("'a', on line 2", self.failure("exp erf", *words))
+        self.assertIn("'aside', on line 6", self.failure("tanh sinh", *words))
+        self.assertIn("'e', on line 9", self.failure("add sub", *words))
+        text = self.failure("exp erf", self.write("g.fx", SINGLE), "--dim", "n=4")
+        self.assertIn("exp(x)", text.splitlines()[-1])
+
+    def test_minify_leaves_the_faulty_node_at_small_sizes(self):
+        words = [self.write("g.fx", LONG), "--dim", "rows=40", "--minify"]
+        printed = self.failure("cos sin", *words, "-o", "small.fx")
+        small = 'def forward(\n    c: "f32[6, 1]",\n):\n    wrong = cos(c)\n    return [wrong]\n'
+        self.assertEqual(self.listing(), {"g.fx": LONG.encode(), "small.fx": small.encode()})
+        self.reproduce("cos sin", printed)
+        self.assertTrue(self.failure("cos sin", *words).endswith(small))
+        self.reproduce("add sub", self.failure("add sub", *words, "-o", "small.fx"))
+
+    def test_minify_saves_the_inputs_where_random_ones_pass(self):
+        graph = (
+            'def forward(x: "f32[5]"):\n  big = mul(x, 7777)\n  y = clamp(big, max=100)\n  return y'
+        )
+        printed = self.failure("100 200", self.write("g.fx", graph), "--minify", "-o", "small.fx")
+        self.assertNotIn("mul", (self.folder / "small.fx").read_text())
+        self.assertIn("--inputs small.fx.safetensors", printed)
+        self.reproduce("100 200", printed)
+
+    def test_minify_writes_nothing_for_a_graph_that_passes(self):
+        self.fxcc("check", self.write("g.fx", NEGATE), "--dim", "rows=2", "--minify", "-o", "out")
+        self.assertEqual(list(self.listing()), ["g.fx"])
+        self.refuses(2, "takes one graph", "check", "g.fx", "g.fx", "--minify")
+        self.refuses(2, "--minify finds", "check", "g.fx", "-o", "out")
+
+
+class Keeping(CommandTest):
+    GRAPH = 'def forward(x: "f32[2]"):\n  a = neg(x)\n  b = mul(a, 3)\n  c = abs(b)\n  return c\n'
+
+    def test_kept_nodes_follow_the_outputs(self):
+        results = self.results(self.GRAPH, "--keep", "b", "--keep=a", x=("F32", [2], [1, -2]))
+        values = {name: result[2] for name, result in results.items()}
+        self.assertEqual(values, {"out0": [3, 6], "out1": [-3, 6], "out2": [-1, 2]})
+
+    def test_an_unknown_node(self):
+        self.refuses(2, "no node 'd' to keep", "run", self.write("g.fx", self.GRAPH), "--keep", "d")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,92 @@
+// A graph's statements and what each reads, for tools that show a graph or cut pieces from it.
+#include "ir/map.h"
+#include "runtime/program.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    fxcc_outline outline;
+    Context cx;
+} OwnedOutline;
+
+typedef struct {
+    const fxcc_program *program;
+    fxcc_outline **result;
+    OwnedOutline *owned;
+    Map defined; // name -> the index of its latest entry
+    VEC(const fxcc_outline_entry *) entries;
+} Outlining;
+
+static bool changes_operand(const char *op) {
+    size_t length = strlen(op);
+    return length > 1 && op[length - 1] == '_' && op[length - 2] != '_';
+}
+
+static void survey(Context *cx, const Map *defined, const Term *term, IntList *operands,
+                   int *mutates) {
+    const char *name = term->kind == TERM_NAME ? term->text : NULL;
+    // In `x.size(0)`, x is read.
+    if (term->kind == TERM_CALL && strchr(term->text, '.'))
+        name = arena_string(cx, term->text, strcspn(term->text, "."));
+    const int *entry = name ? names_get(defined, name) : NULL;
+    if (entry)
+        PUSH(cx, *operands, *entry);
+    *mutates |= term->kind == TERM_CALL && changes_operand(term->text);
+    EACH (item, term->items)
+        survey(cx, defined, *item, operands, mutates);
+}
+
+static void add_entry(Context *cx, Outlining *job, const char *name, Location at, const char *text,
+                      const Term *value) {
+    IntList operands = {0};
+    int mutates = 0;
+    if (value)
+        survey(cx, &job->defined, value, &operands, &mutates);
+    name = name ? format(cx, "%s", name) : NULL;
+    if (name)
+        names_put(cx, &job->defined, name, arena_copy(cx, &job->entries.count, 1, sizeof(int)));
+    fxcc_outline_entry entry = {name, at.line, text, operands.items, operands.count, mutates};
+    PUSH(cx, job->entries, arena_copy(cx, &entry, 1, sizeof entry));
+}
+
+static void describe_graph(Context *cx, void *data) {
+    Outlining *job = data;
+    const Graph *graph = program_graph(cx, job->program);
+    EACH (parameter, graph->parameters)
+        add_entry(cx, job, parameter->name, parameter->at, declaration_text(cx, parameter), NULL);
+    EACH (node, graph->nodes)
+        add_entry(cx, job, node->name, node->at, statement_text(cx, node), node->value);
+    TermList results = graph_results(cx, graph);
+    EACH (result, results)
+        add_entry(cx, job, NULL, (*result)->at, term_text(cx, *result), *result);
+    job->owned->outline = (fxcc_outline){job->entries.items, job->entries.count,
+                                         graph->parameters.count, results.count};
+}
+
+static void make_outline(Context *cx, void *data) {
+    Outlining *job = data;
+    require_argument(cx, job->result, "the place for the outline");
+    require_argument(cx, job->program, "the program");
+    job->owned = heap_alloc(cx, 1, sizeof *job->owned);
+    if (!context_try(&job->owned->cx, describe_graph, job))
+        pass_on_failure(cx, &job->owned->cx);
+}
+
+fxcc_status fxcc_program_outline(const fxcc_program *program, fxcc_outline **outline,
+                                 fxcc_error **error) {
+    Outlining job = {program, outline};
+    fxcc_status status = api_call(make_outline, &job, error);
+    if (status != FXCC_OK)
+        fxcc_outline_free((fxcc_outline *)job.owned);
+    if (outline)
+        *outline = status == FXCC_OK ? &job.owned->outline : NULL;
+    return status;
+}
+
+void fxcc_outline_free(fxcc_outline *outline) {
+    if (!outline)
+        return;
+    context_release(&((OwnedOutline *)outline)->cx);
+    free(outline);
+}
