@@ -27,6 +27,8 @@ static bool emit(Problem *problem, const Options *options, Job *job, Output *out
     bool ok = succeeded(problem, produce(options, job, &bytes, &warnings, &problem->error));
     if (warnings.data)
         (void)fputs(warnings.data, stderr);
+    else
+        job_print_warnings(job);
     // The passes that ran before a failure are worth reading; a file is dropped all the same.
     ok = output_write(problem, output, bytes.data, bytes.length) && ok;
     fxcc_bytes_free(&bytes);

@@ -22,11 +22,15 @@ const char *input_name(const char *path) {
     return is_standard(path) ? "<stdin>" : path;
 }
 
-static bool read_all(int file, fxcc_bytes *bytes) {
+static bool read_all(int file, size_t most, fxcc_bytes *bytes) {
     enum { LEAST_CAPACITY = 1 << 16 };
     struct stat about;
     size_t expected = !fstat(file, &about) && S_ISREG(about.st_mode) ? (size_t)about.st_size : 0;
     for (size_t capacity = expected + LEAST_CAPACITY;; capacity *= 2) {
+        errno = EFBIG;
+        if (expected > most || bytes->length > most)
+            return false;
+        capacity = capacity > most ? most + 1 : capacity;
         char *grown = realloc(bytes->data, capacity);
         if (!grown)
             return false;
@@ -42,11 +46,15 @@ static bool read_all(int file, fxcc_bytes *bytes) {
     }
 }
 
-bool read_file(Problem *problem, const char *path, fxcc_bytes *bytes) {
+bool read_file(Problem *problem, const char *path, size_t most, fxcc_bytes *bytes) {
     *bytes = (fxcc_bytes){0};
     int file = is_standard(path) ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
-    bool done = file >= 0 && read_all(file, bytes);
+    bool done = file >= 0 && read_all(file, most, bytes);
     if (!done) {
+        if (errno == EFBIG)
+            complain(problem, EXIT_BAD_INPUT,
+                     "'%s' is over the limit of %zu MB; cut the graph out of it", input_name(path),
+                     most >> 20);
         complain(problem, errno == ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT, "cannot read '%s': %s",
                  input_name(path), strerror(errno));
         free(bytes->data);

@@ -7,8 +7,8 @@
 
 // How messages name `path`.
 const char *input_name(const char *path);
-// The caller frees bytes->data.
-bool read_file(Problem *problem, const char *path, fxcc_bytes *bytes);
+// Refuses more than `most` bytes. The caller frees bytes->data.
+bool read_file(Problem *problem, const char *path, size_t most, fxcc_bytes *bytes);
 
 // The zero value is closed. One may be open at a time.
 typedef struct {

@@ -1,6 +1,7 @@
 // From the command line to a prepared instance.
 #include "job.h"
 
+#include "npy.h"
 #include "safetensors.h"
 
 #include <stdlib.h>
@@ -8,15 +9,34 @@
 
 bool read_graph_file(Problem *problem, const char *path, GraphFile *graph) {
     graph->name = input_name(path);
-    return read_file(problem, path, &graph->text);
+    return read_file(problem, path, FXCC_MAX_TEXT_BYTES, &graph->text);
+}
+
+static bool read_array(Problem *problem, const Pair *array, TensorList *given) {
+    if (tensors_find(given, array->name))
+        return complain(problem, EXIT_BAD_INPUT, "two files give the input '%s'; keep one",
+                        array->name);
+    fxcc_bytes file;
+    Tensor tensor;
+    bool ok = read_file(problem, array->value, SIZE_MAX, &file) &&
+              npy_parse(problem, input_name(array->value), file, &tensor);
+    free(file.data);
+    if (ok) {
+        tensor.name = formatted("%s", array->name);
+        tensors_add(given, tensor);
+    }
+    return ok;
 }
 
 bool read_given(Problem *problem, const Options *options, TensorList *given) {
     *given = (TensorList){0};
     fxcc_bytes file;
-    return !options->inputs ||
-           (read_file(problem, options->inputs, &file) &&
-            safetensors_parse(problem, input_name(options->inputs), file, given));
+    bool ok =
+        !options->inputs || (read_file(problem, options->inputs, SIZE_MAX, &file) &&
+                             safetensors_parse(problem, input_name(options->inputs), file, given));
+    for (int i = 0; ok && i < options->arrays.count; i++)
+        ok = read_array(problem, &options->arrays.items[i], given);
+    return ok;
 }
 
 static void announce_fallback(const fxcc_error *error, fxcc_device_kind fallback) {
@@ -86,15 +106,45 @@ static fxcc_value value_of(const Job *job, const Tensor *tensor, int input) {
     return value;
 }
 
+static char *type_text(const Tensor *tensor) {
+    fxcc_bytes text = {0};
+    FILE *out = open_memstream(&text.data, &text.length);
+    if (out)
+        print_type(out, tensor);
+    if (!out || fclose(out))
+        out_of_memory();
+    return text.data;
+}
+
+// Where the text has no type for an input, its given values or its --dim imply one.
+static bool create_program(Problem *problem, Job *job, const Options *options,
+                           const GraphFile *graph, const char *schedule) {
+    int count = 0, most = options->types.count + options->dim_count + job->given->count;
+    fxcc_input_type *types = allocate((size_t)most, sizeof *types);
+    for (const Pair *pair = options->types.items; count < options->types.count; pair++)
+        types[count++] = (fxcc_input_type){pair->name, formatted("%s", pair->value)};
+    for (const fxcc_dim *dim = options->dims; dim < options->dims + options->dim_count; dim++)
+        types[count++] = (fxcc_input_type){dim->name, formatted("Sym(%s)", dim->name), true};
+    for (int i = 0; i < job->given->count; i++)
+        types[count++] =
+            (fxcc_input_type){job->given->items[i].name, type_text(&job->given->items[i]), true};
+    fxcc_program_options reading = {
+        sizeof reading,          .name = graph->name,         .schedule = schedule,
+        .tunes = options->tunes, .kept = options->kept.items, .kept_count = options->kept.count,
+        .types = types,          .type_count = count,         .graph = options->graph};
+    bool ok =
+        succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
+                                               &reading, &problem->error));
+    for (int i = 0; i < count; i++)
+        free((char *)types[i].type);
+    free(types);
+    return ok;
+}
+
 bool job_open(Problem *problem, Job *job, const Options *options, const GraphFile *graph,
               const char *schedule, const TensorList *given) {
     *job = (Job){.given = given, .tunes = options->tunes};
-    fxcc_program_options program_options = {sizeof program_options, graph->name, schedule};
-    program_options.tunes = options->tunes;
-    program_options.kept = options->kept.items;
-    program_options.kept_count = options->kept.count;
-    if (!succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
-                                                &program_options, &problem->error)))
+    if (!create_program(problem, job, options, graph, schedule))
         return false;
     int input_count = fxcc_program_input_count(job->program);
     fxcc_dim *dims = allocate((size_t)options->dim_count, sizeof *dims);
@@ -107,7 +157,9 @@ bool job_open(Problem *problem, Job *job, const Options *options, const GraphFil
     for (int i = 0; i < given->count; i++) {
         int input = find_input(job->program, given->items[i].name);
         if (input < 0)
-            return no_such_input(problem, job, input_name(options->inputs), given->items[i].name);
+            return no_such_input(problem, job,
+                                 i < given->in_file ? input_name(options->inputs) : "--input",
+                                 given->items[i].name);
         values[input] = value_of(job, &given->items[i], input);
     }
     return true;

@@ -28,7 +28,8 @@ typedef struct {
 } Job;
 
 bool read_graph_file(Problem *problem, const char *path, GraphFile *graph);
-// The tensors of --inputs, if there are any. The caller frees them even after a failure.
+// The tensors of --inputs and --input, if there are any. The caller frees them even after a
+// failure.
 bool read_given(Problem *problem, const Options *options, TensorList *given);
 // Opens --device. Without that flag it opens the GPU, or else `fallback` and says so.
 bool open_device(Problem *problem, const Options *options, fxcc_device_kind fallback,

@@ -25,6 +25,8 @@ static const Command commands[] = {
     {"cache", cache_command, false, "Show or clear the cache of compiled kernels",
      "FXCC_CACHE_DIR moves it and FXCC_CACHE_MB bounds it. Clearing is safe while it is in use.",
      true},
+    {"list", list_command, false, "List the graphs in a file, such as a log",
+     "--graph N gives one of them to the other commands; a star marks their default."},
 };
 
 // A bit for each row of `commands`.
@@ -140,6 +142,22 @@ static bool set_inputs(Options *options, const char *text) {
     return is_first && *text;
 }
 
+// What follows the name is a type, such as f32[4] or Sym(s0), or else a file.
+static bool add_input(Options *options, const char *text) {
+    const char *value = strchr(text, '=');
+    if (!value || value == text || !*++value)
+        return false;
+    size_t word = strspn(value, "abcdefghijklmnopqrstuvwxyz0123456789_");
+    bool is_type = (value[word] == '[' && !strstr(value, ".npy")) || !strncmp(value, "Sym(", 4);
+    Pairs *pairs = is_type ? &options->types : &options->arrays;
+    pairs->items[pairs->count++] = (Pair){formatted("%.*s", (int)(value - 1 - text), text), value};
+    return true;
+}
+
+static bool set_graph(Options *options, const char *text) {
+    return read_count(text, INT32_MAX, &options->graph);
+}
+
 static bool set_output(Options *options, const char *text) {
     options->output = text;
     return *text;
@@ -193,6 +211,11 @@ static const Flag flags[] = {
      "the value of a size symbol or an integer parameter; repeatable"},
     {"--inputs", NULL, "FILE", ALL, set_inputs, "one safetensors file",
      "a safetensors file of inputs, named as forward's parameters"},
+    {"--input", NULL, "NAME=WHAT", ALL, add_input,
+     "a name and a type or a file, as in x=f32[4,8] or x=x.npy",
+     "an input's type, as in x=bf16[s0,768], or its .npy file; repeatable"},
+    {"--graph", NULL, "N", ALL, set_graph, "a number from 1, as fxcc list shows",
+     "which of the file's graphs (default: the last at ATen level)"},
     {"--outputs", "-o", "FILE", RUN, set_output, "the name of a file",
      "write out0, out1, ... and mutated inputs as safetensors"},
     {"--seed", NULL, "N", RUN | CHECK | BENCH, set_seed, "a 64-bit integer",
@@ -311,6 +334,13 @@ static bool check_combination(Problem *problem, const Options *options, const Co
     int from_stdin = options->inputs && !strcmp(options->inputs, "-");
     for (int i = 0; i < options->graphs.count; i++)
         from_stdin += !strcmp(options->graphs.items[i], "-");
+    for (int i = 0; i < options->arrays.count; i++)
+        from_stdin += !strcmp(options->arrays.items[i].value, "-");
+    for (int i = 0; i < options->types.count; i++)
+        for (int j = 0; j < i; j++)
+            if (!strcmp(options->types.items[i].name, options->types.items[j].name))
+                return complain(problem, EXIT_BAD_INPUT, "--input gives '%s' two types; keep one",
+                                options->types.items[i].name);
     if (command->takes_none)
         return !options->graphs.count ||
                complain(problem, EXIT_BAD_INPUT, "fxcc %s takes no graph", command->name);
@@ -350,6 +380,8 @@ bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
                          .kept = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .dims = allocate((size_t)argc, sizeof(fxcc_dim)),
                          .ranges = allocate((size_t)argc, sizeof(fxcc_range)),
+                         .types = {allocate((size_t)argc, sizeof(Pair))},
+                         .arrays = {allocate((size_t)argc, sizeof(Pair))},
                          .form = FXCC_EMIT_CUDA};
     if (argc < 2)
         return complain(problem, EXIT_BAD_INPUT, "no command was given; see fxcc --help");
@@ -376,7 +408,15 @@ bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
     return check_combination(problem, options, command);
 }
 
+static void pairs_free(Pairs *pairs) {
+    for (int i = 0; i < pairs->count; i++)
+        free(pairs->items[i].name);
+    free(pairs->items);
+}
+
 void options_free(Options *options) {
+    pairs_free(&options->types);
+    pairs_free(&options->arrays);
     for (int i = 0; i < options->dim_count; i++)
         free((char *)options->dims[i].name);
     for (int i = 0; i < options->range_count; i++)

@@ -20,6 +20,16 @@ typedef struct {
     int count;
 } Words;
 
+typedef struct {
+    char *name;
+    const char *value;
+} Pair;
+
+typedef struct {
+    Pair *items;
+    int count;
+} Pairs;
+
 // Strings point into argv.
 struct Options {
     const Command *command; // NULL if the help or the version was all that was asked for
@@ -28,6 +38,8 @@ struct Options {
     fxcc_dim *dims;
     int dim_count;
     const char *inputs, *output;
+    Pairs types, arrays; // of --input
+    int graph;
     bool has_device, has_seed;
     fxcc_device_kind device;
     uint64_t seed;
@@ -50,4 +62,5 @@ ExitStatus cache_command(const Options *options);
 ExitStatus check_command(const Options *options);
 ExitStatus bench_command(const Options *options);
 ExitStatus explain_command(const Options *options);
+ExitStatus list_command(const Options *options);
 ExitStatus ops_command(const Options *options);

@@ -89,13 +89,6 @@ static bool check_coverage(Problem *problem, const char *file, fxcc_bytes data,
                     "the tensors in '%s' overlap or leave a gap; save the file again", file);
 }
 
-// Kernels count on a true value being 1.
-static void normalise_booleans(const TensorList *tensors) {
-    for (const Tensor *tensor = tensors->items; tensor < tensors->items + tensors->count; tensor++)
-        for (size_t i = tensor->dtype == FXCC_BOOL ? byte_count(tensor) : 0; i-- > 0;)
-            tensor->data[i] = (char)(tensor->data[i] != 0);
-}
-
 bool safetensors_parse(Problem *problem, const char *name, fxcc_bytes file, TensorList *tensors) {
     *tensors = (TensorList){.file = file.data};
     uint64_t length = 0;
@@ -104,7 +97,7 @@ bool safetensors_parse(Problem *problem, const char *name, fxcc_bytes file, Tens
     if (!length || length > LONGEST_HEADER)
         return complain(problem, EXIT_BAD_INPUT,
                         "'%s' is not a safetensors file; write one with "
-                        "safetensors.torch.save_file",
+                        "safetensors.torch.save_file, or give a .npy file as --input NAME=FILE",
                         name);
     if (length > file.length - LENGTH_BYTES)
         return complain(problem, EXIT_BAD_INPUT,
@@ -121,13 +114,15 @@ bool safetensors_parse(Problem *problem, const char *name, fxcc_bytes file, Tens
     bool ok = true;
     for (void *at = json_object_iter(header); ok && at; at = json_object_iter_next(header, at)) {
         Tensor *tensor = &tensors->items[tensors->count++];
+        tensors->in_file++;
         *tensor = (Tensor){formatted("%s", json_object_iter_key(at)), FXCC_TENSOR};
         ok = read_entry(problem, name, json_object_iter_value(at), data, tensor);
     }
     json_decref(header);
     if (!ok || !check_coverage(problem, name, data, tensors))
         return false;
-    normalise_booleans(tensors);
+    for (int i = 0; i < tensors->count; i++)
+        normalise_booleans(&tensors->items[i]);
     return true;
 }
 

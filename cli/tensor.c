@@ -13,15 +13,28 @@ const Tensor *tensors_find(const TensorList *tensors, const char *name) {
     return NULL;
 }
 
+void tensors_add(TensorList *tensors, Tensor tensor) {
+    Tensor *items = realloc(tensors->items, (size_t)(tensors->count + 1) * sizeof *items);
+    if (!items)
+        out_of_memory();
+    tensors->items = items;
+    items[tensors->count++] = tensor;
+}
+
 void tensors_free(TensorList *tensors) {
     for (int i = 0; i < tensors->count; i++) {
         free(tensors->items[i].name);
-        if (!tensors->file)
+        if (i >= tensors->in_file)
             free(tensors->items[i].data);
     }
     free(tensors->items);
     free(tensors->file);
     *tensors = (TensorList){0};
+}
+
+void normalise_booleans(const Tensor *tensor) {
+    for (size_t i = tensor->dtype == FXCC_BOOL ? byte_count(tensor) : 0; i-- > 0;)
+        tensor->data[i] = (char)(tensor->data[i] != 0);
 }
 
 bool is_floating(fxcc_dtype dtype) {

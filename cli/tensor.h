@@ -17,11 +17,17 @@ typedef struct {
 typedef struct {
     Tensor *items;
     int count;
-    char *file; // if set, it holds the data of all; otherwise each owns its own
+    char *file; // holds the data of the first `in_file`; each of the others owns its own
+    int in_file;
 } TensorList;
 
 const Tensor *tensors_find(const TensorList *tensors, const char *name);
+// Takes over the tensor's name and data.
+void tensors_add(TensorList *tensors, Tensor tensor);
 void tensors_free(TensorList *tensors);
+
+// Kernels count on a true value being 1.
+void normalise_booleans(const Tensor *tensor);
 
 bool is_floating(fxcc_dtype dtype);
 // Whether its bytes can be counted in 63 bits, as the next two need.

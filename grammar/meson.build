@@ -1,6 +1,17 @@
 library_sources += files(
+  'constants.c',
+  'decode.c',
+  'export.c',
+  'find.c',
+  'fragment.c',
+  'lines.c',
+  'percent.c',
+  'python.c',
   'read.c',
+  'refuse.c',
+  'repro.c',
   'syntax.c',
+  'types.c',
 )
 
 library_sources += custom_target(

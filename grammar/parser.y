@@ -24,6 +24,7 @@ int fxlex(FXSTYPE *value, Location *at, void *scanner);
 
 #define CX (parse->cx)
 #define YYMALLOC(size) arena_alloc(CX, 1, size)
+#define CHAINED "a node has one name; assign the others on lines of their own"
 #define YYFREE(pointer) ((void)(pointer))
 #define YYLLOC_DEFAULT(here, parts, count) ((here) = YYRHSLOC(parts, (count) ? 1 : 0))
 
@@ -42,19 +43,35 @@ static Term *retag(Term *list, TermKind kind, Location at, const char *text) {
     return list;
 }
 
-static Term *subscript(Parse *parse, Term *base, const Term *indices) {
-    Term *term = term_add(CX, term_new(CX, TERM_INDEX, base->at, NULL), base);
-    EACH (index, indices->items)
-        term_add(CX, term, *index);
+static Term *applied(Parse *parse, TermKind kind, const char *text, Term *base, const Term *rest) {
+    Term *term = term_add(CX, term_new(CX, kind, base->at, text), base);
+    EACH (item, rest->items)
+        term_add(CX, term, *item);
     return term;
+}
+
+static Statement *assignment(Parse *parse, Term *target, Term *value) {
+    if (value == parse->chained && value->kind != TERM_NONE)
+        fxerror(&target->at, NULL, parse, CHAINED);
+    if (target->kind == TERM_NAME)
+        return statement(parse, STATEMENT_ASSIGN, target->at, target->text, NULL, value);
+    Statement *made = statement(parse, STATEMENT_UNPACK, target->at, NULL, NULL, value);
+    bool are_names = target->kind == TERM_LIST;
+    EACH (item, target->items) {
+        are_names &= (*item)->kind == TERM_NAME;
+        PUSH(CX, made->parameters, statement(parse, STATEMENT_ASSIGN, (*item)->at, (*item)->text, NULL, NULL));
+    }
+    if (!are_names)
+        fxerror(&target->at, NULL, parse, "only names can be assigned to; use `copy_` to write into a tensor");
+    return made;
 }
 }
 
 %token END 0 "end of line"
 %token DEF "def" RETURN "return" ARROW "->" POWER "**"
-%token <const char *> NAME "name" COMPARISON "comparison" SHIFT "shift" PRODUCT "operator"
+%token <const char *> NAME "name" METHOD "method" COMPARISON "comparison" SHIFT "shift" PRODUCT "operator"
 %token <Term *> LITERAL "value"
-%type <Term *> term atom assigned items some_items item tuple annotation default
+%type <Term *> term atom assigned items some_items item tuple targets some_targets entries some_entries annotation default
 %type <Statement *> statement parameter parameters some_parameters
 
 %left COMPARISON
@@ -91,7 +108,9 @@ some_parameters:
     }
   | some_parameters ',' parameter { $$ = $1; PUSH(CX, $$->parameters, $3); }
 
-parameter: NAME annotation default { $$ = statement(parse, STATEMENT_ASSIGN, @1, $1, $2, $3); }
+parameter:
+    NAME annotation default { $$ = statement(parse, STATEMENT_ASSIGN, @1, $1, $2, $3); }
+  | '*' NAME annotation { $$ = statement(parse, STATEMENT_ASSIGN, @2, $2, $3, NULL); }
 
 annotation: %empty { $$ = NULL; } | ':' term { $$ = $2; }
 
@@ -102,20 +121,36 @@ statements:
   | statements ';' statement { PUSH(CX, parse->statements, $3); }
 
 statement:
-    NAME '=' assigned { $$ = statement(parse, STATEMENT_ASSIGN, @1, $1, NULL, $3); }
+    targets '=' assigned { $$ = assignment(parse, $1, $3); }
   | NAME ':' term default { $$ = statement(parse, STATEMENT_ASSIGN, @1, $1, $3, $4); }
   | term { $$ = statement(parse, STATEMENT_EXPRESSION, @1, NULL, NULL, $1); }
   | "return" tuple { $$ = statement(parse, STATEMENT_RETURN, @1, NULL, NULL, $2); }
 
+targets: term | some_targets | some_targets term { $$ = term_add(CX, $1, $2); }
+
+some_targets:
+    term ',' { $$ = term_add(CX, term_new(CX, TERM_LIST, @1, NULL), $1); }
+  | some_targets term ',' { $$ = term_add(CX, $1, $2); }
+
 /* Printed graphs chain assignments only to free names: `a = b = None`. */
 assigned:
     term
-  | NAME '=' assigned {
-        if ($3->kind != TERM_NONE)
-            fxerror(&@1, scanner, parse, "a node has one name; assign the others on lines of their own");
-        (void)$1;
+  | assigned '=' term {
+        if ($1->kind != TERM_NAME || ($3->kind != TERM_NONE && $3->kind != TERM_NAME))
+            fxerror(&@1, scanner, parse, CHAINED);
         $$ = $3;
+        parse->chained = $3;
     }
+
+/* A dict is the list of its values. */
+entries:
+    %empty { $$ = term_new(CX, TERM_LIST, @$, NULL); }
+  | some_entries
+  | some_entries ','
+
+some_entries:
+    term ':' term { (void)$1; $$ = term_add(CX, term_new(CX, TERM_LIST, @1, NULL), $3); }
+  | some_entries ',' term ':' term { (void)$3; $$ = term_add(CX, $1, $5); }
 
 tuple:
     some_items { $$ = $1->items.count == 1 ? $1->items.items[0] : $1; }
@@ -155,7 +190,9 @@ atom:
   | '[' items ']' { $$ = retag($2, TERM_LIST, @1, NULL); }
   | '(' ')' { $$ = term_new(CX, TERM_LIST, @1, NULL); }
   | '(' tuple ')' { $$ = $2; }
-  | atom '[' items ']' { $$ = subscript(parse, $1, $3); }
+  | '{' entries '}' { $$ = retag($2, TERM_LIST, @1, NULL); }
+  | atom '[' items ']' { $$ = applied(parse, TERM_INDEX, NULL, $1, $3); }
+  | atom METHOD '(' items ')' { $$ = applied(parse, TERM_CALL, $2, $1, $4); }
 
 %%
 

@@ -1,337 +1,158 @@
-// Finds `def forward`, and for a repro file `load_args` and the stated sizes, among whatever else
-// the text holds, and builds the graph from their statements.
-#include "grammar/read.h"
+// Picks one graph of the text, strips its wrapping, and hands it to the reader of its form.
+#include "grammar/decode.h"
+#include "grammar/reader.h"
 
-#include "grammar/syntax.h"
-#include "ir/map.h"
-
-#include <ctype.h>
-#include <string.h>
-
-enum { MAX_TEXT_BYTES = 256 << 20 };
-
-typedef struct {
-    const char *at;
-    int line;
-} Cursor;
-
-typedef struct {
-    Context *cx;
-    Graph *graph;
-    Map stated; // name -> Term
-} Reader;
-
-static _Noreturn void reject(Context *cx, Location at, const char *message) {
-    cx->at = at;
-    fail(cx, FAIL_GRAPH, "%s", message);
-}
-
-static const char *skip_blanks(const char *at) {
-    return at + strspn(at, " \t\r\f");
-}
-
-static bool starts_with(const char *text, const char *prefix) {
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
-static void skip_line(Cursor *cursor) {
-    cursor->at += strcspn(cursor->at, "\n");
-    cursor->at += *cursor->at == '\n';
-    cursor->line++;
-}
-
-static void skip_empty_lines(Cursor *cursor) {
-    while (*cursor->at && strchr("#\n", *skip_blanks(cursor->at)))
-        skip_line(cursor);
-}
-
-// A logical line runs on while a bracket is open.
-static StatementList next_statements(Context *cx, Cursor *cursor) {
-    const char *start = cursor->at, *at = start;
-    Location location = {cursor->line, 1};
-    for (int depth = 0; *at && (*at != '\n' || depth > 0); at++) {
-        if (*at == '#') {
-            at += strcspn(at, "\n") - 1;
-        } else if (*at == '"' || *at == '\'') {
-            char quote = *at;
-            while (at[1] && at[1] != '\n' && *++at != quote)
-                at += *at == '\\' && at[1] && at[1] != '\n';
-        } else {
-            depth += (*at == '(' || *at == '[') - (*at == ')' || *at == ']');
-            cursor->line += *at == '\n';
-        }
-    }
-    cursor->at = at;
-    skip_line(cursor);
-    return parse_statements(cx, start, (size_t)(at - start), location);
-}
-
-// "f32[4, 8][8, 1]cuda:0" or "Sym(s0)", quoted or not. Anything else says nothing that fxcc uses.
-static Type read_type(Context *cx, Term *term) {
-    if (term && term->kind == TERM_STRING) {
-        size_t length = strlen(term->text);
-        while (length && !strchr("])", term->text[length - 1]))
-            length--;
-        Location inside = {term->at.line, term->at.column + 1};
-        term = length ? parse_statements(cx, term->text, length, inside).items[0]->value : NULL;
-    }
-    if (term && term->kind == TERM_CALL && !strcmp(term->text, "Sym") && term->items.count == 1)
-        return (Type){.kind = TYPE_NUMBER, .number = term->items.items[0]};
-    if (!term || term->kind != TERM_INDEX)
-        return (Type){0};
-    Type type = {.kind = TYPE_TENSOR, .has_strides = term->items.items[0]->kind == TERM_INDEX};
-    Term *sized = type.has_strides ? term->items.items[0] : term, *base = sized->items.items[0];
-    if (base->kind != TERM_NAME || !dtype_from_name(base->text, &type.dtype)) {
-        cx->at = base->at;
-        fail(cx, FAIL_UNSUPPORTED,
-             "the type '%s' is not supported; use b8, u8, i8 to i64, f16, bf16, f32, f64, "
-             "f8e4m3fn, f8e5m2 or c64",
-             term_text(cx, base));
-    }
-    type.sizes = (TermList){sized->items.items + 1, sized->items.count - 1, 0};
-    if (type.has_strides)
-        type.strides = (TermList){term->items.items + 1, term->items.count - 1, 0};
-    return type;
+void add_parameter(Reader *reader, const char *name, Location at, Type type) {
+    if (reader->graph->parameters.count == MAX_INPUTS)
+        fail_at(reader->cx, at, FAIL_GRAPH, "the graph has over the limit of %d inputs; split it",
+                MAX_INPUTS);
+    PUSH(reader->cx, reader->graph->parameters, (Parameter){.name = name, .at = at, .type = type});
 }
 
 // torch.ops.aten.sum.dim_IntList is `sum`; other namespaces stay: `prims.iota`.
+static const char *short_name(Context *cx, const char *name) {
+    static const char *const roots[] = {"torch.ops.", "executorch.exir.dialects.edge._ops."};
+    if (starts_with(name, "math_"))
+        return format(cx, "math.%s", name + strlen("math_"));
+    bool is_op = starts_with(name, "aten.") || starts_with(name, "prims.");
+    for (int i = 0; i < COUNT_OF(roots) && !is_op; i++)
+        if ((is_op = starts_with(name, roots[i])))
+            name += strlen(roots[i]);
+    const char *dot = strchr(name, '.');
+    if (!is_op || !dot)
+        return name;
+    const char *start = starts_with(name, "aten.") ? dot + 1 : name;
+    return arena_string(cx, start, (size_t)(strchrnul(dot + 1, '.') - start));
+}
+
 static void shorten_op_names(Context *cx, Term *term) {
     EACH (item, term->items)
         shorten_op_names(cx, *item);
     if (term->kind != TERM_CALL)
         return;
-    bool qualified = starts_with(term->text, "torch.ops.");
-    const char *name = term->text + (qualified ? strlen("torch.ops.") : 0);
-    const char *dot = strchr(name, '.');
-    if (!dot || !(qualified || starts_with(name, "aten.") || starts_with(name, "prims.")))
-        return;
-    const char *end = dot + 1 + strcspn(dot + 1, ".");
-    name = starts_with(name, "aten.") ? dot + 1 : name;
-    term->text = arena_string(cx, name, (size_t)(end - name));
+    if (is_torch_level(term->text, strlen(term->text)))
+        refuse_torch_level(cx, term->at);
+    term->text = short_name(cx, term->text);
 }
 
-// The printer pastes operands into a template, so in a node `-2 ** x` is (-2) ** x.
-static Term *mend_negative_base(Context *cx, Term *term) {
-    if (term->kind != TERM_OPERATOR || term->items.count != 1 || strcmp(term->text, "-") != 0)
-        return term;
-    Term *power = term->items.items[0];
-    if (power->kind != TERM_OPERATOR || strcmp(power->text, "**") != 0)
-        return term;
-    Term *base = power->items.items[0];
-    if ((base->kind != TERM_INT && base->kind != TERM_FLOAT) ||
-        base->at.column != term->at.column + 1)
-        return term;
-    term_operator(cx, term->at, "-", base, NULL);
-    return power;
+static _Noreturn void refuse_length(Context *cx, Location at) {
+    fail_at(cx, at, FAIL_GRAPH, "the graph has over the limit of %d nodes; split it", MAX_NODES);
 }
 
-static void add_node(Reader *reader, const Statement *statement) {
-    Context *cx = reader->cx;
-    if (!statement->value || statement->value->kind == TERM_NONE)
-        return;
-    shorten_op_names(cx, statement->value);
-    const char *name =
-        statement->name ? statement->name : format(cx, "_line_%d", statement->at.line);
-    PUSH(cx, reader->graph->nodes,
-         (Node){name, statement->at, read_type(cx, statement->annotation),
-                mend_negative_base(cx, statement->value)});
+void add_node(Reader *reader, const char *name, Location at, Type type, Term *value) {
+    if (reader->graph->nodes.count == MAX_NODES)
+        refuse_length(reader->cx, at);
+    shorten_op_names(reader->cx, value);
+    PUSH(reader->cx, reader->graph->nodes, (Node){name, at, type, value});
 }
 
-static void add_parameter(Reader *reader, const Statement *declared) {
-    Context *cx = reader->cx;
-    Parameter parameter = {
-        .name = declared->name, .at = declared->at, .type = read_type(cx, declared->annotation)};
-    const Term *place = declared->value;
-    if (place && place->kind == TERM_CALL && !strcmp(place->text, "storage")) {
-        const Term *number = place->items.count == 2 ? place->items.items[0] : NULL;
-        if (!number || number->kind != TERM_INT || number->value.i < 1 ||
-            number->value.i > INT32_MAX)
-            reject(cx, place->at, "expected storage(NUMBER, OFFSET), with a number from 1");
-        parameter.storage = (int)number->value.i;
-        parameter.offset = place->items.items[1];
-    }
-    PUSH(cx, reader->graph->parameters, parameter);
-}
-
-static void read_forward(Reader *reader, Cursor *cursor) {
-    Context *cx = reader->cx;
-    Statement *head = next_statements(cx, cursor).items[0];
-    EACH (declared, head->parameters)
-        if (declared != head->parameters.items || strcmp((*declared)->name, "self") != 0)
-            add_parameter(reader, *declared);
-    while (!reader->graph->result) {
-        skip_empty_lines(cursor);
-        if (!*cursor->at)
-            reject(cx, head->at, "this function has no `return`; is the end of the graph cut off?");
-        StatementList statements = next_statements(cx, cursor);
-        EACH (it, statements) {
-            if ((*it)->kind == STATEMENT_DEF)
-                reject(cx, (*it)->at,
-                       "a new function starts before `forward` returns; add the `return`");
-            if ((*it)->kind != STATEMENT_RETURN) {
-                add_node(reader, *it);
-                continue;
-            }
-            reader->graph->result = (*it)->value;
-            shorten_op_names(cx, (*it)->value);
-        }
-    }
-}
-
-static Term *argument(const Term *call, int position, const char *keyword) {
-    for (int i = 0; i < call->items.count; i++) {
-        Term *item = call->items.items[i];
-        if (item->keyword ? !strcmp(item->keyword, keyword) : i == position)
-            return item->kind == TERM_NONE ? NULL : item;
-    }
-    return NULL;
-}
-
-// reader.tensor(buf0, shape, stride, dtype=..., storage_offset=...)
-static void load_tensor(Reader *reader, Parameter *parameter, const Term *call, Map *storages) {
-    Context *cx = reader->cx;
-    const Term *storage = argument(call, 0, "storage"), *shape = argument(call, 1, "shape");
-    const Term *stride = argument(call, 2, "stride"), *dtype = argument(call, -1, "dtype");
-    if (!storage || storage->kind != TERM_NAME || !shape || shape->kind != TERM_LIST ||
-        (stride && stride->kind != TERM_LIST))
-        reject(cx, call->at, "expected reader.tensor(STORAGE, (SIZES...), (STRIDES...))");
-    parameter->type =
-        (Type){.kind = TYPE_TENSOR, .dtype = DT_F32, .sizes = shape->items, .has_strides = stride};
-    if (stride)
-        parameter->type.strides = stride->items;
-    if (dtype && (dtype->kind != TERM_NAME || !starts_with(dtype->text, "torch.") ||
-                  !dtype_from_name(dtype->text + strlen("torch."), &parameter->type.dtype))) {
-        cx->at = dtype->at;
-        fail(cx, FAIL_UNSUPPORTED, "the dtype %s is not supported", term_text(cx, dtype));
-    }
-    parameter->offset = argument(call, -1, "storage_offset");
-    if (parameter->offset)
-        parameter->offset->keyword = NULL;
-    Parameter *first = names_get(storages, storage->text);
-    if (!first)
-        names_put(cx, storages, storage->text, parameter);
-    if (first || parameter->offset) {
-        first = first ? first : parameter;
-        first->storage = parameter->storage = (int)(first - reader->graph->parameters.items) + 1;
-    }
-}
-
-// reader.symint(4), or reader.symint(4, expr='s77')
-static void load_integer(Reader *reader, Parameter *parameter, const Term *call) {
-    Context *cx = reader->cx;
-    Term *value = argument(call, 0, "val"), *expr = argument(call, -1, "expr");
-    Term *number = term_new(cx, TERM_NAME, parameter->at, parameter->name);
-    if (expr && expr->kind == TERM_STRING)
-        number = parse_statements(cx, expr->text, strlen(expr->text), expr->at).items[0]->value;
-    else if (value && value->kind != TERM_INT)
-        number = value;
-    if (!number)
-        reject(cx, call->at, "expected a size expression in expr='...'");
-    parameter->type = (Type){.kind = TYPE_NUMBER, .number = number};
-    if (number->kind == TERM_NAME && value && value->kind == TERM_INT)
-        names_put(cx, &reader->stated, number->text, value);
-}
-
-static void read_load_args(Reader *reader, Cursor cursor) {
-    Context *cx = reader->cx;
-    Map storages = {0};
-    int position = 0;
-    for (skip_line(&cursor), skip_empty_lines(&cursor); *cursor.at == ' ' || *cursor.at == '\t';
-         skip_empty_lines(&cursor)) {
-        const Term *call = next_statements(cx, &cursor).items[0]->value;
-        bool is_tensor = call && call->kind == TERM_CALL && !strcmp(call->text, "reader.tensor");
-        if (!is_tensor &&
-            !(call && call->kind == TERM_CALL && !strcmp(call->text, "reader.symint")))
-            continue;
-        if (position == reader->graph->parameters.count)
-            reject(cx, call->at,
-                   "load_args makes more inputs than `forward` takes; remove this one");
-        Parameter *parameter = &reader->graph->parameters.items[position++];
-        if (is_tensor)
-            load_tensor(reader, parameter, call, &storages);
-        else
-            load_integer(reader, parameter, call);
-    }
-}
-
-// `s36 = 3`
-static bool states_a_size(const char *line) {
-    const char *at = line;
-    while (isalnum((unsigned char)*at) || *at == '_')
-        at++;
-    if (at == line || isdigit((unsigned char)*line) || *skip_blanks(at) != '=')
-        return false;
-    at = skip_blanks(skip_blanks(at) + 1);
-    at += *at == '-';
-    size_t digits = strspn(at, "0123456789");
-    return digits && strchr("#\n", *skip_blanks(at + digits));
-}
-
-static void collect_symbols(Reader *reader, const Term *term) {
+void collect_names(Context *cx, Map *names, const Term *term) {
+    if (term->kind == TERM_NAME)
+        names_put(cx, names, term->text, term);
+    const char *dot = term->kind == TERM_CALL ? strchr(term->text, '.') : NULL;
+    if (dot)
+        names_put(cx, names, arena_string(cx, term->text, (size_t)(dot - term->text)), term);
     EACH (item, term->items)
-        collect_symbols(reader, *item);
-    if (term->kind != TERM_NAME || graph_find_symbol(reader->graph, term->text) >= 0)
-        return;
-    const Term *stated = names_get(&reader->stated, term->text);
-    PUSH(reader->cx, reader->graph->symbols,
-         (GraphSymbol){term->text, term->at, stated, stated ? stated->value.i : 0});
+        collect_names(cx, names, *item);
 }
 
-static void finish_parameter(Reader *reader, const Parameter *parameter) {
-    Context *cx = reader->cx;
-    const Type *type = &parameter->type;
-    if (type->kind == TYPE_UNKNOWN)
-        reject(cx, parameter->at,
-               format(cx, "the input '%s' has no type; annotate it, as in `%s: \"f32[4, 8]\"`",
-                      parameter->name, parameter->name));
-    if (type->sizes.count > MAX_RANK)
-        reject(cx, parameter->at,
-               format(cx, "the input '%s' has over %d dimensions; flatten some", parameter->name,
-                      MAX_RANK));
-    if (type->has_strides && type->strides.count != type->sizes.count)
-        reject(cx, parameter->at,
-               format(cx, "the input '%s' has %d sizes but %d strides; give one for each",
-                      parameter->name, type->sizes.count, type->strides.count));
-    EACH (size, type->sizes)
-        collect_symbols(reader, *size);
-    EACH (stride, type->strides)
-        collect_symbols(reader, *stride);
-    if (type->number)
-        collect_symbols(reader, type->number);
-    if (parameter->offset)
-        collect_symbols(reader, parameter->offset);
+static Listing open_text(Context *cx, const char *name, const char *text, size_t length) {
+    cx->source = (Source){format(cx, "%s", name), decode_text(cx, name, text, length)};
+    return find_graphs(cx);
 }
 
-Graph *read_graph(Context *cx, const char *name, const char *text, size_t length) {
-    if (length > MAX_TEXT_BYTES)
-        fail(cx, FAIL_GRAPH, "%s is over %d MB, which is too large for a graph", name,
-             MAX_TEXT_BYTES >> 20);
-    if (memchr(text, '\0', length))
-        fail(cx, FAIL_GRAPH, "%s is a binary file; fxcc reads the text that PyTorch prints", name);
-    Reader reader = {.cx = cx, .graph = NEW(cx, Graph)};
-    cx->source = reader.graph->source =
-        (Source){format(cx, "%s", name), arena_string(cx, text, length)};
-    Cursor cursor = {cx->source.text, 1}, load_args = {0};
-    while (*cursor.at) {
-        const char *line = skip_blanks(cursor.at);
-        if (!reader.graph->result && starts_with(line, "def forward(")) {
-            read_forward(&reader, &cursor);
-        } else if (!reader.graph->result && states_a_size(cursor.at)) {
-            const Statement *stated = next_statements(cx, &cursor).items[0];
-            if (stated->name)
-                names_put(cx, &reader.stated, stated->name, stated->value);
-        } else {
-            load_args = starts_with(line, "def load_args(") ? cursor : load_args;
-            skip_line(&cursor);
-        }
+void list_graphs(Context *cx, Text *out, const char *name, const char *text, size_t length) {
+    Listing listing = open_text(cx, name, text, length);
+    int chosen = default_graph(listing);
+    for (int i = 0; i < listing.count; i++) {
+        const Listed *graph = &listing.items[i];
+        text_printf(cx, out, "%d\t%d\t%s\t%d\t%s\t%s\n", i + 1, graph->at.line,
+                    level_name(graph->level), graph->statements, i == chosen ? "default" : "-",
+                    graph->title);
     }
-    if (!reader.graph->result)
-        reject(cx, (Location){1, 1},
-               "found no `def forward(...)`; give fxcc a graph as PyTorch prints it");
-    if (load_args.at)
-        read_load_args(&reader, load_args);
-    EACH (parameter, reader.graph->parameters)
-        finish_parameter(&reader, parameter);
+}
+
+static int choose_graph(Context *cx, Listing listing, int number) {
+    if (number < 0 || number > listing.count)
+        fail(cx, FAIL_ARGUMENT, "there is no graph %d: %s holds %d; see `fxcc list`", number,
+             cx->source.name, listing.count);
+    int chosen = number ? number - 1 : default_graph(listing), roots = 0;
+    EACH (graph, listing)
+        roots += graph->level != LEVEL_SUBGRAPH;
+    const Listed *graph = &listing.items[chosen];
+    if (!number && roots > 1 && graph->level != LEVEL_TORCH)
+        note(cx,
+             "using graph %d of %d, the last %s (line %d%s%s); `fxcc list` shows them all, and "
+             "--graph N picks another",
+             chosen + 1, listing.count,
+             graph->level == LEVEL_FRAGMENT ? "fragment" : "at ATen level", graph->at.line,
+             *graph->title ? ": " : "", graph->title);
+    return chosen;
+}
+
+static bool is_neighbour(const Listed *graph, const Listed *other) {
+    return other->level != LEVEL_SUBGRAPH &&
+           (!graph->prefix.length || line_content(graph->prefix, other->start.at));
+}
+
+// What describes a graph lies between it and its neighbours from the same process.
+static void unwrap_graph(Reader *reader, Listing listing) {
+    const Listed *graph = reader->listed;
+    Cursor first = {reader->cx->source.text, 1};
+    const char *last = strchr(graph->start.at, '\0');
+    EACH (other, listing) {
+        if (other->end.at <= graph->start.at && is_neighbour(graph, other))
+            first = other->end;
+        if (other > graph && other->start.at >= graph->end.at && is_neighbour(graph, other))
+            last = MIN(last, other->start.at);
+    }
+    reader->before = unwrap(reader->cx, graph->prefix, first, graph->start.at);
+    reader->body = unwrap(reader->cx, graph->prefix, graph->start,
+                          graph->form == FORM_PERCENT ? graph->end.at : last);
+}
+
+static void check_extent(Context *cx, const Listed *graph) {
+    enum { MOST_LINES_FOR_A_NODE = 2 };
+    if (graph->level == LEVEL_TORCH)
+        refuse_torch_level(cx, graph->torch_call.line ? graph->torch_call : graph->at);
+    if (graph->statements > MOST_LINES_FOR_A_NODE * MAX_NODES)
+        refuse_length(cx, graph->at);
+    if (graph->punctuation > MAX_PUNCTUATION)
+        fail_at(cx, graph->at, FAIL_GRAPH,
+                "the graph has over the limit of %d operands and brackets; split it",
+                MAX_PUNCTUATION);
+}
+
+Graph *read_graph(Context *cx, const char *name, const char *text, size_t length,
+                  ReadOptions options) {
+    Listing listing = open_text(cx, name, text, length);
+    Reader reader = {.cx = cx,
+                     .graph = NEW(cx, Graph),
+                     .listed = &listing.items[choose_graph(cx, listing, options.number)]};
+    reader.graph->source = cx->source;
+    EACH (given, options.types)
+        if (!given->is_fallback || !names_get(&reader.given, given->name))
+            names_put(cx, &reader.given, format(cx, "%s", given->name), given);
+    check_extent(cx, reader.listed);
+    unwrap_graph(&reader, listing);
+    if (reader.listed->form == FORM_PYTHON) {
+        Cursor after = read_python(&reader);
+        refuse_impossible(&reader);
+        read_repro(&reader, after);
+        read_export_signature(&reader, after);
+    } else {
+        read_percent(&reader);
+        refuse_impossible(&reader);
+        resolve_percent(&reader);
+    }
+    shorten_op_names(cx, reader.graph->result);
+    read_constants(&reader);
+    EACH (given, options.types)
+        if (!given->is_fallback && graph_find_parameter(reader.graph, given->name) < 0)
+            fail_at(cx, reader.listed->at, FAIL_ARGUMENT,
+                    "a type is given for '%s', but the graph has no such input; check the name",
+                    given->name);
+    finish_types(&reader);
     graph_name_results(cx, reader.graph);
     cx->at = (Location){0};
     return reader.graph;

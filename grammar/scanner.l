@@ -12,7 +12,7 @@
 #define CX (yyget_extra(yyscanner)->cx)
 #define YY_FATAL_ERROR(message) fail(CX, FAIL_INTERNAL, "internal error in the scanner: %s", message)
 #define YY_USER_ACTION *yylloc = CX->at = yyextra->next; yyextra->next.column += (int)yyleng;
-#define WORD(token) return yylval->TOKEN_##token = arena_string(CX, yytext, (size_t)yyleng), TOKEN_##token
+#define WORD(token) return yylval->TOKEN_##token = name_copy(CX, yytext, (size_t)yyleng), TOKEN_##token
 #define LITERAL(kind, ...) return yylval->TOKEN_LITERAL = literal(CX, kind, (Scalar){__VA_ARGS__}), TOKEN_LITERAL
 
 // Flex defines this, which exits, even though YY_FATAL_ERROR replaces it.
@@ -59,9 +59,11 @@ EXPONENT [eE][-+]?{DIGITS}
 ("math."|"torch.")?inf LITERAL(TERM_FLOAT, .f = INFINITY);
 ("math."|"torch.")?nan LITERAL(TERM_FLOAT, .f = NAN);
 {WORD}("."{WORD})*     WORD(NAME);
+"."{WORD}              WORD(METHOD);
 
 {DIGITS}               LITERAL(TERM_INT, .i = integer(CX, yytext));
 ({DIGITS}"."[0-9]*|"."{DIGITS}){EXPONENT}?|{DIGITS}{EXPONENT} LITERAL(TERM_FLOAT, .f = float_from_text(yytext));
+({DIGITS}("."[0-9]*)?{EXPONENT}?)j fail(CX, FAIL_UNSUPPORTED, "complex numbers cannot be written as literals; pass this one as an input");
 
 \"([^"\\\n]|\\.)*\"|'([^'\\\n]|\\.)*' {
     yylval->TOKEN_LITERAL = string(CX, yytext, (size_t)yyleng);
@@ -74,7 +76,7 @@ EXPONENT [eE][-+]?{DIGITS}
 "<<"|">>"              WORD(SHIFT);
 [<>=!]"="|[<>]         WORD(COMPARISON);
 "//"|[/%@]             WORD(PRODUCT);
-[][(),:;=+*&|^~-]      return yytext[0];
+[][(){},:;=+*&|^~-]      return yytext[0];
 
 [!-~]                  fail(CX, FAIL_GRAPH, "syntax error: unexpected '%c'; a graph line is `name = op(arguments)`", yytext[0]);
 .                      fail(CX, FAIL_GRAPH, "syntax error: unexpected byte 0x%02X; save the graph as plain text", (unsigned char)yytext[0]);
@@ -99,6 +101,9 @@ void yyfree(void *pointer, yyscan_t yyscanner) {
 
 StatementList parse_statements(Context *cx, const char *text, size_t length, Location at) {
     Parse parse = {.cx = cx, .next = at};
+    cx->at = at;
+    if (length > MAX_LINE_BYTES)
+        fail(cx, FAIL_GRAPH, "this statement is over the limit of %d MB; is a bracket left open?", MAX_LINE_BYTES >> 20);
     yyscan_t scanner;
     yylex_init_extra(&parse, &scanner);
     yy_scan_bytes(text, (int)length, scanner);

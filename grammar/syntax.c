@@ -1,5 +1,21 @@
-// Constructors that the grammar's actions call.
+// Making terms, and looking into them.
 #include "grammar/syntax.h"
+
+#include <string.h>
+
+Term *parse_term(Context *cx, const char *text, size_t length, Location at) {
+    StatementList statements = parse_statements(cx, text, length, at);
+    if (statements.count != 1 || statements.items[0]->kind != STATEMENT_EXPRESSION)
+        fail_at(cx, at, FAIL_GRAPH, "syntax error: expected one expression here");
+    return statements.items[0]->value;
+}
+
+const char *name_copy(Context *cx, const char *start, size_t length) {
+    if (length > MAX_NAME_BYTES)
+        fail(cx, FAIL_GRAPH, "this name is over the limit of %d characters; shorten it",
+             MAX_NAME_BYTES);
+    return arena_string(cx, start, length);
+}
 
 Term *term_new(Context *cx, TermKind kind, Location at, const char *text) {
     Term *term = NEW(cx, Term);
@@ -22,6 +38,26 @@ Term *term_int(Context *cx, Location at, int64_t value) {
     Term *term = term_new(cx, TERM_INT, at, NULL);
     term->value.i = value;
     return term;
+}
+
+Term *term_of(Context *cx, TermKind kind, Location at, const char *text, Term *const *items) {
+    Term *term = term_new(cx, kind, at, text);
+    while (*items)
+        term_add(cx, term, *items++);
+    return term;
+}
+
+bool term_calls(const Term *term, const char *name) {
+    return term && term->kind == TERM_CALL && !strcmp(term->text, name);
+}
+
+Term *term_argument(const Term *call, int position, const char *keyword) {
+    for (int i = 0; i < call->items.count; i++) {
+        Term *item = call->items.items[i];
+        if (item->keyword ? !strcmp(item->keyword, keyword) : i == position)
+            return item->kind == TERM_NONE ? NULL : item;
+    }
+    return NULL;
 }
 
 Term *term_operator(Context *cx, Location at, const char *text, Term *a, Term *b) {

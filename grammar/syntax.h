@@ -1,12 +1,12 @@
 // The small part of Python that graph text is written in, parsed one logical line at a time.
 #pragma once
 
+#include "grammar/limits.h"
 #include "ir/graph.h"
-
-enum { MAX_NESTING = 100 };
 
 typedef enum {
     STATEMENT_ASSIGN,
+    STATEMENT_UNPACK, // the names are its `parameters`
     STATEMENT_EXPRESSION,
     STATEMENT_RETURN,
     STATEMENT_DEF
@@ -29,13 +29,24 @@ typedef struct {
     Context *cx;
     Location next;
     StatementList statements;
+    const Term *chained; // the last value that several names were assigned
 } Parse;
 
 // Parses `length` bytes that start at `at`. Line breaks inside them are white space.
 StatementList parse_statements(Context *cx, const char *text, size_t length, Location at);
 
+// The one expression that `text` holds.
+Term *parse_term(Context *cx, const char *text, size_t length, Location at);
+
+const char *name_copy(Context *cx, const char *start, size_t length);
 Term *term_new(Context *cx, TermKind kind, Location at, const char *text);
 Term *term_add(Context *cx, Term *term, Term *item);
 Term *term_int(Context *cx, Location at, int64_t value);
+// `items` ends with NULL.
+Term *term_of(Context *cx, TermKind kind, Location at, const char *text, Term *const *items);
+#define TERM(cx, kind, at, text, ...) term_of(cx, kind, at, text, (Term *[]){__VA_ARGS__, NULL})
+bool term_calls(const Term *term, const char *name);
+// The argument at `position` or named `keyword`; NULL where it is absent or None.
+Term *term_argument(const Term *call, int position, const char *keyword);
 // `b` is NULL for a prefix operator. A minus before a literal becomes part of it.
 Term *term_operator(Context *cx, Location at, const char *text, Term *a, Term *b);

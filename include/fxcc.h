@@ -23,6 +23,7 @@ extern "C" {
 #define FXCC_INIT(type)                                                                            \
     { sizeof(type) }
 #define FXCC_MAX_RANK 16
+#define FXCC_MAX_TEXT_BYTES (256 << 20)
 
 // Such as "0.1.0".
 FXCC_API const char *fxcc_version(void);
@@ -143,6 +144,13 @@ typedef struct {
 
 typedef struct fxcc_program fxcc_program;
 
+// Types an input, as in "bf16[s0, 768]" or "Sym(s0)". Naming a constant of the graph, or a name
+// that a fragment leaves undefined, makes that an input too, after those that the text declares.
+typedef struct {
+    const char *name, *type;
+    int is_fallback; // it yields to a type that the text states, and may name nothing
+} fxcc_input_type;
+
 typedef struct {
     size_t struct_size;
     const char *name;     // of the text, for diagnostics
@@ -152,7 +160,17 @@ typedef struct {
     int tunes;
     const char *const *kept; // names of nodes whose values follow the graph's own outputs
     int kept_count;
+    const fxcc_input_type *types;
+    int type_count;
+    int graph; // which of the text's graphs, from 1; the default is the last at ATen level
 } fxcc_program_options;
+
+// The graphs in a text such as a log. Each line is one graph: its number, its first line, its level
+// (aten, fragment, torch or subgraph), its statements, "default" or "-", and its title, between
+// tabs. Later releases may add columns.
+FXCC_API fxcc_status fxcc_list_graphs(const char *text, size_t length,
+                                      const fxcc_program_options *options, fxcc_bytes *list,
+                                      fxcc_error **error);
 
 // Reads a graph, whose kernels are compiled when sizes are known, or a bundle. Copies what it needs
 // of its arguments.

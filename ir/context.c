@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BLOCK_BYTES = 64 * 1024, EXCERPT_WIDTH = 160 };
+enum { BLOCK_BYTES = 64 * 1024, EXCERPT_WIDTH = 160, MOST_DIAGNOSTIC_BYTES = 32 * 1024 };
 
 typedef struct ArenaBlock {
     struct ArenaBlock *previous;
@@ -160,6 +160,8 @@ static void add_excerpt(Context *cx, Text *out) {
 
 static void diagnose(Context *cx, Text *out, const char *severity, const char *pattern,
                      va_list args) {
+    if (out->length > MOST_DIAGNOSTIC_BYTES)
+        return;
     if (cx->at.line)
         text_printf(cx, out, "%s:%d:%d: ", cx->source.name, cx->at.line, cx->at.column);
     text_printf(cx, out, "%s: ", severity);
@@ -167,6 +169,8 @@ static void diagnose(Context *cx, Text *out, const char *severity, const char *p
     text_append(cx, out, "\n", 1);
     if (cx->at.line)
         add_excerpt(cx, out);
+    if (out->length > MOST_DIAGNOSTIC_BYTES)
+        text_printf(cx, out, "note: any further %ss are left out\n", severity);
 }
 
 void report(Context *cx, Failure failure, const char *pattern, ...) {
@@ -181,6 +185,13 @@ void warn(Context *cx, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
     diagnose(cx, &cx->warnings, "warning", pattern, args);
+    va_end(args);
+}
+
+void note(Context *cx, const char *pattern, ...) {
+    va_list args;
+    va_start(args, pattern);
+    diagnose(cx, &cx->warnings, "note", pattern, args);
     va_end(args);
 }
 

@@ -106,8 +106,11 @@ const char *text_string(const Text *text);
 // Records an error at cx->at and goes on, so that one run can list several.
 void report(Context *cx, Failure failure, const char *pattern, ...) PRINTF_LIKE(3);
 void warn(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
+// Tells, among the warnings, of a choice that was made for the user.
+void note(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
 // Records an error at cx->at and leaves for the nearest context_try.
 _Noreturn void fail(Context *cx, Failure failure, const char *pattern, ...) PRINTF_LIKE(3);
+#define fail_at(cx, location, ...) ((cx)->at = (location), fail(cx, __VA_ARGS__))
 // Leaves for the nearest context_try with the errors recorded so far.
 _Noreturn void escape(Context *cx);
 

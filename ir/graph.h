@@ -62,6 +62,7 @@ typedef struct {
     Location at; // its first use
     bool is_stated;
     int64_t stated;
+    bool is_loose; // an integer parameter that the text gives a value but does not tie to the sizes
 } GraphSymbol;
 
 typedef struct {

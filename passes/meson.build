@@ -24,6 +24,8 @@ library_sources += files(
   'lower/indirect.c',
   'lower/library.c',
   'lower/matmul.c',
+  'lower/infer.c',
+  'lower/numbers.c',
   'lower/pointwise.c',
   'lower/random.c',
   'lower/recipe.c',

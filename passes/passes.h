@@ -8,6 +8,9 @@
 // that keep the inputs' indices in 32 bits. One variant serves those ranges. `signature` is a plan
 // of any context that lower_inputs has filled.
 void declare_symbols(Context *cx, const Plan *signature, const int64_t *values);
+// Gives a value to each symbol that the text leaves without one, where its uses allow only one of
+// the integers that the graph is passed.
+void infer_symbols(Context *cx, Graph *graph);
 // Fills plan->inputs alone, for callers that need the inputs' sizes as expressions.
 void lower_inputs(Context *cx, Plan *plan);
 

@@ -1,6 +1,7 @@
 // Reading a program, and compiling its variants as they are first needed.
 #include "runtime/program.h"
 
+#include "grammar/limits.h"
 #include "grammar/read.h"
 #include "ir/index.h"
 #include "runtime/bundle/bundle.h"
@@ -9,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+_Static_assert(FXCC_MAX_TEXT_BYTES == MAX_TEXT_BYTES, "the header states the reader's limit");
+
 typedef struct {
     fxcc_program **result;
     const char *text;
@@ -16,6 +19,17 @@ typedef struct {
     const fxcc_program_options *options;
     fxcc_program *program;
 } Creation;
+
+static ReadOptions reading_options(Context *cx, const fxcc_program_options *options) {
+    ReadOptions reading = {options->graph};
+    for (int i = 0; options->types && i < options->type_count; i++) {
+        const fxcc_input_type *given = &options->types[i];
+        require_argument(cx, given->name, "the name of an input");
+        require_argument(cx, given->type, "the type of an input");
+        PUSH(cx, reading.types, (GivenType){given->name, given->type, given->is_fallback});
+    }
+    return reading;
+}
 
 static void read_program(Context *cx, void *data) {
     enum { TYPICAL_SIZE = 1024 };
@@ -32,7 +46,9 @@ static void read_program(Context *cx, void *data) {
         open_bundle(cx, program, name, creation->text, creation->length);
         return;
     }
-    Graph *graph = read_graph(cx, name, creation->text, creation->length);
+    Graph *graph =
+        read_graph(cx, name, creation->text, creation->length, reading_options(cx, &options));
+    infer_symbols(cx, graph);
     for (int i = 0; i < options.kept_count; i++) {
         require_argument(cx, options.kept ? options.kept[i] : NULL, "the name of a kept node");
         graph_keep(cx, graph, options.kept[i]);
@@ -68,8 +84,12 @@ static void create_program(Context *cx, void *data) {
     require_argument(cx, creation->result, "the place for the program");
     require_argument(cx, creation->text, "the graph's text");
     fxcc_program *program = creation->program = empty_program(cx);
-    if (!context_try(&program->cx, read_program, creation))
-        pass_on_failure(cx, &program->cx);
+    if (context_try(&program->cx, read_program, creation))
+        return;
+    // They say which graph of several the errors are about.
+    if (program->cx.errors.length)
+        text_printf(cx, &cx->errors, "%s", text_string(&program->cx.warnings));
+    pass_on_failure(cx, &program->cx);
 }
 
 fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t length,
@@ -81,6 +101,29 @@ fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t
     if (program)
         *program = status == FXCC_OK ? creation.program : NULL;
     return status;
+}
+
+typedef struct {
+    const char *text;
+    size_t length;
+    const fxcc_program_options *options;
+    fxcc_bytes *list;
+} Survey;
+
+static void survey_text(Context *cx, void *data) {
+    Survey *survey = data;
+    require_argument(cx, survey->text, "the text");
+    require_argument(cx, survey->list, "the place for the list");
+    fxcc_program_options options;
+    read_options(cx, &options, sizeof options, survey->options);
+    Text list = {0};
+    list_graphs(cx, &list, options.name ? options.name : "<graph>", survey->text, survey->length);
+    *survey->list = heap_bytes(cx, list.data, list.length);
+}
+
+fxcc_status fxcc_list_graphs(const char *text, size_t length, const fxcc_program_options *options,
+                             fxcc_bytes *list, fxcc_error **error) {
+    return api_call(survey_text, &(Survey){text, length, options, list}, error);
 }
 
 void fxcc_program_destroy(fxcc_program *program) {

@@ -110,6 +110,13 @@ const char *value_text(Context *cx, Value value);
 
 // The value of a term of the graph: names, literals, arithmetic on numbers, and calls.
 Value evaluate_term(Lowering *lowering, const Term *term);
+// Python's arithmetic on numbers.
+Expr *apply_to_numbers(Context *cx, Op op, Expr *a, Expr *b);
+// Functions such as Max and math.ceil. NULL unless `name` is one and the arguments fit it.
+Expr *apply_number_function(Context *cx, const char *name, ValueList args);
+bool is_number_function(const char *name);
+// Returns `number`, or fails if it is too large an expression for a size.
+Expr *require_small(Context *cx, Expr *number);
 // Fails with a list of every op in the graph that has no row.
 void require_known_ops(Lowering *lowering);
 // Lowers a row whose formula is a recipe: `name = expression;` steps and then the result, written

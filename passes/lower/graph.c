@@ -11,6 +11,13 @@ static void define(Lowering *lowering, const char *name, Value value) {
 
 static Expr *integer_of(Lowering *lowering, const Term *term) {
     Value value = evaluate_term(lowering, term);
+    if (value.number && is_float(value.number->dtype) && value.number->has & HAS_SYMBOL) {
+        // SymPy prints an exact quotient as s0/2.
+        Context *cx = lowering->cx;
+        Expr *whole = expr_cast(cx, DT_INDEX, value.number);
+        if (decide(cx, expr_binary(cx, OP_EQ, expr_cast(cx, DT_F64, whole), value.number)))
+            return whole;
+    }
     if (!value.number || value.number->dtype != DT_INDEX)
         fail(lowering->cx, FAIL_GRAPH, "a size or stride must be an integer, but this is %s",
              value_text(lowering->cx, value));
@@ -106,7 +113,7 @@ static bool is_checkable(Lowering *lowering, TermList terms) {
     EACH (term, terms) {
         bool unknown = (*term)->kind == TERM_NAME
                            ? graph_find_symbol(lowering->plan->graph, (*term)->text) < 0
-                           : (*term)->kind == TERM_CALL && !op_is_known(lowering, (*term)->text);
+                           : (*term)->kind == TERM_CALL && !is_number_function((*term)->text);
         if (unknown || !is_checkable(lowering, (*term)->items))
             return false;
     }

@@ -1,11 +1,22 @@
-// Gives the terms of a graph their values: literals, names, Python's arithmetic on numbers, calls.
+// Gives the terms of a graph their values: literals, names, operators and calls.
 #include "passes/lower/call.h"
 
 #include <math.h>
 #include <string.h>
 
-#define UNKNOWN_OP                                                                                 \
-    "the op '%s' is not supported%s; decompose it in PyTorch, or split the graph there"
+static const char *unknown_op_text(Context *cx, const char *name, const char *also) {
+    bool is_custom = strchr(name, '.') && strncmp(name, "prims.", strlen("prims.")) != 0 &&
+                     strncmp(name, "torch.", strlen("torch.")) != 0 &&
+                     strncmp(name, "math.", strlen("math.")) != 0;
+    return is_custom ? format(cx,
+                              "'%s' is a custom op%s, whose code fxcc cannot see; write it with "
+                              "ATen ops, or split the graph there",
+                              name, also)
+                     : format(cx,
+                              "the op '%s' is not supported%s; decompose it in PyTorch, or split "
+                              "the graph there",
+                              name, also);
+}
 
 Value list_value(Context *cx, const Value *items, int count) {
     return (Value){.kind = VALUE_LIST,
@@ -56,35 +67,6 @@ static Value name_value(Lowering *lowering, const Term *term) {
     return dtype_from_name(word, &value.dtype) ? value : (Value){.kind = VALUE_WORD, .word = word};
 }
 
-static Expr *integer_power(Context *cx, Expr *base, Expr *exponent) {
-    enum { LARGEST = 64 };
-    int64_t count = decide_value(cx, exponent);
-    if (count < 0 || count > LARGEST)
-        return expr_binary(cx, OP_POW, expr_cast(cx, DT_F64, base),
-                           expr_real(cx, DT_F64, (double)count));
-    Expr *power = index_const(cx, 1);
-    while (count--)
-        power = index_mul(cx, power, base);
-    return power;
-}
-
-static Expr *apply_to_numbers(Context *cx, Op op, Expr *a, Expr *b) {
-    bool logical = a->dtype == DT_BOOL && b->dtype == DT_BOOL && (op == OP_AND || op == OP_OR);
-    DType dtype = logical                                                    ? DT_BOOL
-                  : op == OP_DIV || is_float(a->dtype) || is_float(b->dtype) ? DT_F64
-                                                                             : DT_INDEX;
-    a = expr_cast(cx, dtype, a);
-    b = expr_cast(cx, dtype, b);
-    bool divides = op == OP_DIV || op == OP_FLOOR_DIV || op == OP_REMAINDER;
-    if (divides && decide(cx, expr_binary(cx, OP_EQ, b, expr_int(cx, dtype, 0))))
-        fail(cx, FAIL_GRAPH, "a number is divided by zero here");
-    if (dtype != DT_INDEX)
-        return expr_binary(cx, op, a, b);
-    if (divides && decide_less(cx, index_const(cx, 0), b))
-        return op == OP_FLOOR_DIV ? index_div(cx, a, b) : index_mod(cx, a, b);
-    return op == OP_POW ? integer_power(cx, a, b) : expr_binary(cx, op, a, b);
-}
-
 static Value operator_value(Lowering *lowering, const Term *term, ValueList operands) {
     static const struct {
         const char *text, *name;
@@ -106,12 +88,18 @@ static Value operator_value(Lowering *lowering, const Term *term, ValueList oper
         {">=", "ge", OP_LE, true},
         {"&", "bitwise_and", OP_AND, false},
         {"|", "bitwise_or", OP_OR, false},
+        {"^", "bitwise_xor", OP_XOR, false},
     };
     Context *cx = lowering->cx;
     Value a = operands.items[0], b = operands.items[operands.count - 1];
     if (operands.count == 1 && !strcmp(term->text, "-"))
         return a.number ? number_value(apply_to_numbers(cx, OP_MUL, a.number, index_const(cx, -1)))
                         : CALL(lowering, "neg", a);
+    if (a.number && b.number && (!strcmp(term->text, "<<") || !strcmp(term->text, ">>"))) {
+        Expr *power = apply_to_numbers(cx, OP_POW, index_const(cx, 2), b.number);
+        return number_value(
+            apply_to_numbers(cx, *term->text == '<' ? OP_MUL : OP_FLOOR_DIV, a.number, power));
+    }
     for (int i = 0; i < COUNT_OF(operators) && operands.count == 2; i++) {
         if (strcmp(operators[i].text, term->text) != 0)
             continue;
@@ -154,8 +142,14 @@ static Value call_value(Lowering *lowering, const Term *term, ValueList args) {
         args = all;
         name = dot + 1;
     }
+    Expr *number = apply_number_function(cx, name, args);
+    if (number)
+        return number_value(number);
+    if (!op_is_known(lowering, name) && is_number_function(name))
+        fail(cx, FAIL_GRAPH, "these arguments do not fit '%s', which is a function of numbers",
+             name);
     if (!op_is_known(lowering, name))
-        fail(cx, FAIL_UNSUPPORTED, UNKNOWN_OP, name, "");
+        fail(cx, FAIL_UNSUPPORTED, "%s", unknown_op_text(cx, name, ""));
     return call_op(lowering, name, args);
 }
 
@@ -189,7 +183,7 @@ static void survey_term(Lowering *lowering, Survey *survey, const Term *term) {
     UnknownOp *op = names_get(&survey->by_name, name);
     if (op) {
         PUSH(cx, op->later_lines, term->at.line);
-    } else if (!op_is_known(lowering, name)) {
+    } else if (!op_is_known(lowering, name) && !is_number_function(name)) {
         op = arena_copy(cx, &(UnknownOp){name, term->at}, 1, sizeof *op);
         names_put(cx, &survey->by_name, name, op);
         PUSH(cx, survey->ops, op);
@@ -223,7 +217,7 @@ void require_known_ops(Lowering *lowering) {
                             ? format(cx, " and %d more", lines.count - MOST_LINES)
                             : "");
         cx->at = (*op)->at;
-        report(cx, FAIL_UNSUPPORTED, UNKNOWN_OP, (*op)->name, text_string(&also));
+        report(cx, FAIL_UNSUPPORTED, "%s", unknown_op_text(cx, (*op)->name, text_string(&also)));
     }
     if (survey.ops.count)
         escape(cx);
@@ -255,81 +249,9 @@ static Value evaluate_bare(Lowering *lowering, const Term *term) {
 
 Value evaluate_term(Lowering *lowering, const Term *term) {
     Value value = evaluate_bare(lowering, term);
+    if (value.number)
+        require_small(lowering->cx, value.number);
     value.keyword = term->keyword;
     value.at = term->at;
     return value;
 }
-
-enum { ASK_SIZE, ASK_STRIDE, ASK_ELEMENTS, ASK_OFFSET };
-
-static Value lower_question(Call *call) {
-    Tensor *self = tensor_arg(call, "self");
-    if (call->row->datum == ASK_ELEMENTS || call->row->datum == ASK_OFFSET)
-        return number_value(call->row->datum == ASK_OFFSET ? self->offset
-                                                           : tensor_elements(call->cx, self));
-    Expr **answers = call->row->datum == ASK_SIZE ? self->size : self->stride;
-    if (!has_arg(call, "dim"))
-        return ints_value(call->cx, answers, self->rank);
-    if (self->rank == 0)
-        fail(call->cx, FAIL_GRAPH, "a 0-d tensor has no dimension to ask about");
-    return number_value(answers[dim_arg(call, "dim", self->rank)]);
-}
-
-static Value lower_extreme(Call *call) {
-    return number_value(
-        apply_to_numbers(call->cx, call->row->datum, number_arg(call, "a"), number_arg(call, "b")));
-}
-
-// The datum is the rounding op, or OP_CAST for a conversion to float.
-static Value lower_rounding(Call *call) {
-    Context *cx = call->cx;
-    Expr *a = number_arg(call, "a");
-    if (call->row->datum == OP_CAST)
-        return number_value(expr_cast(cx, DT_F64, a));
-    return number_value(
-        expr_cast(cx, DT_INDEX, is_float(a->dtype) ? expr_unary(cx, call->row->datum, a) : a));
-}
-
-static Value lower_assert(Call *call) {
-    if (!decide(call->cx, expr_cast(call->cx, DT_BOOL, number_arg(call, "self"))))
-        fail(call->cx, FAIL_GRAPH, "this assertion fails at these sizes: %s",
-             arg(call, "assert_msg").word);
-    return (Value){0};
-}
-
-static Value lower_assert_metadata(Call *call) {
-    Context *cx = call->cx;
-    Tensor *found = tensor_arg(call, "a"), *stated = tensor_copy_view(cx, found);
-    stated->dtype = dtype_arg(call, "dtype", found->dtype);
-    if (has_arg(call, "size"))
-        stated->rank = ints_arg(call, "size", stated->size);
-    if (stated->dtype != found->dtype || !same_sizes(cx, stated, found))
-        fail(cx, FAIL_GRAPH, "this asserts %s, but the tensor is %s", tensor_text(cx, stated),
-             tensor_text(cx, found));
-    return (Value){0};
-}
-
-// clang-format off
-const OpRow number_ops[] = {
-    {"size",               "Tensor self, int? dim=None", lower_question, ASK_SIZE},
-    {"sym_size",           "Tensor self, int? dim=None", lower_question, ASK_SIZE},
-    {"stride",             "Tensor self, int? dim=None", lower_question, ASK_STRIDE},
-    {"sym_stride",         "Tensor self, int? dim=None", lower_question, ASK_STRIDE},
-    {"numel",              "Tensor self",                lower_question, ASK_ELEMENTS},
-    {"sym_numel",          "Tensor self",                lower_question, ASK_ELEMENTS},
-    {"sym_storage_offset", "Tensor self",                lower_question, ASK_OFFSET},
-    {"torch.sym_max",      "Scalar a, Scalar b",         lower_extreme,  OP_MAX},
-    {"torch.sym_min",      "Scalar a, Scalar b",         lower_extreme,  OP_MIN},
-    {"Max",                "Scalar a, Scalar b",         lower_extreme,  OP_MAX},
-    {"Min",                "Scalar a, Scalar b",         lower_extreme,  OP_MIN},
-    {"Mod",                "Scalar a, Scalar b",         lower_extreme,  OP_REMAINDER},
-    {"torch.sym_float",    "Scalar a",                   lower_rounding, OP_CAST},
-    {"math.trunc",         "Scalar a",                   lower_rounding, OP_TRUNC},
-    {"math.floor",         "Scalar a",                   lower_rounding, OP_FLOOR},
-    {"math.ceil",          "Scalar a",                   lower_rounding, OP_CEIL},
-    {"torch.sym_int",      "Scalar a",                   lower_rounding, OP_TRUNC},
-    {"_assert_scalar",     "Scalar self, word assert_msg", lower_assert},
-    {"_assert_tensor_metadata", "Tensor a, ints? size=None, ints? stride=None, dtype? dtype=None", lower_assert_metadata},
-    {0},
-};
-// clang-format on

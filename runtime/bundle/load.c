@@ -26,7 +26,8 @@ const Graph *bundled_graph(Context *cx, const Bundle *bundle) {
     const Graph *stored = bundle->signature.graph;
     const char *name = format(cx, "<the short form of %s>", stored->source.name);
     Graph *graph = arena_copy(
-        cx, read_graph(cx, name, bundle->graph_text, strlen(bundle->graph_text)), 1, sizeof *graph);
+        cx, read_graph(cx, name, bundle->graph_text, strlen(bundle->graph_text), (ReadOptions){0}),
+        1, sizeof *graph);
     INVARIANT(cx, graph->parameters.count == stored->parameters.count);
     graph->symbols = stored->symbols;
     return graph;

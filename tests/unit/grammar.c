@@ -24,7 +24,7 @@ static const char repro[] = "s3 = 12\n"
                             "dtype=torch.int32)  # b\n";
 
 static Graph *parse(Context *cx, const char *text) {
-    return read_graph(cx, "test.fx", text, strlen(text));
+    return read_graph(cx, "test.fx", text, strlen(text), (ReadOptions){0});
 }
 
 static const char *printed(Context *cx, const char *text) {

@@ -1,0 +1,275 @@
+// A graph starts at `def forward(` or at a `%name : ...` line, wherever in the line that is, and
+// runs to its `return`. The calls on the way tell its level.
+#include "grammar/find.h"
+
+#include "ir/map.h"
+
+enum { LONGEST_PREFIX = 500, LONGEST_TITLE = 80, MOST_PROCESSES = 64 };
+
+typedef struct {
+    Context *cx;
+    Listing listing;
+    Listed unprinted; // the first function that looks written by hand
+    const char *title, *class_name;
+    const char *previous; // the last line with any text
+    Map attributes;       // that the last graph and its subgraphs read from `self`
+    int64_t budget;       // bytes that may still be scanned
+} Finder;
+
+// What a function's lines have shown.
+typedef struct {
+    bool has_aten, has_frees, has_placeholder;
+} Evidence;
+
+const char *level_name(Level level) {
+    static const char *const names[] = {"subgraph", "torch", "fragment", "aten"};
+    return names[level];
+}
+
+static bool is_one_of(const char *name, size_t length, const char *const *words, int count) {
+    while (count-- > 0)
+        if (strlen(words[count]) == length && !strncmp(words[count], name, length))
+            return true;
+    return false;
+}
+
+bool is_torch_level(const char *name, size_t length) {
+    static const char *const spaces[] = {
+        "torch.ops.",       "aten.",       "prims.",     "math.",        "torch.sym_",
+        "torch._sym_",      "operator.",   "self.",      "fx_pytree.",   "pytree.",
+        "torch._inductor.", "executorch.", "_operator.", "torch.device", "torch.fx.experimental.",
+        "args_list."};
+    static const char *const questions[] = {"size", "stride", "numel"};
+    for (int i = 0; i < COUNT_OF(spaces); i++)
+        if (starts_with(name, spaces[i]))
+            return false;
+    const char *dot = memchr(name, '.', length);
+    return dot &&
+           !is_one_of(dot + 1, length - (size_t)(dot + 1 - name), questions, COUNT_OF(questions));
+}
+
+static const char *title_copy(Context *cx, const char *start, const char *end) {
+    char *title = arena_string(cx, start, (size_t)MIN(end - start, LONGEST_TITLE));
+    for (char *c = title; *c; c++)
+        if (*c < ' ' || *c > '~')
+            *c = '?';
+    return title;
+}
+
+// "===== Forward graph 0 =====", the kind of a TORCH_TRACE record, or the name of a class.
+static void notice_names(Finder *finder, const char *line) {
+    static const char artifact[] = "{\"artifact\": {\"name\": \"";
+    const char *start, *end;
+    if ((start = find_in_line(line, "===== ")) && (end = find_in_line(start + 6, " ====="))) {
+        finder->title = title_copy(finder->cx, start + 6, end);
+    } else if (find_in_line(line, "\"has_payload\"") && (start = find_in_line(line, "{\""))) {
+        start += starts_with(start, artifact) ? strlen(artifact) : 2;
+        finder->title = title_copy(finder->cx, start, start + strcspn(start, "\"\n"));
+    } else if ((start = find_in_line(line, "class ")) &&
+               (end = find_in_line(start + 6, "(torch.nn.Module)"))) {
+        finder->class_name = title_copy(finder->cx, start + 6, end);
+    }
+}
+
+// The name of the function that a line calls, or NULL.
+static const char *callee_in(const char *content, Form form) {
+    const char *mark =
+        find_in_line(content, form == FORM_PERCENT ? "call_function[target=" : " = ");
+    if (form == FORM_PERCENT)
+        return mark ? mark + strlen("call_function[target=") : NULL;
+    mark = mark ? mark + strlen(" = ") : content;
+    return mark[name_length(mark, true)] == '(' ? mark : NULL;
+}
+
+static void notice_attribute(Finder *finder, const char *content) {
+    const char *name = find_in_line(content, "self.");
+    size_t length = name ? name_length(name += strlen("self."), false) : 0;
+    if (length && length <= LONGEST_TITLE)
+        names_put(finder->cx, &finder->attributes, arena_string(finder->cx, name, length), name);
+}
+
+static void notice_statement(Finder *finder, Listed *graph, Evidence *seen, Cursor cursor,
+                             const char *content) {
+    graph->statements++;
+    for (const char *at = content; *at && *at != '\n'; at++)
+        graph->punctuation +=
+            *at < '0' ? *at > ' ' && *at != '.' : strchr(";<>@[^{|~", *at) != NULL;
+    seen->has_aten |= find_in_line(content, "ops.aten.") || find_in_line(content, "ops.prims.");
+    seen->has_frees |= find_in_line(content, ";  ") && find_in_line(content, " = None");
+    seen->has_placeholder |= find_in_line(content, "= placeholder[") != NULL;
+    notice_attribute(finder, content);
+    const char *callee = callee_in(content, graph->form);
+    if (!graph->torch_call.line && callee && is_torch_level(callee, name_length(callee, true)))
+        graph->torch_call = location_in(cursor, callee);
+}
+
+static bool is_percent_line(const char *at) {
+    size_t length = *at == '%' ? name_length(at + 1, false) : 0;
+    return length && *skip_blanks(at + 1 + length) == ':' && find_in_line(at, "[target=");
+}
+
+static Evidence scan_graph(Finder *finder, Listed *graph) {
+    Evidence seen = {0};
+    Cursor cursor = graph->start;
+    for (; *cursor.at && !graph->is_complete; skip_line(&cursor)) {
+        finder->budget -= line_end(cursor.at) - cursor.at + 1;
+        const char *content = line_content(graph->prefix, cursor.at);
+        if (!content || strchr("#\n", *content))
+            continue;
+        graph->is_complete = starts_with_word(content, "return");
+        bool is_outside = graph->form == FORM_PERCENT ? *content != '%'
+                                                      : cursor.at != graph->start.at &&
+                                                            find_in_line(content, "def forward");
+        if (is_outside && !graph->is_complete)
+            break;
+        notice_statement(finder, graph, &seen, cursor, content);
+    }
+    graph->end = cursor;
+    if (finder->budget < 0)
+        fail_at(finder->cx, graph->at, FAIL_GRAPH,
+                "too many graphs are interleaved here; keep the lines of one process");
+    return seen;
+}
+
+// Dynamo names an input for its source: L_x_, l_self_weight_.
+static bool has_dynamo_input(const char *head) {
+    for (const char *at = head; *at && *at != '\n'; at++) {
+        if (!strchr("( %=", *at) || (at[1] != 'L' && at[1] != 'l') || at[2] != '_')
+            continue;
+        size_t length = name_length(at + 1, false);
+        if (length > 3 && at[length] == '_')
+            return true;
+    }
+    return false;
+}
+
+static bool is_subgraph(const Finder *finder, const Listed *graph) {
+    if (graph->form != FORM_PYTHON || !finder->class_name || !finder->listing.count)
+        return false;
+    if (names_get(&finder->attributes, finder->class_name))
+        return true;
+    const Listed *last = &finder->listing.items[finder->listing.count - 1];
+    static const char *const roots[] = {"GraphModule", "Repro", "<lambda>"};
+    enum { NEAR_LINES = 4 };
+    return graph->at.column > last->at.column && graph->start.line < last->end.line + NEAR_LINES &&
+           !is_one_of(finder->class_name, strlen(finder->class_name), roots, COUNT_OF(roots));
+}
+
+static void add_graph(Finder *finder, Form form, Cursor cursor, const char *head) {
+    Context *cx = finder->cx;
+    Listed graph = {.form = form,
+                    .prefix = prefix_before(cursor, head),
+                    .start = cursor,
+                    .at = location_in(cursor, head)};
+    graph.is_commented = graph.prefix.length && graph.prefix.start[graph.prefix.length - 1] == '#';
+    bool is_nested = is_subgraph(finder, &graph);
+    if (!is_nested)
+        finder->attributes = (Map){0};
+    Evidence seen = scan_graph(finder, &graph);
+    bool is_from_dynamo = !seen.has_aten && has_dynamo_input(head);
+    bool is_fragment = form == FORM_PERCENT && !seen.has_placeholder &&
+                       !find_in_line(finder->previous, "graph():");
+    graph.level = is_nested                                 ? LEVEL_SUBGRAPH
+                  : is_fragment                             ? LEVEL_FRAGMENT
+                  : graph.torch_call.line || is_from_dynamo ? LEVEL_TORCH
+                                                            : LEVEL_ATEN;
+    const char *title = is_nested || !finder->title ? finder->class_name : finder->title;
+    graph.title = title && form == FORM_PYTHON ? title : "";
+    finder->title = finder->class_name = NULL;
+    bool is_typed = find_in_line(head, ": \"") && graph.is_complete;
+    if (form == FORM_PERCENT || seen.has_aten || seen.has_frees || is_typed)
+        PUSH(cx, finder->listing, graph);
+    else if (!finder->unprinted.start.at)
+        finder->unprinted = graph;
+    if (finder->listing.count > MAX_GRAPHS)
+        fail_at(cx, graph.at, FAIL_GRAPH,
+                "the text holds over the limit of %d graphs; cut one out of it", MAX_GRAPHS);
+}
+
+static const char *python_head(const char *line) {
+    const char *head = find_in_line(line, "def forward");
+    if (!head || *skip_blanks(head + strlen("def forward")) != '(' ||
+        memmem(line, (size_t)(head - line), "code: ", strlen("code: ")))
+        return NULL;
+    return head;
+}
+
+static bool is_listed(const Finder *finder, const char *line) {
+    const Listing *listing = &finder->listing;
+    for (int i = listing->count - 1; i >= MAX(listing->count - MOST_PROCESSES, 0); i--) {
+        const Listed *graph = &listing->items[i];
+        const char *content = line < graph->end.at ? line_content(graph->prefix, line) : NULL;
+        if (content && strchr("%#", *content))
+            return true;
+    }
+    return false;
+}
+
+// Logs and errors also quote single nodes, after a word: "lowering %add : ...".
+static const char *percent_head(const Finder *finder, const char *line) {
+    const char *end = line + MIN(line_end(line) - line, LONGEST_PREFIX), *head = line;
+    while ((head = memchr(head, '%', (size_t)(end - head))) && !is_percent_line(head))
+        head++;
+    if (!head || is_listed(finder, line))
+        return NULL;
+    bool follows_word = head > line + 1 && name_length(head - 2, false);
+    return !follows_word || find_in_line(finder->previous, "graph():") ? head : NULL;
+}
+
+static _Noreturn void explain_absence(Context *cx) {
+    static const struct {
+        const char *sign, *message;
+    } guesses[] = {
+        {"@triton", "this is Inductor's output, with Triton code but no graph; give fxcc "
+                    "fx_graph_runnable.py from TORCH_COMPILE_DEBUG=1, or the log of "
+                    "TORCH_LOGS=post_grad_graphs"},
+        {"async_compile", "this is Inductor's output, with kernels but no graph; give fxcc "
+                          "fx_graph_runnable.py from TORCH_COMPILE_DEBUG=1, or the log of "
+                          "TORCH_LOGS=post_grad_graphs"},
+        {"call_function ", "this is the table of print_tabular(), which leaves out what a graph "
+                           "needs; print it with print_readable()"},
+        {"", "found no `def forward(...)` and no `%name : ...` lines; give fxcc a graph as "
+             "PyTorch prints it, as with TORCH_LOGS=aot_graphs"},
+    };
+    int guess = 0;
+    while (!strstr(cx->source.text, guesses[guess].sign))
+        guess++;
+    fail_at(cx, ((Location){1, 1}), FAIL_GRAPH, "%s", guesses[guess].message);
+}
+
+Listing find_graphs(Context *cx) {
+    enum { RESCANS = 8, SPARE_BYTES = 64 << 20 };
+    Finder finder = {.cx = cx,
+                     .previous = "",
+                     .budget = RESCANS * (int64_t)strlen(cx->source.text) + SPARE_BYTES};
+    for (Cursor cursor = {cx->source.text, 1}; *cursor.at; skip_line(&cursor)) {
+        if (strchr("\n", *skip_blanks(cursor.at)))
+            continue;
+        const char *head = python_head(cursor.at);
+        if (head && head - cursor.at <= LONGEST_PREFIX)
+            add_graph(&finder, FORM_PYTHON, cursor, head);
+        else if ((head = percent_head(&finder, cursor.at)))
+            add_graph(&finder, FORM_PERCENT, cursor, head);
+        else
+            notice_names(&finder, cursor.at);
+        finder.previous = cursor.at;
+    }
+    if (!finder.listing.count && !finder.unprinted.start.at)
+        explain_absence(cx);
+    if (!finder.listing.count)
+        PUSH(cx, finder.listing, finder.unprinted);
+    return finder.listing;
+}
+
+// A graph that is commented out yields to one that is not.
+static int merit(const Listed *graph) {
+    return 2 * (int)graph->level + (graph->level == LEVEL_FRAGMENT || !graph->is_commented);
+}
+
+int default_graph(Listing listing) {
+    int best = 0;
+    for (int i = 1; i < listing.count; i++)
+        if (merit(&listing.items[i]) >= merit(&listing.items[best]))
+            best = i;
+    return best;
+}

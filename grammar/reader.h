@@ -1,0 +1,54 @@
+// What the readers of the several forms share while they build one graph.
+#pragma once
+
+#include "grammar/find.h"
+#include "grammar/read.h"
+#include "ir/map.h"
+
+typedef struct {
+    Context *cx;
+    Graph *graph;
+    const Listed *listed;
+    Cursor before, body; // the unwrapped text up to the graph, and from it to the next graph
+    Map given;           // name -> GivenType
+    Map stated;          // size symbol -> the Term of its value
+    Map loose;           // the symbols that stand for nothing but an integer parameter
+    TermList sizes;      // more expressions whose names are size symbols
+} Reader;
+
+// A part of a list, or NULL.
+static inline Term *term_item(const Term *list, int index) {
+    return list && index < list->items.count ? list->items.items[index] : NULL;
+}
+
+// read.c
+void add_parameter(Reader *reader, const char *name, Location at, Type type);
+// Shortens the names of the ops in `value`.
+void add_node(Reader *reader, const char *name, Location at, Type type, Term *value);
+// Adds to the set `names` those that `term` reads.
+void collect_names(Context *cx, Map *names, const Term *term);
+
+// types.c
+// "f32[4, 8][8, 1]cuda:0" or "Sym(s0)", quoted or not. Anything else says nothing that fxcc uses.
+Type read_type(Context *cx, Term *annotation);
+// Of a name such as torch.float32; NULL is float32.
+DType read_dtype(Context *cx, const Term *name);
+// The caller's type for `name` if there is one that counts, else `declared`.
+Type given_type(Reader *reader, const char *name, Type declared);
+// Gives each parameter its final type, and the graph its symbols.
+void finish_types(Reader *reader);
+
+// The forms. The first returns where the function ends.
+Cursor read_python(Reader *reader);
+void read_percent(Reader *reader);
+// Settles which names of a `%` graph are inputs and results, and fails on those that are missing.
+void resolve_percent(Reader *reader);
+void read_repro(Reader *reader, Cursor after);
+void read_export_signature(Reader *reader, Cursor after);
+// Turns each `self.name` into a value or an input.
+void read_constants(Reader *reader);
+
+// refuse.c
+_Noreturn void refuse_torch_level(Context *cx, Location at);
+// Fails on what no types or sizes would make compilable.
+void refuse_impossible(Reader *reader);
