@@ -1,3 +1,4 @@
+subdir('fuzz')
 subdir('python')
 
 cmocka = dependency('cmocka', required: get_option('tests'))
