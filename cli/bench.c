@@ -97,6 +97,8 @@ static void print_in_full(const Subject *subject, const Trial *trial, const fxcc
         for (int p = 0; p < step->part_count; p++)
             printf("%s%s", p ? "; " : ": ",
                    step->routine ? step->routine : step->parts[p]->schedule);
+        if (step->runs_once)
+            printf(" (once, so not in the total)");
         if (step->registers)
             printf(" (%d registers, %s spilled)", step->registers,
                    bytes_text(step->spill_bytes).text);

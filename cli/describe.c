@@ -39,6 +39,8 @@ static json_t *step_json(const fxcc_report_step *step, int index, bool with_node
                                                    (json_int_t)step->blocks, "threads",
                                                    step->threads, "cluster", step->cluster,
                                                    "shared_bytes", step->shared_bytes));
+    if (step->runs_once)
+        json_object_set_new(object, "runs_once", json_true());
     if (step->registers)
         json_object_update_new(object, json_pack("{s:i, s:i}", "registers", step->registers,
                                                  "spill_bytes", step->spill_bytes));

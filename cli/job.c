@@ -2,6 +2,7 @@
 #include "job.h"
 
 #include "npy.h"
+#include "progress.h"
 #include "safetensors.h"
 
 #include <stdlib.h>

@@ -20,6 +20,7 @@ command_sources = files(
   'ops.c',
   'options.c',
   'problem.c',
+  'progress.c',
   'random.c',
   'run.c',
   'safetensors.c',

@@ -158,6 +158,18 @@ static bool set_graph(Options *options, const char *text) {
     return read_count(text, INT32_MAX, &options->graph);
 }
 
+static bool set_donated(Options *options, const char *text) {
+    bool is_first = !options->donated;
+    options->donated = text;
+    return is_first && *text;
+}
+
+static bool set_constant(Options *options, const char *text) {
+    bool is_first = !options->constant;
+    options->constant = text;
+    return is_first && *text;
+}
+
 static bool set_output(Options *options, const char *text) {
     options->output = text;
     return *text;
@@ -235,6 +247,10 @@ static const Flag flags[] = {
      "override each kernel's schedule; 'auto' overrides nothing"},
     {"--tune", NULL, NULL, RUN | CHECK | BENCH, set_tune, NULL,
      "time a few schedules for each kernel, and remember the winners"},
+    {"--donate", NULL, "INPUTS", ALL, set_donated, "one list of inputs, as in x,2,4-9",
+     "inputs that a run may overwrite: names or positions, as in x,2,4-9"},
+    {"--constant", NULL, "INPUTS", ALL, set_constant, "one list of inputs, as in x,2,4-9",
+     "inputs that never change: what needs only them is computed once"},
     {"--arch", NULL, "sm_N", ALL & ~BENCH, set_arch, "one architecture, such as sm_90",
      "the GPU to compile for or emulate (default sm_90)"},
     {"--multiprocessors", NULL, "N", ALL & ~BENCH, set_multiprocessors, "a count from 1 to 1024",

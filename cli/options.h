@@ -40,6 +40,7 @@ struct Options {
     const char *inputs, *output;
     Pairs types, arrays; // of --input
     int graph;
+    const char *donated, *constant;
     bool has_device, has_seed;
     fxcc_device_kind device;
     uint64_t seed;

@@ -163,6 +163,13 @@ typedef struct {
     const fxcc_input_type *types;
     int type_count;
     int graph; // which of the text's graphs, from 1; the default is the last at ATen level
+    // Inputs by name or by position from 0, as in "x,2,4-9". A launch may overwrite a donated
+    // input. A constant one holds the same values at every launch of an instance, which computes
+    // only once what depends on constants alone. Bundles ignore both.
+    const char *donated, *constant;
+    // Called as NVRTC starts and after each batch of kernels, by any thread, one at a time.
+    void (*progress)(void *data, int done, int total);
+    void *progress_data;
 } fxcc_program_options;
 
 // The graphs in a text such as a log. Each line is one graph: its number, its first line, its level
@@ -411,6 +418,7 @@ typedef struct {
     const int *sources;          // the earlier steps whose results it reads
     const int64_t *source_bytes; // the size of those results, for each
     int source_count;
+    int runs_once; // it depends on constant inputs alone
 } fxcc_report_step;
 
 // Why a value passes through memory between two steps.

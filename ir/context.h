@@ -65,6 +65,12 @@ typedef struct {
     int64_t lo, hi;
 } Symbol;
 
+// Whom a long compilation tells how far it is. The function may be NULL.
+typedef struct {
+    void (*tell)(void *data, int done, int total);
+    void *data;
+} Progress;
+
 typedef struct Context {
     struct ArenaBlock *blocks;
     char *next, *end;
@@ -74,6 +80,7 @@ typedef struct Context {
     Text errors, warnings;
     Source source;
     Location at; // what `fail` points to
+    Progress progress;
 
     Expr **interned;
     uint32_t interned_count, interned_capacity;

@@ -20,6 +20,9 @@ struct Buffer {
     Expr *origin;            // inputs: how many elements into the buffer that pointer is
     int alignment;           // of its start, in bytes
     bool is_mutated;         // inputs: the graph writes it
+    bool is_donated;         // inputs: a temporary takes its memory
+    bool is_constant;        // temporaries: computed once, and kept outside the workspace
+    Buffer *host;            // temporaries: the buffer whose memory it takes over, or NULL
     int first_use, last_use; // temporaries: the launches between which it holds data
 };
 

@@ -25,6 +25,13 @@ Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, 
     return buffer;
 }
 
+bool has_role(const Plan *plan, const Buffer *buffer, InputRole role) {
+    bool has = plan->roles && buffer->kind == BUFFER_INPUT;
+    for (int i = 0; has && i < plan->inputs.count; i++)
+        has = plan->inputs.items[i].view.buffer != buffer || plan->roles[i] == role;
+    return has;
+}
+
 static int ascending(const void *a, const void *b) {
     return *(const int *)a - *(const int *)b;
 }

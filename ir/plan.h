@@ -38,6 +38,8 @@ typedef struct {
     const char *anonymous; // the same without names and comments: equal for equal kernels
 } Launch;
 
+typedef enum { INPUT_PLAIN, INPUT_DONATED, INPUT_CONSTANT } InputRole;
+
 // Why two kernels that touch `buffer` are not one.
 typedef struct {
     Buffer *buffer;
@@ -51,6 +53,7 @@ typedef struct {
     const char *forced_schedule; // NULL, or what overrides each kernel's
     const int *input_alignment;  // NULL, or for each input the bytes that divide its address
     bool has_loose_outputs;      // outputs are aligned only to their elements
+    const InputRole *roles;      // NULL, or what the caller promises of each input
 
     VEC(Port) inputs, outputs;
     IntList *operands; // for each graph node, the nodes that it reads
@@ -58,6 +61,7 @@ typedef struct {
     KernelList kernels;
     VEC(Boundary) boundaries;
     VEC(Launch) launches;
+    int setup_kernels, setup_launches; // how many of the first depend on constants alone
 } Plan;
 
 // The block of device memory that an instance keeps between runs. The prelude has its twin.
@@ -73,6 +77,8 @@ typedef struct {
 // The name is made safe for C.
 Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
                         int node);
+// Whether the buffer is an input's, and every input that views it has the role.
+bool has_role(const Plan *plan, const Buffer *buffer, InputRole role);
 // The graph nodes that the kernel computes, in order.
 IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel);
 

@@ -26,6 +26,7 @@ void plan_lifetimes(Context *cx, Plan *plan) {
 typedef struct {
     const Buffer *buffer;
     int64_t offset, bytes;
+    int last_use; // of the last buffer that it hosts
 } Placement;
 
 static int largest_first(const void *a, const void *b) {
@@ -35,10 +36,29 @@ static int largest_first(const void *a, const void *b) {
     return first->buffer->id - second->buffer->id;
 }
 
+static int64_t aligned_bytes(const Buffer *buffer, int64_t elements) {
+    enum { ALIGNMENT = 256 };
+    return ceil_quotient(elements * dtype_size(buffer->dtype), ALIGNMENT) * ALIGNMENT;
+}
+
+int64_t place_constants(const Plan *plan, int64_t *offsets) {
+    int64_t total = 0;
+    EACH (buffer, plan->buffers) {
+        if (!(*buffer)->is_constant)
+            continue;
+        offsets[(*buffer)->id] = total;
+        total += aligned_bytes(*buffer, (*buffer)->elements->value.i);
+    }
+    return total;
+}
+
 int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols,
                       int64_t *offsets) {
-    enum { ALIGNMENT = 256 };
     VEC(Placement) all = {0};
+    int *last_guest = NEW_ARRAY(scratch, int, plan->buffers.count + 1);
+    EACH (it, plan->buffers)
+        if ((*it)->host)
+            last_guest[(*it)->host->id] = MAX(last_guest[(*it)->host->id], (*it)->last_use);
     EACH (it, plan->buffers) {
         const Buffer *buffer = *it;
         if (buffer->kind == BUFFER_TEMPORARY && buffer->first_use < 0)
@@ -47,12 +67,10 @@ int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols
         if (elements > INT64_MAX >> 24)
             fail(scratch, FAIL_MEMORY, "'%s' would hold %lld elements; use smaller sizes",
                  buffer->name, (long long)elements);
-        if (buffer->kind != BUFFER_TEMPORARY)
-            continue;
-        PUSH(scratch, all,
-             (Placement){buffer, 0,
-                         ceil_quotient(elements * dtype_size(buffer->dtype), ALIGNMENT) *
-                             ALIGNMENT});
+        if (buffer->kind == BUFFER_TEMPORARY && !buffer->is_constant && !buffer->host)
+            PUSH(scratch, all,
+                 (Placement){buffer, 0, aligned_bytes(buffer, elements),
+                             MAX(buffer->last_use, last_guest[buffer->id])});
     }
     if (all.count)
         qsort(all.items, (size_t)all.count, sizeof *all.items, largest_first);
@@ -62,8 +80,8 @@ int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols
         Placement next = all.items[placed];
         for (const Placement *other = all.items;
              other < all.items + placed && other->offset < next.offset + next.bytes; other++)
-            if (other->buffer->first_use <= next.buffer->last_use &&
-                next.buffer->first_use <= other->buffer->last_use)
+            if (other->buffer->first_use <= next.last_use &&
+                next.buffer->first_use <= other->last_use)
                 next.offset = MAX(next.offset, other->offset + other->bytes);
         int at = placed;
         for (; at > 0 && all.items[at - 1].offset > next.offset; at--)

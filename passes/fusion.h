@@ -23,6 +23,13 @@ bool rewrite_moments(Context *cx, Kernel *kernel);
 // passes/lazy.c
 void skip_unused_loads(Context *cx, Kernel *kernel, int fastest);
 
+// passes/operands.c
+// With sizes and strides of its own.
+View view_copy(Context *cx, View like);
+// These two put the view's dimension n on the axis in slot n.
+Expr *view_offset_at_axes(Context *cx, View view);
+Kernel *kernel_filling(Context *cx, View view, Expr *value, int node);
+
 // passes/inline.c
 // The value that a kernel with a layout stores at `offset` of its buffer.
 Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset);

@@ -86,7 +86,8 @@ void group_launches(Context *cx, Plan *plan) {
     Touches *touches = NEW_ARRAY(cx, Touches, plan->buffers.count + 1);
     EACH (kernel, plan->kernels) {
         BufferList reads = kernel_reads(cx, *kernel), writes = kernel_writes(cx, *kernel);
-        int earliest = 0;
+        bool is_setup = kernel < plan->kernels.items + plan->setup_kernels;
+        int earliest = is_setup ? 0 : plan->setup_launches;
         EACH (buffer, reads)
             earliest = MAX(earliest, touches[(*buffer)->id].written);
         EACH (buffer, writes)
@@ -94,9 +95,13 @@ void group_launches(Context *cx, Plan *plan) {
                            MAX(touches[(*buffer)->id].read,
                                is_piece_of(*kernel, *buffer) ? 0 : touches[(*buffer)->id].written));
         int after = place(cx, plan, *kernel, earliest) + 1;
+        plan->setup_launches = is_setup ? plan->launches.count : plan->setup_launches;
         EACH (buffer, reads)
             touches[(*buffer)->id].read = MAX(touches[(*buffer)->id].read, after);
         EACH (buffer, writes)
             touches[(*buffer)->id].written = MAX(touches[(*buffer)->id].written, after);
     }
+    // Most runs start there, after work that is not the plan's.
+    if (plan->setup_launches < plan->launches.count)
+        plan->launches.items[plan->setup_launches].overlaps = false;
 }

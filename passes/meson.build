@@ -2,6 +2,7 @@ library_sources += files(
   'algebra.c',
   'axes.c',
   'buffers.c',
+  'constants.c',
   'dead.c',
   'equalities.c',
   'forced.c',
@@ -38,6 +39,7 @@ library_sources += files(
   'lower/terms.c',
   'lower/view.c',
   'lower/window.c',
+  'masks.c',
   'match.c',
   'merge.c',
   'numerics.c',
@@ -46,6 +48,7 @@ library_sources += files(
   'pipeline.c',
   'ranges.c',
   'realize.c',
+  'reuse.c',
   'rowwise.c',
   'schedule.c',
 )

@@ -25,7 +25,7 @@ typedef struct {
     bool is_aligned;                   // every row starts on a packet
 } Demand;
 
-static View new_view(Context *cx, View like) {
+View view_copy(Context *cx, View like) {
     like.size = (Expr **)arena_copy(cx, (void *)like.size, (size_t)like.rank, sizeof(Expr *));
     like.stride = (Expr **)arena_copy(cx, (void *)like.stride, (size_t)like.rank, sizeof(Expr *));
     return like;
@@ -35,7 +35,7 @@ static int lanes_of(View view) {
     return PACKET_BYTES / dtype_size(view.buffer->dtype);
 }
 
-static Expr *offset_in(Context *cx, View view) {
+Expr *view_offset_at_axes(Context *cx, View view) {
     Expr *offset = view.offset;
     for (int d = 0; d < view.rank; d++)
         offset =
@@ -43,18 +43,25 @@ static Expr *offset_in(Context *cx, View view) {
     return offset;
 }
 
-static Kernel *add_copy(Arranger *a, View to, View from) {
-    Context *cx = a->cx;
+Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
     Kernel *kernel = NEW(cx, Kernel);
-    for (int d = 0; d < to.rank; d++)
-        kernel_add_axis(cx, kernel, to.size[d]);
+    for (int d = 0; d < view.rank; d++)
+        kernel_add_axis(cx, kernel, view.size[d]);
     PUSH(cx, kernel->stores,
-         (Store){.buffer = to.buffer,
-                 .offset = offset_in(cx, to),
-                 .value = expr_load(cx, from.buffer, offset_in(cx, from)),
+         (Store){.buffer = view.buffer,
+                 .offset = view_offset_at_axes(cx, view),
+                 .value = value,
                  .mask = expr_bool(cx, true),
                  .domain = kernel_axes(kernel),
-                 .node = from.buffer->node < 0 ? a->node : from.buffer->node});
+                 .node = node});
+    return kernel;
+}
+
+static Kernel *add_copy(Arranger *a, View to, View from) {
+    Context *cx = a->cx;
+    Kernel *kernel =
+        kernel_filling(cx, to, expr_load(cx, from.buffer, view_offset_at_axes(cx, from)),
+                       from.buffer->node < 0 ? a->node : from.buffer->node);
     PUSH(cx, a->kernels, kernel);
     return kernel;
 }
@@ -63,10 +70,10 @@ static Kernel *add_copy(Arranger *a, View to, View from) {
 static bool look_through(const Arranger *a, View *view) {
     Context *cx = a->cx;
     const Kernel *copy = map_get(&a->copies, view->buffer);
-    Expr *load = copy ? read_definition(cx, copy, offset_in(cx, *view)) : NULL;
+    Expr *load = copy ? read_definition(cx, copy, view_offset_at_axes(cx, *view)) : NULL;
     if (!load || load->op != OP_LOAD || load->args[0]->has & (HAS_LOAD | HAS_WITHIN))
         return false;
-    View source = new_view(cx, *view);
+    View source = view_copy(cx, *view);
     source.buffer = load->buffer;
     source.offset = load->args[0];
     for (int d = 0; d < view->rank; d++) {
@@ -133,7 +140,7 @@ static bool satisfies(const Arranger *a, View view, Demand demand, bool may_guar
 static View laid_out(const Arranger *a, View like, Demand demand, Expr **span) {
     enum { LINE_PACKETS = 8, LONG_ROW_PACKETS = 256 };
     Context *cx = a->cx;
-    View view = new_view(cx, like);
+    View view = view_copy(cx, like);
     Expr *step = *span = index_const(cx, 1);
     view.offset = index_const(cx, 0);
     for (int i = 0; i < view.rank; i++) {
@@ -159,7 +166,7 @@ static View repack(Arranger *a, View source, Demand demand) {
     Context *cx = a->cx;
     Expr *span, *batch = source.size[0];
     bool is_shared = demand.form == MATRIX && is_int(source.stride[0], 0);
-    source = new_view(cx, source);
+    source = view_copy(cx, source);
     source.size[0] = is_shared ? index_const(cx, 1) : batch;
     View copy = laid_out(a, source, demand, &span);
     Text key = {0};
@@ -215,7 +222,7 @@ static bool stacks_into_rows(Context *cx, View stack) {
 }
 
 static View stacked_into_rows(Context *cx, View stack) {
-    View matrix = new_view(cx, stack);
+    View matrix = view_copy(cx, stack);
     matrix.stride[1] = stack.stride[is_int(stack.size[1], 1) ? 0 : 1];
     matrix.size[1] = index_mul(cx, stack.size[0], stack.size[1]);
     matrix.size[0] = index_const(cx, 1);
@@ -238,7 +245,7 @@ static void arrange_matmul(Arranger *a, Kernel *call) {
     while (!is_int(source.stride[0], 0) && look_through(a, &source))
         continue;
     if (!is_int(left->size[0], 1) && is_int(source.stride[0], 0)) {
-        *right = new_view(cx, source);
+        *right = view_copy(cx, source);
         if (stacks_into_rows(cx, *left)) {
             *left = stacked_into_rows(cx, *left);
             *result = stacked_into_rows(cx, *result);
@@ -264,7 +271,7 @@ static View as_matrix(Context *cx, View image, bool is_transposed) {
                    (Expr *[]){one, channels, one}, image.offset};
     View transposed = {image.buffer, 3, (Expr *[]){one, channels, pixels},
                        (Expr *[]){one, one, channels}, image.offset};
-    return new_view(cx, is_transposed ? transposed : matrix);
+    return view_copy(cx, is_transposed ? transposed : matrix);
 }
 
 static bool is_pixelwise(Context *cx, const Routine *routine, View weight) {
@@ -304,7 +311,7 @@ static void arrange_attention(Arranger *a, Kernel *call) {
     Demand demand = {ROWS, NULL, true};
     if (routine->inputs.count > ATTENTION_BIAS) {
         View *bias = &routine->inputs.items[ATTENTION_BIAS];
-        *bias = new_view(a->cx, *bias);
+        *bias = view_copy(a->cx, *bias);
         for (int d = 0; d < 2; d++)
             bias->size[d] = is_int(bias->stride[d], 0) ? index_const(a->cx, 1) : bias->size[d];
     }

@@ -30,13 +30,16 @@ static const struct {
     {"operands", arrange_operands, COMPILED},
     {"inline", inline_pointwise, COMPILED},
     {"dead code", remove_dead_stores, COMPILED},
+    {"masks", simplify_masks, COMPILED},
     {"fuse", fuse_kernels, COMPILED},
     {"schedule", schedule_kernels, COMPILED},
     {"contract", contract_products, COMPILED},
     {"rowwise", divide_rowwise, COMPILED},
+    {"constants", hoist_constants, COMPILED},
     {"launches", group_launches, COMPILED},
     {"launches", launch_each_kernel, REFERENCE},
     {"lifetimes", plan_lifetimes, BOTH},
+    {"reuse", reuse_buffers, COMPILED},
 };
 
 void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump) {

@@ -32,6 +32,9 @@ typedef struct {
     atomic_int next;
     atomic_bool has_failed;
     Cubins cubins;
+    Progress progress;
+    pthread_mutex_t progress_lock;
+    int finished;
 } Work;
 
 static void group_kernels(Context *cx, Work *work, const Launch *launches, int count) {
@@ -68,6 +71,15 @@ static void compile_batch(Context *cx, void *data) {
     batch->image = nvrtc_compile(cx, batch->source, batch->arch, false);
 }
 
+static void tell_progress(Work *work, int finished) {
+    if (!work->progress.tell)
+        return;
+    pthread_mutex_lock(&work->progress_lock);
+    work->finished += finished;
+    work->progress.tell(work->progress.data, work->finished, work->missing.count);
+    pthread_mutex_unlock(&work->progress_lock);
+}
+
 static void *compile_missing(void *data) {
     Work *work = data;
     for (int i; !work->has_failed && (i = work->next++) < work->missing.count;) {
@@ -76,6 +88,7 @@ static void *compile_missing(void *data) {
             cache_put(&work->cache, batch->key, batch->image);
         else
             work->has_failed = true;
+        tell_progress(work, 1);
     }
     return NULL;
 }
@@ -89,6 +102,7 @@ static int longest_first(const void *a, const void *b) {
 // The calling thread works too, so a thread that cannot start costs only time.
 static void compile_in_parallel(Work *work) {
     qsort((void *)work->missing.items, (size_t)work->missing.count, sizeof(Batch *), longest_first);
+    tell_progress(work, 0);
     cpu_set_t cores;
     int wanted = sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores), started = 0;
     pthread_t threads[USEFUL_BATCHES];
@@ -120,7 +134,9 @@ static void gather_images(Context *cx, void *data) {
 }
 
 Cubins compile_launches(Context *cx, const Launch *launches, int count, int arch) {
-    Work work = {.cache = cache_from_environment(cx)};
+    Work work = {.cache = cache_from_environment(cx),
+                 .progress = cx->progress,
+                 .progress_lock = PTHREAD_MUTEX_INITIALIZER};
     group_kernels(cx, &work, launches, count);
     const char *compiler = work.batches.count ? nvrtc_identity(cx) : NULL;
     EACH (batch, work.batches) {

@@ -185,7 +185,18 @@ static void *load_plan(Context *cx, fxcc_device *device, Plan *plan) {
 }
 
 static void run_plan(Context *cx, fxcc_device *device, const Run *run) {
-    enqueue_launches(cx, device, run, 0, run->plan->launches.count);
+    enqueue_launches(cx, device, run, run->first_launch, run->plan->launches.count);
+}
+
+// The default stream gives an error while another is captured, and then runs nothing either.
+static bool is_capturing(fxcc_device *device, void *stream) {
+    const Cuda *cuda = device->state;
+    CUstreamCaptureStatus status = 0;
+    if (cuda->driver.context_push(cuda->context))
+        return true;
+    CUresult result = cuda->driver.capture_status(stream, &status);
+    cuda->driver.context_pop(&(CUcontext){NULL});
+    return result || status;
 }
 
 const Backend cuda_backend = {
@@ -200,5 +211,6 @@ const Backend cuda_backend = {
     .unload = unload_launches,
     .bind = bind_launches,
     .prepare = prepare_launches,
+    .is_capturing = is_capturing,
     .run = run_plan,
 };

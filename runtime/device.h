@@ -17,7 +17,8 @@ typedef struct {
     void *stream;
     bool has_seed;
     uint64_t seed;
-    void *scratch; // as many bytes as the backend's `prepare` asked for
+    void *scratch;    // as many bytes as the backend's `prepare` asked for
+    int first_launch; // past the setup, where that is done
 } Run;
 
 typedef struct Backend {
@@ -42,6 +43,7 @@ typedef struct Backend {
     size_t (*prepare)(Context *cx, fxcc_device *device, const Plan *plan, const int64_t *symbols,
                       void *bound);
     void (*run)(Context *cx, fxcc_device *device, const Run *run);
+    bool (*is_capturing)(fxcc_device *device, void *stream); // optional
 } Backend;
 
 extern const Backend cuda_backend, emulator_backend, evaluator_backend;

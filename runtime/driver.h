@@ -21,7 +21,7 @@ typedef struct {
 
 #ifndef CUDA_VERSION
 typedef unsigned CUresult, CUdevice_attribute, CUfunction_attribute, CUstreamCaptureMode,
-    CUjit_option, CUlibraryOption;
+    CUstreamCaptureStatus, CUjit_option, CUlibraryOption;
 typedef int CUdevice;
 typedef unsigned long long CUdeviceptr;
 typedef struct CUctx_st *CUcontext;

@@ -114,6 +114,7 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
     }
     step->name = launch->name;
     step->code = launch->code;
+    step->runs_once = launch < plan->launches.items + plan->setup_launches;
     step->parts = parts.items;
     step->part_count = parts.count;
     step->bytes = bytes < (double)INT64_MAX ? (int64_t)bytes : INT64_MAX;

@@ -3,6 +3,7 @@
 
 #include "ir/index.h"
 #include "runtime/overlap.h"
+#include "runtime/roles.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -69,6 +70,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
         fxcc_device_free(instance->device, workspace->memory);
         free(workspace);
     }
+    free_constants(instance);
     fxcc_device_free(instance->device, instance->control);
     fxcc_program_destroy(instance->program);
     fxcc_device_close(instance->device);
@@ -133,6 +135,7 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     if (variant->backend->prepare)
         instance->workspace_bytes += variant->backend->prepare(cx, instance->device, &variant->plan,
                                                                binding.symbols, instance->bound);
+    prepare_constants(cx, instance, variant);
     reserve_workspace(cx, instance, instance->workspace_bytes);
     memcpy(instance->symbols, binding.symbols, symbol_bytes);
     instance->variant = variant;
@@ -241,6 +244,9 @@ fxcc_status fxcc_instance_output(const fxcc_instance *instance, int index, fxcc_
 
 static char *address_of(Context *cx, const fxcc_instance *instance, const fxcc_launch *launch,
                         const Buffer *buffer) {
+    if (buffer->is_constant)
+        return constant_address(instance, buffer);
+    buffer = buffer->host ? buffer->host : buffer;
     int64_t offset = instance->offsets[buffer->id];
     if (buffer->kind == BUFFER_TEMPORARY)
         return launch->workspace ? (char *)launch->workspace + offset : NULL;
@@ -289,7 +295,7 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
 static void launch(Context *cx, void *data) {
     Request *request = data;
     Run run = instance_run(cx, request->instance, request->launch);
-    request->instance->device->backend->run(cx, request->instance->device, &run);
+    run_with_constants(cx, request->instance, &run);
 }
 
 fxcc_status fxcc_instance_launch(fxcc_instance *instance, const fxcc_launch *options,

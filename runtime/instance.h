@@ -9,6 +9,7 @@ struct fxcc_instance {
     fxcc_instance_options options;
     Control *control;
     struct Workspace *workspaces; // the largest first
+    struct Constants *constants;
 
     const Variant *variant; // NULL until it is prepared
     void *bound;            // the backend's own part of it

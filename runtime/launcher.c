@@ -119,7 +119,7 @@ void *load_launches(Context *cx, fxcc_device *device, const Launch *launches, in
 void *load_cubins(Context *cx, fxcc_device *device, const Launch *launches, int count,
                   const Cubins *cubins) {
     // The driver copies the cubins, so they and their sources need not live as long as `cx`.
-    Context scratch = {0};
+    Context scratch = {.progress = cx->progress};
     Loading job = {device, launches, count, cubins};
     if (!context_try(&scratch, compile_and_load, &job)) {
         unload_launches(job.module);

@@ -18,6 +18,7 @@ library_sources += files(
   'nvrtc.c',
   'overlap.c',
   'program.c',
+  'roles.c',
   'timing.c',
   'toolkit.c',
   'tune.c',

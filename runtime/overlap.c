@@ -61,7 +61,7 @@ static bool is_input(const Footprint *tensor) {
 }
 
 static bool is_written(const Footprint *tensor) {
-    return !is_input(tensor) || tensor->buffer->is_mutated;
+    return !is_input(tensor) || tensor->buffer->is_mutated || tensor->buffer->is_donated;
 }
 
 static const char *title(Context *cx, const Footprints *all, const Footprint *tensor) {

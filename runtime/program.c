@@ -5,6 +5,7 @@
 #include "grammar/read.h"
 #include "ir/index.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/roles.h"
 #include "runtime/tune.h"
 
 #include <stdlib.h>
@@ -40,6 +41,7 @@ static void read_program(Context *cx, void *data) {
     program->schedule = options.schedule ? format(cx, "%s", options.schedule) : NULL;
     program->tunes = options.tunes;
     const char *name = options.name ? options.name : "<graph>";
+    program->progress = (Progress){options.progress, options.progress_data};
     if (is_bundle(creation->text, creation->length)) {
         if (options.kept_count > 0)
             fail(cx, FAIL_ARGUMENT, "a bundle's outputs are fixed; keep nodes when you make it");
@@ -62,6 +64,7 @@ static void read_program(Context *cx, void *data) {
     }
     cx->examples = examples;
     program->signature.graph = graph;
+    program->signature.roles = read_roles(cx, graph, &options);
     lower_inputs(cx, &program->signature);
 }
 
@@ -225,8 +228,10 @@ void begin_plan(Context *cx, Plan *plan, const fxcc_program *program, Target tar
                 Binding binding) {
     const Graph *graph = program_graph(cx, program);
     cx->source = graph->source;
+    cx->progress = program->progress;
     *plan = (Plan){.graph = graph,
                    .target = target,
+                   .roles = program->signature.roles,
                    .forced_schedule = program->schedule,
                    .has_loose_outputs = binding.has_loose_outputs,
                    .input_alignment = arena_copy(cx, binding.alignment,

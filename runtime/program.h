@@ -28,6 +28,7 @@ struct fxcc_program {
     Plan signature; // the graph and its inputs, for any values of the symbols
     const char *schedule;
     bool tunes;
+    Progress progress;
     const struct Bundle *bundle; // if it was read from one; the signature's graph then has no terms
     pthread_mutex_t lock;        // held while the list is read or a variant is compiled
     Variant *variants;

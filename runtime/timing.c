@@ -254,7 +254,9 @@ static void measure(Context *cx, void *data) {
     job->run.stream = watch->stream;
     timing->copy_bytes_per_second = watch->copy_bytes_per_second;
     timing->step_count = job->run.plan->launches.count;
-    timing->microseconds = time_subject(cx, watch, (Subject){&job->run, 0, timing->step_count});
+    int setup = job->run.plan->setup_launches;
+    enqueue_launches(cx, device, &job->run, 0, setup);
+    timing->microseconds = time_subject(cx, watch, (Subject){&job->run, setup, timing->step_count});
     int wanted = timing->step_microseconds ? MIN(timing->step_capacity, timing->step_count) : 0;
     if (wanted <= 0)
         return;

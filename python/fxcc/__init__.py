@@ -14,6 +14,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
+from ._program import Inputs
 
 __all__ = [
     "ArgumentError",
@@ -39,11 +40,23 @@ def compile(
     schedule: str | None = None,
     name: str | None = None,
     tune: bool = False,
+    donate: Inputs = (),
+    constant: Inputs = (),
 ) -> Compiled:
     """Reads a graph. Its kernels are compiled by the first call, when the sizes are known.
 
     `device` is "cuda", "emu" or "cpu"; without it, the tensors of each call decide. `schedule`
     overrides each kernel's schedule where it applies. `name` is what diagnostics call the text.
     With `tune`, compiling for a GPU times other schedules there. `text` may be a bundle's bytes.
+    `donate` lists inputs that a call may overwrite, and `constant` those whose values never change,
+    by name or by position.
     """
-    return Compiled(text, device=device, schedule=schedule, name=name, tune=tune)
+    return Compiled(
+        text,
+        device=device,
+        schedule=schedule,
+        name=name,
+        tune=tune,
+        donate=donate,
+        constant=constant,
+    )

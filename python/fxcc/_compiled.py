@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._arrays import ArrayCalls
 from ._native import repeat
-from ._program import Lane, Program
+from ._program import Inputs, Lane, Program
 
 if TYPE_CHECKING:
     from ._tensor_calls import TensorCalls
@@ -30,8 +30,10 @@ class Compiled:
         schedule: str | None = None,
         name: str | None = None,
         tune: bool = False,
+        donate: Inputs = (),
+        constant: Inputs = (),
     ) -> None:
-        self._program = Program(text, device, schedule, name, tune)
+        self._program = Program(text, device, schedule, name, tune, donate, constant)
         self.input_names = self._program.input_names
         self._returns_tuple = self._program.returns_tuple
         self._arrays = ArrayCalls(self._program)

@@ -7,12 +7,14 @@ import os
 import sys
 import threading
 import warnings
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from . import _native
 from ._errors import ArgumentError, GraphWarning
 
 HOST = -1  # in place of a GPU's number
+Inputs = Iterable[str | int]  # by name or by position
 _KINDS = {"cuda": _native.CUDA, "emu": _native.EMU, "cpu": _native.CPU}
 
 
@@ -49,6 +51,10 @@ class Lane:
         self.route: _native.Route | None = None
 
 
+def _listed(inputs: Inputs) -> str | None:
+    return (inputs if isinstance(inputs, str) else ",".join(map(str, inputs))) or None
+
+
 class Program:
     def __init__(
         self,
@@ -57,11 +63,15 @@ class Program:
         schedule: str | None,
         name: str | None,
         tune: bool,
+        donate: Inputs = (),
+        constant: Inputs = (),
     ) -> None:
         if kind is not None and kind not in _KINDS:
             raise ArgumentError(f"{kind!r} is not a device; use 'cuda', 'emu' or 'cpu'")
         self.kind = kind
-        self._handle = _native.create_program(text, name, schedule, tune)
+        self._handle = _native.create_program(
+            text, name, schedule, tune, _listed(donate), _listed(constant)
+        )
         self.input_names, self.returns_tuple = _native.signature(self._handle)
         self._devices: dict[int, _native.Device] = {}
         self._warned: set[str] = set()

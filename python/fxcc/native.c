@@ -78,8 +78,8 @@ static PyObject *create_program(PyObject *module, PyObject *args) {
     const char *text;
     Py_ssize_t length;
     fxcc_program_options options = FXCC_INIT(fxcc_program_options);
-    if (!PyArg_ParseTuple(args, "s#zzp", &text, &length, &options.name, &options.schedule,
-                          &options.tunes))
+    if (!PyArg_ParseTuple(args, "s#zzp|zz", &text, &length, &options.name, &options.schedule,
+                          &options.tunes, &options.donated, &options.constant))
         return NULL;
     fxcc_program *program;
     fxcc_error *error;

@@ -32,7 +32,7 @@ static EmuRegion reachable_region(const Run *run, const Launch *launch, const Bu
 static void poison_new_buffers(const Run *run, int launch) {
     EACH (it, run->plan->buffers) {
         const Buffer *buffer = *it;
-        if (buffer->kind != BUFFER_INPUT && buffer->first_use == launch &&
+        if (buffer->kind != BUFFER_INPUT && !buffer->host && buffer->first_use == launch &&
             run->addresses[buffer->id])
             memset(run->addresses[buffer->id], EMU_POISON, region_of(run, buffer).bytes);
     }
@@ -85,7 +85,7 @@ static void run_launch(Context *cx, const Run *run, int index) {
 }
 
 void emulator_run(Context *cx, fxcc_device *device, const Run *run) {
-    for (int i = 0; i < run->plan->launches.count; i++) {
+    for (int i = run->first_launch; i < run->plan->launches.count; i++) {
         poison_new_buffers(run, i);
         const Launch *launch = &run->plan->launches.items[i];
         if (launch->code)

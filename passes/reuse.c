@@ -1,0 +1,69 @@
+// In-place reuse: a temporary takes the memory of the buffer that it is computed from, element for
+// element, where nothing reads that buffer afterwards and it is a temporary or a donated input.
+#include "ir/walk.h"
+#include "passes/passes.h"
+
+// Its one store covers every axis, so each element is stored after all that depends on its old
+// value.
+static const Store *sole_store(const Kernel *kernel) {
+    const Store *store = kernel->stores.items;
+    return kernel->stores.count == 1 && store->mode == STORE_SET && !store->is_piece &&
+                   is_int(store->mask, 1) && !(store->offset->has & HAS_LOAD) &&
+                   store->domain == kernel_axes(kernel)
+               ? store
+               : NULL;
+}
+
+static bool may_be_overwritten(const Plan *plan, const Buffer *buffer) {
+    if (buffer->kind != BUFFER_INPUT)
+        return buffer->kind == BUFFER_TEMPORARY && !buffer->is_constant;
+    EACH (port, plan->outputs)
+        if (port->view.buffer == buffer)
+            return false;
+    return has_role(plan, buffer, INPUT_DONATED) && !buffer->is_mutated;
+}
+
+static bool is_read_only_at(Context *cx, const Launch *launch, const Kernel *kernel,
+                            const Buffer *buffer, const Expr *offset) {
+    EACH (part, launch->parts) {
+        ExprList loads = kernel_loads(cx, *part);
+        EACH (load, loads)
+            if ((*load)->buffer == buffer && (*part != kernel || (*load)->args[0] != offset))
+                return false;
+    }
+    return true;
+}
+
+static void find_host(Context *cx, const Plan *plan, int position, const Kernel *kernel) {
+    const Store *store = sole_store(kernel);
+    Buffer *guest = store ? store->buffer : NULL;
+    if (!guest || guest->kind != BUFFER_TEMPORARY || guest->is_constant ||
+        guest->first_use != position)
+        return;
+    ExprList loads = kernel_loads(cx, kernel);
+    EACH (load, loads) {
+        Buffer *source = (*load)->buffer, *host = source->host ? source->host : source;
+        if (source->last_use != position || source->alignment < guest->alignment ||
+            dtype_size(source->dtype) != dtype_size(guest->dtype) ||
+            !may_be_overwritten(plan, source) ||
+            !is_read_only_at(cx, &plan->launches.items[position], kernel, source, store->offset))
+            continue;
+        guest->host = host;
+        host->is_donated = host->kind == BUFFER_INPUT;
+        return;
+    }
+}
+
+void reuse_buffers(Context *cx, Plan *plan) {
+    // One that is written again may spread beyond the elements that it took over.
+    int *writers = NEW_ARRAY(cx, int, plan->buffers.count + 1);
+    EACH (kernel, plan->kernels) {
+        BufferList writes = kernel_writes(cx, *kernel);
+        EACH (buffer, writes)
+            writers[(*buffer)->id]++;
+    }
+    for (int i = 0; i < plan->launches.count; i++)
+        EACH (kernel, plan->launches.items[i].parts)
+            if ((*kernel)->stores.count && writers[(*kernel)->stores.items->buffer->id] == 1)
+                find_host(cx, plan, i, *kernel);
+}
