@@ -82,6 +82,8 @@ typedef struct Context {
     Location at; // what `fail` points to
     Progress progress;
 
+    struct Visits *visits; // what walk_begin reuses
+
     Expr **interned;
     uint32_t interned_count, interned_capacity;
     VEC(Symbol) symbols;

@@ -38,24 +38,35 @@ Kernel *kernel_copy(Context *cx, const Kernel *kernel) {
     return copy;
 }
 
-ExprList kernel_nodes(Context *cx, const Kernel *kernel, unsigned has) {
-    Walk walk = {0};
+// Valid until the next walk.
+static ExprList borrowed_nodes(Context *cx, const Kernel *kernel, unsigned has) {
+    ExprList nodes = {0};
+    walk_begin(cx);
     EACH (store, kernel->stores) {
-        walk_add_having(cx, &walk, store->value, has);
-        walk_add_having(cx, &walk, store->offset, has);
-        walk_add_having(cx, &walk, store->mask, has);
+        walk_on(cx, store->value, has);
+        walk_on(cx, store->offset, has);
+        nodes = walk_on(cx, store->mask, has);
     }
-    return walk.nodes;
+    return nodes;
+}
+
+static ExprList owned(Context *cx, ExprList nodes) {
+    return (ExprList){arena_copy(cx, nodes.items, (size_t)nodes.count, sizeof(Expr *)), nodes.count,
+                      nodes.count};
+}
+
+ExprList kernel_nodes(Context *cx, const Kernel *kernel, unsigned has) {
+    return owned(cx, borrowed_nodes(cx, kernel, has));
 }
 
 static ExprList nodes_with_op(Context *cx, const Kernel *kernel, unsigned has, Op op) {
-    ExprList nodes = kernel_nodes(cx, kernel, has);
+    ExprList nodes = borrowed_nodes(cx, kernel, has);
     int count = 0;
     EACH (node, nodes)
         if ((*node)->op == op)
             nodes.items[count++] = *node;
     nodes.count = count;
-    return nodes;
+    return owned(cx, nodes);
 }
 
 ExprList kernel_loads(Context *cx, const Kernel *kernel) {

@@ -17,6 +17,10 @@ void walk_add(Context *cx, Walk *walk, Expr *e);
 void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has);
 // Adds `e` and all below it, but does not enter reductions.
 void walk_add_shallow(Context *cx, Walk *walk, Expr *e);
+// The same as walk_add_having, in memory that the context reuses: passes ask about a kernel's nodes
+// too often to leave a table behind each time. The list lasts until the next walk_begin.
+void walk_begin(Context *cx);
+ExprList walk_on(Context *cx, Expr *e, unsigned has);
 bool expr_contains(Context *cx, Expr *e, const Expr *part);
 
 // A bottom-up rewrite. One rewriter may serve many roots, which then share its work.
