@@ -223,6 +223,16 @@ void require_known_ops(Lowering *lowering) {
         escape(cx);
 }
 
+// Lists of named lists could double on every line, and no op takes them.
+static Value list_of(Context *cx, const Term *term, ValueList parts) {
+    for (int i = 0; i < parts.count; i++)
+        EACH (inner, parts.items[i].items)
+            if (inner->kind == VALUE_LIST && term->items.items[i]->kind != TERM_LIST)
+                fail_at(cx, term->items.items[i]->at, FAIL_UNSUPPORTED,
+                        "this list of lists cannot go into another; list its items instead");
+    return (Value){.kind = VALUE_LIST, .items = parts};
+}
+
 static Value evaluate_bare(Lowering *lowering, const Term *term) {
     Context *cx = lowering->cx;
     if (names_device(term))
@@ -239,7 +249,7 @@ static Value evaluate_bare(Lowering *lowering, const Term *term) {
     case TERM_BOOL: return number_value(expr_bool(cx, term->value.i));
     case TERM_STRING: return (Value){.kind = VALUE_WORD, .word = term->text};
     case TERM_NAME: return name_value(lowering, term);
-    case TERM_LIST: return (Value){.kind = VALUE_LIST, .items = parts};
+    case TERM_LIST: return list_of(cx, term, parts);
     case TERM_CALL: return call_value(lowering, term, parts);
     case TERM_INDEX: return item_value(cx, parts);
     case TERM_OPERATOR: return operator_value(lowering, term, parts);
