@@ -65,7 +65,7 @@ static bool is_pinned(Search *search, int symbol) {
 
 // Makes the one integer input of the symbol's value stand for it, so that both change together.
 static void tie(Context *cx, Graph *graph, const char *name) {
-    const GraphSymbol *symbol = &graph->symbols.items[graph_find_symbol(graph, name)];
+    GraphSymbol *symbol = &graph->symbols.items[graph_find_symbol(graph, name)];
     GraphSymbol *loose = NULL;
     int others = 0;
     EACH (other, graph->symbols) {
@@ -78,9 +78,12 @@ static void tie(Context *cx, Graph *graph, const char *name) {
         return;
     graph->parameters.items[input].type.number =
         arena_copy(cx, &(Term){.kind = TERM_NAME, .at = loose->at, .text = name}, 1, sizeof(Term));
+    // Symbols stay in the order of their first use.
+    GraphSymbol *spare = MAX(symbol, loose);
+    *MIN(symbol, loose) = *symbol;
     graph->symbols.count--;
-    memmove(loose, loose + 1,
-            (size_t)(graph->symbols.items + graph->symbols.count - loose) * sizeof *loose);
+    memmove(spare, spare + 1,
+            (size_t)(graph->symbols.items + graph->symbols.count - spare) * sizeof *spare);
 }
 
 static Search prepare_search(Context *cx, Graph *graph) {
