@@ -57,6 +57,7 @@ typedef struct {
 
     VEC(Port) inputs, outputs;
     IntList *operands; // for each graph node, the nodes that it reads
+    Map demands; // graph node -> what its check asks of the data, where that is no index's range
     BufferList buffers;
     KernelList kernels;
     VEC(Boundary) boundaries;

@@ -378,6 +378,9 @@ static void check(Context *cx, void *data) {
     const Node *node = &graph->nodes.items[seen->bad_node - 1];
     cx->source = graph->source;
     cx->at = node->at;
+    const char *demand = instance->variant ? map_get(&instance->variant->plan.demands, node) : NULL;
+    if (demand)
+        fail(cx, FAIL_INDEX, "'%s' %s %" PRId64, node->name, demand, seen->bad_index);
     fail(cx, FAIL_INDEX,
          "'%s' met the index %" PRId64
          ", which is out of range; check the inputs that it comes from",

@@ -341,6 +341,32 @@ static Tensor *put(const Call *call, const Indexing *x, Tensor *values, const in
     return combined(&writes, x->self, how, order);
 }
 
+// How many entries of the flattened mask are true up to each. In all there must be `picks`.
+static Tensor *count_picks(const Call *call, const Tensor *mask, Expr *picks) {
+    Context *cx = call->cx;
+    Lowering *lowering = call->lowering;
+    if (lowering->node >= 0)
+        map_put(cx, &lowering->plan->demands, &lowering->plan->graph->nodes.items[lowering->node],
+                format(cx,
+                       "needs a mask with exactly %s true entries, one for each value, so a random "
+                       "mask will not do; give one with --inputs. The true entries here number",
+                       expr_text(cx, picks)));
+    Value bits = tensor_value(tensor_convert(lowering, mask, DT_BOOL, NULL));
+    return CALL(lowering, "cumsum", CALL(lowering, "flatten", bits),
+                number_value(index_const(cx, 0)))
+        .tensor;
+}
+
+// Which of the values goes to `position` of the flattened mask, if that is true.
+static Expr *picked_entry(const Call *call, const Tensor *counts, Expr *position, Expr *picks) {
+    Context *cx = call->cx;
+    Expr *last = index_offset(cx, counts->size[0], -1);
+    Expr *total = index_checked(cx, expr_cast(cx, DT_INDEX, tensor_read(cx, counts, &last)), picks,
+                                index_offset(cx, picks, 1), call->lowering->node);
+    Expr *count = index_min(cx, expr_cast(cx, DT_INDEX, tensor_read(cx, counts, &position)), total);
+    return index_max(cx, index_offset(cx, index_min(cx, count, picks), -1), index_const(cx, 0));
+}
+
 // self[..., mask] = values, where the mask covers dimensions from `first`.
 static Value put_under_mask(const Call *call, const Tensor *mask, int first) {
     Context *cx = call->cx;
@@ -353,9 +379,12 @@ static Value put_under_mask(const Call *call, const Tensor *mask, int first) {
         fail(cx, FAIL_GRAPH, "the mask %s does not match %s from dimension %d on",
              tensor_text(cx, mask), tensor_text(cx, self), first);
     require_same_type(call, self, values);
-    if (values->rank > after && !is_int(values->size[values->rank - 1 - after], 1))
-        fail(cx, FAIL_UNSUPPORTED,
-             "these values hold one entry for each element that the mask picks; use `where`");
+    Expr *picks =
+        values->rank > after ? values->size[values->rank - 1 - after] : index_const(cx, 1);
+    bool is_shared = decide_equal(cx, picks, index_const(cx, 1));
+    Tensor *counts = is_shared ? NULL : count_picks(call, mask, picks);
+    if (counts && (tensor_is_empty(cx, mask) || tensor_is_empty(cx, values)))
+        fail(cx, FAIL_UNSUPPORTED, "this mask or its values are empty; drop the op");
     Loop loop = loop_over(call->lowering, self->rank, self->size);
     Expr *size[MAX_RANK + 1], *at[MAX_RANK + 1];
     int rank = first + 1 + after;
@@ -363,6 +392,11 @@ static Value put_under_mask(const Call *call, const Tensor *mask, int first) {
         int d = r < first ? r : r - 1 + mask->rank;
         size[r] = r == first ? index_const(cx, 1) : self->size[d];
         at[r] = r == first ? index_const(cx, 0) : loop.at[d];
+    }
+    if (counts) {
+        size[first] = picks;
+        at[first] = picked_entry(call, counts,
+                                 flatten_index(cx, mask->rank, mask->size, loop.at + first), picks);
     }
     Expr *old = loop_read(&loop, self);
     Expr *value = tensor_read(cx, expand_values(call, values, rank, size), at);
