@@ -1,0 +1,231 @@
+"""Graph text as people have it: logs, older forms, missing types, refusals and limits."""
+
+import resource
+import struct
+import unittest
+from pathlib import Path
+
+from command import NEGATE, CommandTest, decode
+
+EXAMPLES = Path(__file__).parent.parent / "fuzz" / "graphs"
+GLOG = "V0102 03:04:05.678000 42 fx.py:9] [0/0] [__aot_graphs] "
+
+
+def example(name):
+    return (EXAMPLES / f"{name}.txt").read_text()
+
+
+def function(*lines, head='x: "f32[2]"', result="(y,)"):
+    body = "".join(f"    {line}\n" for line in lines)
+    return f"def forward(self, {head}):\n{body}    return {result}\n"
+
+
+def logged(title, text):
+    return "".join(f"{GLOG}{line}\n" for line in [f" ===== {title} =====", *text.splitlines()])
+
+
+def npy(dtype, shape, data, order=False):
+    header = repr({"descr": dtype, "fortran_order": order, "shape": shape}).encode()
+    return b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header + data
+
+
+def floats(*values):
+    return ("F32", [len(values)], list(values))
+
+
+LOG = (
+    logged("__compiled_fn_1", function("y = torch.relu(x);  x = None"))
+    + logged("Forward graph 0", function("y = torch.ops.aten.add.Tensor(x, 1)"))
+    + logged("AFTER POST GRAD", function("y = torch.ops.aten.add.Tensor(x, 2)"))
+    + logged("__compiled_fn_2", function("y = x.sum();  x = None"))
+)
+
+
+class Choosing(CommandTest):
+    def test_the_default_is_the_last_aten_graph(self):
+        self.assertEqual(self.results(LOG, x=floats(1, 2))["out0"], floats(3, 4))
+        self.assertEqual(self.results(LOG, "--graph", 2, x=floats(1, 2))["out0"], floats(2, 3))
+        self.assertIn("note: using graph 3 of 4", self.attempt("compile", "g.fx").stderr)
+        self.refuses(2, "torch-level.*TORCH_LOGS=aot_graphs", "compile", "g.fx", "--graph", 1)
+        self.refuses(2, "no graph 5", "compile", "g.fx", "--graph", 5)
+
+    def test_list(self):
+        rows = [row.split() for row in self.fxcc("list", "-", input=LOG).splitlines()[1:]]
+        self.assertEqual(rows[0], ["1", "2", "torch", "3", "__compiled_fn_1"])
+        self.assertEqual(rows[2], ["*", "3", "10", "aten", "3", "AFTER", "POST", "GRAD"])
+
+    def test_a_graph_that_is_cut_off_is_not_passed_over(self):
+        cut = "".join(LOG.splitlines(True)[:11])
+        self.refuses(2, "no `return`", "compile", "-", input=cut)
+
+    def test_a_commented_graph_yields(self):
+        old = function("y = torch.ops.aten.neg.default(x)").splitlines(True)
+        text = function("y = torch.ops.aten.abs.default(x)") + "".join(f"# {x}" for x in old)
+        self.assertEqual(self.results(text, x=floats(1, 2))["out0"], floats(1, 2))
+
+    def test_errors_point_into_the_log(self):
+        text = logged("Forward graph 0", function("y = torch.ops.aten.add.Tensor(x, z)"))
+        done = self.refuses(2, "'z' is not defined", "compile", "-", input=text)
+        self.assertIn(f"<stdin>:3:{text.splitlines()[2].index('z)') + 1}:", done.stderr)
+
+
+class Gaps(CommandTest):
+    def short(self, text, *words):
+        return self.fxcc("compile", "-", "--emit", "graph", *words, input=text)
+
+    def test_unnamed_integers_are_tied_to_their_symbols(self):
+        self.assertRegex(self.short(example("repro")), r'(?s)s0 = 6.*arg0_1: "Sym\(s0\)"')
+        self.assertRegex(self.short(example("backward")), r'(?s)s0 = 5.*rows: "Sym\(s0\)"')
+
+    def test_a_symbol_that_no_use_settles_is_asked_for(self):
+        text = example("backward").replace("[rows, 4, 2]", "[-1, 4, 2]")
+        self.refuses(2, "--dim s0=", "run", "-", "--device", "cpu", input=text)
+
+    def test_older_forms(self):
+        self.assertIn('b: "i64[4, 1][1, 1]"', self.short(example("old_repro")))
+        found = self.results(example("old_export"), b=floats(*[1] * 8), x=floats(*range(8)))
+        self.assertEqual(found["b"], floats(*range(1, 9)))
+
+    def test_a_buffer_is_mutated_as_the_signature_says(self):
+        found = self.results(example("export"), b_n=floats(*range(8)), x=("F32", [2, 8], [1] * 16))
+        self.assertEqual(found["b_n"], floats(*range(2, 10)))
+
+    def test_constants(self):
+        text = "self.register_buffer('c', tensor([0.3333, 2.0000]))\n"
+        text += function("c = self.c", 'd: "f32[]" = self.d', "y = torch.ops.aten.mul(c, d)")
+        self.assertEqual(self.results(text, d=("F32", [], [2]))["out0"][2][1], 4)
+        self.assertEqual(self.results(text, c=floats(3, 4), d=("F32", [], [2]))["out0"][2], [6, 8])
+        warnings = self.attempt("compile", "g.fx").stderr
+        self.assertRegex(warnings, "(?s)'c' is printed with four decimals.*values of .*'d'")
+
+    def test_types_come_from_flags(self):
+        text = example("percent")
+        self.refuses(2, "'x' has no type.*--input", "compile", "-", input=text)
+        short = self.short(text, "--input", "x=bf16[s0, 768]", "--input", "n=Sym(s0)")
+        self.assertIn('x: "bf16[s0, 768]"', short)
+        self.refuses(2, "no such input", "compile", "-", "--input", "z=f32[2]", input=text)
+        self.refuses(2, "cannot be read", "compile", "-", "--input", "x=f32[2,,]", input=text)
+
+    def test_fragments(self):
+        found = self.results(example("fragment"), a=("F16", [2, 8], [1] * 8 + [2] * 8))
+        self.assertEqual(found, {"out0": ("F16", [2], [-12, -24])})
+        text = example("fragment").replace("(%a, %full)", "(%view, %getitem)")
+        self.refuses(2, "undefined: view, getitem", "compile", "-", input=text)
+        given = ["--input", "view=f16[s2, 8]", "--input", "getitem=f16[s2, 1]"]
+        self.assertIn("mul(view, getitem)", self.short(text, *given))
+
+    def test_a_fragment_does_not_take_its_own_buffer_for_an_input(self):
+        text = example("fragment").replace("return %sum_1", "return %a,%sum_1")
+        self.refuses(2, "undefined: a", "compile", "-", input=text)
+
+    def test_a_mask_with_a_value_for_each_entry(self):
+        head = 'x: "f32[4]", m: "b8[4]", v: "f32[2]"'
+        text = function("y = torch.ops.aten.index_put.default(x, [m], v)", head=head)
+        for device in ["cpu", "emu"]:
+            given = {"x": floats(1, 2, 3, 4), "m": ("BOOL", [4], [0, 1, 0, 1]), "v": floats(8, 9)}
+            self.assertEqual(self.results(text, device=device, **given)["out0"][2], [1, 8, 3, 9])
+            mask = self.write("m.npy", npy("|b1", (4,), bytes([1, 1, 0, 1])))
+            words = ["run", "g.fx", "--device", device, "--input", f"m={mask}"]
+            self.refuses(1, "exactly 2 true entries.* 3", *words)
+
+
+class Arrays(CommandTest):
+    def negated(self, content):
+        flags = ["--input", f"x={self.write('x.npy', content)}", "-o", "out", "--device", "cpu"]
+        self.fxcc("run", "-", *flags, input=NEGATE)
+        return decode((self.folder / "out").read_bytes())["out0"][2]
+
+    def test_orders(self):
+        expected = [-1, -2, -3, -4, -5, -6]
+        self.assertEqual(
+            self.negated(npy("<f4", (2, 3), struct.pack("<6f", *range(1, 7)))), expected
+        )
+        columns = struct.pack(">6f", 1, 4, 2, 5, 3, 6)
+        self.assertEqual(self.negated(npy(">f4", (2, 3), columns, True)), expected)
+
+    def test_bad_files(self):
+        for cause, content in {
+            "not a .npy file": b"PK\x03\x04" + bytes(20),
+            "holds 23 bytes": npy("<f4", (2, 3), bytes(23)),
+            "cannot read from .npy": npy("|O", (2, 3), bytes(48)),
+            "lacks a dtype": npy("<f4", (2**62, 4), b""),
+            "declares f32": npy("<f8", (2, 3), bytes(48)),
+            "has the shape": npy("<f4", (3, 2), bytes(24)),
+        }.items():
+            with self.subTest(cause):
+                flags = ["--input", f"x={self.write('x.npy', content)}", "--device", "cpu"]
+                self.refuses(2, cause, "run", "-", *flags, "-o", "out", input=NEGATE)
+
+
+class Refusals(CommandTest):
+    def test_each_names_its_cause(self):
+        for cause, text in {
+            "custom op": function("y = torch.ops.mine.thing.default(x)"),
+            "collective": function("y = torch.ops._c10d_functional.all_reduce.default(x, 'sum')"),
+            "subgraph": function("y = torch.ops.higher_order.cond(x, a, b, (x,))"),
+            "data-dependent": function("y = torch.ops.aten.nonzero.default(x)"),
+            "torch-level": function("y = x.where(x, x)"),
+            "Triton code but no graph": "@triton.jit\ndef kernel(x):\n    pass\n",
+            "print_tabular": "opcode  name\ncall_function  add\n",
+            "binary file": "PK\x03\x04\0\0\x08\x08\0\0",
+        }.items():
+            with self.subTest(cause):
+                self.refuses(2, cause, "compile", "-", input=text)
+
+    def test_text_from_the_graph_is_never_code(self):
+        text = function(
+            "_assert_scalar(True, '*/ INJECTED();')",
+            "threadIdx = add(int, 1)  # INJECTED",
+            head='int: "f32[blockIdx]", x: "f32[2]"',
+            result="(threadIdx,)",
+        )
+        self.assertNotIn("INJECTED", self.fxcc("compile", self.write("INJECTED.fx", text)))
+        found = self.results(text, device="emu", int=floats(1, 2))
+        self.assertEqual(found["out0"], floats(2, 3))
+
+
+def within(megabytes):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
+
+    return limit
+
+
+class Limits(CommandTest):
+    def limited(self, megabytes):
+        """A sanitizer reserves more addresses than any limit allows."""
+        is_sanitized = b"__asan_init" in Path(self.program).read_bytes()
+        return {} if is_sanitized else {"preexec_fn": within(megabytes)}
+
+    def test_beyond_them(self):
+        many = range(300)
+        for cause, text in {
+            "250000 nodes": function(*["y = neg(x)"] * 260000),
+            "operands and brackets": function(*["y = [" + "1," * 500000 + "]"] * 21),
+            "4 MB": function("y = [" + "1," * 2200000 + "]"),
+            "1000 characters": function("y = " + "x" * 1001),
+            "20000 inputs": function(head=",".join(f"x{i}" for i in range(20001))),
+            "256 size symbols": function(head=",".join(f'x{i}: "f32[s{i}]"' for i in many)),
+            "16 dimensions": function(head=f'y: "f32{[1] * 17}"'),
+            "100 deep": function("y = " + "[" * 200 + "x" + "]" * 200),
+            "overflows": function("y = 3", *["y = y * y"] * 64),
+            "2000 parts": function(*["y = y + y * y"] * 64, head='n: "Sym(n)"').replace(
+                "y = y + y * y", "y = n / 3", 1
+            ),
+            "list of lists": function("y = x", *["y = [y, y]"] * 64),
+        }.items():
+            with self.subTest(cause):
+                self.refuses(2, cause, "compile", "-", input=text, **self.limited(500))
+        self.refuses(2, "256 MB", "compile", "/dev/zero", **self.limited(700))
+
+    def test_long_and_shared_graphs_compile(self):
+        steps = ["y = sin(y)", "y = add(y, 1.5)", "y = mul(y, x)", "y = tanh(y)"]
+        text = function("y = x", *steps * 25000)
+        self.fxcc("compile", "-", "-o", "long.cu", input=text, **self.limited(3000))
+        text = function("y = x", *["y = y + y"] * 64)
+        found = self.results(text, device="emu", x=floats(1, -3))
+        self.assertEqual(found["out0"], floats(2.0**64, -3 * 2.0**64))
+
+
+if __name__ == "__main__":
+    unittest.main()
