@@ -133,6 +133,9 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
         sizeof reading,          .name = graph->name,         .schedule = schedule,
         .tunes = options->tunes, .kept = options->kept.items, .kept_count = options->kept.count,
         .types = types,          .type_count = count,         .graph = options->graph};
+    reading.donated = options->donated;
+    reading.constant = options->constant;
+    show_progress(&reading);
     bool ok =
         succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
                                                &reading, &problem->error));

@@ -15,6 +15,7 @@ unit_tests = [
   'expr',
   'grammar',
   'index',
+  'roles',
 ]
 foreach name : unit_tests
   test(

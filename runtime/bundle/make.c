@@ -160,6 +160,7 @@ static void make(Context *cx, void *data) {
     fxcc_bundle_options options;
     require_argument(cx, maker->bytes, "the place for the bytes");
     require_argument(cx, maker->program, "the program");
+    cx->progress = maker->program->progress;
     read_options(cx, &options, sizeof options, maker->options);
     Text graph = {0};
     graph_print(cx, &graph, program_graph(cx, maker->program));

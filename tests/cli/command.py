@@ -81,14 +81,13 @@ class CommandTest(unittest.TestCase):
         return {path.name: path.read_bytes() for path in self.folder.iterdir() if path.is_file()}
 
     def attempt(self, *words, env=None, **keywords):
-        keywords = {"stdout": subprocess.PIPE, "text": True} | keywords
+        keywords = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | keywords
         if "input" not in keywords:
             keywords["stdin"] = subprocess.DEVNULL
         return subprocess.run(
             [self.program, *map(str, words)],
             cwd=self.folder,
             env=self.environment | (env or {}),
-            stderr=subprocess.PIPE,
             timeout=200,
             check=False,
             **keywords,

@@ -20,6 +20,7 @@ foreach name, libraries : {
   'cache': [],
   'cubins': [],
   'memory': [mock_driver],
+  'libraries': [],
   'nvrtc': [],
   'tune': [mock_driver],
 }
