@@ -1,6 +1,7 @@
 // Proves that a set of variants serves every size in some ranges, without visiting each. A box of
 // sizes gets the variant of its roundest point, and is halved, or dealt into residue classes, until
-// the simplifier sees that variant's guards hold on the whole of each piece.
+// the simplifier sees that variant's guards hold on the whole of each piece, or that wherever they
+// fail those of another variant hold.
 #include "ir/index.h"
 #include "ir/scalar.h"
 #include "ir/walk.h"
@@ -26,6 +27,8 @@ typedef struct {
     int count, boxes;
     Server *serve;
     void *data;
+    VEC(const Context *) served; // each that `serve` has returned
+    Map is_served;
 } Cover;
 
 static int64_t last_of(Side side) {
@@ -104,6 +107,62 @@ typedef struct {
     Cut cut;
 } Proof;
 
+// Each case is a list of conditions that must all hold.
+typedef VEC(ExprList) Cases;
+
+// What is left of the cases once `truth` is known to hold and `falsehood` not to.
+static Cases cases_given(Context *cx, Cases cases, const Expr *truth, const Expr *falsehood) {
+    Cases left = {0};
+    EACH (conditions, cases) {
+        ExprList open = {0};
+        bool is_possible = true;
+        EACH (condition, *conditions) {
+            is_possible &= *condition != falsehood;
+            if (*condition != truth)
+                PUSH(cx, open, *condition);
+        }
+        if (is_possible)
+            PUSH(cx, left, open);
+    }
+    return left;
+}
+
+// Whether one case must hold, whatever the conditions mean. The compiler's decisions form a tree,
+// so following the first open one tries each branch of it once.
+static bool is_exhaustive(Context *cx, Cases cases) {
+    EACH (conditions, cases)
+        if (!conditions->count)
+            return true;
+    if (!cases.count)
+        return false;
+    Expr *first = cases.items[0].items[0], *opposite = expr_unary(cx, OP_NOT, first);
+    return is_exhaustive(cx, cases_given(cx, cases, opposite, first)) &&
+           is_exhaustive(cx, cases_given(cx, cases, first, opposite));
+}
+
+static bool spans_box(const Cover *cover, const Context *assumed) {
+    for (int i = 0; i < cover->count; i++)
+        if (cover->box[i].first < assumed->symbols.items[i].lo ||
+            last_of(cover->box[i]) > assumed->symbols.items[i].hi)
+            return false;
+    return true;
+}
+
+// A guard such as a == b * c has a boundary too long to trace, but a variant on each side of it.
+static bool variants_share_box(const Cover *cover, Rewriter *rewriter) {
+    Context *cx = rewriter->cx;
+    Cases cases = {0};
+    EACH (assumed, cover->served) {
+        if (!spans_box(cover, *assumed))
+            continue;
+        ExprList conditions = {0};
+        EACH (guard, (*assumed)->guards)
+            PUSH(cx, conditions, rewrite(rewriter, *guard));
+        PUSH(cx, cases, conditions);
+    }
+    return is_exhaustive(cx, cases_given(cx, cases, expr_bool(cx, true), expr_bool(cx, false)));
+}
+
 static void prove_guards(Context *cx, void *data) {
     Proof *proof = data;
     Side *box = proof->cover->box;
@@ -115,6 +174,8 @@ static void prove_guards(Context *cx, void *data) {
     EACH (guard, proof->assumed->guards)
         if (proof->cut.symbol < 0)
             proof->cut = cut_to_decide(cx, box, rewrite(&rewriter, *guard));
+    if (proof->cut.symbol >= 0 && variants_share_box(proof->cover, &rewriter))
+        proof->cut.symbol = -1;
 }
 
 // `assumed` serves one point of the box, so a guard that is the same all over it holds.
@@ -142,7 +203,10 @@ static void cover_box(Cover *cover) {
              "narrow them");
     for (int i = 0; i < cover->count; i++)
         cover->point[i] = roundest(cover->box[i]);
-    Cut cut = find_cut(cover, cover->serve(cover->cx, cover->data, cover->point));
+    const Context *assumed = cover->serve(cover->cx, cover->data, cover->point);
+    if (map_add(cover->cx, &cover->is_served, assumed))
+        PUSH(cover->cx, cover->served, assumed);
+    Cut cut = find_cut(cover, assumed);
     if (cut.symbol < 0)
         return;
     Side *side = &cover->box[cut.symbol], whole = *side;

@@ -153,6 +153,11 @@ static void covering_misses_no_point_and_visits_few(Context *cx) {
     cover_ranges(cx, (Symbol[]){{"a", 1, 1 << 20}, {"b", 1, 1 << 20}}, 2, decide_all, &made);
     assert_int_equal(made.variants.count, 12);
     assert_true(made.calls < 5000);
+
+    made = (Decisions){.conditions = {&conditions[4], 1}};
+    cover_ranges(cx, (Symbol[]){{"a", 1, 1 << 20}, {"b", 1, 1 << 20}}, 2, decide_all, &made);
+    assert_int_equal(made.variants.count, 4);
+    assert_true(made.calls < 5000);
 }
 
 static void another_generation_of_gpu_is_refused(Context *cx) {

@@ -58,8 +58,8 @@ static inline fxcc_status prepare_at(fxcc_instance *instance, const char *name, 
 static inline fxcc_launch launch_of(Context *cx, int input_count, int output_count, int skew) {
     void **addresses = NEW_ARRAY(cx, void *, input_count + output_count);
     for (int i = 0; i < input_count + output_count; i++)
-        addresses[i] = (void *)((((uintptr_t)i + 1) << 32) +
-                                (unsigned)skew); // NOLINT(performance-no-int-to-ptr)
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        addresses[i] = (void *)((((uintptr_t)i + 1) << 32) + (unsigned)skew);
     return (fxcc_launch){sizeof(fxcc_launch), addresses, input_count, addresses + input_count,
                          output_count};
 }
