@@ -211,12 +211,13 @@ static void hold_contests(Context *cx, void *data) {
 // Sizes within a factor of two share a record.
 static CacheKey record_key(Context *cx, const Tuner *tuner) {
     const Graph *graph = tuner->program->signature.graph;
+    const InputRole *roles = tuner->program->signature.roles;
     Text facts = {0};
     text_printf(cx, &facts, "%s, %d\n%s\n%d", tuner->device->name,
                 tuner->device->target.multiprocessors, with_clauses(cx, tuner->program, ""),
                 tuner->binding.has_loose_outputs);
     for (int i = 0; i < graph->parameters.count; i++)
-        text_printf(cx, &facts, " %d", tuner->binding.alignment[i]);
+        text_printf(cx, &facts, " %d/%d", tuner->binding.alignment[i], roles ? (int)roles[i] : 0);
     for (int i = 0; i < graph->symbols.count; i++)
         text_printf(cx, &facts, " %" PRId64, ceil_power_of_two(tuner->binding.symbols[i]));
     for (int preset = 0; preset < PRESET_COUNT; preset++)

@@ -276,6 +276,10 @@ static void code_tensors(Codec *c, Plan *plan) {
         ASSIGN(c, plan->buffers.items[id]->id, id);
         code_buffer(c, plan->buffers.items[id]);
     }
+    EACH (buffer, plan->buffers) {
+        code_reference(c, plan, &(*buffer)->host, true);
+        require(c, !(*buffer)->host || (*buffer)->host->kind == BUFFER_TEMPORARY);
+    }
     LIST(c, plan->inputs);
     require(c, plan->inputs.count == plan->graph->parameters.count);
     EACH (port, plan->inputs) {

@@ -74,6 +74,7 @@ static void plan_attempt(Context *cx, void *data) {
     const Maker *maker = data;
     Plan *plan = &maker->attempts.items[maker->attempts.count - 1]->variant.plan;
     begin_plan(cx, plan, maker->program, maker->target, maker->binding);
+    plan->roles = NULL; // a bundle holds its host to no promises about the inputs
     run_passes(cx, plan, UP_TO_LAUNCHES, NULL);
     // Kernels of several variants may share a cubin.
     EACH (launch, plan->launches)

@@ -210,6 +210,26 @@ static void damage_and_newer_formats_are_errors(Context *cx) {
     fxcc_bytes_free(&bytes);
 }
 
+static void it_keeps_temporaries_in_place_and_ignores_promises(Context *cx) {
+    static const char text[] = "def forward(x: 'f32[64, 64]', w: 'f32[64, 64]'):\n"
+                               "    return mm(relu(mm(neg(x), exp(w))), w)\n";
+    fxcc_program *program =
+        program_of(text, (fxcc_program_options){.donated = "x", .constant = "w"});
+    fxcc_bytes bytes;
+    assert_ok(fxcc_program_bundle(program, NULL, NULL, &bytes, NULL, NULL));
+    fxcc_program_destroy(program);
+    const Plan *plan =
+        &bundle_decode(cx, "b", bytes.data, bytes.length)->variants.items[0]->variant.plan;
+    fxcc_bytes_free(&bytes);
+    // The two operands, and one product that relu overwrites.
+    assert_int_equal(place_buffers(cx, plan, NULL, NEW_ARRAY(cx, int64_t, plan->buffers.count)),
+                     3 * 64 * 64 * 4);
+    int guests = 0;
+    EACH (buffer, plan->buffers)
+        guests += (*buffer)->host != NULL;
+    assert_int_equal(guests, 1);
+}
+
 static fxcc_bytes pinned(Context *cx, const char *name) {
     enum { LARGEST = 1 << 20 };
     FILE *file = fopen(format(cx, "%s/%s", PINNED_BUNDLES, name), "rb");
@@ -266,6 +286,7 @@ int main(void) {
         GPU_TEST(it_launches_what_the_compiler_would_without_nvrtc),
         GPU_TEST(it_serves_each_size_at_which_the_graph_is_sound),
         GPU_TEST(covering_misses_no_point_and_visits_few),
+        GPU_TEST(it_keeps_temporaries_in_place_and_ignores_promises),
         GPU_TEST(another_generation_of_gpu_is_refused),
         GPU_TEST(the_first_formats_kernels_get_the_arguments_that_they_were_built_for),
         GPU_TEST(the_first_formats_library_calls_keep_their_meaning),
