@@ -1,3 +1,4 @@
+subdir('forms')
 subdir('fuzz')
 subdir('python')
 

@@ -1,0 +1,7 @@
+test(
+  'forms',
+  find_program('python3'),
+  args: ['-B', files('run.py'), fxcc_command],
+  suite: 'forms',
+  timeout: 1800,
+)
