@@ -3,11 +3,14 @@
 
 #include "ir/index.h"
 
+static bool enters(const Expr *e, bool shallow) {
+    return e->op != OP_AXIS && !(shallow && e->op == OP_REDUCE);
+}
+
 static void add(Context *cx, Walk *walk, Expr *e, unsigned has, bool shallow) {
     if ((has && !(e->has & has)) || !map_add(cx, &walk->seen, e))
         return;
-    bool enters = e->op != OP_AXIS && !(shallow && e->op == OP_REDUCE);
-    for (int i = 0; enters && i < e->count; i++)
+    for (int i = 0; enters(e, shallow) && i < e->count; i++)
         add(cx, walk, e->args[i], has, shallow);
     PUSH(cx, walk->nodes, e);
 }
@@ -64,18 +67,25 @@ void walk_begin(Context *cx) {
     cx->visits->nodes.count = 0;
 }
 
-static void add_visits(Context *cx, Visits *visits, Expr *e, unsigned has) {
+static void add_visits(Context *cx, Visits *visits, Expr *e, unsigned has, bool shallow) {
     if (2 * visits->count >= visits->capacity)
         grow_visits(cx, visits);
     if ((has && !(e->has & has)) || !visit(visits, e))
         return;
-    for (int i = 0; e->op != OP_AXIS && i < e->count; i++)
-        add_visits(cx, visits, e->args[i], has);
+    for (int i = 0; enters(e, shallow) && i < e->count; i++)
+        add_visits(cx, visits, e->args[i], has, shallow);
     PUSH(cx, visits->nodes, e);
 }
 
 ExprList walk_on(Context *cx, Expr *e, unsigned has) {
-    add_visits(cx, cx->visits, e, has);
+    add_visits(cx, cx->visits, e, has, false);
+    return cx->visits->nodes;
+}
+
+ExprList walk_shallow(Context *cx, ExprList roots) {
+    walk_begin(cx);
+    EACH (root, roots)
+        add_visits(cx, cx->visits, *root, 0, true);
     return cx->visits->nodes;
 }
 

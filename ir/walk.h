@@ -21,6 +21,8 @@ void walk_add_shallow(Context *cx, Walk *walk, Expr *e);
 // too often to leave a table behind each time. The list lasts until the next walk_begin.
 void walk_begin(Context *cx);
 ExprList walk_on(Context *cx, Expr *e, unsigned has);
+// Begins such a walk, over all of `roots`, that does not enter reductions.
+ExprList walk_shallow(Context *cx, ExprList roots);
 bool expr_contains(Context *cx, Expr *e, const Expr *part);
 
 // A bottom-up rewrite. One rewriter may serve many roots, which then share its work.

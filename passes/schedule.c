@@ -4,13 +4,10 @@
 #include <math.h>
 
 int loaded_bytes(const Scheduler *s, int pass) {
-    Walk walk = {0};
-    ExprList roots = pass_roots(s->cx, s->kernel, s->schedule->inner, pass);
+    ExprList nodes = walk_shallow(s->cx, pass_roots(s->cx, s->kernel, s->schedule->inner, pass));
     AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
     int bytes = 0;
-    EACH (root, roots)
-        walk_add_shallow(s->cx, &walk, *root);
-    EACH (node, walk.nodes)
+    EACH (node, nodes)
         if ((*node)->op == OP_LOAD && (*node)->axes & s->schedule->inner && (*node)->axes & fastest)
             bytes += dtype_size((*node)->dtype);
     return bytes;
