@@ -148,7 +148,9 @@ static void *map(Builder *b, Step step, void *result) {
     add_operation(b, DNN_MAP,
                   ATTRIBUTES(LINK(DNN_MAP_SETTINGS, settings), LINK(DNN_MAP_FIRST, step.first),
                              LINK(DNN_MAP_RESULT, result), LINK(DNN_MAP_SECOND, step.second),
-                             LINK(DNN_MAP_THIRD, step.third)));
+                             LINK(DNN_MAP_THIRD, step.third),
+                             (Attribute){DNN_MAP_FIRST_FACTOR, DNN_AS_F32, 1, &(float){1}},
+                             (Attribute){DNN_MAP_SECOND_FACTOR, DNN_AS_F32, 1, &(float){1}}));
     return result;
 }
 
@@ -197,10 +199,10 @@ void describe_attention(Builder *b) {
     void *shifted = map(b, (Step){DNN_SUB, score, peak}, scores(b));
     void *weight = map(b, (Step){DNN_EXP, shifted}, scores(b));
     void *sum = fold_rows(b, DNN_SUM, weight);
-    if (problem->count > problem->inputs + 1) {
-        void *logarithm = map(b, (Step){DNN_LOG, sum}, intermediate(b, DT_F32, false));
-        map(b, (Step){DNN_ADD, peak, logarithm}, operands[problem->inputs + 1]);
-    }
+    // The form includes the log-sum-exp even where nothing wants it.
+    void *logarithm = map(b, (Step){DNN_LOG, sum}, intermediate(b, DT_F32, false));
+    void *log_sum = operands[problem->inputs + 1];
+    map(b, (Step){DNN_ADD, peak, logarithm}, log_sum ? log_sum : intermediate(b, DT_F32, false));
     weight = map(b, (Step){DNN_DIV, weight, sum}, intermediate(b, problem->operands->dtype, true));
     product(b, weight, operands[ATTENTION_VALUE], operands[problem->inputs]);
 }
