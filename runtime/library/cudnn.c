@@ -195,8 +195,6 @@ static void enqueue_engine(Context *cx, void *state, const void *method, void *c
           "take the operands");
     int status = dnn->execute(dnn->handle, execution->plan, pack);
     dnn->release(pack);
-    // The handle must not keep a stream that its owner may destroy.
-    dnn->set_stream(dnn->handle, NULL);
     check(cx, dnn, status, "launch an engine");
 }
 
