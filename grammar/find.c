@@ -18,7 +18,7 @@ typedef struct {
 
 // What a function's lines have shown.
 typedef struct {
-    bool has_aten, has_frees, has_placeholder;
+    bool has_aten, has_frees, has_types, has_placeholder;
 } Evidence;
 
 const char *level_name(Level level) {
@@ -96,6 +96,9 @@ static void notice_statement(Finder *finder, Listed *graph, Evidence *seen, Curs
             *at < '0' ? *at > ' ' && *at != '.' : strchr(";<>@[^{|~", *at) != NULL;
     seen->has_aten |= find_in_line(content, "ops.aten.") || find_in_line(content, "ops.prims.");
     seen->has_frees |= find_in_line(content, ";  ") && find_in_line(content, " = None");
+    const char *type = find_in_line(content, ": \"");
+    seen->has_types |=
+        type && (starts_with(type + 3, "Sym(") || type[3 + name_length(type + 3, false)] == '[');
     seen->has_placeholder |= find_in_line(content, "= placeholder[") != NULL;
     notice_attribute(finder, content);
     const char *callee = callee_in(content, graph->form);
@@ -176,7 +179,7 @@ static void add_graph(Finder *finder, Form form, Cursor cursor, const char *head
     const char *title = is_nested || !finder->title ? finder->class_name : finder->title;
     graph.title = title && form == FORM_PYTHON ? title : "";
     finder->title = finder->class_name = NULL;
-    bool is_typed = find_in_line(head, ": \"") && graph.is_complete;
+    bool is_typed = seen.has_types && (graph.is_complete || !graph.is_commented);
     if (form == FORM_PERCENT || seen.has_aten || seen.has_frees || is_typed)
         PUSH(cx, finder->listing, graph);
     else if (!finder->unprinted.start.at)

@@ -1,6 +1,9 @@
 // The Python form: `def forward`, a node on each line, and a `return`. Indentation is ignored.
 #include "grammar/reader.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
 typedef struct {
     Reader *reader;
     Map declared;  // name -> the Statement that annotates it without a value
@@ -124,29 +127,30 @@ static void read_statement(Function *function, const Statement *statement) {
 }
 
 // `s36 = 3`
-static bool states_a_size(const char *line) {
-    static const char largest[] = "9223372036854775807";
-    size_t length = name_length(line, false);
+static bool states_a_size(const char *line, int64_t *value) {
+    size_t length = name_length(line, true);
     const char *at = skip_blanks(line + length);
     if (!length || *at != '=')
         return false;
     at = skip_blanks(at + 1);
-    at += *at == '-';
-    size_t digits = strspn(at, "0123456789");
-    bool fits = digits < strlen(largest) ||
-                (digits == strlen(largest) && strncmp(at, largest, digits) <= 0);
-    return digits && fits && strchr("#\n", *skip_blanks(at + digits));
+    if (!strspn(at + (*at == '-'), "0123456789"))
+        return false;
+    char *end;
+    errno = 0;
+    *value = strtoll(at, &end, 10);
+    return !errno && strchr("#\n", *skip_blanks(end));
 }
 
 // Deeper lines belong to other code, such as a Triton kernel.
 static void read_stated_sizes(Reader *reader) {
+    Context *cx = reader->cx;
     for (Cursor cursor = reader->before; *cursor.at; skip_line(&cursor)) {
         const char *line = skip_blanks(cursor.at);
-        if (location_in(cursor, line).column > reader->listed->at.column || !states_a_size(line))
-            continue;
-        Cursor copy = cursor;
-        const Statement *stated = next_statements(reader->cx, &copy).items[0];
-        names_put(reader->cx, &reader->stated, stated->name, stated->value);
+        Location at = location_in(cursor, line);
+        int64_t value;
+        if (at.column <= reader->listed->at.column && states_a_size(line, &value))
+            names_put(cx, &reader->stated, arena_string(cx, line, name_length(line, true)),
+                      term_int(cx, at, value));
     }
 }
 

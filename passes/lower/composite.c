@@ -99,6 +99,9 @@ const OpRow composite_ops[] = {
            "r = downscale_factor; x = unflatten(unflatten(self, -2, [size(self, -2) // r, r]), -1, [size(self, -1) // r, r]); "
            "x = transpose(transpose(transpose(x, -2, -1), -3, -2), -4, -2); $image(flatten(x, -5, -3), self)"),
     RECIPE("take", "Tensor self, Tensor index", "contiguous(index(flatten(self), [index]))"),
+    RECIPE("torch._inductor.fx_passes.post_grad.scatter_upon_const_tensor",
+           "ints shape, Scalar background_val, dtype dtype, int dim, Tensor selector, Scalar val",
+           "scatter(full(shape, background_val, dtype=dtype), dim, selector, val)"),
     RECIPE("select_backward", "Tensor grad_output, ints input_sizes, int dim, int index",
            "select_scatter(new_zeros(grad_output, input_sizes), grad_output, dim, index)"),
     RECIPE("slice_backward", "Tensor grad_output, ints input_sizes, int dim, int start, int end, int step",

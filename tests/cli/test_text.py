@@ -63,6 +63,12 @@ class Choosing(CommandTest):
         text = function("y = torch.ops.aten.abs.default(x)") + "".join(f"# {x}" for x in old)
         self.assertEqual(self.results(text, x=floats(1, 2))["out0"], floats(1, 2))
 
+    def test_the_short_form_is_not_passed_over_for_a_comment(self):
+        text = "# " + function("y = torch.ops.aten.neg.default(x)").replace("\n", "\n# ")
+        text += '\nNone = 1\na.n = 2\ndef forward(\n    x: "f32[a.n]",\n):\n    return x\n'
+        self.assertEqual(self.results(text, x=floats(1, 2))["out0"], floats(1, 2))
+        self.assertEqual(self.results(text)["out0"][1], [2])
+
     def test_errors_point_into_the_log(self):
         text = logged("Forward graph 0", function("y = torch.ops.aten.add.Tensor(x, z)"))
         done = self.refuses(2, "'z' is not defined", "compile", "-", input=text)
@@ -117,6 +123,19 @@ class Gaps(CommandTest):
     def test_a_fragment_does_not_take_its_own_buffer_for_an_input(self):
         text = example("fragment").replace("return %sum_1", "return %a,%sum_1")
         self.refuses(2, "undefined: a", "compile", "-", input=text)
+
+    def test_inductors_own_scatter(self):
+        text = (
+            "# %y : [num_users=1] = call_function[target=torch._inductor.fx_passes.post_grad."
+            "scatter_upon_const_tensor](args = (), kwargs = {shape: [2, 2], background_val: 0, "
+            "dtype: torch.float32, dim: 1, selector: %at, val: -1.0})"
+        )
+        self.assertEqual(self.results(text, at=("I64", [2, 1], [1, 0]))["out0"][2], [0, -1, -1, 0])
+
+    def test_size_functions(self):
+        sizes = "Max(1, n, 2), CeilToInt(IntTrueDiv(n, 4)), PythonMod(-n, 4), n/2, n << 1"
+        text = function(head=f'y: "f32[{sizes}, CeilDiv(n, 5), floor(n/4)]"')
+        self.assertEqual(self.results(text, "--dim", "n=6")["out0"][1], [6, 2, 2, 3, 12, 2, 1])
 
     def test_a_mask_with_a_value_for_each_entry(self):
         head = 'x: "f32[4]", m: "b8[4]", v: "f32[2]"'
