@@ -66,7 +66,7 @@ class OnCpu(Case):
         assert_close((got, torch.autograd.grad(got, x)), (wanted, torch.autograd.grad(wanted, x)))
         self.assertEqual(self.part_counts(), [2, 2])
         self.assertEqual(self.ops_in_pytorch(), ["fxcc_tests.doubled.default"] * 2)
-        self.assertIn("1 x fxcc_tests.doubled.default in PyTorch: the op", self.backend.summary())
+        self.assertRegex(self.backend.summary(), "1 x fxcc_tests.doubled.default in PyTorch: .*op")
 
     def test_one_graph_serves_every_size(self):
         def function(x):

@@ -16,4 +16,4 @@ class Snippets(unittest.TestCase):
             self.assertTrue(snippets)
             for snippet in snippets:
                 with self.subTest(page), contextlib.redirect_stdout(io.StringIO()):
-                    exec(snippet, {"__name__": "snippet"})
+                    exec(snippet, {})
