@@ -344,6 +344,21 @@ static void code_launch(Codec *c, const Plan *plan, Launch *launch, Entry *entry
     code_routine(c, plan, launch->parts.items[0]->routine);
 }
 
+static void code_demands(Codec *c, Plan *plan) {
+    const Node *nodes = plan->graph->nodes.items;
+    IntList demanding = {0};
+    for (int i = 0; i < plan->graph->nodes.count; i++)
+        if (map_get(&plan->demands, &nodes[i]))
+            PUSH(c->cx, demanding, i);
+    LIST(c, demanding);
+    EACH (node, demanding) {
+        INTEGER(c, *node, 0, plan->graph->nodes.count - 1);
+        const char *demand = code_string(c, map_get(&plan->demands, &nodes[*node]));
+        if (c->reads)
+            map_put(c->cx, &plan->demands, &nodes[*node], demand);
+    }
+}
+
 static void code_variant(Codec *c, Packed *packed) {
     Context *assumed = &packed->variant.cx;
     Plan *plan = &packed->variant.plan;
@@ -357,6 +372,7 @@ static void code_variant(Codec *c, Packed *packed) {
         WIDE(c, ((int64_t *)assumed->examples)[i]);
     code_expressions(c, &assumed->guards);
     code_tensors(c, plan);
+    code_demands(c, plan);
     FLAG(c, plan->has_loose_outputs);
     ARRAY(c, plan->input_alignment, plan->inputs.count);
     for (int i = 0; i < plan->inputs.count; i++)

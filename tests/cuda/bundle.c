@@ -230,6 +230,17 @@ static void it_keeps_temporaries_in_place_and_ignores_promises(Context *cx) {
     assert_int_equal(guests, 1);
 }
 
+static void it_keeps_the_words_of_a_failed_check(Context *cx) {
+    fxcc_instance *instance = instance_from(bundle_of(negate, (fxcc_range){"n", 4, 4}, 90));
+    const Bundle *bundle = instance->program->bundle;
+    Plan *plan = &bundle->variants.items[0]->variant.plan;
+    map_put(cx, &plan->demands, plan->graph->nodes.items, "needs a positive value, not");
+    Text again = bundle_encode(cx, bundle);
+    fxcc_instance_destroy(instance);
+    plan = &bundle_decode(cx, "b", again.data, again.length)->variants.items[0]->variant.plan;
+    assert_contains(map_get(&plan->demands, plan->graph->nodes.items), "needs a positive value");
+}
+
 static fxcc_bytes pinned(Context *cx, const char *name) {
     enum { LARGEST = 1 << 20 };
     FILE *file = fopen(format(cx, "%s/%s", PINNED_BUNDLES, name), "rb");
@@ -287,6 +298,7 @@ int main(void) {
         GPU_TEST(it_serves_each_size_at_which_the_graph_is_sound),
         GPU_TEST(covering_misses_no_point_and_visits_few),
         GPU_TEST(it_keeps_temporaries_in_place_and_ignores_promises),
+        GPU_TEST(it_keeps_the_words_of_a_failed_check),
         GPU_TEST(another_generation_of_gpu_is_refused),
         GPU_TEST(the_first_formats_kernels_get_the_arguments_that_they_were_built_for),
         GPU_TEST(the_first_formats_library_calls_keep_their_meaning),
