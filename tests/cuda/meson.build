@@ -9,6 +9,13 @@ mock_driver = shared_library(
 
 pinned_bundles = '-DPINNED_BUNDLES="@0@"'.format(meson.project_source_root() / 'tests' / 'bundles')
 wrapped_allocators = []
+mock_cublas = shared_library(
+  'mock_cublas',
+  'mock_cublas.c',
+  include_directories: private_include,
+  build_by_default: false,
+)
+
 foreach name : ['calloc', 'malloc', 'posix_memalign', 'free', 'arena_alloc', 'arena_grow']
   wrapped_allocators += '-Wl,--wrap=' + name
 endforeach
@@ -22,6 +29,7 @@ foreach name, libraries : {
   'memory': [mock_driver],
   'libraries': [],
   'nvrtc': [],
+  'products': [mock_driver],
   'tune': [mock_driver],
 }
   test(
@@ -34,12 +42,13 @@ foreach name, libraries : {
       dependencies: [fxcc_dependency, cmocka],
       link_with: libraries,
       # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.
-      link_args: ['-Wl,--disable-new-dtags', name == 'memory' ? wrapped_allocators : []],
+      link_args: ['-Wl,--disable-new-dtags', '-Wl,--no-as-needed', name == 'memory' ? wrapped_allocators : []],
       build_by_default: false,
     ),
     suite: 'cuda',
     protocol: 'tap',
-    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP'},
+    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'FXCC_CUBLASLT': mock_cublas.full_path()},
+    depends: mock_cublas,
     timeout: 300,
   )
 endforeach

@@ -1,0 +1,59 @@
+// Matrix products on the GPU's backend, through a mock driver and a mock cuBLASLt that computes in
+// host memory, against the reference evaluator.
+#include "tests/unit/unit.h"
+
+#include <fxcc.h>
+#include <stdio.h>
+
+enum { ROOM = 256 };
+
+static void run(fxcc_device_kind kind, const char *text, float *out) {
+    _Alignas(16) float inputs[3][ROOM];
+    for (int i = 0; i < 3 * ROOM; i++)
+        inputs[i / ROOM][i % ROOM] = (float)(i * 7 % 11 - 5);
+    fxcc_device *device;
+    fxcc_program *program;
+    fxcc_instance *instance;
+    fxcc_error *error = NULL;
+    fxcc_launch launch = {sizeof launch, (void *[]){inputs[0], inputs[1], inputs[2]}, 3,
+                          (void *[]){out}, 1};
+    assert_int_equal(fxcc_device_open(&device, kind, NULL, NULL), FXCC_OK);
+    assert_int_equal(fxcc_program_create(&program, text, strlen(text), NULL, NULL), FXCC_OK);
+    assert_int_equal(fxcc_instance_create(&instance, program, device, NULL, NULL), FXCC_OK);
+    if (fxcc_instance_run(instance, NULL, &launch, &error))
+        fail_msg("%s", fxcc_error_message(error));
+    fxcc_instance_destroy(instance);
+    fxcc_program_destroy(program);
+    fxcc_device_close(device);
+}
+
+static void every_layout_reaches_the_library_as_it_is(void **state) {
+    static const char *const cases[][3] = {
+        {"[4, 5]", "[5, 3]", "addmm(c, a, b)"},
+        {"[4, 5][1, 6]", "[5, 3][1, 7]", "addmm(c, a, b)"},
+        {"[1, 5][9, 2]", "[5, 3][4, 1]", "mm(a, b)"},
+        {"[4, 5]", "[5][3]", "mv(a, b)"},
+        {"[1]", "[5, 3]", "mm(t(b), b)"},
+        {"[2, 4, 5][31, 1, 4]", "[2, 5, 3]", "baddbmm(c, a, b)"},
+        {"[2, 4, 5][0, 5, 1]", "[2, 5, 3][5, 1, 10]", "bmm(a, b)"},
+        {"[2, 4, 5]", "[5, 3]", "matmul(a, b)"},
+        {"[2, 4, 3, 3][36, 1, 12, 4]", "[8, 4, 1, 1]", "conv2d(a, b)"},
+    };
+    for (int i = 0; i < COUNT_OF(cases); i++) {
+        char text[256];
+        _Alignas(16) float got[ROOM] = {0}, expected[ROOM] = {0};
+        (void)snprintf(
+            text, sizeof text,
+            "def forward(a: \"f32%s\", b: \"f32%s\", c: \"f32[3]\"):\n    return (%s,)\n",
+            cases[i][0], cases[i][1], cases[i][2]);
+        run(FXCC_DEVICE_CPU, text, expected);
+        run(FXCC_DEVICE_CUDA, text, got);
+        for (int at = 0; at < ROOM; at++)
+            assert_true(got[at] == expected[at]);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(every_layout_reaches_the_library_as_it_is)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
