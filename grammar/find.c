@@ -152,9 +152,12 @@ static bool is_subgraph(const Finder *finder, const Listed *graph) {
     if (names_get(&finder->attributes, finder->class_name))
         return true;
     const Listed *last = &finder->listing.items[finder->listing.count - 1];
-    static const char *const roots[] = {"GraphModule", "Repro", "<lambda>"};
-    enum { NEAR_LINES = 4 };
-    return graph->at.column > last->at.column && graph->start.line < last->end.line + NEAR_LINES &&
+    static const char *const roots[] = {"GraphModule", "Repro", "<lambda>", "joint_helper",
+                                        "inner_f"};
+    enum { NEAR_LINES = 8 };
+    int deeper = graph->at.column - last->at.column;
+    return (deeper > 0 || (!deeper && last->level == LEVEL_SUBGRAPH)) &&
+           graph->start.line < last->end.line + NEAR_LINES &&
            !is_one_of(finder->class_name, strlen(finder->class_name), roots, COUNT_OF(roots));
 }
 

@@ -69,6 +69,15 @@ class Choosing(CommandTest):
         self.assertEqual(self.results(text, x=floats(1, 2))["out0"], floats(1, 2))
         self.assertEqual(self.results(text)["out0"][1], [2])
 
+    def test_subgraphs_are_not_the_default_even_without_indentation(self):
+        def module(name, line):
+            return f"class {name}(torch.nn.Module):\n{function(line)}\n".replace("    ", "")
+
+        text = module("GraphModule", "y = self.part(x)") + module("part", "y = neg(x)")
+        text += module("_orig_mod", "y = abs(x)")
+        self.refuses(2, "calls a submodule", "compile", "-", input=text)
+        self.assertEqual(self.results(text, "--graph", 2, x=floats(1, 2))["out0"], floats(-1, -2))
+
     def test_errors_point_into_the_log(self):
         text = logged("Forward graph 0", function("y = torch.ops.aten.add.Tensor(x, z)"))
         done = self.refuses(2, "'z' is not defined", "compile", "-", input=text)
