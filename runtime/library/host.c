@@ -200,6 +200,7 @@ static double soften(double *row, int64_t count) {
 
 static void attend(Host *host) {
     const Problem *problem = &host->problem;
+    INVARIANT(host->cx, problem->inputs > ATTENTION_VALUE && problem->count > problem->inputs);
     Part parts[MOST_OPERANDS] = {0}, *result = parts + problem->inputs;
     for (int i = 0; i < problem->count; i++)
         parts[i] = part_of(host, i, 2);

@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 MOST_ELEMENTS = 50_000
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float64: 1e-9}
-OTHER_FIELDS = re.compile(r"linalg\.(?!vector_norm)|fft|special\.(?!xlog)|conv|sparse|jiterator")
+OTHER_FIELDS = re.compile(r"linalg\.(?!vector_norm)|fft|special\.(?!xlog)|sparse|jiterator")
 # Their values are arbitrary.
 UNDETERMINED = re.compile(r"empty|rand|normal|uniform|bernoulli|exponential|native_dropout\.")
 # PyTorch's CPU and CUDA kernels return different statistics; fxcc follows CUDA.
