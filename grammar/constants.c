@@ -176,7 +176,8 @@ static bool resolve(Attributes *all, Node *node) {
     Reader *reader = all->reader;
     Context *cx = reader->cx;
     const char *attribute = node->value->text + strlen("self.");
-    const char *name = names_get(&all->taken, attribute) ? node->value->text : attribute;
+    const char *name =
+        names_get(&all->taken, attribute) || is_reserved(attribute) ? node->value->text : attribute;
     Constant *constant = constant_of(all, node, attribute);
     bool is_given = names_get(&reader->given, name), is_live = names_get(&all->live, node->name);
     cx->at = node->value->at;
@@ -209,7 +210,8 @@ void read_constants(Reader *reader) {
     bool is_surveyed = false;
     bool *is_dropped = NEW_ARRAY(reader->cx, bool, graph->nodes.count);
     for (int i = 0; i < graph->nodes.count; i++) {
-        if (!reads_attribute(&graph->nodes.items[i]))
+        if (!reads_attribute(&graph->nodes.items[i]) ||
+            graph_find_parameter(graph, graph->nodes.items[i].value->text) >= 0)
             continue;
         if (!is_surveyed)
             survey(&all);

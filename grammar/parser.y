@@ -186,12 +186,13 @@ term:
 atom:
     LITERAL
   | NAME { $$ = term_new(CX, TERM_NAME, @1, $1); }
-  | NAME '(' items ')' { $$ = retag($3, TERM_CALL, @1, $1); }
+  | NAME '(' items ')' { $$ = term_without_getattr(CX, retag($3, TERM_CALL, @1, $1)); }
   | '[' items ']' { $$ = retag($2, TERM_LIST, @1, NULL); }
   | '(' ')' { $$ = term_new(CX, TERM_LIST, @1, NULL); }
   | '(' tuple ')' { $$ = $2; }
   | '{' entries '}' { $$ = retag($2, TERM_LIST, @1, NULL); }
   | atom '[' items ']' { $$ = applied(parse, TERM_INDEX, NULL, $1, $3); }
+  | atom METHOD { $$ = term_attribute(CX, $1, $2 + 1); }
   | atom METHOD '(' items ')' { $$ = applied(parse, TERM_CALL, $2, $1, $4); }
 
 %%

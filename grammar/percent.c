@@ -35,6 +35,13 @@ static const char *take_name(Scan *scan) {
     return name_copy(scan->cx, scan->at - length, length);
 }
 
+static const char *take_node_name(Scan *scan) {
+    const char *name = take_name(scan);
+    if (is_reserved(name))
+        fail(scan->cx, FAIL_GRAPH, "a node cannot be named '%s'; rename it", name);
+    return name;
+}
+
 static bool is_literal(const char *text) {
     static const char *const words[] = {"True", "False", "None", "inf", "nan", "torch", "slice"};
     text += *text == '-';
@@ -62,7 +69,7 @@ static Term *take_value(Scan *scan, int depth) {
     scan->at = skip_blanks(scan->at);
     Location at = here(scan);
     if (take(scan, "%"))
-        return term_new(scan->cx, TERM_NAME, at, take_name(scan));
+        return term_new(scan->cx, TERM_NAME, at, take_node_name(scan));
     const char *open = *scan->at ? strchr(opens, *scan->at) : NULL;
     if (!open)
         return take_atom(scan);
@@ -182,7 +189,7 @@ static void read_node(Reader *reader, Scan *scan) {
     Context *cx = reader->cx;
     Location at = location_in(scan->line, skip_blanks(scan->at));
     expect(scan, "%");
-    const char *name = take_name(scan);
+    const char *name = take_node_name(scan);
     expect(scan, ":");
     Type type = take_type(scan);
     const char *kind = take_name(scan);
@@ -191,10 +198,14 @@ static void read_node(Reader *reader, Scan *scan) {
         add_parameter(reader, name, at, type);
         return;
     }
-    size_t length = name_length(scan->at, true);
+    size_t length = strcspn(scan->at, "]\n");
     Term *value = term_new(cx, TERM_CALL, here(scan), name_copy(cx, scan->at, length));
     scan->at += length;
     expect(scan, "]");
+    // A name that the Python form could not spell is refused here.
+    if (parse_term(cx, format(cx, "_.%s", value->text), length + 2, value->at)->kind != TERM_NAME ||
+        strpbrk(value->text, " \t\f#;"))
+        fail_at(cx, value->at, FAIL_GRAPH, "expected a dotted name as the target");
     if (!strcmp(kind, "get_attr") || !strcmp(kind, "call_module"))
         value->text = format(cx, "self.%s", value->text);
     if (!strcmp(kind, "get_attr"))

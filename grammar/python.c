@@ -75,15 +75,6 @@ static void unpack(Function *function, const Statement *statement) {
     }
 }
 
-// getattr(self.layers, "0").weight cannot be a dotted name, but the printer's one-step form can.
-static Term *attribute_of(Context *cx, Term *value) {
-    const Term *owner = term_calls(value, "getattr") ? term_item(value, 0) : NULL;
-    const Term *name = owner ? term_item(value, 1) : NULL;
-    if (!name || owner->kind != TERM_NAME || name->kind != TERM_STRING)
-        return value;
-    return term_new(cx, TERM_NAME, value->at, format(cx, "%s.%s", owner->text, name->text));
-}
-
 static bool does_nothing(const Statement *statement) {
     const Term *value = statement->value;
     return value->kind == TERM_NONE || term_calls(value, "self._guards_fn") ||
@@ -119,10 +110,9 @@ static void read_statement(Function *function, const Statement *statement) {
     } else if (function->is_boxed && statement->name && term_calls(value, "next")) {
         declare_parameter(reader, statement);
     } else if (!does_nothing(statement)) {
-        add_node(reader,
-                 statement->name ? statement->name : format(cx, "_line_%d", statement->at.line),
-                 statement->at, node_type(cx, statement->annotation),
-                 attribute_of(cx, mend_negative_base(cx, value)));
+        add_node(
+            reader, statement->name ? statement->name : format(cx, "_line_%d", statement->at.line),
+            statement->at, node_type(cx, statement->annotation), mend_negative_base(cx, value));
     }
 }
 

@@ -58,7 +58,7 @@ EXPONENT [eE][-+]?{DIGITS}
 "None"                 LITERAL(TERM_NONE, 0);
 ("math."|"torch.")?inf LITERAL(TERM_FLOAT, .f = INFINITY);
 ("math."|"torch.")?nan LITERAL(TERM_FLOAT, .f = NAN);
-{WORD}("."{WORD})*     WORD(NAME);
+{WORD}("."[A-Za-z0-9_]+)* WORD(NAME);
 "."{WORD}              WORD(METHOD);
 
 {DIGITS}               LITERAL(TERM_INT, .i = integer(CX, yytext));

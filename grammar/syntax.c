@@ -47,6 +47,32 @@ Term *term_of(Context *cx, TermKind kind, Location at, const char *text, Term *c
     return term;
 }
 
+Term *term_attribute(Context *cx, const Term *owner, const char *name) {
+    if (owner->kind != TERM_NAME)
+        fail_at(cx, owner->at, FAIL_GRAPH, "only a name has attributes; call the ATen op instead");
+    const char *dotted = format(cx, "%s.%s", owner->text, name);
+    return term_new(cx, TERM_NAME, owner->at, name_copy(cx, dotted, strlen(dotted)));
+}
+
+Term *term_without_getattr(Context *cx, Term *call) {
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    const Term *name =
+        term_calls(call, "getattr") && call->items.count == 2 ? call->items.items[1] : NULL;
+    if (!name || name->kind != TERM_STRING || !*name->text ||
+        name->text[strspn(name->text, letters)])
+        return call;
+    return term_attribute(cx, call->items.items[0], name->text);
+}
+
+bool is_reserved(const char *name) {
+    static const char *const words[] = {"True", "False", "None",   "inf",
+                                        "nan",  "def",   "return", "self"};
+    for (int i = 0; i < COUNT_OF(words); i++)
+        if (!strcmp(name, words[i]))
+            return true;
+    return *name >= '0' && *name <= '9';
+}
+
 bool term_calls(const Term *term, const char *name) {
     return term && term->kind == TERM_CALL && !strcmp(term->text, name);
 }

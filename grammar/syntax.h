@@ -45,6 +45,12 @@ Term *term_int(Context *cx, Location at, int64_t value);
 // `items` ends with NULL.
 Term *term_of(Context *cx, TermKind kind, Location at, const char *text, Term *const *items);
 #define TERM(cx, kind, at, text, ...) term_of(cx, kind, at, text, (Term *[]){__VA_ARGS__, NULL})
+// The dotted name `owner.name`.
+Term *term_attribute(Context *cx, const Term *owner, const char *name);
+// getattr(self.layers, "0") is self.layers.0; any other call stays as it is.
+Term *term_without_getattr(Context *cx, Term *call);
+// Whether the short form could not use this as the name of a value.
+bool is_reserved(const char *name);
 bool term_calls(const Term *term, const char *name);
 // The argument at `position` or named `keyword`; NULL where it is absent or None.
 Term *term_argument(const Term *call, int position, const char *keyword);

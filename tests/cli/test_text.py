@@ -113,6 +113,14 @@ class Gaps(CommandTest):
         warnings = self.attempt("compile", "g.fx").stderr
         self.assertRegex(warnings, "(?s)'c' is printed with four decimals.*values of .*'d'")
 
+    def test_attributes_of_submodules_read_back(self):
+        lines = ['w: "f32[2]" = getattr(self.layers, "0").weight', 'i: "f32[2]" = self.inf']
+        short = self.short(function(*lines, "y = torch.ops.aten.add.Tensor(w, i)"))
+        given = {"layers.0.weight": floats(1, 2), "self.inf": floats(3, 4)}
+        self.assertEqual(self.results(short, **given)["out0"], floats(4, 6))
+        text = example("percent").replace("%check", "%nan")
+        self.refuses(2, "cannot be named 'nan'", "compile", "-", input=text)
+
     def test_types_come_from_flags(self):
         text = example("percent")
         self.refuses(2, "'x' has no type.*--input", "compile", "-", input=text)
