@@ -1,5 +1,6 @@
 """What the command shows of library calls, marked inputs and long compilations."""
 
+import contextlib
 import json
 import os
 import pty
@@ -61,7 +62,10 @@ class Models(CommandTest):
         done = self.attempt(*words, stderr=theirs, env={"TERM": "xterm"})
         os.write(theirs, b".")
         os.close(theirs)
-        shown = os.read(ours, 1 << 16)
+        shown = b""
+        with contextlib.suppress(OSError):  # a terminal's end is an error, not an empty read
+            while chunk := os.read(ours, 1 << 16):
+                shown += chunk
         if b"NVRTC" in shown:
             self.skipTest("there is no NVRTC")
         self.assertEqual(done.returncode, 0)

@@ -16,7 +16,7 @@ BOTH_WAYS = """def forward(x: "f32[8192, 512]"):
     across = sum(y, [0])
     return (y, across)
 """
-MARKUP = "</code></pre><img src=x onerror='alert(1)'>&amp;"
+MARKUP = "</code></pre><img src=x onerror='alert(1)'>&copy;"
 
 
 class Page(HTMLParser):
