@@ -25,7 +25,8 @@ fxcc_status __wrap_fxcc_program_create(fxcc_program **program, const char *text,
     if (copy) {
         size_t size = strlen(swap) / 2;
         for (char *at; (at = memmem(copy, length, swap, size));)
-            memcpy(at, swap + size + 1, size);
+            for (size_t i = 0; i < size; i++)
+                at[i] = swap[size + 1 + i];
         fxcc_program_destroy(swapped);
         __real_fxcc_program_create(&swapped, copy, length, options, NULL);
         free(copy);

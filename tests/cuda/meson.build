@@ -48,7 +48,8 @@ foreach name, libraries : {
     suite: 'cuda',
     protocol: 'tap',
     env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'FXCC_CUBLASLT': mock_cublas.full_path()},
-    depends: mock_cublas,
+    # Meson puts this folder on the loader's path, where the mock driver would be found too.
+    depends: libraries.length() > 0 ? [mock_cublas] : [],
     timeout: 300,
   )
 endforeach

@@ -84,7 +84,7 @@ static void each_place_outranks_the_one_before(Context *cx) {
 
 static void a_missing_driver_is_named(Context *cx) {
     if (dlopen("libcuda.so.1", RTLD_LAZY)) {
-        print_message("skipped: this machine has a driver\n");
+        print_message("# skipped: this machine has a driver\n");
         skip();
     }
     fxcc_device *device;

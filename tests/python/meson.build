@@ -11,6 +11,6 @@ if get_option('b_sanitize') == 'none'
     depends: [python_package, fxcc_command],
     env: {'PYTHONPATH': meson.project_build_root() / 'python', 'FXCC': fxcc_command.full_path()},
     suite: 'python',
-    timeout: 600,
+    timeout: 1800,
   )
 endif

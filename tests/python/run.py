@@ -15,7 +15,9 @@ if importlib.util.find_spec("torch") is None:
     print(f"skipped: {sys.executable} has no PyTorch; set FXCC_PYTHON to one that has")
     sys.exit(SKIPPED)
 
-with tempfile.TemporaryDirectory() as cache:
-    os.environ["FXCC_CACHE_DIR"] = cache
-    folder = str(Path(__file__).parent)
-    unittest.main(module=None, argv=["run.py", "discover", "-v", "-s", folder, *sys.argv[1:]])
+# The ranks of a distributed test import this file again.
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as cache:
+        os.environ["FXCC_CACHE_DIR"] = cache
+        folder = str(Path(__file__).parent)
+        unittest.main(module=None, argv=["run.py", "discover", "-v", "-s", folder, *sys.argv[1:]])
