@@ -109,11 +109,9 @@ static fxcc_value value_of(const Job *job, const Tensor *tensor, int input) {
 
 static char *type_text(const Tensor *tensor) {
     fxcc_bytes text = {0};
-    FILE *out = open_memstream(&text.data, &text.length);
-    if (out)
-        print_type(out, tensor);
-    if (!out || fclose(out))
-        out_of_memory();
+    FILE *out = text_stream(&text);
+    print_type(out, tensor);
+    close_text_stream(out);
     return text.data;
 }
 

@@ -25,27 +25,29 @@ void *allocate_large(Problem *problem, size_t bytes) {
     return memory;
 }
 
-char *formatted(const char *pattern, ...) {
+__attribute__((format(printf, 1, 0))) static char *formatted_from(const char *pattern,
+                                                                  va_list args) {
     char *text;
+    if (vasprintf(&text, pattern, args) < 0)
+        out_of_memory();
+    return text;
+}
+
+char *formatted(const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
-    int length = vasprintf(&text, pattern, args);
+    char *text = formatted_from(pattern, args);
     va_end(args);
-    if (length < 0)
-        out_of_memory();
     return text;
 }
 
 bool complain(Problem *problem, ExitStatus status, const char *pattern, ...) {
     if (problem->message)
         return false;
-    char *text;
     va_list args;
     va_start(args, pattern);
-    int length = vasprintf(&text, pattern, args);
+    char *text = formatted_from(pattern, args);
     va_end(args);
-    if (length < 0)
-        out_of_memory();
     // Names from files reach messages, and must not steer the terminal.
     for (char *c = text; *c; c++)
         if ((unsigned char)*c < ' ')

@@ -1,20 +1,10 @@
 // A launch's whole text: its comment, its signature, and the bodies of the kernels that share it.
 #include "codegen/emitter.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { WIDTH = 100 };
-
-// Only letters, digits and underscores of the graph's text reach the code, its comments included.
-static const char *safe_name(Context *cx, const char *name) {
-    enum { LONGEST = 40 };
-    char *safe = arena_string(cx, name, strnlen(name, LONGEST));
-    for (char *c = safe; *c; c++)
-        *c = isascii(*c) && isalnum((unsigned char)*c) ? *c : '_';
-    return safe;
-}
 
 static const char **argument_names(Context *cx, const Launch *launch, bool anonymous) {
     static const char *const prefixes[] = {

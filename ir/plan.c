@@ -6,16 +6,20 @@
 #include <stdlib.h>
 #include <string.h>
 
-Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
-                        int node) {
+const char *safe_name(Context *cx, const char *name) {
     enum { LONGEST = 40 };
-    char *safe = arena_string(cx, name, MIN(strlen(name), LONGEST));
+    char *safe = arena_string(cx, name, strnlen(name, LONGEST));
     for (char *c = safe; *c; c++)
         if (!strchr("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789", *c))
             *c = '_';
+    return safe;
+}
+
+Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
+                        int node) {
     Buffer *buffer = NEW(cx, Buffer);
     *buffer = (Buffer){.id = plan->buffers.count,
-                       .name = safe,
+                       .name = safe_name(cx, name),
                        .dtype = dtype,
                        .elements = elements,
                        .node = node,

@@ -75,6 +75,8 @@ typedef struct {
     uint32_t tickets[MAX_TICKETS];
 } Control;
 
+// Only letters, digits and underscores of the graph's text reach the code, its comments included.
+const char *safe_name(Context *cx, const char *name);
 // The name is made safe for C.
 Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
                         int node);

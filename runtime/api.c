@@ -7,6 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define SAME(failure, status) ((int)(failure) == (int)(status))
+_Static_assert(SAME(FAIL_GRAPH, FXCC_ERROR_GRAPH) &&
+                   SAME(FAIL_UNSUPPORTED, FXCC_ERROR_UNSUPPORTED) &&
+                   SAME(FAIL_ARGUMENT, FXCC_ERROR_ARGUMENT) &&
+                   SAME(FAIL_UNAVAILABLE, FXCC_ERROR_UNAVAILABLE) &&
+                   SAME(FAIL_MEMORY, FXCC_ERROR_MEMORY) && SAME(FAIL_RUNTIME, FXCC_ERROR_RUNTIME) &&
+                   SAME(FAIL_INDEX, FXCC_ERROR_INDEX) && SAME(FAIL_INTERNAL, FXCC_ERROR_INTERNAL),
+               "a failure is cast to the status of the same name");
+
 struct fxcc_error {
     fxcc_status status;
     const char *message;

@@ -66,7 +66,9 @@ class OnCpu(Case):
         assert_close((got, torch.autograd.grad(got, x)), (wanted, torch.autograd.grad(wanted, x)))
         self.assertEqual(self.part_counts(), [2, 2])
         self.assertEqual(self.ops_in_pytorch(), ["fxcc_tests.doubled.default"] * 2)
-        self.assertRegex(self.backend.summary(), "1 x fxcc_tests.doubled.default in PyTorch: .*op")
+        self.assertRegex(
+            self.backend.summary(), "1 x fxcc_tests.doubled.default in PyTorch: .* is a custom op"
+        )
 
     def test_one_graph_serves_every_size(self):
         def function(x):
