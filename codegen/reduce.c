@@ -27,12 +27,10 @@ static void describe(Emitter *em, Reducer *reducer) {
         reducer->empty = "{}";
     } else if (kind == REDUCE_SUM_EXP) {
         reducer->type = "SumExp";
-        reducer->empty =
-            format(cx, "{0, -infinity(), exp2_scale(%s)}", bare_value(em, reduce->args[1]));
+        reducer->empty = "{0, -infinity()}";
     } else if (kind == REDUCE_ARGMAX_EXP) {
         reducer->type = format(cx, "Race<%s>", value_type(reduce->args[ARGMAX_EXP_POSITION]));
-        reducer->empty = format(cx, "{-0x1.fffffep127f, 0x1.fffffep127f, exp2_scale(%s), 0}",
-                                bare_value(em, reduce->args[ARGMAX_EXP_DIVISOR]));
+        reducer->empty = "{-0x1.fffffep127f, 0x1.fffffep127f}";
     } else {
         Expr *position = reduce->args[1];
         reducer->type = format(cx, "Winner<%s, %s, %s>", type, value_type(position),
@@ -62,6 +60,9 @@ ReducerList declare_reducers(Emitter *em, int pass) {
                            .name = fresh_name(em, reduce_name((*reduce)->detail))};
         describe(em, &reducer);
         declare_state(em, reducer.type, reducer.name, reducer.empty);
+        if (takes_packets(&reducer))
+            line(em, "%s.scale = exp2_scale(%s);", reducer.name,
+                 bare_value(em, (*reduce)->args[ARGMAX_EXP_DIVISOR]));
         if ((*reduce)->detail == REDUCE_MOMENTS)
             declare_state(em, format(cx, "Deviations<%s>", value_type(*reduce)),
                           reducer.own = fresh_name(em, "deviations"), "{}");

@@ -86,7 +86,8 @@ struct Deviations {
     }
 };
 
-// What turns a difference over `divisor` into a power of two.
+// What turns a difference over `divisor` into a power of two. It differs from row to row, so an
+// empty state may hold zero instead, and learns it in a merge.
 __device__ inline float exp2_scale(float divisor) {
     return minimum(1.4426950408889634f / fabsf(divisor), 0x1.fffffep127f);
 }
@@ -112,6 +113,7 @@ struct SumExp {
             sum += lanes >> lane & 1 ? rough_exp2((x[lane] - finite(top)) * scale) : 0;
     }
     __device__ void merge(SumExp other) {
+        scale = other.scale = maximum(scale, other.scale);
         raise(maximum(top, other.top));
         other.raise(top);
         sum += other.sum;
@@ -141,7 +143,10 @@ struct Race {
         // A softmax with one NaN is all NaN. So is every later limit, which keeps it so.
         x = to_beat != to_beat ? to_beat : x;
     }
-    __device__ void merge(Race other) { add(other.x, other.cost, other.position); }
+    __device__ void merge(Race other) {
+        scale = maximum(scale, other.scale);
+        add(other.x, other.cost, other.position);
+    }
     __device__ Position winner(float divisor) const {
         return x < infinity() && divisor > 0 ? position : 0;
     }
