@@ -26,6 +26,10 @@ static bool skip_side(Context *cx, Kernel *kernel, Expr *select, int side, AxisS
         reach(&search, store->mask);
     }
     walk_add_shallow(cx, &arm, select->args[side]);
+    // A reduction needs its operands at every point, whichever side is taken there.
+    EACH (node, arm.nodes)
+        if ((*node)->op == OP_REDUCE)
+            reach(&search, *node);
     Expr *zero = index_const(cx, 0), *one = index_const(cx, 1);
     Expr *guard = index_within(
         cx, expr_select(cx, select->args[0], side == 1 ? zero : one, side == 1 ? one : zero), one);
