@@ -132,7 +132,8 @@ static const char *cast_text(Emitter *em, Expr *e) {
     if (is_narrow(to))
         return format(cx, "%s::round(%s%s)", element_type(to),
                       compute_type(from) == DT_F32 ? "" : "(float)", a);
-    return format(cx, is_float(from) && !is_float(to) ? "to_integer<%s>(%s)" : "(%s)%s", type, a);
+    bool may_overflow = is_float(from) && !is_float(to) && (to != DT_INDEX || is_wide(e));
+    return format(cx, may_overflow ? "to_integer<%s>(%s)" : "(%s)%s", type, a);
 }
 
 static const char *bitcast_text(Emitter *em, Expr *e) {

@@ -94,6 +94,9 @@ static Expr *atom_bound(Context *cx, Expr *atom, bool upper) {
         return index_const(cx, atom->lo);
     if (atom->op == OP_AXIS || atom->op == OP_MODULO || atom->op == OP_WITHIN)
         return index_offset(cx, atom->args[atom->count - 1], -1);
+    for (int i = 0; atom->op == OP_MIN && i < 2; i++)
+        if (!atom->args[i]->axes && !(atom->args[i]->has & HAS_LOAD))
+            return atom->args[i];
     Expr *dividend = atom->op == OP_QUOTIENT ? bound(cx, atom->args[0], true) : NULL;
     Expr *limit =
         dividend ? index_exact_div(cx, index_offset(cx, dividend, 1), atom->args[1]) : NULL;

@@ -84,6 +84,13 @@ Expr *expr_cast(Context *cx, DType dtype, Expr *a) {
         if (lossless || inner->dtype == DT_BOOL)
             return expr_cast(cx, dtype, inner);
     }
+    // Positions that resampling computes in floats become indices again.
+    if (is_float(a->dtype) && (dtype == DT_I64 || dtype == DT_I32) && !(a->has & HAS_LOAD) &&
+        a->axes) {
+        Expr *index = folded(cx, OP_CAST, DT_INDEX, &a, 1);
+        if (fits(index, DT_I32))
+            return folded(cx, OP_CAST, dtype, &index, 1);
+    }
     Expr *exact = is_narrow(dtype) && a->dtype == DT_F32 ? exactly_narrow(cx, dtype, a, 3) : NULL;
     return exact ? exact : folded(cx, OP_CAST, dtype, &a, 1);
 }
@@ -111,6 +118,7 @@ static Expr *apply_to_indices(Context *cx, Op op, Expr *a, Expr *b) {
     case OP_SUB: return index_sub(cx, a, b);
     case OP_MUL: return index_mul(cx, a, b);
     case OP_NEG: return index_scale(cx, a, -1);
+    case OP_ABS: return index_max(cx, index_max(cx, a, index_scale(cx, a, -1)), index_const(cx, 0));
     case OP_MIN: return index_min(cx, a, b);
     case OP_MAX: return index_max(cx, a, b);
     case OP_LT: return index_less(cx, a, b);

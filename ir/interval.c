@@ -3,6 +3,8 @@
 
 #include "ir/scalar.h"
 
+#include <math.h>
+
 static const Interval unbounded = {INT64_MIN, INT64_MAX};
 
 static bool is_bounded(Interval a) {
@@ -46,6 +48,41 @@ static Interval below(const Expr *extent) {
     return (Interval){0, extent->hi == INT64_MAX ? INT64_MAX : MAX(extent->hi, 1) - 1};
 }
 
+// The ends of a float that is made of integers and constants. Each op here is monotonic in each
+// operand, rounding included, so its extremes are at the corners. False where they are not known.
+static bool find_float_ends(const Expr *e, int depth, Scalar ends[2]) {
+    if (is_const(e) || !is_float(e->dtype)) {
+        ends[0] = is_const(e) ? e->value : (Scalar){.i = e->lo};
+        ends[1] = is_const(e) ? e->value : (Scalar){.i = e->hi};
+        return is_float(e->dtype) ? isfinite(e->value.f) : e->dtype != DT_C64;
+    }
+    bool is_monotonic = e->op == OP_CAST || e->op == OP_ADD || e->op == OP_SUB || e->op == OP_MUL ||
+                        e->op == OP_MUL_ROUNDED || e->op == OP_MAX || e->op == OP_MIN ||
+                        e->op == OP_FLOOR;
+    Scalar a[2], b[2] = {{0}};
+    if (!is_monotonic || !depth || !find_float_ends(e->args[0], depth - 1, a) ||
+        (e->count > 1 && !find_float_ends(e->args[1], depth - 1, b)))
+        return false;
+    ends[0].f = INFINITY;
+    ends[1].f = -INFINITY;
+    for (int corner = 0; corner < 4; corner++) {
+        double value = scalar_evaluate(e, (Scalar[]){a[corner % 2], b[corner / 2]}).f;
+        if (!isfinite(value))
+            return false;
+        ends[0].f = fmin(ends[0].f, value);
+        ends[1].f = fmax(ends[1].f, value);
+    }
+    return true;
+}
+
+static Interval truncated(const Expr *real) {
+    enum { DEEPEST = 8 };
+    Scalar ends[2];
+    return find_float_ends(real, DEEPEST, ends) && ends[0].f > -INT32_MAX && ends[1].f < INT32_MAX
+               ? (Interval){(int64_t)ends[0].f, (int64_t)ends[1].f}
+               : unbounded;
+}
+
 Interval derive_interval(const Context *cx, const Expr *e) {
     Interval whole = {dtype_info(e->dtype)->min, dtype_info(e->dtype)->max};
     Interval a = e->count > 0 ? interval_of(e->args[0]) : unbounded;
@@ -73,7 +110,9 @@ Interval derive_interval(const Context *cx, const Expr *e) {
     case OP_MIN: return (Interval){MIN(a.lo, b.lo), MIN(a.hi, b.hi)};
     case OP_SELECT: return (Interval){MIN(b.lo, e->args[2]->lo), MAX(b.hi, e->args[2]->hi)};
     case OP_RESULT: return e->dtype == DT_INDEX ? (Interval){0, INT64_MAX} : whole;
-    case OP_CAST: return is_bounded(a) && a.lo >= whole.lo && a.hi <= whole.hi ? a : whole;
+    case OP_CAST:
+        a = e->dtype == DT_INDEX && is_float(e->args[0]->dtype) ? truncated(e->args[0]) : a;
+        return is_bounded(a) && a.lo >= whole.lo && a.hi <= whole.hi ? a : whole;
     default: return whole;
     }
 }
