@@ -157,7 +157,7 @@ Expr *unrounded(Expr *stored) {
                : stored;
 }
 
-static const char *condition_text(Emitter *em, Expr *mask) {
+const char *store_condition(Emitter *em, Expr *mask) {
     if (is_int(mask, 1))
         return em->live;
     return em->live ? format(em->cx, "%s && %s", em->live, value(em, mask)) : bare_value(em, mask);
@@ -184,7 +184,7 @@ static const char *atomic_text(Emitter *em, const Store *store, const char *plac
 void store_element(Emitter *em, const Store *store, const char *operand) {
     Context *cx = em->cx;
     DType dtype = store->buffer->dtype;
-    const char *condition = condition_text(em, store->mask),
+    const char *condition = store_condition(em, store->mask),
                *place = place_text(em, store->buffer, store->offset);
     const char *statement =
         store->mode != STORE_SET ? atomic_text(em, store, place, operand)
@@ -195,11 +195,13 @@ void store_element(Emitter *em, const Store *store, const char *operand) {
 
 Output begin_store(Emitter *em, const Store *store) {
     Output output = {.store = store};
-    if (store->mode == STORE_SET && store->offset->axes & BY_LANE)
+    bool adds_floats = store->mode == STORE_ADD && store->buffer->dtype == DT_F32;
+    if ((store->mode == STORE_SET || adds_floats) && store->offset->axes & BY_LANE)
         output.width =
             access_width(em->cx, store->buffer, store->offset, store->mask, em->schedule->vector);
     // What is a packet already is stored as it is, to the bit.
-    bool is_whole = output.width == em->schedule->vector && !(store->mask->axes & BY_LANE);
+    bool is_whole =
+        !adds_floats && output.width == em->schedule->vector && !(store->mask->axes & BY_LANE);
     output.packet = is_whole ? packet_of(em, store->value) : NULL;
     if (output.width && !output.packet) {
         output.lanes = fresh_name(em, "output");
@@ -225,8 +227,9 @@ void end_store(Emitter *em, const Output *output) {
     const Store *store = output->store;
     if (!output->width)
         return;
-    const char *call = packet_call(em, "store", store->buffer, store->offset, output->width);
-    const char *condition = condition_text(em, holds_for_packet(em, store->mask));
+    const char *call = packet_call(em, store->mode == STORE_SET ? "store" : "atomic_add",
+                                   store->buffer, store->offset, output->width);
+    const char *condition = store_condition(em, holds_for_packet(em, store->mask));
     if (!(store->mask->axes & BY_LANE)) {
         line(em, "%s%s, %s);", condition ? format(em->cx, "if (%s) ", condition) : "", call,
              output->packet ? output->packet : output->lanes);

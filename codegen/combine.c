@@ -127,15 +127,21 @@ static void share_in_memory(const Combiner *c, const char **results) {
         start =
             index_add(cx, start, index_scale(cx, blocks, partial_bytes(reducer->reduce, c->cells)));
     }
+    bool may_be_alone = splits->lo < 2;
     open_scope(em, "for (int cell = threadIdx.x; cell < %d; cell += %d)", c->cells, c->threads);
     for (int i = 0; i < c->reducers.count; i++)
         line(em, "%s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
     close_scope(em);
-    open_scope(em, "if (arrives_last(&control->tickets[%stile], %s))",
+    open_scope(em, "if (%sarrives_last(&control->tickets[%stile], %s))",
+               may_be_alone ? format(cx, "%s == 1 || ", count) : "",
                em->tickets ? format(cx, "%d + ", em->tickets) : "", count);
     em->launch->uses_control = true;
     em->tickets += (int)em->schedule->outer_blocks->hi;
+    if (may_be_alone)
+        open_scope(em, "if (%s > 1)", count);
     merge_tables(c, results, tables, splits, format(cx, "1, %s", count));
+    if (may_be_alone)
+        close_scope(em);
 }
 
 bool combine(Emitter *em, ReducerList reducers) {

@@ -25,10 +25,11 @@ typedef struct {
     Mapping mapping;
     int pass, shared_bytes;
     bool joined_cluster;
-    bool repeats;     // the block comes this way more than once
-    Map tiled;        // offset -> buffer, for the accesses that go through a tile
-    const char *base; // C for the block's first outer step
-    const char *live; // NULL, or the C condition that this thread's outer step exists
+    bool is_whole_round; // every packet of this round is known to exist
+    bool repeats;        // the block comes this way more than once
+    Map tiled;           // the accesses that go through a tile, each as a load
+    const char *base;    // C for the block's first outer step
+    const char *live;    // NULL, or the C condition that this thread's outer step exists
 } Emitter;
 
 // codegen/writer.c
@@ -89,6 +90,8 @@ typedef struct {
     int width;                  // as access_width gives it
     const char *lanes, *packet; // the one that holds its values
 } Output;
+// C for whether the thread stores, or NULL where it always does.
+const char *store_condition(Emitter *em, Expr *mask);
 void store_element(Emitter *em, const Store *store, const char *operand);
 Output begin_store(Emitter *em, const Store *store);
 void continue_store(Emitter *em, const Output *output);
@@ -104,7 +107,7 @@ void compute_packed(Emitter *em, ExprList roots);
 // codegen/tile.c
 // `kernel` is the one before mapping.
 void find_tiles(Emitter *em, const Kernel *kernel);
-bool is_tiled(const Emitter *em, const Buffer *buffer, const Expr *offset);
+bool is_tiled(const Emitter *em, Buffer *buffer, Expr *offset);
 const char *declare_tile(Emitter *em, const Expr *e);
 // C for the thread's element of the tile, inside its loops over packets and lanes.
 const char *own_place(Emitter *em, const char *tile);
@@ -115,7 +118,8 @@ void flush_tile(Emitter *em, const Store *store, const char *tile);
 // codegen/reduce.c
 typedef struct {
     Expr *reduce;
-    const char *name, *type, *empty;
+    const char *name, *type;
+    const char *empty;  // a state of no elements, which serves any row
     const char *own;    // the thread's accumulator, where that is not the state itself
     const char *rounds; // a race that shares its lead: the count of its rounds
     int bytes;

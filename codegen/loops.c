@@ -255,6 +255,51 @@ static void compute_round(Body *body, int pass, ExprList roots, ReducerList redu
             bind(em, held->value, carried[held - body->held.items]);
 }
 
+// Testing each packet against the row's end can double a short round's instructions, so where
+// rounds are many, the last has a copy of its own.
+static bool peels_last_round(Emitter *em) {
+    enum { FEWEST_ROUNDS = 3, MOST_COST = 120 };
+    Context *cx = em->cx;
+    Expr *steps = steps_of(em, SLOT_INNER), *round = index_const(cx, round_steps(em));
+    return em->schedule->unroll > 1 && !(is_const(steps) && is_int(sharers(em), 1)) &&
+           !em->tiled.count && !index_exact_div(cx, steps, round) &&
+           planned(cx, steps) >= FEWEST_ROUNDS * planned(cx, index_mul(cx, round, sharers(em))) &&
+           kernel_cost(cx, em->kernel) <= MOST_COST;
+}
+
+static void loop_over_rounds(Body *body, ExprList roots, ExprList loads, ReducerList reducers) {
+    Emitter *em = body->em;
+    Context *cx = em->cx;
+    const char *type = step_type(em, SLOT_INNER), *steps = value(em, steps_of(em, SLOT_INNER)),
+               *stride = bare_value(em, index_scale(cx, sharers(em), round_steps(em))),
+               *start = is_int(sharers(em), 1) ? "0" : format(cx, "share * %d", round_steps(em));
+    bool peels = peels_last_round(em);
+    if (peels) {
+        open_scope(em, "%s", "");
+        line(em, "%s first = %s;", type, start);
+    }
+    line(em, "#pragma unroll 1");
+    if (peels)
+        open_scope(em, "for (; first + %d <= %s; first += %s)", round_steps(em), steps, stride);
+    else
+        open_scope(em, "for (%s first = %s; first < %s; first += %s)", type, start, steps, stride);
+    em->is_whole_round = peels;
+    fetch_round(body, loads);
+    if (em->schedule->is_dear && em->schedule->unroll == 1)
+        prefetch_round(em, loads, stride, steps);
+    compute_round(body, em->pass, roots, reducers);
+    EACH (reducer, reducers)
+        end_round(em, reducer, format(cx, "first + %s >= %s", stride, steps));
+    close_scope(em);
+    em->is_whole_round = false;
+    if (!peels)
+        return;
+    open_scope(em, "if (first < %s)", steps);
+    fetch_round(body, loads);
+    compute_round(body, em->pass, roots, reducers);
+    close_scopes(em, 2);
+}
+
 static void emit_pass(Body *body, int pass) {
     Emitter *em = body->em;
     Context *cx = em->cx;
@@ -272,25 +317,10 @@ static void emit_pass(Body *body, int pass) {
         fetch_round(body, loads);
     hoist(em, roots, BY_INNER);
     ReducerList reducers = declare_reducers(em, pass);
-    const char *is_last = NULL;
-    if (!schedule->resident) {
-        const char *steps = value(em, steps_of(em, SLOT_INNER)),
-                   *stride = bare_value(em, index_scale(cx, sharers(em), round_steps(em)));
-        line(em, "#pragma unroll 1");
-        open_scope(em, "for (%s first = %s; first < %s; first += %s)", step_type(em, SLOT_INNER),
-                   is_int(sharers(em), 1) ? "0" : format(cx, "share * %d", round_steps(em)), steps,
-                   stride);
-        is_last = format(cx, "first + %s >= %s", stride, steps);
-        fetch_round(body, loads);
-        if (schedule->is_dear && schedule->unroll == 1)
-            prefetch_round(em, loads, stride, steps);
-    }
-    compute_round(body, pass, roots, reducers);
-    if (!schedule->resident) {
-        EACH (reducer, reducers)
-            end_round(em, reducer, is_last);
-        close_scope(em);
-    }
+    if (schedule->resident)
+        compute_round(body, pass, roots, reducers);
+    else
+        loop_over_rounds(body, roots, loads, reducers);
     if (!reducers.count)
         return;
     EACH (reducer, reducers)

@@ -28,6 +28,13 @@ int round_steps(const Emitter *em) {
     return em->schedule->unroll * em->schedule->inner_threads;
 }
 
+// A cluster has room for the longest row of its variant. Its blocks take turns along the row, so
+// that a shorter one still keeps them all busy.
+static bool blocks_alternate(const Emitter *em) {
+    return em->schedule->resident && em->schedule->cluster > 1 && !em->tiled.count &&
+           !is_const(steps_of(em, SLOT_INNER));
+}
+
 int open_packets(Emitter *em) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
@@ -36,13 +43,16 @@ int open_packets(Emitter *em) {
     bool exact = schedule->resident
                      ? covered == steps
                      : index_exact_div(cx, steps, index_const(cx, round_steps(em))) != NULL;
-    const char *limit = exact ? NULL : value(em, steps);
+    const char *limit = exact || em->is_whole_round ? NULL : value(em, steps);
     if (schedule->unroll > 1)
         open_unrolled(em, "part", schedule->unroll);
     else
         open_scope(em, "%s", "");
     line(em, "const %s inner = first + %sinner_thread;", step_type(em, SLOT_INNER),
-         schedule->unroll > 1 ? format(cx, "part * %d + ", schedule->inner_threads) : "");
+         schedule->unroll > 1
+             ? format(cx, "part * %d + ",
+                      schedule->inner_threads * (blocks_alternate(em) ? schedule->cluster : 1))
+             : "");
     bind_axis(em, SLOT_INNER, "inner");
     if (limit)
         open_scope(em, "if (inner < %s)", limit);
@@ -97,7 +107,8 @@ void locate_block(Emitter *em, const char *block) {
         line(em, "const %s first = %s;", step_type(em, SLOT_INNER),
              is_int(sharers(em), 1)
                  ? "0"
-                 : format(cx, "(%s)share * %d", step_type(em, SLOT_INNER), round_steps(em)));
+                 : format(cx, "(%s)share * %d", step_type(em, SLOT_INNER),
+                          blocks_alternate(em) ? schedule->inner_threads : round_steps(em)));
 }
 
 // A thread past the last row repeats that row, so that it reaches every barrier, and stores

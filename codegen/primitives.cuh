@@ -103,6 +103,24 @@ __device__ inline void write_aligned(void *address, T value) {
     *(T *)address = value;
 }
 
+// Adds N floats to neighbouring elements, each atomically. The address is aligned to WIDTH of them.
+template <int N, int WIDTH = N>
+__device__ inline void atomic_add(float *to, const float *x) {
+#pragma unroll
+    for (int at = 0; at < N; at += WIDTH, to += WIDTH, x += WIDTH) {
+#if __CUDA_ARCH__ >= 900
+        if constexpr (WIDTH == 4)
+            asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(x[0]),
+                         "f"(x[1]), "f"(x[2]), "f"(x[3]));
+        else if constexpr (WIDTH == 2)
+            asm volatile("red.global.add.v2.f32 [%0], {%1, %2};" ::"l"(to), "f"(x[0]), "f"(x[1]));
+        else
+#endif
+            for (int lane = 0; lane < WIDTH; lane++)
+                atomicAdd(to + lane, x[lane]);
+    }
+}
+
 // Hides a value's origin, so that what derives from it is computed again and not held in registers.
 __device__ inline void forget_origin(unsigned &word) {
     asm volatile("" : "+r"(word));

@@ -27,14 +27,16 @@ void find_tiles(Emitter *em, const Kernel *kernel) {
         int more = tile_elements(em->schedule) * MAX(dtype_size(access->buffer->dtype), 4);
         if (!is_transposed(cx, kernel, accesses, access) || bytes + more > MOST_TILE_BYTES)
             continue;
-        map_put(cx, &em->tiled, substitute(&em->mapping.substitution, access->offset),
-                access->buffer);
+        map_add(
+            cx, &em->tiled,
+            expr_load(cx, access->buffer, substitute(&em->mapping.substitution, access->offset)));
         bytes += more;
     }
 }
 
-bool is_tiled(const Emitter *em, const Buffer *buffer, const Expr *offset) {
-    return map_get(&em->tiled, offset) == buffer && offset->axes & BY_INNER;
+bool is_tiled(const Emitter *em, Buffer *buffer, Expr *offset) {
+    return em->tiled.count && offset->axes & BY_INNER &&
+           map_get(&em->tiled, expr_load(em->cx, buffer, offset));
 }
 
 const char *declare_tile(Emitter *em, const Expr *e) {
@@ -52,31 +54,65 @@ const char *own_place(Emitter *em, const char *tile) {
                                        : "");
 }
 
-// Opens a loop in which neighbouring threads stand at neighbouring inner steps. What was bound for
-// the thread's own point does not hold there.
-static Map open_turns(Emitter *em, bool clamps) {
+// How many neighbouring inner steps of an access can move as one packet.
+static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *guard) {
+    enum { SLOT_RUN = MAPPED_AXES, SLOT_STEP };
+    Context *cx = em->cx;
+    const Schedule *schedule = em->schedule;
+    int run = compute_type(buffer->dtype) == DT_F32
+                  ? MIN(buffer->alignment / dtype_size(buffer->dtype), 8)
+                  : 1;
+    for (; run > 1; run /= 2) {
+        Expr *runs = index_exact_div(cx, steps_of(em, SLOT_INNER), index_const(cx, run));
+        if (!runs || width_of(schedule) % run || schedule->unroll * schedule->vector % run)
+            continue;
+        Expr *start = index_scale(cx, index_axis(cx, SLOT_RUN, runs), run),
+             *step = index_add(cx, start, index_axis(cx, SLOT_STEP, index_const(cx, run)));
+        Expr *plain = without_guards(cx, offset);
+        Expr *stride = index_stride(cx, substitute_axis(cx, plain, SLOT_INNER, step), SLOT_STEP);
+        if (stride && is_int(stride, 1) &&
+            !(substitute_axis(cx, guard, SLOT_INNER, step)->axes & AXIS_BIT(SLOT_STEP)) &&
+            index_alignment(cx, substitute_axis(cx, plain, SLOT_INNER, start), run) == run)
+            break;
+    }
+    return run;
+}
+
+// Opens a loop in which neighbouring threads stand at neighbouring runs of inner steps.
+static void open_points(Emitter *em, int run) {
+    const Schedule *schedule = em->schedule;
+    int width = width_of(schedule), threads = schedule->inner_threads * schedule->outer_threads;
+    open_unrolled(em, "turn", schedule->unroll * schedule->vector / run);
+    line(em, "const int point = turn * %d + threadIdx.x%s;", threads * run,
+         run > 1 ? format(em->cx, " * %d", run) : "");
+    line(em, "const int across = quotient(point, %d), along = modulo(point, %d);", width, width);
+    line(em, "const int lane = modulo(across, %d);", schedule->vector);
+}
+
+static const char *turned_place(Emitter *em, const char *tile) {
+    const Schedule *schedule = em->schedule;
+    return format(em->cx, "%s[(lane * %d + quotient(across, %d)) * %d + along]", tile,
+                  schedule->outer_threads, schedule->vector, pitch_of(schedule));
+}
+
+// The same loop, with the axes bound. What was bound for the thread's own point does not hold
+// there.
+static Map open_turns(Emitter *em, int run, bool clamps) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     Map own = em->names;
-    int width = width_of(schedule), vector = schedule->vector;
+    int vector = schedule->vector;
     const char *outer_steps = value(em, steps_of(em, SLOT_OUTER)),
                *inner_steps = value(em, steps_of(em, SLOT_INNER));
     const char *outer_type = step_type(em, SLOT_OUTER), *inner_type = step_type(em, SLOT_INNER);
-    open_unrolled(em, "turn", schedule->unroll * vector);
-    line(em,
-         "const int point = turn * %d + threadIdx.x, across = quotient(point, %d), along = "
-         "modulo(point, %d);",
-         schedule->inner_threads * schedule->outer_threads, width, width);
-    line(em,
-         "const int lane = modulo(across, %d), place = (lane * %d + quotient(across, %d)) * %d + "
-         "along;",
-         vector, schedule->outer_threads, vector, pitch_of(schedule));
+    open_points(em, run);
     const char *outer = format(cx, "%s + quotient(across, %d)", em->base, vector),
                *inner = "first + along";
     line(em, "const %s outer = %s;", outer_type,
          clamps ? format(cx, "minimum<%s>(%s, %s - 1)", outer_type, outer, outer_steps) : outer);
     line(em, "const %s inner = %s;", inner_type,
-         clamps ? format(cx, "minimum<%s>(%s, %s - 1)", inner_type, inner, inner_steps) : inner);
+         clamps ? format(cx, "minimum<%s>(%s, %s - %d)", inner_type, inner, inner_steps, run)
+                : inner);
     em->live = clamps ? em->live : format(cx, "outer < %s && inner < %s", outer_steps, inner_steps);
     em->names = (Map){0};
     static const char *const names[MAPPED_AXES] = {"kept", "outer", "inner", "lane"};
@@ -86,31 +122,76 @@ static Map open_turns(Emitter *em, bool clamps) {
     return own;
 }
 
-void fetch_tiles(Emitter *em, ExprList loads) {
-    if (!loads.count)
-        return;
-    const char **tiles = NEW_ARRAY(em->cx, const char *, loads.count);
-    for (int i = 0; i < loads.count; i++)
-        tiles[i] = declare_tile(em, loads.items[i]);
-    if (em->repeats)
-        line(em, "__syncthreads();");
-    Map own = open_turns(em, true);
-    for (int i = 0; i < loads.count; i++) {
-        const char *element = element_text(em, loads.items[i]);
-        line(em, "%s[place] = %s;", tiles[i], element);
+// The arguments of into_tile and out_of_tile.
+static const char *run_text(const Emitter *em, int run) {
+    int pitch = pitch_of(em->schedule);
+    return format(em->cx, "<%d, %d>", run, MIN(MIN(run, pitch & -pitch), PACKET_BYTES / 4));
+}
+
+// A thread asks for all its elements before it waits for any.
+static const char *fetch_turns(Emitter *em, Expr *load, int run) {
+    Context *cx = em->cx;
+    const char *name = load_name(em, load->buffer);
+    int turns = em->schedule->unroll * em->schedule->vector / run;
+    if (run > 1)
+        line(em, "Packet<%s, %d> %s[%d] = {};", element_type(load->dtype), run, name, turns);
+    else
+        line(em, "%s %s[%d];", value_type(load), name, turns);
+    Map own = open_turns(em, run, true);
+    if (run > 1) {
+        Expr *guard = guard_of_offset(cx, load->args[0]);
+        const char *condition =
+            is_int(guard, 1) ? "" : format(cx, "if (%s) ", bare_value(em, guard));
+        const char *place = place_text(em, load->buffer, load->args[0]);
+        line(em, "%s%s[turn] = load<%d>(&%s);", condition, name, run, place);
+    } else {
+        const char *element = element_text(em, load);
+        line(em, "%s[turn] = %s;", name, element);
     }
     close_scope(em);
     em->names = own;
+    return name;
+}
+
+void fetch_tiles(Emitter *em, ExprList loads) {
+    if (!loads.count)
+        return;
+    const char **fetched = NEW_ARRAY(em->cx, const char *, loads.count);
+    int *runs = NEW_ARRAY(em->cx, int, loads.count);
+    for (int i = 0; i < loads.count; i++) {
+        Expr *load = loads.items[i], *offset = load->args[0];
+        runs[i] = run_length(em, load->buffer, offset, guard_of_offset(em->cx, offset));
+        fetched[i] = fetch_turns(em, load, runs[i]);
+    }
+    if (em->repeats)
+        line(em, "__syncthreads();");
+    for (int i = 0; i < loads.count; i++) {
+        const char *tile = declare_tile(em, loads.items[i]);
+        open_points(em, runs[i]);
+        if (runs[i] > 1)
+            line(em, "into_tile%s(&%s, %s[turn]);", run_text(em, runs[i]), turned_place(em, tile),
+                 fetched[i]);
+        else
+            line(em, "%s = %s[turn];", turned_place(em, tile), fetched[i]);
+        close_scope(em);
+        bind(em, loads.items[i], own_place(em, tile));
+    }
     line(em, "__syncthreads();");
-    for (int i = 0; i < loads.count; i++)
-        bind(em, loads.items[i], own_place(em, tiles[i]));
 }
 
 void flush_tile(Emitter *em, const Store *store, const char *tile) {
     const char *live = em->live;
+    int run = run_length(em, store->buffer, store->offset, store->mask);
     line(em, "__syncthreads();");
-    Map own = open_turns(em, false);
-    store_element(em, store, format(em->cx, "%s[place]", tile));
+    Map own = open_turns(em, run, false);
+    if (run > 1) {
+        const char *condition = store_condition(em, store->mask),
+                   *place = place_text(em, store->buffer, store->offset);
+        line(em, "if (%s) out_of_tile%s(&%s, &%s);", condition, run_text(em, run), place,
+             turned_place(em, tile));
+    } else {
+        store_element(em, store, turned_place(em, tile));
+    }
     close_scope(em);
     em->names = own;
     em->live = live;

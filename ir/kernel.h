@@ -22,6 +22,7 @@ struct Buffer {
     bool is_mutated;         // inputs: the graph writes it
     bool is_donated;         // inputs: a temporary takes its memory
     bool is_constant;        // temporaries: computed once, and kept outside the workspace
+    bool is_laid;            // temporaries: its layout is a library's, not the graph's
     Buffer *host;            // temporaries: the buffer whose memory it takes over, or NULL
     int first_use, last_use; // temporaries: the launches between which it holds data
 };
@@ -105,8 +106,9 @@ typedef struct {
     int axis_count;
     Expr *extent[MAX_AXES]; // the constant 1 marks a slot that is not in use
     VEC(Store) stores;
-    Expr **layout; // where its one store defines a whole buffer: the stride of each axis
-    Patch *patch;  // set by lowering, where that buffer is mostly a copy of another
+    Expr **layout;   // where its one store defines a whole buffer: the stride of each axis
+    Patch *patch;    // set by lowering, where that buffer is mostly a copy of another
+    bool is_blocked; // each point stands for several of a stencil's
     Schedule schedule;
     Buffer *partials; // where blocks leave reduction states for the last of them to combine
     Routine *routine; // if set, the kernel is this and has no axes or stores

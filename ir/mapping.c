@@ -69,6 +69,39 @@ void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel) {
     set_digits(cx, mapping, kernel, sides[along], index_within(cx, flat, points));
 }
 
+bool packets_straddle(Context *cx, const Kernel *kernel) {
+    const Schedule *schedule = &kernel->schedule;
+    AxisSet fastest = AXIS_BIT(schedule->order[0]);
+    Expr *row = kernel->extent[schedule->order[0]];
+    return !schedule->lanes_outer && schedule->vector > 2 && schedule->inner & fastest &&
+           schedule->inner != fastest && row->lo >= schedule->vector &&
+           index_alignment(cx, row, schedule->vector) < schedule->vector;
+}
+
+typedef struct {
+    Mapping *mapping;
+    const Kernel *kernel;
+    Expr *(*substitute)(Rewriter *, Expr *);
+} Straddler;
+
+// What is constant along a row is computed for a packet's two ends, and each lane takes one.
+static Expr *pick_by_row(Rewriter *rewriter, Expr *e) {
+    Context *cx = rewriter->cx;
+    Straddler *straddler = rewriter->data;
+    Mapping *mapping = straddler->mapping;
+    const Schedule *schedule = &straddler->kernel->schedule;
+    int fastest = schedule->order[0];
+    if (e->axes & AXIS_BIT(fastest) || !(e->axes & schedule->inner) || e->dtype == DT_INDEX ||
+        e->has & (HAS_REDUCE | HAS_CHECK))
+        return straddler->substitute(rewriter, e);
+    Expr *mapped = substitute(&mapping->substitution, e);
+    Expr *start = at_lane(cx, mapping->substitution.axes[fastest], 0);
+    return expr_select(cx,
+                       index_less(cx, index_add(cx, start, mapping->axis[SLOT_LANE]),
+                                  straddler->kernel->extent[fastest]),
+                       at_lane(cx, mapped, 0), at_lane(cx, mapped, schedule->vector - 1));
+}
+
 Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
     Kernel *mapped = kernel_copy(cx, kernel);
@@ -82,7 +115,11 @@ Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel) {
         bool has_lanes = is_inner || schedule->lanes_outer;
         store->domain = BY_OUTER | (is_inner ? BY_INNER : 0) | (has_lanes ? BY_LANE : 0);
     }
-    kernel_rewrite(mapped, &mapping->substitution.rewriter);
+    Substitution by_row = mapping->substitution;
+    Straddler straddler = {mapping, kernel, by_row.rewriter.before};
+    by_row.rewriter = (Rewriter){.cx = cx, .before = pick_by_row, .data = &straddler};
+    kernel_rewrite(mapped, packets_straddle(cx, kernel) ? &by_row.rewriter
+                                                        : &mapping->substitution.rewriter);
     EACH (store, mapped->stores)
         if (store->domain & BY_LANE)
             store->mask = expr_binary(cx, OP_AND, store->mask, mapping->valid);

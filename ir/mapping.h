@@ -23,6 +23,9 @@ Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner);
 Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel);
 Expr *schedule_blocks(Context *cx, const Kernel *kernel);
 
+// Whether a packet of the inner side can span two rows of the fastest axis, but no more.
+bool packets_straddle(Context *cx, const Kernel *kernel);
+
 void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel);
 // The kernel over the mapping's axes. A store's mask then also leaves out the lanes that are not
 // valid and the points outside its domain, and its domain says only which axes it runs over.

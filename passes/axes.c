@@ -170,3 +170,12 @@ int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *orde
     }
     return count;
 }
+
+Expr *offset_in_order(Context *cx, const Kernel *kernel, const int *order, AxisSet axes) {
+    Expr *offset = index_const(cx, 0);
+    for (int i = __builtin_popcount(kernel_axes(kernel)) - 1; i >= 0; i--)
+        if (axes & AXIS_BIT(order[i]))
+            offset = index_add(cx, index_mul(cx, offset, kernel->extent[order[i]]),
+                               kernel_axis(cx, kernel, order[i]));
+    return offset;
+}

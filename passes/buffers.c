@@ -5,6 +5,44 @@
 
 #include <stdlib.h>
 
+static bool writes_only_outputs(Context *cx, const Kernel *kernel) {
+    BufferList writes = kernel_writes(cx, kernel);
+    EACH (buffer, writes)
+        if ((*buffer)->kind != BUFFER_OUTPUT)
+            return false;
+    return !kernel->routine;
+}
+
+// What only turns a library's result into outputs runs right after it, and so frees it sooner.
+void hasten_outputs(Context *cx, Plan *plan) {
+    int count = plan->kernels.count;
+    // By buffer: one more than the place of the last kernel that wrote it, or touched it.
+    int *written = NEW_ARRAY(cx, int, plan->buffers.count + 1),
+        *touched = NEW_ARRAY(cx, int, plan->buffers.count + 1);
+    KernelList *places = NEW_ARRAY(cx, KernelList, count + 1);
+    for (int at = 0; at < count; at++) {
+        Kernel *kernel = plan->kernels.items[at];
+        BufferList reads = kernel_reads(cx, kernel), writes = kernel_writes(cx, kernel);
+        int after = 0;
+        EACH (buffer, reads)
+            after = MAX(after, written[(*buffer)->id]);
+        EACH (buffer, writes)
+            after = MAX(after, touched[(*buffer)->id]);
+        if (!after || !is_library_call(plan->kernels.items[after - 1]) ||
+            !writes_only_outputs(cx, kernel))
+            after = at + 1;
+        PUSH(cx, places[after - 1], kernel);
+        EACH (buffer, reads)
+            touched[(*buffer)->id] = MAX(touched[(*buffer)->id], after);
+        EACH (buffer, writes)
+            written[(*buffer)->id] = touched[(*buffer)->id] = after;
+    }
+    plan->kernels.count = 0;
+    for (int at = 0; at < count; at++)
+        EACH (kernel, places[at])
+            PUSH(cx, plan->kernels, *kernel);
+}
+
 static void touch(BufferList buffers, int launch) {
     EACH (buffer, buffers) {
         (*buffer)->first_use = (*buffer)->first_use < 0 ? launch : (*buffer)->first_use;

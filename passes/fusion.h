@@ -23,6 +23,17 @@ bool rewrite_moments(Context *cx, Kernel *kernel);
 // passes/lazy.c
 void skip_unused_loads(Context *cx, Kernel *kernel, int fastest);
 
+// passes/cases.c
+// For a kernel without reductions. False where no test of a position parts it fairly evenly.
+bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Kernel *halves[2]);
+
+// passes/stencil.c
+// How many loads make up each point's window; zero unless they are many and neighbours share them.
+int stencil_loads(Context *cx, const Kernel *kernel, const int *order);
+// The same stores with several neighbouring points at each of the kernel's, or NULL where they
+// would share no loads. `order` lists the axes, fastest first.
+Kernel *block_stencil(Context *cx, const Plan *plan, const Kernel *kernel, const int *order);
+
 // passes/operands.c
 // With sizes and strides of its own.
 View view_copy(Context *cx, View like);
@@ -39,6 +50,8 @@ Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset);
 void normalize_axes(Context *cx, Kernel *kernel);
 // Fills `order` with the kernel's axes, first those along which most bytes are adjacent.
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
+// The offset into a dense buffer over `axes`, laid out as `order` lists the kernel's axes.
+Expr *offset_in_order(Context *cx, const Kernel *kernel, const int *order, AxisSet axes);
 
 // passes/match.c
 // Copies of two kernels over one set of axes, chosen so that they touch shared buffers at the same

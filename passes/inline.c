@@ -93,8 +93,33 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
     return recomputing <= keeping;
 }
 
+// What is computed from a library's results and only read by kernels keeps the library's layout,
+// in which the next call will want it. Returns the copy into the graph's layout, for inlining.
+static Kernel *keep_library_layout(Context *cx, Plan *plan, Kernel *kernel) {
+    Store *store = kernel->stores.items;
+    AccessList accesses = kernel_accesses(cx, kernel), laid = {0};
+    EACH (access, accesses)
+        if (!access->is_store && access->buffer->is_laid && is_major(accesses, access))
+            PUSH(cx, laid, *access);
+    if (!laid.count)
+        return NULL;
+    int order[MAX_AXES], count = order_axes(cx, kernel, laid, order);
+    if (count < 2 || planned_stride(cx, laid.items[0].offset, order[0]) != 1 ||
+        is_int(kernel->layout[order[0]], 1))
+        return NULL;
+    Expr *offset = offset_in_order(cx, kernel, order, kernel_axes(kernel));
+    Kernel *copy = kernel_copy(cx, kernel);
+    store->buffer = plan_add_buffer(cx, plan, store->buffer->name, store->buffer->dtype,
+                                    store->buffer->elements, store->buffer->node);
+    store->buffer->is_laid = true;
+    store->offset = offset;
+    kernel->layout = NULL;
+    copy->stores.items[0].value = expr_load(cx, store->buffer, offset);
+    return copy;
+}
+
 void inline_pointwise(Context *cx, Plan *plan) {
-    Uses *uses = NEW_ARRAY(cx, Uses, plan->buffers.count + 1);
+    Uses *uses = NEW_ARRAY(cx, Uses, plan->buffers.count + plan->kernels.count + 1);
     EACH (kernel, plan->kernels)
         count_uses(cx, *kernel, uses);
     int mutations = 0;
@@ -116,5 +141,7 @@ void inline_pointwise(Context *cx, Plan *plan) {
             use->reads_mutated |= (*node)->op == OP_LOAD && (*node)->buffer->is_mutated;
         if (is_worth_inlining(cx, plan, kernel, use, nodes.count))
             use->definition = kernel;
+        else if (store->buffer->kind == BUFFER_TEMPORARY && !use->is_needed && !use->reads_mutated)
+            use->definition = keep_library_layout(cx, plan, kernel);
     }
 }

@@ -3,6 +3,14 @@
 
 #include <math.h>
 
+// The points of the axes that are faster than this one.
+static double points_within(const Scheduler *s, int slot) {
+    double points = 1;
+    for (const int *at = s->schedule->order; *at != slot; at++)
+        points *= planned(s->cx, s->kernel->extent[*at]);
+    return points;
+}
+
 // An axis along which a large operand is adjacent, while it is not along the kernel's fastest.
 static AxisSet transposed_axis(const Scheduler *s) {
     enum { FEWEST = 8 };
@@ -13,7 +21,8 @@ static AxisSet transposed_axis(const Scheduler *s) {
             continue;
         EACH_AXIS (slot, access->offset->axes)
             if (planned_stride(s->cx, access->offset, slot) == 1 &&
-                planned(s->cx, s->kernel->extent[slot]) >= FEWEST)
+                planned(s->cx, s->kernel->extent[slot]) >= FEWEST &&
+                points_within(s, slot) >= FEWEST)
                 return AXIS_BIT(slot);
     }
     return 0;
@@ -40,11 +49,45 @@ static AxisSet broadcast_axes(const Scheduler *s) {
     return best;
 }
 
+// The axes that resampling's positions do not vary with, where it runs along the fastest.
+static AxisSet unsampled_axes(const Scheduler *s) {
+    enum { FEWEST_POINTS = 8 };
+    AxisSet sampled = 0;
+    EACH (node, s->nodes)
+        if ((*node)->op == OP_CAST && (*node)->dtype == DT_INDEX &&
+            is_float((*node)->args[0]->dtype))
+            sampled |= (*node)->axes;
+    AxisSet rest = kernel_axes(s->kernel) & ~sampled;
+    return sampled & AXIS_BIT(s->schedule->order[0]) &&
+                   planned(s->cx, kernel_extent(s->cx, s->kernel, rest)) >= FEWEST_POINTS
+               ? rest
+               : 0;
+}
+
 static void make_fastest(Schedule *schedule, int slot) {
     for (int at = 0, moving = slot; at == 0 || moving != slot; at++) {
         int displaced = schedule->order[at];
         schedule->order[at] = moving;
         moving = displaced;
+    }
+}
+
+// Rows whose elements alternate in memory become neighbours, so that a block reads whole sectors.
+static void gather_interleaved_rows(Scheduler *s) {
+    Schedule *schedule = s->schedule;
+    int fastest = schedule->order[0];
+    EACH (access, s->accesses) {
+        double stride = planned_stride(s->cx, access->offset, fastest);
+        EACH_AXIS (slot, access->offset->axes & ~schedule->inner) {
+            if (stride < 2 || planned_stride(s->cx, access->offset, slot) != 1 ||
+                !is_major(s->accesses, access))
+                continue;
+            make_fastest(schedule, slot);
+            make_fastest(schedule, fastest);
+            s->interleaved_rows =
+                (int)fmin(stride, (double)SECTOR / dtype_size(access->buffer->dtype));
+            return;
+        }
     }
 }
 
@@ -61,6 +104,8 @@ void choose_reduction_sides(Scheduler *s) {
         make_fastest(schedule, first_axis(kept));
     schedule->lanes_outer = !needs_rows && !(schedule->inner & AXIS_BIT(schedule->order[0]));
     schedule->preset = schedule->lanes_outer ? PRESET_COLUMN : PRESET_ROW;
+    if (!schedule->lanes_outer)
+        gather_interleaved_rows(s);
 }
 
 void choose_map_sides(Scheduler *s) {
@@ -71,6 +116,7 @@ void choose_map_sides(Scheduler *s) {
     if (!transposed && across &&
         index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 4) < 4)
         across = 0;
+    across = across || s->axis_count < 2 ? across : unsampled_axes(s);
     // Either axis can go through the tile, so lanes take the one that makes whole packets.
     if (transposed && index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 2) < 2 &&
         index_alignment(s->cx, s->kernel->extent[first_axis(transposed)], 4) == 4) {
@@ -99,6 +145,7 @@ static int widest_vector(const Scheduler *s) {
                  : vector;
     // So has each a copy of what is hoisted out of the walk along the inner side.
     vector = hoisted_loads(s) >= 4 ? MIN(vector, 4) : vector;
+    vector = s->kernel->is_blocked && s->schedule->lanes_outer ? MIN(vector, 2) : vector;
     // Dear points that are few are better spread over more threads.
     enum { DEAR = 40, THREADS = 256, CACHED_INSTRUCTIONS = 1600 };
     double points = planned(s->cx, kernel_extent(s->cx, s->kernel, kernel_axes(s->kernel)));
@@ -119,10 +166,17 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
     Mapping mapping;
     mapping_init(cx, &mapping, s->kernel);
     double vector = schedule->vector, cost = THREAD / vector;
+    AxisSet side = schedule->lanes_outer ? schedule_outer(s->kernel) : schedule->inner,
+            fastest = AXIS_BIT(schedule->order[0]);
+    bool has_two_ends = packets_straddle(cx, s->kernel);
     *is_perfect = is_int(mapping.valid, 1);
     EACH (access, s->accesses) {
         if (is_transposed(cx, s->kernel, s->accesses, access))
             continue;
+        if (has_two_ends && !access->is_store && !(access->offset->axes & fastest)) {
+            cost += ACCESS / vector + 1;
+            continue;
+        }
         Expr *offset = substitute(&mapping.substitution, access->offset);
         int width = offset->axes & BY_LANE
                         ? access_width(cx, access->buffer, offset, guard_of_offset(cx, offset),
@@ -137,13 +191,11 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
         *is_perfect &=
             width >= MIN(schedule->vector, PACKET_BYTES / dtype_size(access->buffer->dtype));
     }
-    AxisSet side = schedule->lanes_outer ? schedule_outer(s->kernel) : schedule->inner,
-            fastest = AXIS_BIT(schedule->order[0]);
     bool straddles = side != fastest && index_alignment(cx, s->kernel->extent[schedule->order[0]],
                                                         schedule->vector) < vector;
     EACH (node, s->nodes)
         if ((*node)->axes & side && !((*node)->axes & fastest))
-            cost += expr_cost(*node) / (straddles ? 1 : vector);
+            cost += expr_cost(*node) / (has_two_ends ? vector / 2 : straddles ? 1 : vector);
     double points = planned(cx, kernel_extent(cx, s->kernel, side)),
            steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->lanes_outer));
     // The packets at a ragged edge move element by element, and hold up their warp.

@@ -5,7 +5,6 @@ enum {
     BYTES_IN_FLIGHT = 64, // for each thread: enough to cover the latency of memory
     HELD_BYTES = 160,     // that a thread can keep in registers and still leave room for others
     LARGEST_UNROLL = 8,
-    REGISTERS = 64 << 10,
     WORKING_REGISTERS = 16, // that a thread needs beside what it holds
 };
 
@@ -86,7 +85,10 @@ static void lay_out_tile(const Shape *shape) {
     schedule->inner_threads =
         pick(forced->inner, fmin((double)BLOCK / schedule->outer_threads,
                                  (double)ceil_power_of_two((int64_t)shape->inner)));
-    int width = shape->inner > SIDE / 2.0 &&
+    int tiles = 0;
+    EACH (access, shape->s->accesses)
+        tiles += is_transposed(shape->s->cx, shape->s->kernel, shape->s->accesses, access);
+    int width = shape->inner > SIDE / 2.0 && tiles <= 2 &&
                         shape->packet_bytes * SIDE <= 2 * BYTES_IN_FLIGHT * schedule->inner_threads
                     ? SIDE
                     : SIDE / 2;
@@ -101,6 +103,14 @@ static void lay_out_map(const Shape *shape) {
     // thread.
     int unroll =
         MIN(unroll_to_fill(shape), floor_power_of_two((double)PACKET_BYTES / shape->packet_bytes));
+    // A block of a stencil needs many registers, so small groups of threads fit more of them.
+    if (schedule->lanes_outer && shape->s->kernel->is_blocked) {
+        schedule->outer_threads = pick(forced->outer, fmin(shape->outer, WARP / 2.0));
+        schedule->inner_threads =
+            pick(forced->inner, floor_power_of_two(BLOCK / 2.0 / schedule->outer_threads));
+        schedule->unroll = pick(forced->unroll, 1);
+        return;
+    }
     if (schedule->lanes_outer) {
         int across = shape->outer <= WARP
                          ? (int)shape->outer

@@ -99,6 +99,8 @@ double lay_out_rows(const Shape *shape) {
         pick(forced->unroll,
              threads && steps / threads <= LARGEST_UNROLL ? ceil(steps / threads) : shape->unroll);
     int block = s->has_partials ? MIN(2 * BLOCK, threads_that_fit(shape) / 2) : BLOCK / 2;
+    if (!s->has_partials && shape->outer >= s->interleaved_rows * s->target.multiprocessors)
+        block = clamp(s->interleaved_rows * schedule->inner_threads, block, 2 * BLOCK);
     schedule->outer_threads =
         pick(forced->outer, schedule->cluster > 1 ? 1 : MAX(1, block / schedule->inner_threads));
     return 0;

@@ -79,7 +79,8 @@ static const char *find_hazard(Context *cx, const Kernel *kernel) {
         if (store->value->depth > MAX_DEPTH / 2)
             return "one kernel for both would be too large";
         for (const Store *earlier = kernel->stores.items; earlier < store; earlier++)
-            if (earlier->buffer == store->buffer && !(earlier->is_piece && store->is_piece))
+            if (earlier->buffer == store->buffer && !(earlier->is_piece && store->is_piece) &&
+                !(earlier->mode == STORE_ADD && store->mode == STORE_ADD))
                 return "both write it, and their order matters";
         if (!overwrites_safely(cx, kernel, loads, store))
             return "it is overwritten while other threads may still read it";

@@ -1,7 +1,9 @@
 library_sources += files(
+  'accumulate.c',
   'algebra.c',
   'axes.c',
   'buffers.c',
+  'cases.c',
   'constants.c',
   'dead.c',
   'equalities.c',
@@ -51,4 +53,5 @@ library_sources += files(
   'reuse.c',
   'rowwise.c',
   'schedule.c',
+  'stencil.c',
 )

@@ -100,10 +100,31 @@ static Expr *compare_word(Context *cx, Expr *test) {
     return is_int(at_zero, 1) ? is_small : expr_unary(cx, OP_NOT, is_small);
 }
 
+static bool has_conjunct(const Expr *whole, const Expr *part) {
+    return whole == part || (whole->op == OP_AND && (has_conjunct(whole->args[0], part) ||
+                                                     has_conjunct(whole->args[1], part)));
+}
+
+static bool implies(const Expr *a, const Expr *b) {
+    return b->op == OP_AND ? implies(a, b->args[0]) && implies(a, b->args[1]) : has_conjunct(a, b);
+}
+
+// A load that is skipped yields zero, so padding it with zeros takes no selection.
+static Expr *drop_zero_padding(Context *cx, Expr *select) {
+    enum { DEEPEST = 32 };
+    Expr *load = select->args[1], *other = select->args[2];
+    bool is_so = load->op == OP_LOAD && is_const(other) && other->value.i == 0 &&
+                 select->args[0]->depth < DEEPEST &&
+                 implies(guard_of_offset(cx, load->args[0]), select->args[0]);
+    return is_so && implies(select->args[0], guard_of_offset(cx, load->args[0])) ? load : select;
+}
+
 static Expr *contract_node(Rewriter *rewriter, Expr *e) {
     Context *cx = rewriter->cx;
     if ((e->op == OP_LT || e->op == OP_LE) && !*(const bool *)rewriter->data)
         return compare_word(cx, e);
+    if (e->op == OP_SELECT && e->dtype != DT_INDEX)
+        return drop_zero_padding(cx, e);
     if (e->dtype != DT_F32 || e->count != 2)
         return e;
     Expr *a = e->args[0], *b = e->args[1];

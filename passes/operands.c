@@ -23,6 +23,7 @@ typedef struct {
     enum { MATRIX, DENSE, ROWS } form; // either side adjacent; dense; the last dimension adjacent
     const int *order;                  // of a copy, and of a dense operand
     bool is_aligned;                   // every row starts on a packet
+    Expr **size;                       // if set, larger sizes, to which it is filled with zeros
 } Demand;
 
 View view_copy(Context *cx, View like) {
@@ -57,11 +58,22 @@ Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
     return kernel;
 }
 
+// Where `to` is larger, the rest of it is zero.
 static Kernel *add_copy(Arranger *a, View to, View from) {
     Context *cx = a->cx;
+    Expr *offset = from.offset, *inside = expr_bool(cx, true);
+    for (int d = 0; d < to.rank; d++) {
+        Expr *at = index_axis(cx, d, to.size[d]);
+        if (to.size[d] != from.size[d]) {
+            inside = expr_binary(cx, OP_AND, inside, index_less(cx, at, from.size[d]));
+            at = index_within(cx, at, from.size[d]);
+        }
+        offset = index_add(cx, offset, index_mul(cx, at, from.stride[d]));
+    }
+    Expr *value = expr_select(cx, inside, expr_load(cx, from.buffer, offset),
+                              expr_int(cx, to.buffer->dtype, 0));
     Kernel *kernel =
-        kernel_filling(cx, to, expr_load(cx, from.buffer, view_offset_at_axes(cx, from)),
-                       from.buffer->node < 0 ? a->node : from.buffer->node);
+        kernel_filling(cx, to, value, from.buffer->node < 0 ? a->node : from.buffer->node);
     PUSH(cx, a->kernels, kernel);
     return kernel;
 }
@@ -114,6 +126,8 @@ static bool has_rows_along(Context *cx, View matrix, int along) {
 static bool satisfies(const Arranger *a, View view, Demand demand, bool may_guard) {
     Context *cx = a->cx;
     int fastest = view.rank - 1;
+    if (demand.size)
+        return false;
     may_guard |= view.buffer->kind == BUFFER_INPUT;
     if (demand.form == DENSE) {
         Expr *stride[MAX_RANK];
@@ -143,12 +157,14 @@ static View laid_out(const Arranger *a, View like, Demand demand, Expr **span) {
     View view = view_copy(cx, like);
     Expr *step = *span = index_const(cx, 1);
     view.offset = index_const(cx, 0);
+    view.size = demand.size ? demand.size : view.size;
     for (int i = 0; i < view.rank; i++) {
         int d = demand.order ? demand.order[i] : view.rank - 1 - i, unit = lanes_of(like);
         view.stride[d] = step;
         *span = index_add(cx, *span, index_mul(cx, step, index_offset(cx, view.size[d], -1)));
         step = index_mul(cx, step, view.size[d]);
-        if (i > 0 || !demand.is_aligned || is_whole_packets(a, like, step, false))
+        if (i > 0 || !demand.is_aligned ||
+            (view.size[d] == like.size[d] && is_whole_packets(a, like, step, false)))
             continue;
         unit *= planned(cx, step) >= LONG_ROW_PACKETS * unit ? LINE_PACKETS : 1;
         step = index_scale(cx, index_ceil_div(cx, step, index_const(cx, unit)), unit);
@@ -157,8 +173,10 @@ static View laid_out(const Arranger *a, View like, Demand demand, Expr **span) {
 }
 
 static Buffer *add_buffer_like(Arranger *a, const Buffer *like, Expr *elements) {
-    return plan_add_buffer(a->cx, a->plan, format(a->cx, "%s_laid", like->name), like->dtype,
-                           elements, like->node < 0 ? a->node : like->node);
+    Buffer *buffer = plan_add_buffer(a->cx, a->plan, format(a->cx, "%s_laid", like->name),
+                                     like->dtype, elements, like->node < 0 ? a->node : like->node);
+    buffer->is_laid = true;
+    return buffer;
 }
 
 // A matrix and its transpose, and the calls that share an operand, share one copy.
@@ -168,6 +186,8 @@ static View repack(Arranger *a, View source, Demand demand) {
     bool is_shared = demand.form == MATRIX && is_int(source.stride[0], 0);
     source = view_copy(cx, source);
     source.size[0] = is_shared ? index_const(cx, 1) : batch;
+    if (demand.size)
+        demand.size[0] = is_shared ? source.size[0] : demand.size[0];
     View copy = laid_out(a, source, demand, &span);
     Text key = {0};
     text_printf(cx, &key, "%d %d %u", source.buffer->id,
@@ -175,8 +195,8 @@ static View repack(Arranger *a, View source, Demand demand) {
     for (int i = 0; i < source.rank; i++) {
         int d = demand.order ? demand.order[i] : source.rank - 1 - i;
         if (!is_int(source.size[d], 1))
-            text_printf(cx, &key, " %u %u %u", source.size[d]->id, source.stride[d]->id,
-                        copy.stride[d]->id);
+            text_printf(cx, &key, " %u %u %u %u", source.size[d]->id, source.stride[d]->id,
+                        copy.size[d]->id, copy.stride[d]->id);
     }
     copy.buffer = names_get(&a->repacked, key.data);
     if (!copy.buffer) {
@@ -184,9 +204,16 @@ static View repack(Arranger *a, View source, Demand demand) {
         names_put(cx, &a->repacked, key.data, copy.buffer);
         add_copy(a, copy, source);
     }
-    copy.size[0] = batch;
+    copy.size[0] = is_shared ? batch : copy.size[0];
     copy.stride[0] = is_shared ? index_const(cx, 0) : copy.stride[0];
     return copy;
+}
+
+// Whether the matrix, or what it is a copy of, is stored by columns. A copy keeps that.
+static bool runs_down_columns(const Arranger *a, View matrix) {
+    while (look_through(a, &matrix))
+        continue;
+    return is_int(matrix.stride[1], 1) && !is_int(matrix.size[1], 1);
 }
 
 static void arrange_input(Arranger *a, View *view, Demand demand) {
@@ -195,7 +222,7 @@ static void arrange_input(Arranger *a, View *view, Demand demand) {
     do
         best = satisfies(a, source, demand, false) ? source : best;
     while (look_through(a, &source));
-    if (demand.form == MATRIX && is_int(source.stride[1], 1) && !is_int(source.size[1], 1))
+    if (demand.form == MATRIX && runs_down_columns(a, *view))
         demand.order = by_columns;
     *view = best.buffer ? best : repack(a, *view, demand);
 }
@@ -209,7 +236,9 @@ static void add_call(Arranger *a, Kernel *call, Demand demand) {
     Expr *span;
     *result = laid_out(a, expected, demand, &span);
     result->buffer = add_buffer_like(a, expected.buffer, span);
-    Kernel *copy = add_copy(a, expected, *result);
+    View wanted = *result;
+    wanted.size = expected.size;
+    Kernel *copy = add_copy(a, expected, wanted);
     copy->layout = NEW_ARRAY(a->cx, Expr *, MAX_AXES);
     for (int d = 0; d < expected.rank; d++)
         copy->layout[d] = expected.stride[d];
@@ -237,6 +266,52 @@ static bool deserves_alignment(Context *cx, View operand, Expr *reuse) {
            planned(cx, reuse) * planned(cx, index_product(cx, operand.size, 3)) >= LEAST_WORK;
 }
 
+// The library's fast kernels also need the adjacent side of each matrix to be whole packets long.
+static void round_side(const Arranger *a, View matrix, Expr **side) {
+    if (!is_whole_packets(a, matrix, *side, true))
+        *side =
+            index_scale(a->cx, index_ceil_div(a->cx, *side, index_const(a->cx, lanes_of(matrix))),
+                        lanes_of(matrix));
+}
+
+static Demand matrix_demand(const Arranger *a, View matrix, bool is_aligned, Expr *rows,
+                            Expr *columns) {
+    Demand demand = {MATRIX, NULL, is_aligned};
+    if (rows == matrix.size[1] && columns == matrix.size[2])
+        return demand;
+    demand.size = view_copy(a->cx, matrix).size;
+    demand.size[1] = rows;
+    demand.size[2] = columns;
+    return demand;
+}
+
+static void arrange_factors(Arranger *a, Kernel *call) {
+    Context *cx = a->cx;
+    View *left = call->routine->inputs.items, *right = left + 1, *bias = left + 2,
+         result = call->routine->outputs.items[0];
+    Expr *rows = left->size[1], *depth = left->size[2], *columns = right->size[2];
+    bool narrow = is_narrow(left->buffer->dtype);
+    bool aligns_left = narrow && deserves_alignment(cx, *left, columns),
+         aligns_right = narrow && deserves_alignment(cx, *right, rows),
+         aligns_result = narrow && deserves_alignment(cx, result, depth);
+    if (aligns_left && aligns_right && aligns_result) {
+        round_side(a, *left, runs_down_columns(a, *left) ? &rows : &depth);
+        round_side(a, *right, runs_down_columns(a, *right) ? &depth : &columns);
+        round_side(a, *right, &columns);
+    }
+    if (call->routine->inputs.count > 2) {
+        Demand dense = {DENSE};
+        if (columns != right->size[2]) {
+            dense.size = view_copy(cx, *bias).size;
+            dense.size[0] = columns;
+        }
+        arrange_input(a, bias, dense);
+    }
+    arrange_input(a, left, matrix_demand(a, *left, aligns_left, rows, depth));
+    arrange_input(a, right, matrix_demand(a, *right, aligns_right, depth, columns));
+    add_call(a, call, matrix_demand(a, result, aligns_result, rows, columns));
+}
+
 static void arrange_matmul(Arranger *a, Kernel *call) {
     Context *cx = a->cx;
     View *left = call->routine->inputs.items, *right = left + 1,
@@ -252,15 +327,7 @@ static void arrange_matmul(Arranger *a, Kernel *call) {
             right->size[0] = left->size[0];
         }
     }
-    bool narrow = is_narrow(left->buffer->dtype);
-    arrange_input(a, left,
-                  (Demand){MATRIX, NULL, narrow && deserves_alignment(cx, *left, right->size[2])});
-    arrange_input(a, right,
-                  (Demand){MATRIX, NULL, narrow && deserves_alignment(cx, *right, left->size[1])});
-    if (call->routine->inputs.count > 2)
-        arrange_input(a, right + 1, (Demand){DENSE});
-    add_call(a, call,
-             (Demand){MATRIX, NULL, narrow && deserves_alignment(cx, *result, left->size[2])});
+    arrange_factors(a, call);
 }
 
 // A channels-last tensor as a matrix with a row for each pixel, or its transpose.

@@ -34,6 +34,7 @@ void remove_dead_stores(Context *cx, Plan *plan);
 void patch_inputs(Context *cx, Plan *plan);
 void use_equalities(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);
+void join_accumulators(Context *cx, Plan *plan);
 void arrange_operands(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
 void simplify_masks(Context *cx, Plan *plan);
@@ -41,15 +42,16 @@ void fuse_kernels(Context *cx, Plan *plan);
 void schedule_kernels(Context *cx, Plan *plan);
 void contract_products(Context *cx, Plan *plan);
 void divide_rowwise(Context *cx, Plan *plan);
+void hasten_outputs(Context *cx, Plan *plan);
 void hoist_constants(Context *cx, Plan *plan);
 void group_launches(Context *cx, Plan *plan);
 // Sets the span of launches in which each temporary is live.
 void plan_lifetimes(Context *cx, Plan *plan);
+void reuse_buffers(Context *cx, Plan *plan);
 
 // For each buffer of a plan that was run UP_TO_REFERENCE: if it is an input that indices are
 // computed from, values that keep them in range at the symbols' examples; else an empty interval.
 Interval *infer_input_ranges(Context *cx, const Plan *plan);
-void reuse_buffers(Context *cx, Plan *plan);
 
 // Places the constant temporaries in a block of their own, and returns its size.
 int64_t place_constants(const Plan *plan, int64_t *offsets);

@@ -18,18 +18,6 @@ typedef struct {
     VEC(Rider) riders;
 } Splitter;
 
-static Expr *dense_offset(const Splitter *splitter, AxisSet axes) {
-    Context *cx = splitter->cx;
-    Expr *offset = index_const(cx, 0);
-    for (int i = __builtin_popcount(kernel_axes(splitter->whole)) - 1; i >= 0; i--) {
-        int slot = splitter->order[i];
-        if (axes & AXIS_BIT(slot))
-            offset = index_add(cx, index_mul(cx, offset, splitter->whole->extent[slot]),
-                               kernel_axis(cx, splitter->whole, slot));
-    }
-    return offset;
-}
-
 // The axes of the riding sums whose results the store uses; zero where it uses none.
 static AxisSet ridden_axes(const Splitter *splitter, const Store *store, bool *mixed) {
     Walk walk = {0};
@@ -93,7 +81,7 @@ static Kernel *main_kernel(Splitter *splitter) {
                             sum->dtype, kernel_extent(cx, kernel, spanned), user->node);
         PUSH(cx, kernel->stores,
              (Store){.buffer = rider->partials,
-                     .offset = dense_offset(splitter, spanned),
+                     .offset = offset_in_order(cx, splitter->whole, splitter->order, spanned),
                      .mask = expr_bool(cx, true),
                      .node = user->node,
                      .value =
@@ -114,7 +102,8 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
     EACH (rider, splitter->riders) {
         if (reduced_axes(rider->sum) != axes)
             continue;
-        Expr *offset = dense_offset(splitter, all & ~(rider->crosses ? axes : splitter->inner));
+        Expr *offset = offset_in_order(cx, splitter->whole, splitter->order,
+                                       all & ~(rider->crosses ? axes : splitter->inner));
         // The partial sums repeat along axes that only the kernel's other stores run over.
         EACH_AXIS (slot, offset->axes & ~rider->sum->all_axes)
             offset = substitute_axis(cx, offset, slot, index_const(cx, 0));
@@ -197,12 +186,43 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
     return result;
 }
 
+// Whether its points are independent, and each stores once into every result.
+static bool is_plain_map(const Kernel *kernel) {
+    EACH (store, kernel->stores)
+        if (store->mode != STORE_SET || store->domain != kernel_axes(kernel) ||
+            store->buffer->kind == BUFFER_INPUT)
+            return false;
+    return kernel_axes(kernel);
+}
+
+static Realized realize_map(Splitter *splitter) {
+    Context *cx = splitter->cx;
+    const Kernel *kernel = splitter->whole;
+    bool is_plain = is_plain_map(kernel);
+    Kernel *blocked = is_plain ? block_stencil(cx, splitter->plan, kernel, splitter->order) : NULL;
+    splitter->whole = blocked ? blocked : kernel;
+    Realized whole = realize_over(splitter, (ExprList){0}), apart = {0};
+    Kernel *halves[2];
+    if (!is_plain || blocked || whole.refusal || whole.time < 3 * LAUNCH_TIME ||
+        !(whole.kernels.items[0]->schedule.is_dear ||
+          whole.kernels.items[0]->schedule.vector == 1) ||
+        !cut_between_cases(cx, kernel, splitter->order[0], halves))
+        return whole;
+    for (int i = 0; i < COUNT_OF(halves); i++) {
+        Realized half = realize(cx, splitter->plan, halves[i]);
+        apart.time += half.refusal ? whole.time : half.time;
+        EACH (part, half.kernels)
+            PUSH(cx, apart.kernels, *part);
+    }
+    return apart.time < whole.time ? apart : whole;
+}
+
 Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
     ExprList reductions = kernel_reductions(cx, kernel);
     Splitter splitter = {cx, plan, kernel};
     order_axes(cx, kernel, kernel_accesses(cx, kernel), splitter.order);
     if (!reductions.count)
-        return realize_over(&splitter, reductions);
+        return realize_map(&splitter);
     Realized best = {0};
     int buffers = plan->buffers.count;
     for (int i = 0; i < reductions.count; i++) {
@@ -220,6 +240,8 @@ Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
         }
         plan->buffers.count = buffers;
     }
+    // Only a map can share a stencil's loads between points.
+    best.time *= 1 + stencil_loads(cx, kernel, splitter.order) / 8.0;
     return best;
 }
 

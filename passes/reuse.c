@@ -1,5 +1,6 @@
 // In-place reuse: a temporary takes the memory of the buffer that it is computed from, element for
 // element, where nothing reads that buffer afterwards and it is a temporary or a donated input.
+#include "ir/index.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
 
@@ -23,12 +24,28 @@ static bool may_be_overwritten(const Plan *plan, const Buffer *buffer) {
     return has_role(plan, buffer, INPUT_DONATED) && !buffer->is_mutated;
 }
 
+// A guarded load may skip places that the store does not, and those may be another tensor's.
+static bool covers(Context *cx, const Plan *plan, const Buffer *source, Expr *offset) {
+    if (source->kind != BUFFER_INPUT)
+        return is_int(index_less(cx, offset, source->elements), 1);
+    View view = plan->inputs.items[source->position].view;
+    offset = index_sub(cx, offset, view.offset);
+    for (int d = 0; d < view.rank; d++) {
+        if (view.stride[d]->lo < 1 ||
+            !is_int(index_in_range(cx, index_div(cx, offset, view.stride[d]), view.size[d]), 1))
+            return false;
+        offset = index_mod(cx, offset, view.stride[d]);
+    }
+    return is_int(offset, 0);
+}
+
 static bool is_read_only_at(Context *cx, const Launch *launch, const Kernel *kernel,
                             const Buffer *buffer, const Expr *offset) {
     EACH (part, launch->parts) {
         ExprList loads = kernel_loads(cx, *part);
         EACH (load, loads)
-            if ((*load)->buffer == buffer && (*part != kernel || (*load)->args[0] != offset))
+            if ((*load)->buffer == buffer &&
+                (*part != kernel || without_guards(cx, (*load)->args[0]) != offset))
                 return false;
     }
     return true;
@@ -46,6 +63,7 @@ static void find_host(Context *cx, const Plan *plan, int position, const Kernel 
         if (source->last_use != position || source->alignment < guest->alignment ||
             dtype_size(source->dtype) != dtype_size(guest->dtype) ||
             !may_be_overwritten(plan, source) ||
+            ((*load)->args[0] != store->offset && !covers(cx, plan, source, store->offset)) ||
             !is_read_only_at(cx, &plan->launches.items[position], kernel, source, store->offset))
             continue;
         guest->host = host;

@@ -21,21 +21,32 @@ int hoisted_loads(const Scheduler *s) {
     return s->schedule->lanes_outer ? count : 0;
 }
 
-double point_cost(const Scheduler *s) {
-    enum { HOISTING = 8 };
+enum { HOISTING = 8 };
+
+// What does not vary along the fastest axis is computed once for `sharers` points.
+static double shared_point_cost(const Scheduler *s, double sharers) {
     AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
     double cost = 1;
     EACH (node, s->nodes) {
         AxisSet axes = (*node)->op == OP_REDUCE ? (*node)->all_axes : (*node)->axes;
         bool each = axes & fastest && axes & s->schedule->inner && (*node)->op != OP_SUM;
-        cost += expr_cost(*node) * (each ? 1 : axes & s->schedule->inner ? 1.0 / HOISTING : 0);
+        cost += expr_cost(*node) * (each ? 1 : axes & s->schedule->inner ? 1 / sharers : 0);
     }
     return cost;
 }
 
+double point_cost(const Scheduler *s) {
+    return shared_point_cost(s, HOISTING);
+}
+
 static double wasted_bytes(const Scheduler *s, double points) {
-    enum { SECTOR = 32 };
+    enum { FEWEST_APART = 8 };
     const Schedule *schedule = s->schedule;
+    // An element that moves alone costs L2 about a sector, unless neighbouring threads share that.
+    double apart =
+        !s->axis_count
+            ? 0
+            : fmin(1, planned(s->cx, s->kernel->extent[schedule->order[0]]) / FEWEST_APART);
     double bytes = 0;
     EACH (access, s->accesses) {
         double step = planned_stride(s->cx, access->offset, schedule->order[0]) *
@@ -43,7 +54,8 @@ static double wasted_bytes(const Scheduler *s, double points) {
         if (is_transposed(s->cx, s->kernel, s->accesses, access))
             bytes += 0.3 * access->bytes;
         else if (step >= SECTOR)
-            bytes += access->bytes * (access->is_store ? 4 : 2);
+            bytes += access->bytes / dtype_size(access->buffer->dtype) * SECTOR *
+                     (access->is_store ? MAX(apart, 0.5) : apart / 2);
     }
     // What a later pass loads again often comes from L2.
     for (int pass = 1; pass < s->passes && !schedule->resident; pass++)
@@ -51,18 +63,34 @@ static double wasted_bytes(const Scheduler *s, double points) {
     return bytes;
 }
 
-// How much slower a kernel is for needing more registers than leave a multiprocessor enough
-// threads.
-static double crowding(const Scheduler *s) {
-    enum { WORKING = 24, ROOMY = 80 };
+static double registers_for(const Scheduler *s) {
+    enum { WORKING = 24 };
     const Schedule *schedule = s->schedule;
     int states = 0, bytes = 0;
     EACH (node, s->nodes)
         states += (*node)->op == OP_REDUCE && schedule->lanes_outer ? reduce_state_bytes(*node) : 0;
     for (int pass = 0; pass < s->passes && !schedule->staged; pass++)
         bytes = MAX(bytes, loaded_bytes(s, pass) * schedule->unroll);
-    double registers = WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
-    return fmax(1, registers / ROOMY);
+    return WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
+}
+
+// How much slower a kernel is for needing more registers than leave a multiprocessor enough
+// threads.
+static double crowding(const Scheduler *s) {
+    enum { ROOMY = 80 };
+    return fmax(1, registers_for(s) / ROOMY);
+}
+
+// The large blocks of a cluster of columns spend long merging, and few others run meanwhile.
+static double waves_of_clusters(const Scheduler *s, double blocks) {
+    const double usable = 0.85, merging = 2, packet = 0.65;
+    const Schedule *schedule = s->schedule;
+    if (schedule->cluster == 1 || !schedule->lanes_outer)
+        return 0;
+    double fit = fmax(1, floor(REGISTERS / (registers_for(s) * schedule->inner_threads *
+                                            schedule->outer_threads)));
+    return ceil(blocks / (usable * fit * s->target.multiprocessors)) * MAX(s->passes - 1, 1) *
+           (merging + packet * schedule->unroll);
 }
 
 static double estimate(const Scheduler *s) {
@@ -75,7 +103,9 @@ static double estimate(const Scheduler *s) {
     double memory = (kernel_bytes(cx, s->kernel) + wasted_bytes(s, points)) /
                     (BYTES_PER_MICROSECOND * fmin(all, lone_speedup * busy));
     double repeats = s->passes > 1 && (!schedule->resident || schedule->lean) ? 1.3 : 1;
-    double arithmetic = points * point_cost(s) * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
+    bool is_flat = !s->reduces && !schedule->lanes_outer;
+    double cost = shared_point_cost(s, is_flat ? MIN(schedule->vector, HOISTING) : HOISTING);
+    double arithmetic = points * cost * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
     double rounds = schedule->resident
                         ? 1
                         : s->passes * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
@@ -87,9 +117,12 @@ static double estimate(const Scheduler *s) {
         (schedule->cluster > 1 ? 1 : 0) + (s->reduces && !is_int(schedule->splits, 1) ? 1.5 : 0);
     if (schedule->cluster > 1 && !schedule->staged)
         memory *= schedule->cluster >= 8 ? 1.6 : 1.3;
+    // Single elements keep too few bytes in flight.
+    memory *= !s->reduces && schedule->vector == 1 ? 1.6 : 1;
     s->schedule->is_dear = arithmetic > 1.1 * memory;
     memory *= crowding(s);
-    return LAUNCH_TIME + meetings + fmax(fmax(memory, arithmetic), rounds * latency) +
+    return LAUNCH_TIME + meetings +
+           fmax(fmax(memory, arithmetic), fmax(rounds * latency, waves_of_clusters(s, blocks))) +
            0.1 * fmin(memory, arithmetic);
 }
 

@@ -4,6 +4,11 @@
 #include "ir/mapping.h"
 #include "passes/fusion.h"
 
+enum {
+    SECTOR = 32,          // the fewest bytes that L2 moves
+    REGISTERS = 64 << 10, // of a multiprocessor
+};
+
 // What a forced schedule fixes; zero, or -1 for a flag, leaves the choice free.
 typedef struct {
     int vector, inner, outer, unroll, cluster, splits, blocks, occupancy, resident, lean, staged;
@@ -18,6 +23,7 @@ typedef struct {
     AccessList accesses;
     ExprList nodes;
     int axis_count, passes;
+    int interleaved_rows; // that share the sectors of some operand; zero where none do
     bool reduces, has_partials;
 } Scheduler;
 

@@ -215,6 +215,26 @@ __device__ inline void store(T *to, Packet<T, N> packet) {
     write_aligned(to, chunk);
 }
 
+// These two move N elements between memory and a tile of floats, which is aligned to WIDTH.
+template <int N, int WIDTH, class T>
+__device__ inline void into_tile(float *tile, Packet<T, N> packet) {
+    float values[N];
+#pragma unroll
+    for (int lane = 0; lane < N; lane++)
+        values[lane] = packet[lane];
+    store<N, WIDTH>(tile, values);
+}
+
+template <int N, int WIDTH, class T>
+__device__ inline void out_of_tile(T *to, const float *tile) {
+    const Packet<float, N> packet = load<N, WIDTH>(tile);
+    float values[N];
+#pragma unroll
+    for (int lane = 0; lane < N; lane++)
+        values[lane] = packet[lane];
+    store<N>(to, values);
+}
+
 template <class T, int N>
 __device__ inline Packet<T, N> repeat_bits(unsigned bits) {
     Packet<T, N> packet;

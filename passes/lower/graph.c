@@ -188,12 +188,24 @@ static void flatten(Context *cx, Value value, ValueList *flat) {
         flatten(cx, *item, flat);
 }
 
+static bool is_made_by_routine(const Plan *plan, const Buffer *buffer) {
+    EACH (kernel, plan->kernels)
+        if ((*kernel)->routine && (*kernel)->routine->outputs.items[0].buffer == buffer)
+            return true;
+    return false;
+}
+
 // Where one result is all that is returned of a larger storage, only its elements are computed.
 static Tensor *trimmed(Lowering *lowering, Tensor *tensor) {
     Context *cx = lowering->cx;
     Buffer *whole = tensor->storage->buffer;
     if (is_int(tensor->offset, 0) && !decide_less(cx, tensor_span(cx, tensor), whole->elements) &&
         !decide_less(cx, tensor_elements(cx, tensor), whole->elements))
+        return tensor;
+    // A routine computes them all, and a little padding is not worth a copy.
+    if (is_int(tensor->offset, 0) &&
+        planned(cx, tensor_elements(cx, tensor)) > 0.75 * planned(cx, whole->elements) &&
+        is_made_by_routine(lowering->plan, whole))
         return tensor;
     lowering->node = whole->node;
     if (tensor_is_dense(cx, tensor))

@@ -1,5 +1,6 @@
 // Writes at indices that come from data. Those that accumulate are atomic stores into a copy of the
 // base. Those that replace first elect the last writer of each element, so duplicates never race.
+#include "ir/scalar.h"
 #include "ir/walk.h"
 #include "passes/lower/indirect.h"
 
@@ -88,13 +89,60 @@ static Tensor *divided_by_counts(const Writes *writes, const Tensor *sums, bool 
                       tensor_order(cx, sums));
 }
 
+// Additions to one address take turns, so a small target with many writes is kept in several
+// copies, among which neighbouring indices are dealt. NULL where one is enough.
+static Tensor *added_in_copies(const Writes *writes, const Tensor *self, const int *order) {
+    enum {
+        FEWEST_WRITES = 1 << 18,
+        WRITES_TO_AN_ELEMENT = 16,
+        MOST_ELEMENTS = 1 << 19,
+        FEWEST = 4
+    };
+    Lowering *lowering = writes->loop.lowering;
+    Context *cx = lowering->cx;
+    const Kernel *kernel = writes->loop.kernel;
+    double count = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
+    double room =
+        MIN(count / WRITES_TO_AN_ELEMENT, MOST_ELEMENTS) / planned(cx, tensor_elements(cx, self));
+    if (count < FEWEST_WRITES || room < FEWEST || self->rank == MAX_RANK)
+        return NULL;
+    Expr *copies = index_const(cx, ceil_power_of_two((int64_t)room / 2 + 1)),
+         *number = index_const(cx, 0);
+    AxisSet indexed = 0;
+    Tensor shape = {.rank = self->rank + 1, .size = {copies}};
+    Writes dealt = *writes;
+    for (int d = 0; d < self->rank; d++) {
+        indexed |= writes->at[d]->has & HAS_LOAD ? writes->at[d]->axes : 0;
+        shape.size[d + 1] = self->size[d];
+        dealt.at[d + 1] = writes->at[d];
+    }
+    EACH_AXIS (slot, indexed)
+        number = index_add(cx, index_mul(cx, number, kernel->extent[slot]),
+                           kernel_axis(cx, kernel, slot));
+    dealt.at[0] = index_mod(cx, number, copies);
+    DType wide = atomic_type(cx, self->dtype);
+    Tensor *sums = writable_filled(lowering, &shape, expr_int(cx, wide, 0));
+    write_into(&dealt, sums, writes->value, STORE_ADD);
+    Loop loop = loop_over(lowering, self->rank, self->size);
+    Expr *at[MAX_RANK] = {kernel_add_axis(cx, loop.kernel, copies)};
+    memcpy((void *)(at + 1), (void *)loop.at, (size_t)self->rank * sizeof *at);
+    Expr *total = expr_binary(cx, OP_ADD, expr_cast(cx, wide, loop_read(&loop, self)),
+                              expr_reduced(cx, REDUCE_SUM, at[0]->axes, tensor_read(cx, sums, at)));
+    return loop_store(&loop, expr_cast(cx, self->dtype, total), order);
+}
+
 // With STORE_SET, all the writes to one element must be of the same value.
 static Tensor *combined(const Writes *writes, const Tensor *self, Combining how, const int *order) {
     Lowering *lowering = writes->loop.lowering;
     Context *cx = lowering->cx;
+    bool only_adds = how.mode == STORE_ADD && !how.averages && !how.skips_self;
+    Tensor *result =
+        only_adds && is_float(self->dtype) ? added_in_copies(writes, self, order) : NULL;
+    if (result)
+        return result;
     DType dtype = how.mode == STORE_SET ? self->dtype : atomic_type(cx, self->dtype);
     Loop loop = loop_over(lowering, self->rank, self->size);
-    Tensor *result = writable(&loop, expr_cast(cx, dtype, loop_read(&loop, self)), order);
+    result = writable(&loop, expr_cast(cx, dtype, loop_read(&loop, self)), order);
     if (how.skips_self)
         write_into(writes, result, identity_of(cx, how.mode, dtype), STORE_SET);
     write_into(writes, result, writes->value, how.mode);

@@ -102,6 +102,14 @@ EMU_UNCHECKED inline void write_aligned(void *address, T value) {
     *(T *)address = value;
 }
 
+template <int N, int WIDTH = N>
+inline void atomic_add(float *to, const float *x) {
+    if ((unsigned long)to % (WIDTH * sizeof(float)))
+        emu::fault(EMU_MISUSE, "adds a packet at an address that is not aligned to it");
+    for (int lane = 0; lane < N; lane++)
+        atomicAdd(to + lane, x[lane]);
+}
+
 inline void forget_origin(unsigned &) {}
 
 inline void prefetch(const void *) {}

@@ -1,6 +1,7 @@
 """What makes the examples fast, as far as it shows without a GPU: kernels, bytes and registers."""
 
 import json
+import re
 import unittest
 from pathlib import Path
 
@@ -41,6 +42,39 @@ class Budgets(CommandTest):
                     for kernel in self.explain(name, "--registers", "--arch", arch)["kernels"]:
                         self.assertGreater(kernel["registers"], 0)
                         self.assertEqual(kernel["spill_bytes"], 0)
+
+    def emitted(self, graph):
+        return self.fxcc("compile", self.write("g.fx", graph))
+
+    def test_every_transposed_operand_goes_through_a_tile_in_packets(self):
+        code = self.emitted(
+            'def forward(x: "bf16[512, 768]", y: "bf16[768, 512]", z: "bf16[512, 768]"):\n'
+            "    return (add(add(y, t(x)), t(z)), neg(y))\n"
+        )
+        self.assertEqual(len(re.findall(r"into_tile<8", code)), 2)
+
+    def test_a_depthwise_convolution_shares_its_loads(self):
+        code = self.emitted(
+            'def forward(x: "f16[8, 64, 64, 64][262144, 1, 4096, 64]", w: "f16[64, 1, 5, 5]"):\n'
+            "    return (conv2d(x, w, None, 1, 2, 1, 64),)\n"
+        )
+        loads, stores = code.count("(&in_x["), code.count("(&out_")
+        self.assertLessEqual(loads, 6 * stores)
+
+    def test_a_scatter_adds_packets_straight_into_the_sum_that_reads_it(self):
+        graph = (
+            'def forward(w: "f32[9000, 64]", i: "i64[500]", v: "f32[500, 64]"):\n'
+            "    return (add(w, index_put(zeros_like(w), [i], v, True)),)\n"
+        )
+        self.assertIn("atomic_add<4>(&out_", self.emitted(graph))
+
+    def test_computed_positions_need_no_checks(self):
+        code = self.emitted(
+            'def forward(x: "f32[64, 50]"):\n'
+            "    at = _to_copy(mul(arange(99), 0.5), dtype=torch.int64)\n"
+            "    return (index(x, [None, at]),)\n"
+        )
+        self.assertNotIn("report_index", code)
 
     def test_long_rows_stay_on_chip_in_a_cluster(self):
         (kernel,) = self.explain("long_softmax")["kernels"]

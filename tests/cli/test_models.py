@@ -8,8 +8,8 @@ import unittest
 
 from command import CommandTest
 
-HEAD = """def forward(logits: "bf16[4096, 5003][5056, 1]", w: "f32[5003, 64]"):
-    g = exp(logits)
+HEAD = """def forward(logits: "bf16[4096, 5008][5056, 1]", w: "f32[5003, 64]"):
+    g = exp(slice(logits, 1, 0, 5003))
     y = mm(g, _to_copy(w, dtype=torch.bfloat16))
     return (y,)
 """
@@ -22,6 +22,17 @@ BROADCAST = """def forward(x: "f16[n, 1, 64]", w: "f16[64, 32]"):
     y = bmm(x, expand(w, [n, 64, 32]))
     return (y,)
 """
+SLICED = """def forward(x: "bf16[256, 64]", w: "bf16[64, 1008]"):
+    return (slice(mm(x, w), 1, 0, 1001),)
+"""
+TWO_PRODUCTS = """def forward(x: "bf16[2048, 64]", v: "bf16[64, 2048]", w: "bf16[64, 2048]"):
+    a = mm(x, v)
+    b = mm(x, w)
+    return (_to_copy(a, dtype=torch.float32), _to_copy(b, dtype=torch.float32))
+"""
+STEM = """def forward(x: "bf16[4, 3, 64, 64]", w: "bf16[32, 3, 3, 3]"):
+    return (conv2d(x, w, None, 2, 1),)
+"""
 
 
 class Models(CommandTest):
@@ -33,6 +44,26 @@ class Models(CommandTest):
         self.assertEqual(len(report["library_calls"]), 1)
         self.assertGreater(report["workspace_bytes"], 4095 * 5056 * 2)
         self.assertLess(report["workspace_bytes"], 1.1 * 4096 * 5056 * 2)
+
+    def test_an_odd_depth_is_filled_with_zeros_to_whole_packets(self):
+        plan = self.fxcc("compile", self.write("g.fx", HEAD), "--emit", "plan")
+        self.assertIn("bf16[1, 4096, 5008][", plan)
+        self.assertIn("bf16[1, 5008, 64][", plan)
+
+    def test_padding_never_lands_in_the_gaps_of_a_donated_input(self):
+        report = self.explained(HEAD.replace("5008]", "5003]"), "--donate", "logits")
+        self.assertGreater(report["workspace_bytes"], 4095 * 5056 * 2)
+
+    def test_a_padded_result_is_returned_where_it_lies(self):
+        self.assertEqual(self.explained(SLICED)["kernels"], [])
+
+    def test_a_result_is_converted_before_the_next_product(self):
+        report = self.explained(TWO_PRODUCTS)
+        self.assertLess(report["workspace_bytes"], 1.1 * 2048 * 2048 * 2)
+
+    def test_an_images_first_convolution_is_a_product(self):
+        (call,) = self.explained(STEM)["library_calls"]
+        self.assertEqual(call["routine"], "matmul")
 
     def test_marks_take_the_place_of_the_workspace(self):
         report = self.explained(HEAD, "--donate", "logits", "--constant", "1")

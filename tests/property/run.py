@@ -55,6 +55,8 @@ FEATURES = {
     "recomputed from packets": r"\.forget\(",
     "staged packets": r"copy_async\(&",
     "ragged packets": r"\.read<1>\(lane",
+    "whole rounds": r"for \(; first",
+    "packets through a tile": r"(into|out_of)_tile<\d",
     "narrow accesses": r"(load|store)<\d+, \d",
     "cluster": r"send_to_cluster<\d",
     "last block combines": r"arrives_last\(&",
@@ -65,6 +67,7 @@ FEATURES = {
     "argmax": r"Winner<.*> \w+\d",
     "race": r"Race<\w+> \w+\d",
     "native atomics": r"atomic(Add|Max|Min)\(&(tmp|out|in)_",
+    "atomic packets": r"atomic_add<\d",
     "compare and swap": r"atomic_update\(&",
     "checked indices": r"\(control, \d",
 }

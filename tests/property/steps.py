@@ -376,6 +376,38 @@ def pool(b, x):
     return b.op(f"avg_pool2d({arguments})", x, bounds, shape)
 
 
+@step(1)
+def convolve(b, x):
+    """Depthwise, or over the few channels of an image."""
+    dtype, channels = b.pick("f32", "bf16", "f16"), size(b.pick(1, 3, 3, 8, 16, 24))
+    sides = [b.extent(12) + b.pick(2, 8, 20) for _ in "hw"]
+    x = b.input([size(b.pick(1, 2)), *sides, channels], dtype)
+    x = b.view(f"permute({x}, [0, 3, 1, 2])", x, [x.shape[0], channels, *sides])
+    x = b.op(f"relu({x})", x) if b.chance(0.5) else x
+    taps, stride, is_depthwise = b.pick(1, 3, 3, 5), b.pick(1, 1, 2), b.chance(0.7)
+    filters = channels if is_depthwise else size(b.pick(5, 16))
+    w = b.input([filters, ONE if is_depthwise else channels, size(taps), size(taps)], dtype)
+    groups = channels if is_depthwise else 1
+    bounds = (x.bounds * w.bounds).summed(elements(w.shape[1:]))
+    settings = f"{[stride] * 2}, {[taps // 2] * 2}, [1, 1], False, [0, 0], {groups}"
+    shape = [x.shape[0], filters, *((n + -1) // stride + 1 for n in sides)]
+    return b.op(f"convolution({x}, {w}, None, {settings})", x, bounds, shape)
+
+
+@step(1)
+def resample(b, x):
+    d = any_dim(b, x)
+    n, count = x.shape[d].least, b.extent(2 * x.shape[d].most)
+    require(n and count.least)
+    scale = n / (count.most + 1)
+    places = b.line(f"mul(convert_element_type(iota({count}), torch.float32), {scale})")
+    index = b.pick(
+        f"convert_element_type({places}, torch.int64)",
+        f"remainder(abs(sub(iota({count}), 3)), {n})",
+    )
+    return b.op(f"index({x}, [{'None, ' * d}{index}])", x, shape=changed(x.shape, d, count))
+
+
 # Indices from data
 
 
