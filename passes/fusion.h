@@ -34,7 +34,7 @@ int stencil_loads(Context *cx, const Kernel *kernel, const int *order);
 // would share no loads. `order` lists the axes, fastest first.
 Kernel *block_stencil(Context *cx, const Plan *plan, const Kernel *kernel, const int *order);
 
-// passes/operands.c
+// passes/arrange.c
 // With sizes and strides of its own.
 View view_copy(Context *cx, View like);
 // These two put the view's dimension n on the axis in slot n.

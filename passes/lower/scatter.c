@@ -1,22 +1,10 @@
-// Writes at indices that come from data. Those that accumulate are atomic stores into a copy of the
-// base. Those that replace first elect the last writer of each element, so duplicates never race.
-#include "ir/scalar.h"
+// The ops that write at indices that come from data. Where an element can find its one writer, it
+// reads from there; the other writes are combined, or hold an election.
 #include "ir/walk.h"
 #include "passes/lower/indirect.h"
+#include "passes/lower/writes.h"
 
 #include <string.h>
-
-// The points that a scatter writes: at each point of `loop` where `mask` holds, `value` goes to
-// `at`.
-typedef struct {
-    Loop loop;
-    Expr *at[MAX_RANK], *value, *mask;
-} Writes;
-
-typedef struct {
-    StoreMode mode;
-    bool averages, skips_self;
-} Combining;
 
 static Combining combining_of(const Call *call) {
     static const struct {
@@ -33,131 +21,6 @@ static Combining combining_of(const Call *call) {
             return (Combining){modes[i].mode, !strcmp(name, "mean"),
                                has_arg(call, "include_self") && !bool_arg(call, "include_self")};
     fail(call->cx, FAIL_GRAPH, "'%s' is not a reduction; use sum, prod, mean, amax or amin", name);
-}
-
-// Ends the loop with a tensor that later kernels store into.
-static Tensor *writable(const Loop *loop, Expr *value, const int *order) {
-    Tensor *result =
-        tensor_allocate(loop->lowering, value->dtype, loop->rank, loop->kernel->extent, order);
-    loop_store_at(loop, result, loop->at, value);
-    return result;
-}
-
-static Tensor *writable_filled(Lowering *lowering, const Tensor *shape, Expr *value) {
-    Loop loop = loop_over(lowering, shape->rank, shape->size);
-    return writable(&loop, value, shape->storage ? tensor_order(lowering->cx, shape) : NULL);
-}
-
-static void write_into(const Writes *writes, const Tensor *target, Expr *value, StoreMode mode) {
-    Context *cx = writes->loop.lowering->cx;
-    Expr *at[MAX_RANK], *mask = writes->mask;
-    if (tensor_is_empty(cx, target))
-        return;
-    for (int d = 0; d < target->rank; d++) {
-        mask = expr_binary(cx, OP_AND, mask, index_in_range(cx, writes->at[d], target->size[d]));
-        at[d] = index_within(cx, writes->at[d], target->size[d]);
-    }
-    Store *store = loop_store_at(&writes->loop, target, at, expr_cast(cx, target->dtype, value));
-    store->mask = mask;
-    store->mode = mode;
-}
-
-// Atomics work on 32 and 64 bits.
-static DType atomic_type(Context *cx, DType dtype) {
-    if (dtype == DT_C64)
-        fail(cx, FAIL_UNSUPPORTED, "complex numbers cannot accumulate; use view_as_real first");
-    return dtype_size(dtype) >= 4 ? dtype : is_float(dtype) ? DT_F32 : DT_I32;
-}
-
-static Expr *identity_of(Context *cx, StoreMode mode, DType dtype) {
-    return mode == STORE_ADD || mode == STORE_MUL
-               ? expr_int(cx, dtype, mode == STORE_MUL)
-               : expr_const(cx, dtype, scalar_extreme(dtype, mode == STORE_MIN));
-}
-
-static Tensor *divided_by_counts(const Writes *writes, const Tensor *sums, bool skips_self) {
-    Lowering *lowering = writes->loop.lowering;
-    Context *cx = lowering->cx;
-    Expr *one = expr_int(cx, DT_I64, 1);
-    Tensor *counts = writable_filled(lowering, sums, expr_int(cx, DT_I64, !skips_self));
-    write_into(writes, counts, one, STORE_ADD);
-    Loop loop = loop_over(lowering, sums->rank, sums->size);
-    Expr *count =
-        expr_cast(cx, sums->dtype, expr_binary(cx, OP_MAX, loop_read(&loop, counts), one));
-    Op divide = is_float(sums->dtype) ? OP_DIV : OP_FLOOR_DIV;
-    return loop_store(&loop, expr_binary(cx, divide, loop_read(&loop, sums), count),
-                      tensor_order(cx, sums));
-}
-
-// Additions to one address take turns, so a small target with many writes is kept in several
-// copies, among which neighbouring indices are dealt. NULL where one is enough.
-static Tensor *added_in_copies(const Writes *writes, const Tensor *self, const int *order) {
-    enum {
-        FEWEST_WRITES = 1 << 18,
-        WRITES_TO_AN_ELEMENT = 16,
-        MOST_ELEMENTS = 1 << 19,
-        FEWEST = 4
-    };
-    Lowering *lowering = writes->loop.lowering;
-    Context *cx = lowering->cx;
-    const Kernel *kernel = writes->loop.kernel;
-    double count = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
-    double room =
-        MIN(count / WRITES_TO_AN_ELEMENT, MOST_ELEMENTS) / planned(cx, tensor_elements(cx, self));
-    if (count < FEWEST_WRITES || room < FEWEST || self->rank == MAX_RANK)
-        return NULL;
-    Expr *copies = index_const(cx, ceil_power_of_two((int64_t)room / 2 + 1)),
-         *number = index_const(cx, 0);
-    AxisSet indexed = 0;
-    Tensor shape = {.rank = self->rank + 1, .size = {copies}};
-    Writes dealt = *writes;
-    for (int d = 0; d < self->rank; d++) {
-        indexed |= writes->at[d]->has & HAS_LOAD ? writes->at[d]->axes : 0;
-        shape.size[d + 1] = self->size[d];
-        dealt.at[d + 1] = writes->at[d];
-    }
-    EACH_AXIS (slot, indexed)
-        number = index_add(cx, index_mul(cx, number, kernel->extent[slot]),
-                           kernel_axis(cx, kernel, slot));
-    dealt.at[0] = index_mod(cx, number, copies);
-    DType wide = atomic_type(cx, self->dtype);
-    Tensor *sums = writable_filled(lowering, &shape, expr_int(cx, wide, 0));
-    write_into(&dealt, sums, writes->value, STORE_ADD);
-    Loop loop = loop_over(lowering, self->rank, self->size);
-    Expr *at[MAX_RANK] = {kernel_add_axis(cx, loop.kernel, copies)};
-    memcpy((void *)(at + 1), (void *)loop.at, (size_t)self->rank * sizeof *at);
-    Expr *total = expr_binary(cx, OP_ADD, expr_cast(cx, wide, loop_read(&loop, self)),
-                              expr_reduced(cx, REDUCE_SUM, at[0]->axes, tensor_read(cx, sums, at)));
-    return loop_store(&loop, expr_cast(cx, self->dtype, total), order);
-}
-
-// With STORE_SET, all the writes to one element must be of the same value.
-static Tensor *combined(const Writes *writes, const Tensor *self, Combining how, const int *order) {
-    Lowering *lowering = writes->loop.lowering;
-    Context *cx = lowering->cx;
-    bool only_adds = how.mode == STORE_ADD && !how.averages && !how.skips_self;
-    Tensor *result =
-        only_adds && is_float(self->dtype) ? added_in_copies(writes, self, order) : NULL;
-    if (result)
-        return result;
-    DType dtype = how.mode == STORE_SET ? self->dtype : atomic_type(cx, self->dtype);
-    Loop loop = loop_over(lowering, self->rank, self->size);
-    result = writable(&loop, expr_cast(cx, dtype, loop_read(&loop, self)), order);
-    if (how.skips_self)
-        write_into(writes, result, identity_of(cx, how.mode, dtype), STORE_SET);
-    write_into(writes, result, writes->value, how.mode);
-    if (how.averages)
-        result = divided_by_counts(writes, result, how.skips_self);
-    return dtype == self->dtype ? result : tensor_convert(lowering, result, self->dtype, order);
-}
-
-// For each element of `shape`, the greatest `rank` among the writes to it, or -1.
-static Tensor *elect(const Writes *writes, const Tensor *shape, Expr *rank) {
-    Lowering *lowering = writes->loop.lowering;
-    DType dtype = rank->hi <= INT32_MAX ? DT_I32 : DT_I64;
-    Tensor *winners = writable_filled(lowering, shape, expr_int(lowering->cx, dtype, -1));
-    write_into(writes, winners, rank, STORE_MAX);
-    return winners;
 }
 
 static void require_same_type(const Call *call, const Tensor *self, const Tensor *source) {
@@ -225,8 +88,8 @@ static Tensor *scatter_along(const Call *call, const Tensor *self, int dim, cons
         return how.mode == STORE_SET ? with_patch(&writes, self, result) : result;
     }
     if (how.mode != STORE_SET || !(writes.value->axes & AXIS_BIT(dim)))
-        return combined(&writes, self, how, NULL);
-    Tensor *winners = elect(&writes, self, writes.loop.at[dim]);
+        return combine_writes(&writes, self, how, NULL);
+    Tensor *winners = elect_writers(&writes, self, writes.loop.at[dim]);
     Loop loop = loop_over(call->lowering, self->rank, self->size), from = loop;
     from.at[dim] = expr_cast(cx, DT_INDEX, loop_read(&loop, winners));
     Expr *hit = expr_bool(cx, true), *value = tensor_read_guarded(cx, source.tensor, from.at, &hit);
@@ -355,7 +218,7 @@ static Tensor *put_elected(const Call *call, const Indexing *x, const Tensor *va
             cx, OP_AND, index_in_range(cx, winner, count),
             index_equal(cx, data_position(call, named, shape.size[0], x->rule), own[0]));
     } else {
-        winners = elect(&writes, &shape, flatten_index(cx, x->count, span, writes.loop.at));
+        winners = elect_writers(&writes, &shape, flatten_index(cx, x->count, span, writes.loop.at));
         winner = expr_cast(cx, DT_INDEX, tensor_read(cx, winners, own));
         hit = index_in_range(cx, winner, count);
     }
@@ -386,7 +249,7 @@ static Tensor *put(const Call *call, const Indexing *x, Tensor *values, const in
     Writes writes = put_writes(call, x, values, NULL);
     if (has_arg(call, "mask"))
         writes.mask = expr_cast(cx, DT_BOOL, loop_read(&writes.loop, tensor_arg(call, "mask")));
-    return combined(&writes, x->self, how, order);
+    return combine_writes(&writes, x->self, how, order);
 }
 
 // How many entries of the flattened mask are true up to each. In all there must be `picks`.
