@@ -113,7 +113,7 @@ static Value lower_scatter(Call *call) {
 
 // Whether `e` grows by a constant `*step` along the axis, as `position + arange(n)` does.
 static bool find_step(const Lowering *lowering, Expr *e, int slot, int64_t *step) {
-    enum { LOOK_BACK = 200, LARGEST_STEP = 1 << 20 };
+    enum { LARGEST_STEP = 1 << 20 };
     int64_t a = 0, b = 0;
     bool found = !(e->axes & AXIS_BIT(slot));
     if (found || dtype_size(e->dtype) < 4 || !is_integer(e->dtype)) {
@@ -132,13 +132,9 @@ static bool find_step(const Lowering *lowering, Expr *e, int slot, int64_t *step
         a += b;
     } else if (e->op == OP_LOAD && !(e->args[0]->has & HAS_WITHIN) &&
                find_step(lowering, e->args[0], slot, &b)) {
-        KernelList kernels = lowering->plan->kernels;
-        for (int at = MAX(0, kernels.count - LOOK_BACK); at < kernels.count; at++) {
-            const Store *store = kernels.items[at]->stores.items;
-            if (kernels.items[at]->layout && store->buffer == e->buffer &&
-                store->offset->op == OP_AXIS)
-                found = find_step(lowering, store->value, store->offset->detail, &a);
-        }
+        const Store *store = recent_definition(lowering, e->buffer);
+        found = store && store->offset->op == OP_AXIS &&
+                find_step(lowering, store->value, store->offset->detail, &a);
         a *= b;
     }
     found &= a > -LARGEST_STEP && a < LARGEST_STEP;

@@ -313,6 +313,15 @@ Store *loop_store_at(const Loop *loop, const Tensor *target, Expr *const *at, Ex
     return add_store(loop, tensor_view(target), at, value)->stores.items;
 }
 
+const Store *recent_definition(const Lowering *lowering, const Buffer *buffer) {
+    enum { LOOK_BACK = 200 };
+    KernelList kernels = lowering->plan->kernels;
+    for (int at = kernels.count - 1; at >= MAX(0, kernels.count - LOOK_BACK); at--)
+        if (kernels.items[at]->layout && kernels.items[at]->stores.items->buffer == buffer)
+            return kernels.items[at]->stores.items;
+    return NULL;
+}
+
 Tensor *tensor_convert(Lowering *lowering, const Tensor *tensor, DType dtype, const int *order) {
     Loop loop = loop_over(lowering, tensor->rank, tensor->size);
     return loop_store(&loop, expr_cast(lowering->cx, dtype, loop_read(&loop, tensor)), order);

@@ -89,6 +89,9 @@ Tensor *loop_store(const Loop *loop, Expr *value, const int *order);
 // store's mask, mode and is_piece.
 Store *loop_store_at(const Loop *loop, const Tensor *target, Expr *const *at, Expr *value);
 
+// The store that loop_store made for the buffer, or NULL if there is none among the latest.
+const Store *recent_definition(const Lowering *lowering, const Buffer *buffer);
+
 // A dense tensor that no kernel has written yet.
 Tensor *tensor_allocate(Lowering *lowering, DType dtype, int rank, Expr *const *size,
                         const int *order);

@@ -4,6 +4,7 @@
 
 #include "ir/scalar.h"
 
+#include <math.h>
 #include <string.h>
 
 // Ends the loop with a tensor that later kernels store into.
@@ -60,6 +61,20 @@ static Tensor *divided_by_counts(const Writes *writes, const Tensor *sums, bool 
                       tensor_order(cx, sums));
 }
 
+static bool may_hold_negative_zero(const Lowering *lowering, const Tensor *tensor) {
+    const Store *store = recent_definition(lowering, tensor->storage->buffer);
+    return !store || !is_const(store->value) || signbit(store->value->value.f);
+}
+
+// A sum starts from a positive zero, which would replace a base's negative one. The base stays as
+// it is where the terms are all negative zeros: the one value whose bits are the least integer.
+static Expr *unless_untouched(Context *cx, Expr *total, Expr *base, Expr *term, AxisSet axes) {
+    DType whole = term->dtype == DT_F64 ? DT_I64 : DT_I32;
+    Expr *greatest = expr_reduced(cx, REDUCE_MAX, axes, expr_bitcast(cx, whole, term));
+    Expr *least = expr_const(cx, whole, scalar_extreme(whole, false));
+    return expr_select(cx, expr_binary(cx, OP_EQ, greatest, least), base, total);
+}
+
 // Additions to one address take turns, so a small target with many writes is kept in several
 // copies, among which neighbouring indices are dealt. NULL where one is enough.
 static Tensor *added_in_copies(const Writes *writes, const Tensor *self, const int *order) {
@@ -92,13 +107,15 @@ static Tensor *added_in_copies(const Writes *writes, const Tensor *self, const i
                            kernel_axis(cx, kernel, slot));
     dealt.at[0] = index_mod(cx, number, copies);
     DType wide = atomic_type(cx, self->dtype);
-    Tensor *sums = writable_filled(lowering, &shape, expr_int(cx, wide, 0));
+    bool keeps_sign = may_hold_negative_zero(lowering, self);
+    Tensor *sums = writable_filled(lowering, &shape, expr_real(cx, wide, keeps_sign ? -0.0 : 0.0));
     write_into(&dealt, sums, writes->value, STORE_ADD);
     Loop loop = loop_over(lowering, self->rank, self->size);
     Expr *at[MAX_RANK] = {kernel_add_axis(cx, loop.kernel, copies)};
     memcpy((void *)(at + 1), (void *)loop.at, (size_t)self->rank * sizeof *at);
-    Expr *total = expr_binary(cx, OP_ADD, expr_cast(cx, wide, loop_read(&loop, self)),
-                              expr_reduced(cx, REDUCE_SUM, at[0]->axes, tensor_read(cx, sums, at)));
+    Expr *base = expr_cast(cx, wide, loop_read(&loop, self)), *term = tensor_read(cx, sums, at);
+    Expr *total = expr_binary(cx, OP_ADD, base, expr_reduced(cx, REDUCE_SUM, at[0]->axes, term));
+    total = keeps_sign ? unless_untouched(cx, total, base, term, at[0]->axes) : total;
     return loop_store(&loop, expr_cast(cx, self->dtype, total), order);
 }
 
