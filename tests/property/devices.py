@@ -4,6 +4,7 @@ import contextlib
 import ctypes as c
 
 import numpy as np
+from graph import ROLES
 from tensors import DTYPES, Tensor
 
 KINDS = {"cuda": 0, "emu": 1, "cpu": 2}
@@ -28,7 +29,11 @@ TYPE = {"kind": INT, "dtype": INT, "rank": INT}
 Bytes = struct(data=ADDRESS, length=SIZE)
 Value = struct(**TYPE, sizes=c.POINTER(LONG), strides=ADDRESS, data=ADDRESS, number=LONG)
 Sizes = struct(size=SIZE, dims=ADDRESS, dim_count=INT, inputs=c.POINTER(Value), count=INT)
-ProgramOptions = struct(size=SIZE, name=TEXT, schedule=TEXT)
+ProgramOptions = struct(
+    **{"size": SIZE, "name": TEXT, "schedule": TEXT, "tunes": INT, "kept": ADDRESS},
+    **{"kept_count": INT, "types": ADDRESS, "type_count": INT, "graph": INT},
+    **{"donated": TEXT, "constant": TEXT},
+)
 Gpu = struct(size=SIZE, arch=INT, multiprocessors=INT)
 Port = struct(
     **{"size": SIZE, "name": TEXT, **TYPE, "sizes": LONG * 16, "strides": LONG * 16},
@@ -47,6 +52,7 @@ class FxccError(Exception):
 
 def draw(x, run, seed):
     """The whole storage of an input, gaps included."""
+    run = 0 if x.role == "constant" else run
     random = np.random.default_rng([seed, run, *x.value.name.encode()])
     shape = [n.values[run] for n in x.value.shape]
     steps = zip(shape, (stride and stride.values[run] for stride in x.strides), strict=True)
@@ -62,12 +68,23 @@ def draw(x, run, seed):
     return Tensor.from_numbers(x.value.dtype, [], choices).data[picks]
 
 
+def only_gaps(x, run, storage):
+    """A donated input's own elements are unspecified afterwards, but not what lies between them."""
+    strides = [(stride and stride.values[run]) * storage.itemsize for stride in x.strides]
+    storage = storage.copy()
+    np.lib.stride_tricks.as_strided(storage, [n.values[run] for n in x.value.shape], strides)[
+        ...
+    ] = 0
+    return storage
+
+
 class Program(contextlib.ExitStack):
     def __init__(self, path, graph, schedule):
         super().__init__()
         self.c, self.graph, text = c.CDLL(path), graph, graph.text().encode()
         self.c.fxcc_error_message.restype = TEXT
-        options = sized(ProgramOptions, b"random", schedule.encode())
+        roles = {role: graph.marked(role).encode() or None for role in ROLES}
+        options = sized(ProgramOptions, b"random", schedule.encode(), **roles)
         self.handle = self.make("program_create", text, SIZE(len(text)), c.byref(options))
         self.callback(self.c.fxcc_program_destroy, self.handle)
 
@@ -144,5 +161,6 @@ class Program(contextlib.ExitStack):
             shape = port.sizes[: port.rank]
             results.append(np.lib.stride_tricks.as_strided(whole[port.offset :], shape, strides))
         for x, address, data in zip(self.graph.inputs, inputs, storages, strict=True):
-            results.append(self.read(device, address, x.value.dtype, data.nbytes))
+            storage = self.read(device, address, x.value.dtype, data.nbytes)
+            results.append(only_gaps(x, run, storage) if x.role == "donated" else storage)
         return results

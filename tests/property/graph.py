@@ -17,6 +17,7 @@ TORCH_NAMES |= {"i64": "int64", "f16": "float16", "bf16": "bfloat16", "f32": "fl
 TORCH_NAMES |= {"f64": "float64", "f8e4m3fn": "float8_e4m3fn", "f8e5m2": "float8_e5m2"}
 NAME = re.compile(r"\bg\d+[xv]\d+\b")
 MOST_ELEMENTS = 80_000
+ROLES = {"donated": "donate", "constant": "constant"}  # of inputs, and their flags
 
 
 class UnfitError(Exception):
@@ -156,6 +157,12 @@ class Input:
     step: float
     has_specials: bool
     misalignment: int  # in elements
+    role: str = ""
+
+    @property
+    def is_static(self):
+        sizes = [*self.value.shape, *filter(None, self.strides), self.high]
+        return all(n.least == n.most for n in sizes)
 
     def declaration(self):
         return f'{self.value}: "{self.value.dtype}{self.value.shape}{self.strides}"'
@@ -186,6 +193,9 @@ class Graph:
         words = re.findall(r"\w+", Graph({}, inputs, lines).text())
         symbols = {name: n for name, n in self.symbols.items() if name in words}
         return Graph(symbols, inputs, lines, self.outputs)
+
+    def marked(self, role):
+        return ",".join(x.value.name for x in self.inputs if x.role == role)
 
     def text(self):
         lines = [f"{name} = {n.values[0]}" for name, n in self.symbols.items()]
@@ -323,4 +333,11 @@ class Builder:
             is_used = re.search(re.escape(value.name) + r"(?!\d)", text)
             if not is_used or ("v" in value.name and self.chance(0.12)):
                 self.graph.outputs.append(value)
+        if self.chance(0.3):
+            self.mark_inputs()
         return self.graph.pruned()
+
+    def mark_inputs(self):
+        mutates = any(name.startswith("_") for name, _ in self.graph.lines)
+        for x in self.graph.inputs:
+            x.role = self.pick("", "donated", "constant" if x.is_static and not mutates else "")

@@ -23,8 +23,8 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[1] / "golden"))
 
 from devices import FxccError, Program
-from graph import RUNS, Builder, Graph
-from steps import STEPS
+from graph import ROLES, RUNS, Builder, Graph
+from library_steps import STEPS
 
 GRAPHS_IN_A_TRIAL = 5
 CPU_SECONDS = 60
@@ -70,6 +70,7 @@ FEATURES = {
     "atomic packets": r"atomic_add<\d",
     "compare and swap": r"atomic_update\(&",
     "checked indices": r"\(control, \d",
+    "laid out for a library": r"_laid\b",
 }
 
 
@@ -100,6 +101,8 @@ class Trial:
         graph = self.graph
         notes = [f"--arch sm_{self.gpu[0]} --schedule '{self.schedule or 'auto'}'"]
         notes[0] += f" --multiprocessors {self.gpu[1]}" if self.gpu[1] else ""
+        for role in ROLES:
+            notes += [f"--{ROLES[role]} {graph.marked(role)}"] if graph.marked(role) else []
         notes += [f"then {name} = {n.values[1]}" for name, n in graph.symbols.items()]
         notes += [f"{x.value} is misaligned" for x in graph.inputs if x.misalignment]
         notes += [f"{x.value} holds NaN or infinities" for x in graph.inputs if x.has_specials]
@@ -113,6 +116,9 @@ class Trial:
         graph = self.graphs[0]
         if self.schedule:
             yield replace(self, schedule="")
+        if any(x.role for x in graph.inputs):
+            inputs = [replace(x, role="") for x in graph.inputs]
+            yield replace(self, graphs=[replace(graph, inputs=inputs)])
         for outputs in without_one(graph.outputs):
             yield replace(self, graphs=[replace(graph, outputs=outputs).pruned()])
         for line in (line for line in graph.lines if line[0].startswith("_")):
@@ -160,7 +166,7 @@ def examine(options, trial):
         tested = program.runner(options.device, trial.gpu if options.device == "emu" else (0, 0))
         reference = program.runner("cpu")
         values = graph.outputs + [x.value for x in graph.inputs]
-        for run in range(RUNS if graph.symbols else 1):
+        for run in range(RUNS if graph.symbols or graph.marked("constant") else 1):
             results = zip(values, tested(run, trial.seed), reference(run, trial.seed), strict=True)
             if why := next(filter(None, (difference(*result) for result in results)), None):
                 return f"in run {run}, {why}", reached

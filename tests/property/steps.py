@@ -377,24 +377,6 @@ def pool(b, x):
 
 
 @step(1)
-def convolve(b, x):
-    """Depthwise, or over the few channels of an image."""
-    dtype, channels = b.pick("f32", "bf16", "f16"), size(b.pick(1, 3, 3, 8, 16, 24))
-    sides = [b.extent(12) + b.pick(2, 8, 20) for _ in "hw"]
-    x = b.input([size(b.pick(1, 2)), *sides, channels], dtype)
-    x = b.view(f"permute({x}, [0, 3, 1, 2])", x, [x.shape[0], channels, *sides])
-    x = b.op(f"relu({x})", x) if b.chance(0.5) else x
-    taps, stride, is_depthwise = b.pick(1, 3, 3, 5), b.pick(1, 1, 2), b.chance(0.7)
-    filters = channels if is_depthwise else size(b.pick(5, 16))
-    w = b.input([filters, ONE if is_depthwise else channels, size(taps), size(taps)], dtype)
-    groups = channels if is_depthwise else 1
-    bounds = (x.bounds * w.bounds).summed(elements(w.shape[1:]))
-    settings = f"{[stride] * 2}, {[taps // 2] * 2}, [1, 1], False, [0, 0], {groups}"
-    shape = [x.shape[0], filters, *((n + -1) // stride + 1 for n in sides)]
-    return b.op(f"convolution({x}, {w}, None, {settings})", x, bounds, shape)
-
-
-@step(1)
 def resample(b, x):
     d = any_dim(b, x)
     n, count = x.shape[d].least, b.extent(2 * x.shape[d].most)
@@ -441,10 +423,11 @@ def gather(b, x):
     return b.op(f"index({x}, [{', '.join(map(str, index))}])", x, shape=shape)
 
 
-def scattering(b, x, mark):
+def scattering(b, x, mark, adds=False):
     d = any_dim(b, x)
     shape = changed(x.shape, d, index_extent(b, x.shape[d]))
-    y, adds = b.operand(shape, x.dtype, broadcasts=False), b.chance(0.4) and x.dtype != "b8"
+    y = b.operand(shape, x.dtype, broadcasts=False)
+    adds = adds or (b.chance(0.4) and x.dtype != "b8")
     bounds = x.bounds + y.bounds.summed(shape[d].most) if adds else x.bounds | y.bounds
     if b.chance(0.5):
         index = "None, " * d + str(indices(b, [shape[d]], x.shape[d], wraps=True))
@@ -458,6 +441,28 @@ def scattering(b, x, mark):
 def scatter(b, x):
     text, bounds = scattering(b, x, "")
     return b.op(text, x, bounds)
+
+
+@step(1)
+def accumulate(b, x):
+    """Scatters whose results are only added up, as the gradients of embeddings are."""
+    x = real(b, x)
+    for _ in range(b.pick(1, 2)):
+        base = b.operand(x.shape, x.dtype, broadcasts=False)
+        text, bounds = scattering(b, base, "", adds=True)
+        first, second = b.random.sample([x, b.op(text, x, bounds)], 2)
+        x = b.op(f"add({first}, {second})", x, first.bounds + second.bounds)
+
+
+@step(1)
+def crowd(b, x):
+    """So many additions into a small target that it is kept in copies."""
+    require(len(x.shape) == 2 and x.is_float and x.shape[0].least and b.chance(0.5))
+    require(elements(x.shape) <= 4096 and x.shape[1].least >= 8)
+    count = size(2**18 // x.shape[1].least + b.pick(1, 2, 8))
+    index, y = indices(b, [count], x.shape[0], wraps=True), b.input([count, ONE], x.dtype)
+    bounds = x.bounds + y.bounds.summed(count.most)
+    return b.op(f"index_put({x}, [{index}], {y}, True)", x, bounds)
 
 
 @step(1)
