@@ -91,6 +91,10 @@ def is_nearer_the_truth(op, args, keywords, found):
     )
 
 
+def are_neighbouring_integers(got, want):
+    return not want.is_floating_point() and bool((got.long() - want.long()).abs().max() <= 1)
+
+
 def are_places_of(values, places, operand, dim):
     """Whether the places differ along `dim`, and hold the values."""
     values, places, operand = torch.atleast_1d(values, places, operand)
@@ -162,11 +166,10 @@ class Checker(TorchDispatchMode):
         pairs += zip(inputs, graph_text(op, *theirs)[1], strict=True)
         whys = (difference(str(op), a, b) for a, b in pairs if not isinstance(b, (int, float)))
         why = next(filter(None, whys), None)
-        if why and "linspace" in str(op) and not wanted[0].is_floating_point():
+        in_values = why and why.startswith("values")
+        if in_values and "linspace" in str(op) and are_neighbouring_integers(*pairs[0]):
             self.limits[f"{op}: integers are stepped in float32"] += 1
-        elif why and not (
-            why.startswith("values") and is_nearer_the_truth(op, args, keywords, found)
-        ):
+        elif why and not (in_values and is_nearer_the_truth(op, args, keywords, found)):
             self.faults[str(op)].append((why, text))
         else:
             self.passed[str(op.overloadpacket)] += 1
