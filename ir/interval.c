@@ -95,7 +95,8 @@ Interval derive_interval(const Context *cx, const Expr *e) {
     case OP_AXIS: return below(e->args[0]);
     case OP_MODULO:
     case OP_WITHIN: return below(e->args[1]);
-    case OP_CHECKED: return a;
+    // Knowing where a bad index lies would settle the tests of it, and take its report with them.
+    case OP_CHECKED: return a.hi < b.lo || a.lo >= e->args[2]->hi ? unbounded : a;
     case OP_QUOTIENT: return interval_quotient(a, b);
     case OP_SUM:
         for (int i = 0; i < e->count; i++)

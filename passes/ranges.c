@@ -105,7 +105,8 @@ static Interval interval_at(const Search *search, const Expr *e) {
         return (Interval){search->cx->examples[e->detail], search->cx->examples[e->detail]};
     case OP_LOAD: return search->held[e->buffer->id];
     case OP_CAST: return e->dtype == DT_BOOL ? truth(a.lo > 0, !a.lo && !a.hi) : plain;
-    case OP_WITHIN: return a;
+    case OP_WITHIN:
+    case OP_CHECKED: return a;
     case OP_ADD: return interval_add(a, b);
     case OP_SUB: return interval_add(a, interval_mul(b, minus));
     case OP_NEG: return interval_mul(a, minus);
