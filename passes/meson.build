@@ -41,6 +41,7 @@ library_sources += files(
   'lower/taps.c',
   'lower/tensor.c',
   'lower/terms.c',
+  'lower/unpool.c',
   'lower/view.c',
   'lower/window.c',
   'lower/writes.c',

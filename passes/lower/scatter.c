@@ -2,6 +2,7 @@
 // reads from there; the other writes are combined, or hold an election.
 #include "ir/walk.h"
 #include "passes/lower/indirect.h"
+#include "passes/lower/window.h"
 #include "passes/lower/writes.h"
 
 #include <string.h>
@@ -82,6 +83,12 @@ static Tensor *scatter_along(const Call *call, const Tensor *self, int dim, cons
         require_same_type(call, self, source.tensor);
         require_index_fits(call, index, source.tensor, -1);
     }
+    bool only_adds = how.mode == STORE_ADD && !how.averages && !how.skips_self;
+    Tensor *gathered = only_adds && source.tensor && dim == 1
+                           ? add_from_windows(call->lowering, self, index, source.tensor)
+                           : NULL;
+    if (gathered)
+        return gathered;
     Writes writes = writes_along(call, self, dim, index, source);
     if (is_int(index->size[dim], 1) && !how.averages) {
         Tensor *result = scatter_one_per_row(call, self, dim, index, source, how);

@@ -27,10 +27,11 @@ struct Tensor {
 typedef struct {
     Context *cx;
     Plan *plan;
-    int node;   // the graph node being lowered; -1 outside any
-    Map values; // name -> Value
-    Map ops;    // name -> its rows, parsed when first called
-    int draws;  // seeds handed to ops that name none
+    int node;    // the graph node being lowered; -1 outside any
+    Map values;  // name -> Value
+    Map ops;     // name -> its rows, parsed when first called
+    Map windows; // buffer of max pooling's indices -> the windows that they point into
+    int draws;   // seeds handed to ops that name none
 } Lowering;
 
 // Fails if the storage is a copy that a mutation has left behind.

@@ -1,25 +1,10 @@
 // Pooling. A small window is unrolled into one expression and a large one is a reduction. Backward,
 // each element gathers from the windows that cover it, so nothing is scattered.
-#include "passes/lower/call.h"
-
-enum { MOST_SIDES = 3, MOST_UNROLLED = 25 };
+#include "passes/lower/window.h"
 
 // The datum of a row is its number of pooled dimensions (0: as many as kernel_size lists) and
 // these.
 enum { SIDES = 3, WITH_INDICES = 4, WITH_OFFSETS = 8, ADAPTIVE = 16 };
-
-// One pooled dimension. An adaptive one has windows that divide it evenly, and no other setting.
-typedef struct {
-    Expr *in, *out;
-    Expr *size, *stride, *padding, *dilation;
-    bool is_adaptive;
-} Side;
-
-typedef struct {
-    int count, first; // of the pooled dimensions, which are the last
-    Side side[MOST_SIDES];
-    Expr *in[MAX_RANK], *out[MAX_RANK];
-} Pooling;
 
 // A setting is one number for all sides or one for each; an empty list means `fallback`.
 static Expr *setting(const Call *call, const char *name, int side, int count, Expr *fallback) {
@@ -132,7 +117,7 @@ static Expr *window_end(Context *cx, const Side *s, Expr *o) {
                           : index_add(cx, window_start(cx, s, o), side_reach(cx, s));
 }
 
-static Expr *window_point(Context *cx, const Side *s, Expr *o, Expr *tap) {
+Expr *window_point(Context *cx, const Side *s, Expr *o, Expr *tap) {
     return index_add(cx, window_start(cx, s, o), index_mul(cx, tap, s->dilation));
 }
 
@@ -286,7 +271,7 @@ static Value lower_offsets_to_indices(Call *call) {
     Expr *size[MOST_SIDES], *tap[MOST_SIDES];
     for (int i = 0; i < p.count; i++) {
         Side *s = &p.side[i];
-        size[i] = setting(call, "kernel_size", i, p.count, NULL);
+        size[i] = s->size = setting(call, "kernel_size", i, p.count, NULL);
         if (decide_less(cx, size[i], index_const(cx, 1)))
             fail(cx, FAIL_GRAPH, "a window needs a positive size");
         p.in[p.first + i] = setting(call, "input_size", i, p.count, NULL);
@@ -297,11 +282,12 @@ static Value lower_offsets_to_indices(Call *call) {
     Loop loop = loop_over(call->lowering, offsets->rank, offsets->size);
     unflatten_index(cx, p.count, size, expr_cast(cx, DT_INDEX, loop_read(&loop, offsets)), tap);
     Expr *position = expr_cast(cx, DT_I64, plane_position(cx, &p, loop.at, tap));
-    return tensor_value(loop_store(&loop, position, tensor_order(cx, offsets)));
+    Tensor *indices = loop_store(&loop, position, tensor_order(cx, offsets));
+    remember_windows(call->lowering, &p, offsets, indices);
+    return tensor_value(indices);
 }
 
-// The last output whose window starts at or before element `i`.
-static Expr *last_cover(Context *cx, const Side *s, Expr *i) {
+Expr *last_cover(Context *cx, const Side *s, Expr *i) {
     if (!s->is_adaptive)
         return index_div(cx, index_add(cx, i, s->padding), s->stride);
     return index_div(cx, index_offset(cx, index_mul(cx, index_offset(cx, i, 1), s->out), -1),
