@@ -22,11 +22,10 @@ static int team_for(int threads, int cells, int64_t rows) {
     return team;
 }
 
-static void merge_table(Emitter *em, int cells, const char *result, const char *table, Expr *rows,
-                        const char *strides, const Reducer *reducer) {
+static void merge_table(Emitter *em, int threads, int cells, const char *result, const char *table,
+                        Expr *rows, const char *strides, const Reducer *reducer) {
     enum { BATCH_BYTES = 80 };
-    int threads = em->schedule->inner_threads * em->schedule->outer_threads,
-        team = team_for(threads, cells, rows->hi);
+    int team = team_for(threads, cells, rows->hi);
     int64_t each = ceil_quotient((int64_t)planned(em->cx, rows), team),
             batches = ceil_quotient(each, BATCH_BYTES / reducer->bytes);
     const char *count = bare_value(em, rows);
@@ -34,9 +33,17 @@ static void merge_table(Emitter *em, int cells, const char *result, const char *
          (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty);
 }
 
+// The warps divide the reducers' tables among them, so that the waits for the tables overlap.
+static int crew_threads(const Combiner *c) {
+    int crews = 1;
+    while (2 * crews <= c->reducers.count && c->threads % (2 * crews * WARP) == 0)
+        crews *= 2;
+    return c->threads / crews;
+}
+
 // Rows are padded so that a team's threads read different banks.
 static int row_stride(const Combiner *c, int rows) {
-    int team = team_for(c->threads, c->cells, rows);
+    int team = team_for(crew_threads(c), c->cells, rows);
     return c->cells + (team > 1 && c->cells % WARP == 0 ? WARP / team : 0);
 }
 
@@ -77,8 +84,16 @@ static const char **declare_tables(const Combiner *c, const char *stem, int rows
 
 static void merge_tables(const Combiner *c, const char **results, const char **tables, Expr *rows,
                          const char *strides) {
-    for (int i = 0; i < c->reducers.count; i++)
-        merge_table(c->em, c->cells, results[i], tables[i], rows, strides, &c->reducers.items[i]);
+    int threads = crew_threads(c), crews = c->threads / threads;
+    value(c->em, rows);
+    for (int i = 0; i < c->reducers.count; i++) {
+        if (crews > 1)
+            open_scope(c->em, "if (threadIdx.x / %d == %d)", threads, i % crews);
+        merge_table(c->em, threads, c->cells, results[i], tables[i], rows, strides,
+                    &c->reducers.items[i]);
+        if (crews > 1)
+            close_scope(c->em);
+    }
     line(c->em, "__syncthreads();");
 }
 
@@ -128,6 +143,7 @@ static void share_in_memory(const Combiner *c, const char **results) {
             index_add(cx, start, index_scale(cx, blocks, partial_bytes(reducer->reduce, c->cells)));
     }
     bool may_be_alone = splits->lo < 2;
+    line(em, "#pragma unroll 1");
     open_scope(em, "for (int cell = threadIdx.x; cell < %d; cell += %d)", c->cells, c->threads);
     for (int i = 0; i < c->reducers.count; i++)
         line(em, "%s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
@@ -209,8 +225,8 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
         for (int i = 0; i <= (schedule->unroll > 1); i++)
             close_scope(em);
         line(em, "__syncthreads();");
-        merge_table(em, cells, result, table, index_const(cx, schedule->outer_threads),
-                    format(cx, "%d, 1", cells),
+        merge_table(em, schedule->inner_threads * schedule->outer_threads, cells, result, table,
+                    index_const(cx, schedule->outer_threads), format(cx, "%d, 1", cells),
                     &(Reducer){.empty = "{0}", .bytes = dtype_size(store->value->dtype)});
         line(em, "__syncthreads();");
         own = format(cx, "%s[%s].value", result, cell);

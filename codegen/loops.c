@@ -52,6 +52,19 @@ static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
     return loads;
 }
 
+// Loads are held ahead of a loop's arithmetic or of random draws, which hide their wait, unless
+// arithmetic is the limit anyway or they are single elements, which take many registers.
+static bool pins_loads(Emitter *em, ExprList loads) {
+    bool draws = false, gathers = false;
+    ExprList nodes = kernel_nodes(em->cx, em->kernel, 0);
+    EACH (node, nodes)
+        draws |= (*node)->op == OP_RANDOM;
+    EACH (load, loads)
+        gathers |= (*load)->axes & BY_LANE && !is_packet_load(em, *load);
+    return loads.count && !gathers && !em->schedule->is_dear &&
+           (!em->schedule->resident || (draws && em->pass == 0));
+}
+
 static void fetch_round(Body *body, ExprList loads) {
     Emitter *em = body->em;
     ExprList phases[2] = {{0}}, tiled = {0};
@@ -86,6 +99,8 @@ static void fetch_round(Body *body, ExprList loads) {
             line(em, "wait_for_copies<0>();");
         }
     }
+    if (!tiled.count && pins_loads(em, phases[1]))
+        line(em, "issue_loads();");
     if (!is_indirect)
         fetch_tiles(em, tiled);
 }
@@ -383,7 +398,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     if (schedule->resident)
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
     if (schedule->cluster > 1)
-        line(em, "cluster_arrive();");
+        line(em, "cluster_join();");
     locate_thread(em);
     locate_block(em, block);
     EACH (store, em->kernel->stores) {

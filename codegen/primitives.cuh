@@ -121,9 +121,26 @@ __device__ inline void atomic_add(float *to, const float *x) {
     }
 }
 
+// The next of `count` tickets; after the last they start again from zero. The taker sees what was
+// written before each earlier ticket was taken, which costs less than a fence on either side.
+__device__ inline unsigned take_ticket(unsigned *counter, unsigned count) {
+    unsigned ticket;
+    asm volatile("atom.acq_rel.gpu.global.inc.u32 %0, [%1], %2;"
+                 : "=r"(ticket)
+                 : "l"(counter), "r"(count - 1)
+                 : "memory");
+    return ticket;
+}
+
 // Hides a value's origin, so that what derives from it is computed again and not held in registers.
 __device__ inline void forget_origin(unsigned &word) {
     asm volatile("" : "+r"(word));
+}
+
+// Keeps the loads above it there. To save registers, the assembler would put each off until it is
+// needed, and the waits would follow one another. It moves nothing past a profiler's event.
+__device__ inline void issue_loads() {
+    asm volatile("pmevent 0;");
 }
 
 // Asks for the line that holds `address` to be brought into L2.
@@ -168,6 +185,11 @@ __device__ inline void cluster_arrive() {
 
 __device__ inline void cluster_wait() {
     asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
+// An arrival that only says that this block has started, and so need not wait for memory.
+__device__ inline void cluster_join() {
+    asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
 }
 
 // The same place in the shared memory of the cluster's block number `rank`.

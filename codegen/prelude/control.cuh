@@ -18,13 +18,7 @@ __device__ inline void report_index(Control *control, int node, long long index)
 // Whether this block is the last of `count` to arrive; it then sees what the others wrote.
 __device__ inline bool arrives_last(unsigned *ticket, unsigned count) {
     __syncthreads();
-    bool last = false;
-    if (threadIdx.x == 0) {
-        __threadfence();
-        last = atomicInc(ticket, count - 1) == count - 1;
-        __threadfence();
-    }
-    return __syncthreads_or(last);
+    return __syncthreads_or(threadIdx.x == 0 && take_ticket(ticket, count) == count - 1);
 }
 
 // The last block to have read the random state moves it on, so each replay draws afresh.

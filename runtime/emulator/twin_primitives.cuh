@@ -110,7 +110,13 @@ inline void atomic_add(float *to, const float *x) {
         atomicAdd(to + lane, x[lane]);
 }
 
+inline unsigned take_ticket(unsigned *counter, unsigned count) {
+    return atomicInc(counter, count - 1);
+}
+
 inline void forget_origin(unsigned &) {}
+
+inline void issue_loads() {}
 
 inline void prefetch(const void *) {}
 
@@ -143,6 +149,10 @@ EMU_UNCHECKED inline void cluster_arrive() {
     if (emu::self->arrivals != emu::self->waits)
         emu::fault(EMU_MISUSE, "arrives at the cluster's barrier twice without waiting");
     emu::self->arrivals++;
+}
+
+inline void cluster_join() {
+    cluster_arrive();
 }
 
 EMU_UNCHECKED inline void cluster_wait(EMU_LINE) {
