@@ -23,10 +23,6 @@ bool rewrite_moments(Context *cx, Kernel *kernel);
 // passes/lazy.c
 void skip_unused_loads(Context *cx, Kernel *kernel, int fastest);
 
-// passes/cases.c
-// For a kernel without reductions. False where no test of a position parts it fairly evenly.
-bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Kernel *halves[2]);
-
 // passes/stencil.c
 // How many loads make up each point's window; zero unless they are many and neighbours share them.
 int stencil_loads(Context *cx, const Kernel *kernel, const int *order);
@@ -70,6 +66,10 @@ const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const M
 // or a negative number where no schedule fits.
 double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner);
 
+// passes/launches.c
+// Whether two scheduled kernels that do not depend on each other would be launched as one.
+bool can_share_grid(Context *cx, const Plan *plan, const Kernel *a, const Kernel *b);
+
 // passes/realize.c
 typedef struct {
     KernelList kernels; // scheduled: the kernel, then those that finish its partial sums
@@ -79,3 +79,8 @@ typedef struct {
 
 // It leaves `kernel` as it is, but may add buffers to the plan.
 Realized realize(Context *cx, Plan *plan, const Kernel *kernel);
+
+// passes/cases.c
+// `whole`, which realizes `kernel`, or a kernel for each of its cases where those are faster.
+Realized best_of_cases(Context *cx, Plan *plan, const Kernel *kernel, const int *order,
+                       Realized whole);

@@ -139,10 +139,13 @@ static int widest_vector(const Scheduler *s) {
     }
     int vector = MAX(PACKET_BYTES / widest, 4 / narrowest);
     vector = point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
-    // Each lane of a column has a state to combine.
-    vector = s->reduces && s->schedule->lanes_outer && narrowest <= 2 && point_cost(s) < 60
-                 ? MIN(vector, 4)
-                 : vector;
+    // Each lane of a column has a state to combine, unless there are many addresses to share.
+    enum { MANY_ACCESSES = 10 };
+    bool is_window = s->accesses.count >= MANY_ACCESSES && !hoisted_loads(s);
+    vector =
+        s->reduces && s->schedule->lanes_outer && narrowest <= 2 && point_cost(s) < 60 && !is_window
+            ? MIN(vector, 4)
+            : vector;
     // So has each a copy of what is hoisted out of the walk along the inner side.
     vector = hoisted_loads(s) >= 4 ? MIN(vector, 4) : vector;
     vector = s->kernel->is_blocked && s->schedule->lanes_outer ? MIN(vector, 2) : vector;
@@ -158,14 +161,33 @@ static int widest_vector(const Scheduler *s) {
     return vector;
 }
 
+// Whether most warps meet neither end of a row.
+static bool has_long_rows(const Scheduler *s) {
+    enum { LONG_ROW = 128 };
+    return planned(s->cx, s->kernel->extent[s->schedule->order[0]]) >= LONG_ROW;
+}
+
+// Narrow accesses to a wide packet leave gaps between neighbouring threads. Along a long row, loads
+// of less than a word each lose nothing until a warp's span passes one line.
+static double gap_factor(const Scheduler *s, const Access *access, int width) {
+    enum { WORD = 4 };
+    double span = (double)s->schedule->vector / MAX(width, 1);
+    if (access->is_store)
+        return 2 * sqrt(span);
+    if (width && has_long_rows(s))
+        span = fmax(1, span * MIN(width * dtype_size(access->buffer->dtype), WORD) / WORD);
+    return sqrt(span);
+}
+
 // Instructions for one point, where a memory access weighs more than arithmetic does.
 static double lane_cost(const Scheduler *s, bool *is_perfect) {
-    enum { ACCESS = 12, THREAD = 8 };
+    enum { ACCESS = 12, THREAD = 8, REDUCING_THREAD = 12 };
     Context *cx = s->cx;
     const Schedule *schedule = s->schedule;
     Mapping mapping;
     mapping_init(cx, &mapping, s->kernel);
-    double vector = schedule->vector, cost = THREAD / vector;
+    double vector = schedule->vector,
+           cost = (s->reduces && has_long_rows(s) ? REDUCING_THREAD : THREAD) / vector;
     AxisSet side = schedule->lanes_outer ? schedule_outer(s->kernel) : schedule->inner,
             fastest = AXIS_BIT(schedule->order[0]);
     bool has_two_ends = packets_straddle(cx, s->kernel);
@@ -183,10 +205,8 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
                                        schedule->vector)
                         : schedule->vector;
         double share = offset->axes & BY_INNER || !schedule->lanes_outer ? 1 : 0.25;
-        // Narrow accesses to a wide packet leave gaps between neighbouring threads.
-        double gaps = width < vector && is_major(s->accesses, access)
-                          ? sqrt(vector / MAX(width, 1)) * (access->is_store ? 2 : 1)
-                          : 1;
+        double gaps =
+            width < vector && is_major(s->accesses, access) ? gap_factor(s, access, width) : 1;
         cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);
         *is_perfect &=
             width >= MIN(schedule->vector, PACKET_BYTES / dtype_size(access->buffer->dtype));
@@ -202,6 +222,32 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
     return is_int(mapping.valid, 1)
                ? cost
                : cost * steps * vector / points + 1 + ACCESS * fmin(1, 32 / steps);
+}
+
+// Instructions for one point that whole packets would not need. A gather finds each address anew,
+// and a warp that meets the ragged edge of a row makes each access again, element by element.
+static double ragged_cost(const Scheduler *s) {
+    enum { ELEMENT = 6, WARP = 32 };
+    Context *cx = s->cx;
+    const Schedule *schedule = s->schedule;
+    Mapping mapping;
+    mapping_init(cx, &mapping, s->kernel);
+    double steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->lanes_outer));
+    double edges = is_int(mapping.valid, 1) || schedule->vector == 1 ? 0 : fmin(1, WARP / steps);
+    double cost = 0;
+    EACH (access, s->accesses) {
+        if (!(access->offset->axes & AXIS_BIT(schedule->order[0])))
+            continue;
+        double stride = planned_stride(cx, access->offset, schedule->order[0]);
+        bool walks = access->offset->axes & schedule->inner;
+        if (walks && !stride && access->offset->has & HAS_LOAD)
+            cost += 2 * ELEMENT;
+        else if (walks && stride != 1 && !is_transposed(cx, s->kernel, s->accesses, access))
+            cost += ELEMENT;
+        else
+            cost += ELEMENT * edges;
+    }
+    return cost;
 }
 
 // How far each row of the largest access starts past an aligned address.
@@ -245,4 +291,5 @@ void choose_lanes(Scheduler *s) {
         }
     }
     *schedule = best;
+    s->ragged_cost = ragged_cost(s);
 }

@@ -19,9 +19,13 @@ static int threads_of(const Kernel *kernel) {
     return kernel->schedule.inner_threads * kernel->schedule.outer_threads;
 }
 
+bool can_share_grid(Context *cx, const Plan *plan, const Kernel *a, const Kernel *b) {
+    return threads_of(a) == threads_of(b) && is_small(cx, plan, a) && is_small(cx, plan, b);
+}
+
 static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const Kernel *kernel) {
-    if (launch->parts.count == MOST_PARTS || launch->threads != threads_of(kernel) ||
-        !is_small(cx, plan, launch->parts.items[0]))
+    if (launch->parts.count == MOST_PARTS ||
+        !can_share_grid(cx, plan, launch->parts.items[0], kernel))
         return false;
     int64_t tickets = 0, arguments = 0;
     for (int i = 0; i <= launch->parts.count; i++) {

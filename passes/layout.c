@@ -96,6 +96,26 @@ static void lay_out_tile(const Shape *shape) {
         pick(forced->unroll, ceil(fmin(width, shape->inner) / schedule->inner_threads));
 }
 
+// A short inner side, such as 7 x 7 pixels, is divided evenly so that no block is nearly idle.
+static void fit_short_side(const Shape *shape) {
+    Schedule *schedule = shape->s->schedule;
+    int wanted = schedule->unroll, threads = schedule->inner_threads * schedule->outer_threads;
+    double least = INFINITY;
+    for (int down = schedule->inner_threads; down >= 1 && is_const(shape->inner_steps); down /= 2) {
+        for (int unroll = wanted; unroll <= wanted + wanted / 4; unroll++) {
+            double round = down * unroll, across = (double)threads / down;
+            double loss = ceil(shape->inner / round) * round / shape->inner *
+                          ceil(shape->outer / across) * across / shape->outer;
+            if (loss * 1.1 < least) {
+                least = loss;
+                schedule->inner_threads = down;
+                schedule->outer_threads = threads / down;
+                schedule->unroll = unroll;
+            }
+        }
+    }
+}
+
 static void lay_out_map(const Shape *shape) {
     Schedule *schedule = shape->s->schedule;
     const Forced *forced = &shape->s->forced;
@@ -125,6 +145,8 @@ static void lay_out_map(const Shape *shape) {
                                                         ceil(shape->inner / schedule->unroll))));
         if (!forced->outer && schedule->inner_threads * across < BLOCK / 2)
             schedule->outer_threads = BLOCK / schedule->inner_threads;
+        if (!forced->inner && !forced->outer && !forced->unroll)
+            fit_short_side(shape);
         return;
     }
     bool has_rows = shape->outer > 1 && shape->inner < 4 * BLOCK * unroll;

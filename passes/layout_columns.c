@@ -56,6 +56,20 @@ static void hold_columns(const Shape *shape) {
     schedule->unroll = pick(s->forced.unroll, needed <= shape->lean_room ? needed : shape->unroll);
 }
 
+// Packets of 16-bit values that fill half a line are doubled, where that leaves enough tiles.
+static int tall_tile(const Shape *shape, int line) {
+    enum { FEWEST_TILES = 8, LINE_BYTES = 128 };
+    const Scheduler *s = shape->s;
+    bool is_half = false;
+    EACH (access, s->accesses)
+        is_half |= is_major(s->accesses, access) &&
+                   dtype_size(access->buffer->dtype) * s->schedule->vector * line < LINE_BYTES;
+    return is_half && s->passes == 1 && s->schedule->vector > 2 &&
+                   shape->outer >= FEWEST_TILES * line
+               ? 2 * line
+               : line;
+}
+
 double lay_out_columns(const Shape *shape) {
     const Scheduler *s = shape->s;
     Schedule *schedule = s->schedule;
@@ -73,7 +87,8 @@ double lay_out_columns(const Shape *shape) {
                 ? shape->outer / line * s->target.max_cluster < 2 * s->target.multiprocessors
                 : shape->inner <= 2 * BLOCK && 2 * shape->outer / line < s->target.multiprocessors;
         schedule->outer_threads =
-            pick(forced->outer, tile_width(shape->outer, is_cramped ? line / 2 : line));
+            pick(forced->outer,
+                 tile_width(shape->outer, is_cramped ? line / 2 : tall_tile(shape, line)));
         schedule->inner_threads =
             pick(forced->inner,
                  floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, shape->inner)));

@@ -196,33 +196,16 @@ static bool is_plain_map(const Kernel *kernel) {
 }
 
 static Realized realize_map(Splitter *splitter) {
-    Context *cx = splitter->cx;
     const Kernel *kernel = splitter->whole;
-    bool is_plain = is_plain_map(kernel);
-    Kernel *blocked = is_plain ? block_stencil(cx, splitter->plan, kernel, splitter->order) : NULL;
+    Kernel *blocked = is_plain_map(kernel)
+                          ? block_stencil(splitter->cx, splitter->plan, kernel, splitter->order)
+                          : NULL;
     splitter->whole = blocked ? blocked : kernel;
-    Realized whole = realize_over(splitter, (ExprList){0}), apart = {0};
-    Kernel *halves[2];
-    if (!is_plain || blocked || whole.refusal || whole.time < 3 * LAUNCH_TIME ||
-        !(whole.kernels.items[0]->schedule.is_dear ||
-          whole.kernels.items[0]->schedule.vector == 1) ||
-        !cut_between_cases(cx, kernel, splitter->order[0], halves))
-        return whole;
-    for (int i = 0; i < COUNT_OF(halves); i++) {
-        Realized half = realize(cx, splitter->plan, halves[i]);
-        apart.time += half.refusal ? whole.time : half.time;
-        EACH (part, half.kernels)
-            PUSH(cx, apart.kernels, *part);
-    }
-    return apart.time < whole.time ? apart : whole;
+    return realize_over(splitter, (ExprList){0});
 }
 
-Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
-    ExprList reductions = kernel_reductions(cx, kernel);
-    Splitter splitter = {cx, plan, kernel};
-    order_axes(cx, kernel, kernel_accesses(cx, kernel), splitter.order);
-    if (!reductions.count)
-        return realize_map(&splitter);
+static Realized realize_reduction(const Splitter *splitter, ExprList reductions) {
+    Plan *plan = splitter->plan;
     Realized best = {0};
     int buffers = plan->buffers.count;
     for (int i = 0; i < reductions.count; i++) {
@@ -231,7 +214,7 @@ Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
             tried |= reduced_axes(reductions.items[j]) == reduced_axes(reductions.items[i]);
         if (tried)
             continue;
-        Splitter attempt = splitter;
+        Splitter attempt = *splitter;
         attempt.inner = reduced_axes(reductions.items[i]);
         Realized result = realize_over(&attempt, reductions);
         if (i == 0 || (!result.refusal && (best.refusal || result.time < best.time))) {
@@ -241,8 +224,17 @@ Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
         plan->buffers.count = buffers;
     }
     // Only a map can share a stencil's loads between points.
-    best.time *= 1 + stencil_loads(cx, kernel, splitter.order) / 8.0;
+    best.time *= 1 + stencil_loads(splitter->cx, splitter->whole, splitter->order) / 8.0;
     return best;
+}
+
+Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
+    ExprList reductions = kernel_reductions(cx, kernel);
+    Splitter splitter = {cx, plan, kernel};
+    order_axes(cx, kernel, kernel_accesses(cx, kernel), splitter.order);
+    Realized whole =
+        reductions.count ? realize_reduction(&splitter, reductions) : realize_map(&splitter);
+    return best_of_cases(cx, plan, kernel, splitter.order, whole);
 }
 
 // Blocks that share rows through memory leave their states in a buffer of the kernel's own.

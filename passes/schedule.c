@@ -3,14 +3,20 @@
 
 #include <math.h>
 
-int loaded_bytes(const Scheduler *s, int pass) {
+// Of the loads that also vary with one of `axes`.
+static int bytes_varying_with(const Scheduler *s, int pass, AxisSet axes) {
     ExprList nodes = walk_shallow(s->cx, pass_roots(s->cx, s->kernel, s->schedule->inner, pass));
     AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
     int bytes = 0;
     EACH (node, nodes)
-        if ((*node)->op == OP_LOAD && (*node)->axes & s->schedule->inner && (*node)->axes & fastest)
+        if ((*node)->op == OP_LOAD && (*node)->axes & s->schedule->inner &&
+            (*node)->axes & fastest && (*node)->axes & axes)
             bytes += dtype_size((*node)->dtype);
     return bytes;
+}
+
+int loaded_bytes(const Scheduler *s, int pass) {
+    return bytes_varying_with(s, pass, s->schedule->inner);
 }
 
 int hoisted_loads(const Scheduler *s) {
@@ -37,6 +43,17 @@ static double shared_point_cost(const Scheduler *s, double sharers) {
 
 double point_cost(const Scheduler *s) {
     return shared_point_cost(s, HOISTING);
+}
+
+// What varies with the lane but not along the inner side, for each of the points that share it.
+static double hoisted_cost(const Scheduler *s, double rounds) {
+    const Schedule *schedule = s->schedule;
+    double cost = 0;
+    EACH (node, s->nodes)
+        if ((*node)->axes & AXIS_BIT(schedule->order[0]) && !((*node)->axes & schedule->inner) &&
+            (*node)->stage == 0)
+            cost += expr_cost(*node);
+    return schedule->lanes_outer ? cost / (rounds * schedule->unroll) : 0;
 }
 
 static double wasted_bytes(const Scheduler *s, double points) {
@@ -69,8 +86,10 @@ static double registers_for(const Scheduler *s) {
     int states = 0, bytes = 0;
     EACH (node, s->nodes)
         states += (*node)->op == OP_REDUCE && schedule->lanes_outer ? reduce_state_bytes(*node) : 0;
+    // A later pass takes what all rows share from the cache as it needs it, and holds little.
     for (int pass = 0; pass < s->passes && !schedule->staged; pass++)
-        bytes = MAX(bytes, loaded_bytes(s, pass) * schedule->unroll);
+        bytes = MAX(bytes, bytes_varying_with(s, pass, pass ? ~schedule->inner : schedule->inner) *
+                               schedule->unroll);
     return WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
 }
 
@@ -105,12 +124,13 @@ static double estimate(const Scheduler *s) {
     double repeats = s->passes > 1 && (!schedule->resident || schedule->lean) ? 1.3 : 1;
     bool is_flat = !s->reduces && !schedule->lanes_outer;
     double cost = shared_point_cost(s, is_flat ? MIN(schedule->vector, HOISTING) : HOISTING);
-    double arithmetic = points * cost * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
     double rounds = schedule->resident
                         ? 1
                         : s->passes * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
                                            (planned(cx, schedule->splits) * schedule->cluster *
                                             schedule->inner_threads * schedule->unroll));
+    cost += hoisted_cost(s, rounds) + s->ragged_cost;
+    double arithmetic = points * cost * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
     // Blocks that meet wait for the slowest of them, and a cluster's cannot spread over the whole
     // GPU.
     double meetings =

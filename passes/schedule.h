@@ -24,6 +24,7 @@ typedef struct {
     ExprList nodes;
     int axis_count, passes;
     int interleaved_rows; // that share the sectors of some operand; zero where none do
+    double ragged_cost;   // instructions for each point, beyond those of whole packets
     bool reduces, has_partials;
 } Scheduler;
 

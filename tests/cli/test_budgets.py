@@ -8,6 +8,7 @@ from pathlib import Path
 from command import CommandTest
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+CASES = Path(__file__).parents[1] / "golden" / "cases"
 
 # The kernels, and the bytes of the large tensors that they cannot avoid reading and writing.
 BUDGETS = {
@@ -43,8 +44,8 @@ class Budgets(CommandTest):
                         self.assertGreater(kernel["registers"], 0)
                         self.assertEqual(kernel["spill_bytes"], 0)
 
-    def emitted(self, graph):
-        return self.fxcc("compile", self.write("g.fx", graph))
+    def emitted(self, graph, *words):
+        return self.fxcc("compile", self.write("g.fx", graph), *words)
 
     def test_every_transposed_operand_goes_through_a_tile_in_packets(self):
         code = self.emitted(
@@ -67,6 +68,17 @@ class Budgets(CommandTest):
             "    return (add(w, index_put(zeros_like(w), [i], v, True)),)\n"
         )
         self.assertIn("atomic_add<4>(&out_", self.emitted(graph))
+
+    def test_max_poolings_backward_pass_needs_no_atomics(self):
+        code = self.emitted((CASES / "ops" / "pooling_scatter.fx").read_text(), "--dim", "n=64")
+        self.assertEqual(set(re.findall(r"atomic\w+(?:<.*>)?\(&(out_\w+)", code)), {"out_c"})
+
+    def test_the_cases_of_a_kernel_share_a_grid(self):
+        for name in ("cases_in_one_grid", "cut_beside_a_reduction"):
+            with self.subTest(name):
+                report = self.fxcc("explain", CASES / "kernels" / f"{name}.fx", "--json")
+                (kernel,) = json.loads(report)["kernels"]
+                self.assertGreater(len(kernel["parts"]), 1)
 
     def test_computed_positions_need_no_checks(self):
         code = self.emitted(
