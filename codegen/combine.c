@@ -29,8 +29,10 @@ static void merge_table(Emitter *em, int threads, int cells, const char *result,
     int64_t each = ceil_quotient((int64_t)planned(em->cx, rows), team),
             batches = ceil_quotient(each, BATCH_BYTES / reducer->bytes);
     const char *count = bare_value(em, rows);
-    line(em, "merge_table<%d, %d, %d, %d>(%s, %s, %s, %s, %s);", threads, cells, team,
-         (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty);
+    bool is_crew = threads < em->schedule->inner_threads * em->schedule->outer_threads;
+    line(em, "merge_table<%d, %d, %d, %d>(%s, %s, %s, %s, %s%s);", threads, cells, team,
+         (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty,
+         is_crew ? format(em->cx, ", threadIdx.x %% %d", threads) : "");
 }
 
 // The warps divide the reducers' tables among them, so that the waits for the tables overlap.

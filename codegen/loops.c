@@ -387,6 +387,13 @@ static void fetch_row_values(Body *body) {
     fetch_invariant_loads(em, early);
 }
 
+// Only a short kernel gains from skipping its first fence; a long one measures 2% slower for it.
+static bool has_few_waves(const Emitter *em, const Kernel *kernel) {
+    enum { FEW_BLOCKS = 16 }; // for each multiprocessor
+    return planned(em->cx, schedule_blocks(em->cx, kernel)) <=
+           (double)FEW_BLOCKS * em->plan->target.multiprocessors;
+}
+
 void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule = &kernel->schedule;
@@ -398,7 +405,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     if (schedule->resident)
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
     if (schedule->cluster > 1)
-        line(em, "cluster_join();");
+        line(em, "%s();", has_few_waves(em, kernel) ? "cluster_join" : "cluster_arrive");
     locate_thread(em);
     locate_block(em, block);
     EACH (store, em->kernel->stores) {

@@ -211,10 +211,10 @@ __device__ inline State merge_column(const State *states) {
 // column gets TEAM of them, which read BATCH rows at a time.
 template <int THREADS, int CELLS, int TEAM, int BATCH, class State>
 __device__ inline void merge_table(State *result, const State *table, int rows, int row_stride,
-                                   int cell_stride, State empty) {
+                                   int cell_stride, State empty, unsigned thread = threadIdx.x) {
 #pragma unroll
     for (int first = 0; first < CELLS; first += THREADS / TEAM) {
-        const int cell = first + threadIdx.x % THREADS / TEAM;
+        const int cell = first + thread / TEAM;
         State state = empty;
 #pragma unroll 1
         for (int row = threadIdx.x % TEAM; row < rows && cell < CELLS; row += BATCH * TEAM) {
@@ -237,7 +237,6 @@ __device__ inline void merge_table(State *result, const State *table, int rows, 
 // Copies a block's CELLS states into its own row of a table in each block of its cluster.
 template <int THREADS, int CELLS, int CLUSTER, class State>
 __device__ inline void send_to_cluster(State *table, const State *own, int rank) {
-#pragma unroll 1
     for (int i = threadIdx.x; i < CELLS * CLUSTER; i += THREADS)
         cluster_peer(table, i / CELLS)[rank * CELLS + i % CELLS] = own[i % CELLS];
 }
