@@ -208,7 +208,7 @@ static void hold_contests(Context *cx, void *data) {
     tuner->winners = wins ? clauses.data : "";
 }
 
-// Sizes within a factor of two share a record.
+// Sizes within a factor of two share a record. Later releases must find it by the same key.
 static CacheKey record_key(Context *cx, const Tuner *tuner) {
     const Graph *graph = tuner->program->signature.graph;
     const InputRole *roles = tuner->program->signature.roles;
@@ -220,11 +220,9 @@ static CacheKey record_key(Context *cx, const Tuner *tuner) {
         text_printf(cx, &facts, " %d/%d", tuner->binding.alignment[i], roles ? (int)roles[i] : 0);
     for (int i = 0; i < graph->symbols.count; i++)
         text_printf(cx, &facts, " %" PRId64, ceil_power_of_two(tuner->binding.symbols[i]));
-    for (int preset = 0; preset < PRESET_COUNT; preset++)
-        for (int round = 0; round < ROUNDS && candidates[preset][round]; round++)
-            text_printf(cx, &facts, "\n%d %s", preset, candidates[preset][round]);
+    text_printf(cx, &facts, "\n");
     graph_print(cx, &facts, graph);
-    return cache_key("fxcc " FXCC_VERSION, tuner->device->target.arch, facts.data);
+    return cache_key(record_header, tuner->device->target.arch, facts.data);
 }
 
 static void recall_or_measure(Context *cx, void *data) {

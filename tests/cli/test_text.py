@@ -165,6 +165,27 @@ class Gaps(CommandTest):
             self.refuses(1, "exactly 2 true entries.* 3", *words)
 
 
+class Stored(CommandTest):
+    def test_graphs_that_the_first_release_printed_keep_their_meaning(self):
+        tests = Path(__file__).parents[1]
+        cases = {
+            "text/repro_form": "",
+            "ops/pooling_scatter": "--dim n=2",
+            "library/attention": "--dim queries=5 --dim features=8",
+            "kernels/sampler": "--dim batch=6 --dim words=50",
+        }
+        for case, sizes in cases.items():
+            with self.subTest(case):
+                source = tests / "golden" / "cases" / f"{case}.fx"
+                results = []
+                for graph in (source, tests / "stored" / f"v1_{source.name}"):
+                    self.fxcc(
+                        "run", graph, "--device", "cpu", "--seed", 7, "-o", "out", *sizes.split()
+                    )
+                    results.append((self.folder / "out").read_bytes())
+                self.assertEqual(*results)
+
+
 class Arrays(CommandTest):
     def negated(self, content):
         flags = ["--input", f"x={self.write('x.npy', content)}", "-o", "out", "--device", "cpu"]

@@ -8,6 +8,7 @@ mock_driver = shared_library(
 )
 
 pinned_bundles = '-DPINNED_BUNDLES="@0@"'.format(meson.project_source_root() / 'tests' / 'bundles')
+stored_files = '-DSTORED_FILES="@0@"'.format(meson.project_source_root() / 'tests' / 'stored')
 wrapped_allocators = []
 mock_cublas = shared_library(
   'mock_cublas',
@@ -38,7 +39,7 @@ foreach name, libraries : {
       'test_' + name,
       name + '.c',
       include_directories: private_include,
-      c_args: ['-idirafter', '/usr/local/cuda/include', pinned_bundles],
+      c_args: ['-idirafter', '/usr/local/cuda/include', pinned_bundles, stored_files],
       dependencies: [fxcc_dependency, cmocka],
       link_with: libraries,
       # An RPATH, unlike a RUNPATH, wins over a real driver on LD_LIBRARY_PATH.

@@ -1,6 +1,8 @@
 // Tuning against the mock driver, where the test says how long each kernel takes.
 #include "tests/cuda/gpu_host.h"
 
+#include <sys/stat.h>
+
 // Two maps that are too large to share a grid.
 static const char graph[] = "def forward(x: 'f32[n, 4096]', y: 'f32[n + 1, 4096]'):\n"
                             "    a = neg(x)\n"
@@ -66,6 +68,34 @@ static void each_kernel_gets_its_winner_which_is_remembered(Context *cx) {
     fxcc_bytes_free(&info.folder);
 }
 
+// Puts a file of tests/stored where the cache keeps it, in a folder that has nothing else.
+static void restore_record(Context *cx, const char *name) {
+    enum { KEY_DIGITS = 32, LARGEST = 4096 };
+    fxcc_cache_info info = FXCC_INIT(fxcc_cache_info);
+    assert_ok(fxcc_cache_clear(NULL));
+    assert_ok(fxcc_cache_describe(&info, NULL));
+    const char *shard = format(cx, "%s/%c", info.folder.data, name[KEY_DIGITS - 1]);
+    (void)mkdir(info.folder.data, S_IRWXU);
+    (void)mkdir(shard, S_IRWXU);
+    fxcc_bytes_free(&info.folder);
+    char bytes[LARGEST];
+    FILE *from = fopen(format(cx, "%s/%s", STORED_FILES, name), "rb"),
+         *to = fopen(format(cx, "%s/%s", shard, name), "wb");
+    INVARIANT(cx, from && to);
+    size_t length = fread(bytes, 1, sizeof bytes, from);
+    assert_int_equal(fwrite(bytes, 1, length, to), length);
+    assert_int_equal(fclose(from) | fclose(to), 0);
+}
+
+// No kernel is faster than another here, so only the record can name a winner.
+static void a_record_of_the_first_release_is_still_used(Context *cx) {
+    restore_record(cx, "01460f29b9e59bb342bfb527fe9dfe6d.tuning");
+    fxcc_instance *instance =
+        prepared((fxcc_program_options){.schedule = "outer=1 inner=64", .tunes = 1});
+    assert_int_equal(mock.launch_count, 0);
+    expect_blocks(cx, instance, 64, 128);
+}
+
 static double small_blocks_gain_little(const LaunchConfig *config, const char *name) {
     return config->block[0] == 128 ? 98 : 100;
 }
@@ -94,6 +124,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         GPU_TEST(a_clause_can_name_its_kernel),
         GPU_TEST(each_kernel_gets_its_winner_which_is_remembered),
+        GPU_TEST(a_record_of_the_first_release_is_still_used),
         GPU_TEST(a_gain_within_noise_changes_nothing),
         GPU_TEST(without_memory_to_tune_it_warns_and_runs),
     };
