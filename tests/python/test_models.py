@@ -1,6 +1,7 @@
 """Whole models under the backend, against eager PyTorch."""
 
 import copy
+import gc
 import os
 import tempfile
 import unittest
@@ -66,10 +67,7 @@ class OnCuda(OnCpu):
     place, width, image = "cuda", 64, 224
 
 
-def train_as_a_rank(rank, meeting_place):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    torch.set_num_threads(1)
-    dist.init_process_group("gloo", f"file://{meeting_place}", rank=rank, world_size=2)
+def train_as_a_rank(rank):
     warnings.simplefilter("error", fxcc.FallbackWarning)
     torch.manual_seed(0)
     model, backend = models.Gpt(layers=1), Backend()
@@ -96,10 +94,20 @@ def train_as_a_rank(rank, meeting_place):
     mean = torch.compile(mean_of_squares, backend=backend, fullgraph=True)
     assert_close(mean(torch.full((5,), rank + 1.0)), torch.full((5,), 2.5))
     assert any("all_reduce" in fallback.op for fallback in backend.fallbacks)
+
+
+def run_rank(rank, meeting_place):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.set_num_threads(1)
+    dist.init_process_group("gloo", f"file://{meeting_place}", rank=rank, world_size=2)
+    train_as_a_rank(rank)
+    # A wrapper that outlives the group can deadlock: it holds the GIL while it joins Gloo's
+    # threads, which need the GIL to free their last tensors.
+    gc.collect()
     dist.destroy_process_group()
 
 
 class Distributed(unittest.TestCase):
     def test_two_ranks_train_as_in_eager(self):
         with tempfile.TemporaryDirectory() as folder:
-            torch.multiprocessing.spawn(train_as_a_rank, (f"{folder}/store",), nprocs=2)
+            torch.multiprocessing.spawn(run_rank, (f"{folder}/store",), nprocs=2)
