@@ -242,13 +242,8 @@ static void it_keeps_the_words_of_a_failed_check(Context *cx) {
 }
 
 static fxcc_bytes pinned(Context *cx, const char *name) {
-    enum { LARGEST = 1 << 20 };
-    FILE *file = fopen(format(cx, "%s/%s", PINNED_BUNDLES, name), "rb");
-    assert_non_null(file);
-    char *bytes = arena_alloc(cx, LARGEST, 1);
-    size_t length = fread(bytes, 1, LARGEST, file);
-    assert_int_equal(fclose(file), 0);
-    return heap_bytes(cx, bytes, length);
+    fxcc_bytes file = file_bytes(cx, PINNED_BUNDLES, name);
+    return heap_bytes(cx, file.data, file.length);
 }
 
 static void the_first_formats_kernels_get_the_arguments_that_they_were_built_for(Context *cx) {

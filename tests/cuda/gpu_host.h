@@ -63,3 +63,14 @@ static inline fxcc_launch launch_of(Context *cx, int input_count, int output_cou
     return (fxcc_launch){sizeof(fxcc_launch), addresses, input_count, addresses + input_count,
                          output_count};
 }
+
+// The bytes are the arena's, and are not to be freed.
+static inline fxcc_bytes file_bytes(Context *cx, const char *folder, const char *name) {
+    enum { LARGEST = 1 << 20 };
+    FILE *file = fopen(format(cx, "%s/%s", folder, name), "rb");
+    assert_non_null(file);
+    char *bytes = arena_alloc(cx, LARGEST, 1);
+    size_t length = fread(bytes, 1, LARGEST, file);
+    assert_int_equal(fclose(file), 0);
+    return (fxcc_bytes){bytes, length};
+}

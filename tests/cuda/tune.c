@@ -70,7 +70,7 @@ static void each_kernel_gets_its_winner_which_is_remembered(Context *cx) {
 
 // Puts a file of tests/stored where the cache keeps it, in a folder that has nothing else.
 static void restore_record(Context *cx, const char *name) {
-    enum { KEY_DIGITS = 32, LARGEST = 4096 };
+    enum { KEY_DIGITS = 32 };
     fxcc_cache_info info = FXCC_INIT(fxcc_cache_info);
     assert_ok(fxcc_cache_clear(NULL));
     assert_ok(fxcc_cache_describe(&info, NULL));
@@ -78,13 +78,11 @@ static void restore_record(Context *cx, const char *name) {
     (void)mkdir(info.folder.data, S_IRWXU);
     (void)mkdir(shard, S_IRWXU);
     fxcc_bytes_free(&info.folder);
-    char bytes[LARGEST];
-    FILE *from = fopen(format(cx, "%s/%s", STORED_FILES, name), "rb"),
-         *to = fopen(format(cx, "%s/%s", shard, name), "wb");
-    INVARIANT(cx, from && to);
-    size_t length = fread(bytes, 1, sizeof bytes, from);
-    assert_int_equal(fwrite(bytes, 1, length, to), length);
-    assert_int_equal(fclose(from) | fclose(to), 0);
+    fxcc_bytes record = file_bytes(cx, STORED_FILES, name);
+    FILE *file = fopen(format(cx, "%s/%s", shard, name), "wb");
+    INVARIANT(cx, file);
+    assert_int_equal(fwrite(record.data, 1, record.length, file), record.length);
+    assert_int_equal(fclose(file), 0);
 }
 
 // No kernel is faster than another here, so only the record can name a winner.
