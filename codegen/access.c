@@ -51,7 +51,7 @@ bool is_staged_load(Emitter *em, Expr *load) {
 
 const char *declare_stage(Emitter *em, DType dtype) {
     const Schedule *schedule = em->schedule;
-    int threads = schedule->inner_threads * schedule->outer_threads;
+    int threads = block_threads(schedule);
     const char *type = format(em->cx, "Packet<%s, %d>", element_type(dtype), schedule->vector);
     const char *name = shared_array(em, "stage", type, MAX(4, schedule->vector * dtype_size(dtype)),
                                     schedule->unroll * threads);

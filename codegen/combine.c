@@ -4,7 +4,7 @@
 #include "codegen/emitter.h"
 #include "ir/scalar.h"
 
-enum { WARP = 32, FEW_ROWS = 8 };
+enum { FEW_ROWS = 8 };
 
 typedef struct {
     Emitter *em;
@@ -29,7 +29,7 @@ static void merge_table(Emitter *em, int threads, int cells, const char *result,
     int64_t each = ceil_quotient((int64_t)planned(em->cx, rows), team),
             batches = ceil_quotient(each, BATCH_BYTES / reducer->bytes);
     const char *count = bare_value(em, rows);
-    bool is_crew = threads < em->schedule->inner_threads * em->schedule->outer_threads;
+    bool is_crew = threads < block_threads(em->schedule);
     line(em, "merge_table<%d, %d, %d, %d>(%s, %s, %s, %s, %s%s);", threads, cells, team,
          (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty,
          is_crew ? format(em->cx, ", threadIdx.x %% %d", threads) : "");
@@ -166,8 +166,7 @@ bool combine(Emitter *em, ReducerList reducers) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     int lanes = schedule->lanes_outer ? schedule->vector : 1;
-    Combiner c = {em, reducers, schedule->inner_threads * schedule->outer_threads,
-                  schedule->outer_threads * lanes,
+    Combiner c = {em, reducers, block_threads(schedule), schedule->outer_threads * lanes,
                   schedule->lanes_outer
                       ? format(cx, "lane * %d + outer_thread", schedule->outer_threads)
                       : "outer_thread"};
@@ -227,7 +226,7 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
         for (int i = 0; i <= (schedule->unroll > 1); i++)
             close_scope(em);
         line(em, "__syncthreads();");
-        merge_table(em, schedule->inner_threads * schedule->outer_threads, cells, result, table,
+        merge_table(em, block_threads(schedule), cells, result, table,
                     index_const(cx, schedule->outer_threads), format(cx, "%d, 1", cells),
                     &(Reducer){.empty = "{0}", .bytes = dtype_size(store->value->dtype)});
         line(em, "__syncthreads();");

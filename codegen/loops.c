@@ -52,17 +52,23 @@ static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
     return loads;
 }
 
+static bool has_draws(const Emitter *em) {
+    ExprList nodes = kernel_nodes(em->cx, em->kernel, 0);
+    EACH (node, nodes)
+        if ((*node)->op == OP_RANDOM)
+            return true;
+    return false;
+}
+
 // Loads are held ahead of a loop's arithmetic or of random draws, which hide their wait, unless
 // arithmetic is the limit anyway or they are single elements, which take many registers.
 static bool pins_loads(Emitter *em, ExprList loads) {
-    bool draws = false, gathers = false;
-    ExprList nodes = kernel_nodes(em->cx, em->kernel, 0);
-    EACH (node, nodes)
-        draws |= (*node)->op == OP_RANDOM;
+    if (!loads.count || em->schedule->is_dear)
+        return false;
     EACH (load, loads)
-        gathers |= (*load)->axes & BY_LANE && !is_packet_load(em, *load);
-    return loads.count && !gathers && !em->schedule->is_dear &&
-           (!em->schedule->resident || (draws && em->pass == 0));
+        if ((*load)->axes & BY_LANE && !is_packet_load(em, *load))
+            return false;
+    return !em->schedule->resident || (em->pass == 0 && has_draws(em));
 }
 
 static void fetch_round(Body *body, ExprList loads) {

@@ -58,7 +58,7 @@ static const char *state_type(Context *cx, const RowWork *work) {
 }
 
 static void emit_scan(const Stage *s) {
-    enum { WARP = 32, STATE_BYTES = 16 };
+    enum { STATE_BYTES = 16 };
     Emitter *em = s->em;
     Context *cx = em->cx;
     const RowWork *work = s->work;

@@ -2,7 +2,7 @@
 // them in their own order, and turns them through a padded tile in shared memory.
 #include "codegen/emitter.h"
 
-enum { WARP = 32, MOST_TILE_BYTES = 40 << 10 };
+enum { MOST_TILE_BYTES = 40 << 10 };
 
 static int width_of(const Schedule *schedule) {
     return schedule->inner_threads * schedule->unroll;
@@ -81,7 +81,7 @@ static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *gua
 // Opens a loop in which neighbouring threads stand at neighbouring runs of inner steps.
 static void open_points(Emitter *em, int run) {
     const Schedule *schedule = em->schedule;
-    int width = width_of(schedule), threads = schedule->inner_threads * schedule->outer_threads;
+    int width = width_of(schedule), threads = block_threads(schedule);
     open_unrolled(em, "turn", schedule->unroll * schedule->vector / run);
     line(em, "const int point = turn * %d + threadIdx.x%s;", threads * run,
          run > 1 ? format(em->cx, " * %d", run) : "");

@@ -86,6 +86,12 @@ typedef struct {
     int min_blocks;     // for each multiprocessor: caps the registers
 } Schedule;
 
+enum { WARP = 32 };
+
+static inline int block_threads(const Schedule *schedule) {
+    return schedule->inner_threads * schedule->outer_threads;
+}
+
 typedef VEC(View) ViewList;
 
 typedef struct RowWork RowWork;

@@ -227,7 +227,7 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
 // Instructions for one point that whole packets would not need. A gather finds each address anew,
 // and a warp that meets the ragged edge of a row makes each access again, element by element.
 static double ragged_cost(const Scheduler *s) {
-    enum { ELEMENT = 6, WARP = 32 };
+    enum { ELEMENT = 6 };
     Context *cx = s->cx;
     const Schedule *schedule = s->schedule;
     Mapping mapping;

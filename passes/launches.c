@@ -15,12 +15,9 @@ static bool is_small(Context *cx, const Plan *plan, const Kernel *kernel) {
     return !kernel->routine && kernel->schedule.cluster == 1 && kernel_bytes(cx, kernel) < brief;
 }
 
-static int threads_of(const Kernel *kernel) {
-    return kernel->schedule.inner_threads * kernel->schedule.outer_threads;
-}
-
 bool can_share_grid(Context *cx, const Plan *plan, const Kernel *a, const Kernel *b) {
-    return threads_of(a) == threads_of(b) && is_small(cx, plan, a) && is_small(cx, plan, b);
+    return block_threads(&a->schedule) == block_threads(&b->schedule) && is_small(cx, plan, a) &&
+           is_small(cx, plan, b);
 }
 
 static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const Kernel *kernel) {
@@ -72,7 +69,7 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
     Launch launch = {.name = launch_name(cx, plan, kernel)};
     PUSH(cx, launch.parts, kernel);
     if (!kernel->routine) {
-        launch.threads = threads_of(kernel);
+        launch.threads = block_threads(&kernel->schedule);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);
     } else if (row_work(kernel)) {

@@ -99,7 +99,7 @@ static void lay_out_tile(const Shape *shape) {
 // A short inner side, such as 7 x 7 pixels, is divided evenly so that no block is nearly idle.
 static void fit_short_side(const Shape *shape) {
     Schedule *schedule = shape->s->schedule;
-    int wanted = schedule->unroll, threads = schedule->inner_threads * schedule->outer_threads;
+    int wanted = schedule->unroll, threads = block_threads(schedule);
     double least = INFINITY;
     for (int down = schedule->inner_threads; down >= 1 && is_const(shape->inner_steps); down /= 2) {
         for (int unroll = wanted; unroll <= wanted + wanted / 4; unroll++) {
@@ -251,7 +251,7 @@ int threads_that_fit(const Shape *shape) {
 static int occupancy_for(const Shape *shape) {
     const Scheduler *s = shape->s;
     const Schedule *schedule = s->schedule;
-    int threads = schedule->inner_threads * schedule->outer_threads;
+    int threads = block_threads(schedule);
     int chosen = s->has_partials ? MAX(1, threads_that_fit(shape) / threads) : 0;
     return MIN(pick(s->forced.occupancy, chosen), s->target.threads_per_multiprocessor / threads);
 }
@@ -276,8 +276,7 @@ bool choose_threads(Scheduler *s) {
     schedule->resident &= s->forced.resident != 0 || s->has_partials;
     schedule->lean = schedule->resident && s->passes > 1 &&
                      (s->forced.lean < 0 ? schedule->lean : s->forced.lean);
-    double stage_bytes = (double)schedule->inner_threads * schedule->outer_threads *
-                         schedule->unroll * shape.packet_bytes;
+    double stage_bytes = (double)block_threads(schedule) * schedule->unroll * shape.packet_bytes;
     schedule->staged &= schedule->resident && 2 * stage_bytes < s->target.shared_bytes;
     schedule->min_blocks = occupancy_for(&shape);
     int blocks = pick(s->forced.blocks, s->has_partials ? blocks_for_partials(&shape, tiles) : 0);

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-enum { WARP = 32, BLOCK = 256, LARGEST_BLOCK = 1024 };
+enum { BLOCK = 256, LARGEST_BLOCK = 1024 };
 
 typedef struct {
     Scheduler *s;

@@ -17,11 +17,9 @@ static double stream_columns(const Shape *shape, bool is_tall) {
     const Scheduler *s = shape->s;
     Schedule *schedule = s->schedule;
     double tiles = ceil(shape->outer / schedule->outer_threads);
-    double splits =
-        is_tall ? shape->threads / (tiles * schedule->inner_threads * schedule->outer_threads) : 1;
+    double splits = is_tall ? shape->threads / (tiles * block_threads(schedule)) : 1;
     // The last block merges the states of all the others, so few tiles take larger blocks.
-    if (splits > MANY_SPLITS && !s->forced.inner &&
-        2 * schedule->inner_threads * schedule->outer_threads <= LARGEST_BLOCK &&
+    if (splits > MANY_SPLITS && !s->forced.inner && 2 * block_threads(schedule) <= LARGEST_BLOCK &&
         shape->inner > 2 * splits * schedule->inner_threads) {
         schedule->inner_threads *= 2;
         splits /= 2;
@@ -31,7 +29,7 @@ static double stream_columns(const Shape *shape, bool is_tall) {
     // Meeting through memory takes about as long as a few rounds do.
     int deepest = MAX(shape->room, shape->unroll);
     if (splits >= 2 && rounds <= FEW_ROUNDS * deepest &&
-        rounds * shape->packet_bytes * schedule->inner_threads * schedule->outer_threads < 160e3) {
+        rounds * shape->packet_bytes * block_threads(schedule) < 160e3) {
         schedule->unroll = pick(s->forced.unroll, ceil(rounds / ceil(rounds / deepest)));
         return 0;
     }

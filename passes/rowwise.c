@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { WARP = 32, LEAST_THREADS = 128, WORD_BYTES = 4 };
+enum { LEAST_THREADS = 128, WORD_BYTES = 4 };
 
 typedef struct {
     Context *cx;

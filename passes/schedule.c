@@ -148,7 +148,7 @@ static double estimate(const Scheduler *s) {
 
 // An upper bound of the tables in which threads combine their states, and of the staged packets.
 static double shared_bytes(const Scheduler *s) {
-    enum { WARP = 32, MOST_PADDING = 16 };
+    enum { MOST_PADDING = 16 };
     const Schedule *schedule = s->schedule;
     int apart = schedule->lanes_outer ? schedule->outer_threads : 1;
     int rows = WARP % apart || apart >= WARP ? schedule->inner_threads
