@@ -101,8 +101,8 @@ struct Codec<T, void, 8> {
         return bit_cast<T>((unsigned long long)words[2 * at + 1] << 32 | words[2 * at]);
     }
 };
-template <class T>
-struct Codec<T, typename T::Narrow, sizeof(T::bits)> {
+template <class T, int BYTES>
+struct Codec<T, typename T::Narrow, BYTES> {
     typedef float Value;
     __device__ static float get(const unsigned *words, int at) {
         return T::decode(words[at * sizeof(T) / 4], at % (4 / sizeof(T)));
