@@ -1,6 +1,8 @@
 // Types as annotations and callers write them, and the size symbols that they use.
 #include "grammar/reader.h"
 
+#include <math.h>
+
 #define DTYPES "b8, u8, i8 to i64, f16, bf16, f32, f64, f8e4m3fn, f8e5m2 or c64"
 
 // Python's own types, such as Tuple[int], are indexed names too.
@@ -19,9 +21,38 @@ static Term *unquoted(Context *cx, const Term *string) {
     return parse_term(cx, text, length, (Location){string->at.line, string->at.column + 1});
 }
 
+static int significant_digits(const char *number) {
+    int count = 0;
+    for (const char *at = number + strspn(number, "-0."); *at && *at != 'e'; at++)
+        count += *at != '.';
+    return count;
+}
+
+// SymPy prints 15 digits of a float, and int(21 * 0.333333333333333) is not 7. A literal of about
+// that length stands for the simple fraction that prints as it does.
+static void restore_fractions(Context *cx, Term *term) {
+    enum { PRINTED = 15, LARGEST_DENOMINATOR = 4096 };
+    EACH (item, term->items)
+        restore_fractions(cx, *item);
+    double printed = term->value.f;
+    int digits = term->kind == TERM_FLOAT ? significant_digits(float_text(cx, printed, false)) : 0;
+    if (digits < PRINTED - 3 || digits > PRINTED)
+        return;
+    double last_place = pow(10, floor(log10(fabs(printed))) + 1 - PRINTED);
+    for (int denominator = 3; denominator <= LARGEST_DENOMINATOR; denominator++) {
+        double fraction = round(printed * denominator) / denominator;
+        if (fabs(fraction - printed) < 0.7 * last_place) {
+            term->value.f = fraction;
+            return;
+        }
+    }
+}
+
 Type read_type(Context *cx, Term *annotation) {
     Term *term =
         annotation && annotation->kind == TERM_STRING ? unquoted(cx, annotation) : annotation;
+    if (term)
+        restore_fractions(cx, term);
     if (term_calls(term, "Sym") && term->items.count == 1)
         return (Type){.kind = TYPE_NUMBER, .number = term->items.items[0]};
     if (!term || term->kind != TERM_INDEX)

@@ -12,15 +12,6 @@ static Expr *node(Context *cx, Op op, DType dtype, Expr *a, Expr *b) {
     return expr_intern(cx, (Expr){.op = op, .dtype = dtype, .count = 2, .args = (Expr *[]){a, b}});
 }
 
-static int64_t gcd(int64_t a, int64_t b) {
-    while (b) {
-        int64_t rest = b == -1 ? 0 : a % b;
-        a = b;
-        b = rest;
-    }
-    return a == INT64_MIN ? 1 : a < 0 ? -a : a;
-}
-
 // Wide intervals are left alone, so that reasoning about an index never overflows.
 static bool is_moderate(const Expr *e) {
     return e->lo > -((int64_t)1 << 60) && e->hi < (int64_t)1 << 60;

@@ -38,8 +38,11 @@ static Expr *folded(Context *cx, Op op, DType dtype, Expr *const *args, int coun
     Expr shape = {.op = op, .dtype = dtype, .count = count, .args = (Expr **)args};
     Scalar values[3];
     for (int i = 0; i < count; i++) {
-        if (!is_const(args[i]))
-            return expr_intern(cx, shape);
+        if (!is_const(args[i])) {
+            Expr *e = expr_intern(cx, shape);
+            bool is_settled = e->has == HAS_SYMBOL && !e->axes && e->lo == e->hi;
+            return is_settled ? expr_const(cx, dtype, (Scalar){.i = e->lo}) : e;
+        }
         values[i] = args[i]->value;
     }
     return expr_const(cx, dtype, scalar_evaluate(&shape, values));

@@ -47,6 +47,10 @@ bool decide_equal(Context *cx, Expr *a, Expr *b);
 bool decide_less(Context *cx, Expr *a, Expr *b);
 // The example value, which the variant is then specific to.
 int64_t decide_value(Context *cx, Expr *size);
+// A program's signature serves every size and keeps no guards, so it must not depend on a decision.
+static inline bool is_signature(const Context *cx) {
+    return !cx->planned;
+}
 // For estimates of cost: the same whichever sizes a variant was first compiled for, and at least 1.
 double planned(Context *cx, Expr *size);
 // For choices that are right either way, such as an order of strides: no guard, and no symbol is 1.

@@ -16,6 +16,7 @@ library_sources += files(
   'print.c',
   'rowwise.c',
   'scalar.c',
+  'solve.c',
   'stages.c',
   'verify.c',
   'walk.c',

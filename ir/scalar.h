@@ -13,6 +13,15 @@ Scalar scalar_evaluate(const Expr *e, const Scalar *args);
 float uniform_of_word(uint32_t word);
 uint64_t splitmix64(uint64_t seed, uint64_t number);
 
+static inline int64_t gcd(int64_t a, int64_t b) {
+    while (b) {
+        int64_t rest = b == -1 ? 0 : a % b;
+        a = b;
+        b = rest;
+    }
+    return a == INT64_MIN ? 1 : a < 0 ? -a : a;
+}
+
 static inline int64_t floor_quotient(int64_t a, int64_t positive) {
     return a / positive - (a % positive < 0);
 }

@@ -36,6 +36,7 @@ library_sources += files(
   'lower/reduction.c',
   'lower/reinterpret.c',
   'lower/resample.c',
+  'lower/rounding.c',
   'lower/rowwise.c',
   'lower/scatter.c',
   'lower/taps.c',

@@ -1,6 +1,7 @@
 // Finds the values of the size symbols from what the caller says, and checks the inputs against
 // them.
 #include "ir/index.h"
+#include "ir/solve.h"
 #include "runtime/program.h"
 
 #include <inttypes.h>
@@ -11,62 +12,29 @@ typedef struct {
     fxcc_sizes sizes;
     int64_t *values;
     bool *known;
+    Equations equations;
+    Equations hints; // strides that reach no second element, so that any value would do
 } Binder;
 
-enum { NO_UNKNOWN = -1, MANY_UNKNOWNS = -2 };
-
-static int unknown_in(const Binder *binder, const Expr *e) {
-    if (e->op == OP_SYMBOL)
-        return binder->known[e->detail] ? NO_UNKNOWN : e->detail;
-    int found = NO_UNKNOWN;
-    for (int i = 0; i < e->count; i++) {
-        int other = unknown_in(binder, e->args[i]);
-        found = other == NO_UNKNOWN || other == found ? found
-                : found == NO_UNKNOWN                 ? other
-                                                      : MANY_UNKNOWNS;
-    }
-    return found;
-}
-
-// Settles the one unknown of `e == value`. Sizes grow with their symbols, so it can be bisected.
-static bool solve(Binder *binder, const Expr *e, int64_t value) {
-    int symbol = unknown_in(binder, e);
-    if (symbol < 0)
-        return false;
-    int64_t *unknown = &binder->values[symbol], low = 0, high = 1;
-    if (e->op == OP_SYMBOL)
-        low = high = value;
-    for (*unknown = high;
-         low < high && high < (int64_t)1 << 40 && size_evaluate(e, binder->values).i < value;
-         *unknown = high)
-        high *= 2;
-    while (low < high) {
-        *unknown = low + (high - low) / 2;
-        if (size_evaluate(e, binder->values).i < value)
-            low = *unknown + 1;
-        else
-            high = *unknown;
-    }
-    *unknown = low;
-    return binder->known[symbol] = true;
+// The size that a dim gives a value to, where it names an integer parameter and no symbol.
+static const Expr *parameter_named(const Binder *binder, const fxcc_dim *dim) {
+    const Graph *graph = binder->signature->graph;
+    int parameter = graph_find_parameter(graph, dim->name);
+    return parameter >= 0 && graph_find_symbol(graph, dim->name) < 0
+               ? binder->signature->inputs.items[parameter].number
+               : NULL;
 }
 
 static void apply_dim(Binder *binder, const fxcc_dim *dim) {
     const Graph *graph = binder->signature->graph;
     require_argument(binder->cx, dim->name, "the name of a dim");
-    int symbol = graph_find_symbol(graph, dim->name),
-        parameter = graph_find_parameter(graph, dim->name);
-    const Expr *number = parameter >= 0 ? binder->signature->inputs.items[parameter].number : NULL;
+    int symbol = graph_find_symbol(graph, dim->name);
+    const Expr *number = parameter_named(binder, dim);
     if (symbol >= 0) {
         binder->values[symbol] = dim->value;
         binder->known[symbol] = true;
     } else if (number) {
-        solve(binder, number, dim->value);
-        if (unknown_in(binder, number) == NO_UNKNOWN &&
-            size_evaluate(number, binder->values).i != dim->value)
-            fail(binder->cx, FAIL_ARGUMENT,
-                 "the parameter '%s' cannot be %" PRId64 ": the graph makes it %" PRId64, dim->name,
-                 dim->value, size_evaluate(number, binder->values).i);
+        PUSH(binder->cx, binder->equations, (Equation){number, dim->value});
     } else {
         Text names = {0};
         EACH (known, graph->symbols)
@@ -75,6 +43,14 @@ static void apply_dim(Binder *binder, const fxcc_dim *dim) {
              "the graph has no size symbol or integer parameter '%s'; it has %s", dim->name,
              names.length ? names.data : "no symbols");
     }
+}
+
+static void check_dim(const Binder *binder, const fxcc_dim *dim) {
+    const Expr *number = parameter_named(binder, dim);
+    if (number && size_evaluate(number, binder->values).i != dim->value)
+        fail(binder->cx, FAIL_ARGUMENT,
+             "the parameter '%s' cannot be %" PRId64 ": the graph makes it %" PRId64, dim->name,
+             dim->value, size_evaluate(number, binder->values).i);
 }
 
 static const char *numbers_text(Context *cx, const int64_t *numbers, int count) {
@@ -106,33 +82,48 @@ static void check_kind(const Binder *binder, int position) {
         require_argument(cx, given->sizes, "the sizes of an input");
 }
 
-static bool solve_from_inputs(Binder *binder) {
-    bool progress = false;
+static void observe(Context *cx, Equations *equations, const Expr *size, int64_t value) {
+    if (!is_const(size))
+        PUSH(cx, *equations, (Equation){size, value});
+}
+
+// Sizes come before strides, so that a wrong layout is reported as one.
+static void observe_inputs(Binder *binder) {
+    const Port *ports = binder->signature->inputs.items;
     for (int i = 0; i < binder->sizes.input_count; i++) {
         const fxcc_value *given = &binder->sizes.inputs[i];
-        const Port *port = &binder->signature->inputs.items[i];
         if (given->kind == FXCC_NUMBER)
-            progress |= solve(binder, port->number, given->number);
+            observe(binder->cx, &binder->equations, ports[i].number, given->number);
         for (int d = 0; given->kind == FXCC_TENSOR && d < given->rank; d++)
-            progress |= solve(binder, port->view.size[d], given->sizes[d]);
+            observe(binder->cx, &binder->equations, ports[i].view.size[d], given->sizes[d]);
     }
-    for (int i = 0; i < binder->sizes.input_count && !progress; i++) {
+    for (int i = 0; i < binder->sizes.input_count; i++) {
         const fxcc_value *given = &binder->sizes.inputs[i];
-        for (int d = 0; given->kind == FXCC_TENSOR && given->strides && d < given->rank; d++)
-            progress |=
-                solve(binder, binder->signature->inputs.items[i].view.stride[d], given->strides[d]);
+        int rank = given->kind == FXCC_TENSOR && given->strides ? given->rank : 0;
+        bool empty = false;
+        for (int d = 0; d < rank; d++)
+            empty |= given->sizes[d] == 0;
+        for (int d = 0; d < rank; d++)
+            observe(binder->cx, empty || given->sizes[d] == 1 ? &binder->hints : &binder->equations,
+                    ports[i].view.stride[d], given->strides[d]);
     }
-    return progress;
 }
 
 static void settle_the_rest(Binder *binder) {
     const Graph *graph = binder->signature->graph;
+    Solution solution = {graph->symbols.count, binder->values, binder->known};
+    for (int i = 0; i < graph->symbols.count; i++)
+        if (!binder->known[i] && graph->symbols.items[i].is_stated)
+            binder->values[i] = graph->symbols.items[i].stated;
+    observe_inputs(binder);
     for (int i = 0; i < graph->symbols.count; i++) {
-        const GraphSymbol *symbol = &graph->symbols.items[i];
-        while (solve_from_inputs(binder))
-            continue;
+        if (!binder->known[i])
+            solve_equations(binder->cx, binder->equations, solution);
+        if (!binder->known[i])
+            solve_equations(binder->cx, binder->hints, solution);
         if (binder->known[i])
             continue;
+        const GraphSymbol *symbol = &graph->symbols.items[i];
         binder->values[i] = symbol->is_stated ? symbol->stated : binder->sizes.fallback;
         binder->known[i] = symbol->is_stated || binder->sizes.fallback > 0;
     }
@@ -222,6 +213,8 @@ Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *s
         if (binder.sizes.inputs[i].kind != FXCC_NONE)
             check_kind(&binder, i);
     settle_the_rest(&binder);
+    for (int i = 0; binder.sizes.dims && i < binder.sizes.dim_count; i++)
+        check_dim(&binder, &binder.sizes.dims[i]);
     bool is_loose = binder.sizes.any_alignment;
     int *alignment = NEW_ARRAY(cx, int, graph->parameters.count + 1);
     for (int i = 0; i < graph->parameters.count; i++) {

@@ -260,12 +260,9 @@ Expr *index_arg(const Call *call, const char *name) {
     return expr_cast(call->cx, DT_INDEX, number_arg(call, name));
 }
 
-int64_t int_arg(const Call *call, const char *name) {
-    return decide_value(call->cx, index_arg(call, name));
-}
-
 bool bool_arg(const Call *call, const char *name) {
-    return has_arg(call, name) && int_arg(call, name) != 0;
+    return has_arg(call, name) &&
+           !decide_equal(call->cx, index_arg(call, name), index_const(call->cx, 0));
 }
 
 DType dtype_arg(const Call *call, const char *name, DType fallback) {

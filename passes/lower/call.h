@@ -83,7 +83,6 @@ static inline Expr *number_arg(const Call *call, const char *name) {
     return arg(call, name).number;
 }
 Expr *index_arg(const Call *call, const char *name);
-int64_t int_arg(const Call *call, const char *name);
 bool bool_arg(const Call *call, const char *name);
 DType dtype_arg(const Call *call, const char *name, DType fallback);
 // Fills `out`, which holds MAX_RANK, and returns the count.
@@ -112,6 +111,8 @@ const char *value_text(Context *cx, Value value);
 Value evaluate_term(Lowering *lowering, const Term *term);
 // Python's arithmetic on numbers.
 Expr *apply_to_numbers(Context *cx, Op op, Expr *a, Expr *b);
+// The integer that OP_FLOOR, OP_CEIL, OP_TRUNC or OP_ROUND makes of a double, as Python's does.
+Expr *round_to_size(Context *cx, Op op, Expr *real);
 // Functions such as Max and math.ceil. NULL unless `name` is one and the arguments fit it.
 Expr *apply_number_function(Context *cx, const char *name, ValueList args);
 bool is_number_function(const char *name);

@@ -102,11 +102,10 @@ static Expr *range_length(Context *cx, Expr *start, Expr *end, Expr *step) {
         fail(cx, FAIL_GRAPH, "this range never reaches its end; give it a step towards the end");
     if (!is_float(step->dtype))
         return index_ceil_div(cx, reach, step);
-    Expr *length = expr_unary(cx, OP_CEIL, expr_binary(cx, OP_DIV, reach, step));
-    length = expr_cast(cx, DT_INDEX, length);
+    Expr *length = round_to_size(cx, OP_CEIL, apply_to_numbers(cx, OP_DIV, reach, step));
     if (example_of(cx, length) == INT64_MAX)
         fail(cx, FAIL_GRAPH, "this range is too long; give it a finite end");
-    return index_const(cx, decide_value(cx, length));
+    return length;
 }
 
 static Value lower_arange(Call *call) {

@@ -3,6 +3,9 @@
 #include "passes/lower/call.h"
 #include "passes/passes.h"
 
+#include <stdlib.h>
+#include <string.h>
+
 static void define(Lowering *lowering, const char *name, Value value) {
     value.keyword = NULL;
     names_put(lowering->cx, &lowering->values, name,
@@ -14,8 +17,9 @@ static Expr *integer_of(Lowering *lowering, const Term *term) {
     if (value.number && is_float(value.number->dtype) && value.number->has & HAS_SYMBOL) {
         // SymPy prints an exact quotient as s0/2.
         Context *cx = lowering->cx;
-        Expr *whole = expr_cast(cx, DT_INDEX, value.number);
-        if (decide(cx, expr_binary(cx, OP_EQ, expr_cast(cx, DT_F64, whole), value.number)))
+        Expr *whole = round_to_size(cx, OP_TRUNC, value.number);
+        if (is_signature(cx) || decide_equal(cx, round_to_size(cx, OP_FLOOR, value.number),
+                                             round_to_size(cx, OP_CEIL, value.number)))
             return whole;
     }
     if (!value.number || value.number->dtype != DT_INDEX)
@@ -120,6 +124,15 @@ static bool is_checkable(Lowering *lowering, TermList terms) {
     return true;
 }
 
+// SymPy regroups arithmetic on floats, so a size that it prints with one may be off by one.
+static bool is_approximate(const Term *term) {
+    EACH (item, term->items)
+        if (is_approximate(*item))
+            return true;
+    return term->kind == TERM_FLOAT ||
+           (term->kind == TERM_CALL && strstr(term->text, "Float") != NULL);
+}
+
 static bool same_strides(Context *cx, const Tensor *a, const Tensor *b) {
     bool same = true;
     for (int d = 0; d < a->rank; d++) {
@@ -139,13 +152,19 @@ static Value check_annotation(Lowering *lowering, const Node *node, Value value)
     Tensor *stated = declared_tensor(lowering, &node->type), *found = value.tensor;
     cx->at = node->at;
     bool agrees = stated->dtype == found->dtype && stated->rank == found->rank;
-    for (int d = 0; agrees && d < found->rank; d++)
-        agrees = decide_equal(cx, stated->size[d], found->size[d]);
+    bool is_exact = true;
+    for (int d = 0; agrees && d < found->rank; d++) {
+        Expr *size = stated->size[d];
+        bool is_near = size != found->size[d] && is_approximate(node->type.sizes.items[d]) &&
+                       llabs(example_of(cx, size) - example_of(cx, found->size[d])) <= 1;
+        agrees = is_near || decide_equal(cx, size, found->size[d]);
+        is_exact &= !is_near || typical_of(cx, size) == typical_of(cx, found->size[d]);
+    }
     if (!agrees)
         fail(cx, FAIL_GRAPH,
              "'%s' is annotated %s, but its op gives %s; correct the annotation or the operands",
              node->name, tensor_text(cx, stated), tensor_text(cx, found));
-    if (!node->type.has_strides || same_strides(cx, stated, found))
+    if (!node->type.has_strides || !is_exact || same_strides(cx, stated, found))
         return value;
     if (found->storage->buffer->node == lowering->node && !found->storage->input &&
         tensor_is_dense(cx, stated))

@@ -6,14 +6,31 @@
 
 static Expr *integer_power(Context *cx, Expr *base, Expr *exponent) {
     enum { LARGEST = 64 };
-    int64_t count = decide_value(cx, exponent);
+    Expr *real =
+        expr_binary(cx, OP_POW, expr_cast(cx, DT_F64, base), expr_cast(cx, DT_F64, exponent));
+    if (!is_const(exponent)) {
+        Expr *size = expr_binary(cx, OP_MAX, real, expr_unary(cx, OP_NEG, real));
+        bool is_integral =
+            is_signature(cx) ||
+            (!decide_less(cx, exponent, index_const(cx, 0)) &&
+             decide(cx, expr_binary(cx, OP_LT, size, expr_real(cx, DT_F64, 0x1p63))));
+        return is_integral ? expr_binary(cx, OP_POW, base, exponent) : real;
+    }
+    int64_t count = exponent->value.i;
     if (count < 0 || count > LARGEST)
-        return expr_binary(cx, OP_POW, expr_cast(cx, DT_F64, base),
-                           expr_real(cx, DT_F64, (double)count));
+        return real;
     Expr *power = index_const(cx, 1);
     while (count--)
         power = index_mul(cx, power, base);
     return power;
+}
+
+// A size has one form, in whichever order its operands are written, and no pass changes it.
+static Expr *apply_to_reals(Context *cx, Op op, Expr *a, Expr *b) {
+    if (op == OP_POW && is_real(b, 0.5))
+        return expr_unary(cx, OP_SQRT, a);
+    bool swaps = (op == OP_ADD || op == OP_MUL) && !is_const(b) && (is_const(a) || b->id < a->id);
+    return expr_binary(cx, op == OP_MUL ? OP_MUL_ROUNDED : op, swaps ? b : a, swaps ? a : b);
 }
 
 Expr *apply_to_numbers(Context *cx, Op op, Expr *a, Expr *b) {
@@ -30,7 +47,7 @@ Expr *apply_to_numbers(Context *cx, Op op, Expr *a, Expr *b) {
     if (dtype == DT_F64 && (op == OP_AND || op == OP_OR || op == OP_XOR))
         fail(cx, FAIL_GRAPH, "bitwise operators need integers, but this is a float");
     if (dtype != DT_INDEX)
-        return expr_binary(cx, op, a, b);
+        return (logical ? expr_binary : apply_to_reals)(cx, op, a, b);
     if (divides && decide_less(cx, index_const(cx, 0), b))
         return op == OP_FLOOR_DIV ? index_div(cx, a, b) : index_mod(cx, a, b);
     return op == OP_POW ? integer_power(cx, a, b) : expr_binary(cx, op, a, b);
@@ -60,6 +77,9 @@ static const NumberFunction functions[] = {
     {" IntTrueDiv FloatTrueDiv ", FOLDS, OP_DIV},
     {" PowByNatural FloatPow math.pow ", FOLDS, OP_POW},
     {" torch.sym_sum ", FOLDS, OP_ADD},
+    {" BitwiseFn_bitwise_and ", FOLDS, OP_AND},
+    {" BitwiseFn_bitwise_or ", FOLDS, OP_OR},
+    {" BitwiseFn_bitwise_xor ", FOLDS, OP_XOR},
     {" Eq ", FOLDS, OP_EQ},
     {" Ne ", FOLDS, OP_NE},
     {" Lt ", FOLDS, OP_LT},
@@ -74,6 +94,17 @@ static const NumberFunction functions[] = {
     {" TruncToFloat ", ON_FLOAT, OP_TRUNC},
     {" OpaqueUnaryFn_sqrt math.sqrt torch._sym_sqrt torch.sym_sqrt ", ON_FLOAT, OP_SQRT},
     {" OpaqueUnaryFn_log2 math.log2 torch._sym_log2 ", ON_FLOAT, OP_LOG2},
+    {" OpaqueUnaryFn_log math.log ", ON_FLOAT, OP_LOG},
+    {" OpaqueUnaryFn_exp math.exp ", ON_FLOAT, OP_EXP},
+    {" OpaqueUnaryFn_sin math.sin torch._sym_sin ", ON_FLOAT, OP_SIN},
+    {" OpaqueUnaryFn_cos math.cos torch._sym_cos ", ON_FLOAT, OP_COS},
+    {" OpaqueUnaryFn_tan math.tan torch._sym_tan ", ON_FLOAT, OP_TAN},
+    {" OpaqueUnaryFn_asin math.asin torch._sym_asin ", ON_FLOAT, OP_ASIN},
+    {" OpaqueUnaryFn_acos math.acos torch._sym_acos ", ON_FLOAT, OP_ACOS},
+    {" OpaqueUnaryFn_atan math.atan torch._sym_atan ", ON_FLOAT, OP_ATAN},
+    {" OpaqueUnaryFn_sinh math.sinh torch._sym_sinh ", ON_FLOAT, OP_SINH},
+    {" OpaqueUnaryFn_cosh math.cosh torch._sym_cosh ", ON_FLOAT, OP_COSH},
+    {" OpaqueUnaryFn_tanh math.tanh torch._sym_tanh ", ON_FLOAT, OP_TANH},
     {" Abs abs ", KEEPS, OP_ABS},
     {" torch.sym_not ", KEEPS, OP_NOT},
     {" CeilDiv ", CEIL_DIVIDES, OP_FLOOR_DIV},
@@ -100,7 +131,7 @@ static Expr *negated(Context *cx, Expr *a) {
 static Expr *apply_to_one(Context *cx, const NumberFunction *function, Expr *a) {
     Op op = function->op;
     if (function->shape == ROUNDS)
-        return expr_cast(cx, DT_INDEX, is_float(a->dtype) ? expr_unary(cx, op, a) : a);
+        return is_float(a->dtype) ? round_to_size(cx, op, a) : expr_cast(cx, DT_INDEX, a);
     if (function->shape == ON_FLOAT)
         return op == OP_CAST ? expr_cast(cx, DT_F64, a)
                              : expr_unary(cx, op, expr_cast(cx, DT_F64, a));

@@ -51,7 +51,7 @@ static Blend blend_of(const Call *call, DType wide, Expr *at, Expr *in, Expr *ou
     Expr *x = expr_cast(cx, wide, at);
     x = expr_binary(cx, OP_MUL, step, kind == NEAREST || corners ? x : line(cx, 1, x, 0.5));
     if (kind < LINEAR)
-        return (Blend){1, {in == out ? at : clamped(cx, expr_cast(cx, DT_INDEX, x), in)}};
+        return (Blend){1, {clamped(cx, expr_cast(cx, DT_INDEX, x), in)}};
     x = corners ? x : line(cx, 1, x, -0.5);
     x = kind == LINEAR ? expr_binary(cx, OP_MAX, x, expr_real(cx, wide, 0)) : x;
     Expr *below = expr_unary(cx, OP_FLOOR, x), *t = expr_binary(cx, OP_SUB, x, below);
@@ -91,6 +91,22 @@ static Expr *scale_factor(const Call *call, int side, int sides) {
     return factor && decide(call->cx, expr_binary(call->cx, OP_LT, zero, factor)) ? factor : NULL;
 }
 
+// Whether eager copies along dimension `d`, whatever the scale. On a GPU, the kernels that blend do
+// if no size changes. Of the nearest ones only those for images do, in each dimension by itself.
+static bool is_copied(const Call *call, const Tensor *self, Expr *const *size, int d) {
+    Context *cx = call->cx;
+    int sides = call->row->datum & SIDES;
+    if (call->row->datum >= LINEAR) {
+        Tensor result = *self;
+        memcpy(result.size, size, sizeof result.size);
+        return same_sizes(cx, self, &result);
+    }
+    Expr *factor = scale_factor(call, d - 2, sides);
+    if (!factor || is_real(factor, 1))
+        return size[d] == self->size[d];
+    return sides == 2 && decide_equal(cx, size[d], self->size[d]);
+}
+
 static Value lower_upsample(Call *call) {
     Context *cx = call->cx;
     Tensor *self = tensor_arg(call, "self");
@@ -106,11 +122,9 @@ static Value lower_upsample(Call *call) {
     for (int i = 0; fits && i < sides; i++) {
         Expr *in = self->size[2 + i], *factor = scale_factor(call, i, sides);
         if (!count && factor)
-            given[i] =
-                expr_cast(cx, DT_INDEX, expr_binary(cx, OP_MUL, expr_cast(cx, DT_F64, in), factor));
+            given[i] = round_to_size(cx, OP_TRUNC, apply_to_numbers(cx, OP_MUL, in, factor));
         fits = (count || factor) && !decide_less(cx, in, one) && !decide_less(cx, given[i], one);
-        if (fits)
-            size[2 + i] = count ? given[i] : index_const(cx, decide_value(cx, given[i]));
+        size[2 + i] = fits ? given[i] : in;
     }
     if (!fits)
         fail(cx, FAIL_GRAPH,
@@ -121,8 +135,10 @@ static Value lower_upsample(Call *call) {
     Sampler sampler = {cx, self, blends ? compute_type(self->dtype) : self->dtype};
     memcpy(sampler.at, loop.at, sizeof sampler.at);
     for (int d = 2; d < self->rank; d++)
-        sampler.blend[d] = blend_of(call, sampler.wide, loop.at[d], self->size[d], size[d],
-                                    scale_factor(call, d - 2, sides));
+        sampler.blend[d] = is_copied(call, self, size, d)
+                               ? (Blend){1, {loop.at[d]}}
+                               : blend_of(call, sampler.wide, loop.at[d], self->size[d], size[d],
+                                          scale_factor(call, d - 2, sides));
     Expr *value = expr_cast(cx, self->dtype, sample(&sampler, 2));
     return tensor_value(loop_store(&loop, value, suggested_order(cx, self)));
 }

@@ -2,6 +2,8 @@
 // each element gathers from the windows that cover it, so nothing is scattered.
 #include "passes/lower/window.h"
 
+#include "ir/scalar.h"
+
 // The datum of a row is its number of pooled dimensions (0: as many as kernel_size lists) and
 // these.
 enum { SIDES = 3, WITH_INDICES = 4, WITH_OFFSETS = 8, ADAPTIVE = 16 };
@@ -52,10 +54,9 @@ static Expr *widest_share(Context *cx, Expr *in, Expr *out) {
     Expr *even = index_exact_div(cx, in, out);
     if (even)
         return even;
-    int64_t a = decide_value(cx, in), b = decide_value(cx, out), common = a;
-    for (int64_t other = b, rest; other; common = other, other = rest)
-        rest = common % other;
-    return index_ceil_div(cx, index_offset(cx, in, b - common), out);
+    // A share starts at most (out - gcd) / out into an element. Symbols may have no common factor.
+    int64_t common = is_const(in) && is_const(out) ? gcd(in->value.i, out->value.i) : 1;
+    return index_ceil_div(cx, index_offset(cx, index_add(cx, in, out), -common), out);
 }
 
 static Side adaptive_side(const Call *call, int side, int count, Expr *in) {
@@ -172,7 +173,7 @@ static Expr *divisor_at(const Call *call, const Pooling *p, Expr *const *at) {
     Context *cx = call->cx;
     Expr *divisor = index_const(cx, 1), *zero = index_const(cx, 0);
     if (has_arg(call, "divisor_override")) {
-        if (int_arg(call, "divisor_override") == 0)
+        if (!bool_arg(call, "divisor_override"))
             fail(cx, FAIL_GRAPH,
                  "divisor_override cannot be zero; pass None for the window's size");
         return index_arg(call, "divisor_override");

@@ -7,18 +7,19 @@ thus takes and returns whole storages.
 
 from __future__ import annotations
 
+import functools
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.fx import Graph, GraphModule, Node, Proxy
-from torch.fx.proxy import GraphAppendingTracer
+from torch.fx import Graph, GraphModule, Node
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from ._fx_support import is_random, items_of, refusal
-from ._fx_text import NUMBERS, Script, expression, tensors_in, value_of
+from ._fx_text import NUMBERS, Script, expression, is_float_arithmetic, tensors_in, value_of
 
 # Takes a part's script, whether it draws random numbers, and its twin in PyTorch.
 PartCompiler = Callable[[Script, bool, Callable[[], GraphModule]], Callable[..., Any]]
@@ -60,23 +61,48 @@ def _sizes_in(value: Any) -> Iterator[tuple[Any, str | None, int]]:
         yield value, None, 0
 
 
+class _Arithmetic(PythonReferenceAnalysis):  # type: ignore[misc]
+    @staticmethod
+    def trunc_to_int(number: float, _: torch.dtype) -> int:
+        return math.trunc(number)
+
+
+def _evaluator(size: Any, symbols: list[Any]) -> Callable[..., Any]:
+    """A SymPy expression as a function of its symbols' values."""
+
+    @functools.lru_cache(maxsize=256)
+    def interpret(values: tuple[int, ...]) -> Any:
+        return sympy_interp(_Arithmetic, dict(zip(symbols, values, strict=True)), size)
+
+    def fxcc_size(*values: int) -> Any:
+        return interpret(values)
+
+    return fxcc_size
+
+
 class _Copier:
     """Copies nodes into a new graph, and floating ones only when something reads them."""
 
     def __init__(self, known: Callable[[Any], bool]) -> None:
         self.graph = Graph()
         self.copies: dict[Node, Any] = {}
-        self.symbols: dict[Any, Proxy] = {}
+        self.symbols: dict[Any, Node] = {}
         self._known = known
-        self._tracer = GraphAppendingTracer(self.graph)
-
-    def bind(self, symbol: Any, node: Node) -> None:
-        self.symbols[symbol] = Proxy(node, self._tracer)
 
     def copy(self, node: Node) -> Any:
-        if node not in self.copies and self._known(value_of(node)):
-            size = sympy_interp(PythonReferenceAnalysis, self.symbols, expression(value_of(node)))
-            self.copies[node] = size.node if isinstance(size, Proxy) else size
+        if (
+            node not in self.copies
+            and self._known(value_of(node))
+            and not is_float_arithmetic(node)
+        ):
+            size = expression(value_of(node))
+            symbols = sorted(size.free_symbols, key=str)
+            args = tuple(self.symbols[symbol] for symbol in symbols)
+            self.copies[node] = (
+                args[0]
+                if size.is_Symbol
+                else self.graph.call_function(_evaluator(size, symbols), args)
+            )
         if node not in self.copies:
             self.copies[node] = self.graph.node_copy(node, self.copy)
         return self.copies[node]
@@ -129,7 +155,7 @@ class Split:
         return node.target is operator.getitem and node.args[0].op == "call_function"
 
     def _is_known_size(self, value: Any) -> bool:
-        return isinstance(value, torch.SymInt) and all(
+        return isinstance(value, NUMBERS) and all(
             symbol in self._hints for symbol in expression(value).free_symbols
         )
 
@@ -145,8 +171,8 @@ class Split:
                 is_new = symbol is not None and symbol.is_Symbol and symbol not in self._hints
                 if is_new and size.node.hint is not None:
                     self._hints[symbol] = int(size.node.hint)
-                    self._outer.bind(
-                        symbol, graph.call_method(method, (copy, dim)) if method else copy
+                    self._outer.symbols[symbol] = (
+                        graph.call_method(method, (copy, dim)) if method else copy
                     )
         graph.call_method("clear", (args,))
 
@@ -166,7 +192,7 @@ class Split:
             script, any(map(is_random, members)), lambda: self._twin(script, members, outputs)
         )
         outer = self._outer
-        args = (*map(outer.copy, script.inputs), *(outer.symbols[s].node for s in script.symbols))
+        args = (*map(outer.copy, script.inputs), *(outer.symbols[s] for s in script.symbols))
         results = outer.graph.call_function(call, args)
         for position, node in enumerate(outputs):
             outer.copies[node] = outer.graph.call_function(operator.getitem, (results, position))
@@ -176,7 +202,7 @@ class Split:
         for node in script.inputs:
             twin.copies[node] = twin.graph.placeholder(node.name)
         for symbol in script.symbols:
-            twin.bind(symbol, twin.graph.placeholder(str(symbol)))
+            twin.symbols[symbol] = twin.graph.placeholder(str(symbol))
         for node in members:
             twin.copy(node)
         twin.graph.output([twin.copies[node] for node in outputs])

@@ -2,27 +2,52 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
+from sympy import Float
+from sympy.printing.str import StrPrinter
 from torch.fx import Node
 
 from ._errors import UnsupportedError
 from ._tensors import DTYPE_NAMES
 
 NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
-_OPERATORS = {
-    operator.add: "+",
-    operator.sub: "-",
-    operator.mul: "*",
-    operator.truediv: "/",
-    operator.floordiv: "//",
-    operator.mod: "%",
-    operator.pow: "**",
+_ARITHMETIC: dict[Any, str] = {
+    operator.add: "{} + {}",
+    operator.sub: "{} - {}",
+    operator.mul: "{} * {}",
+    operator.truediv: "{} / {}",
+    operator.floordiv: "{} // {}",
+    operator.mod: "{} % {}",
+    operator.pow: "{} ** {}",
+    operator.neg: "-{}",
+    operator.abs: "abs({})",
+    math.floor: "math.floor({})",
+    math.ceil: "math.ceil({})",
+    math.trunc: "math.trunc({})",
+    round: "round({})",
+    torch.sym_int: "int({})",
+    torch.sym_float: "float({})",
+    torch.sym_max: "max({}, {})",
+    torch.sym_min: "min({}, {})",
 }
 _WORDS = (torch.dtype, torch.layout, torch.memory_format)
+
+
+class _Printer(StrPrinter):  # type: ignore[misc]
+    def _print_Float(self, number: Any) -> str:
+        """SymPy's own 15 digits would name another double."""
+        return repr(float(number))
+
+    def _print_Piecewise(self, choice: Any) -> str:
+        text = str(self._print(choice.args[-1].expr))
+        for value, condition in reversed(choice.args[:-1]):
+            text = f"torch.sym_ite({self._print(condition)}, {self._print(value)}, {text})"
+        return text
 
 
 def value_of(node: Node) -> Any:
@@ -37,7 +62,18 @@ def tensors_in(value: Any) -> list[torch.Tensor]:
 
 def expression(size: Any) -> Any:
     """An int, or a SymPy expression. Unlike a SymInt, it adds no guard when it is looked at."""
-    return size.node.expr if isinstance(size, torch.SymInt) else size
+    return size.node.expr if isinstance(size, NUMBERS) else size
+
+
+def is_float_arithmetic(node: Node) -> bool:
+    """SymPy regroups floats, which changes how they round, so such a node is itself computed."""
+    value, form = value_of(node), _ARITHMETIC.get(node.target)
+    return (
+        form is not None
+        and form.count("{}") == len(node.args)
+        and isinstance(value, NUMBERS)
+        and (isinstance(value, torch.SymFloat) or expression(value).has(Float))
+    )
 
 
 def op_name(node: Node) -> str:
@@ -74,7 +110,7 @@ class Script:
     def _size(self, size: Any) -> str:
         size = expression(size)
         self._symbols.update(getattr(size, "free_symbols", ()))
-        return str(size)
+        return str(_Printer().doprint(size))
 
     def _type(self, value: Any) -> str:
         if value.dtype not in DTYPE_NAMES:
@@ -112,10 +148,8 @@ class Script:
         value = value_of(node)
         if isinstance(value, (int, float)):
             return f"({value!r})"
-        if isinstance(value, torch.SymInt):
-            return f"({self._size(value)})"
         if isinstance(value, NUMBERS):
-            return self._arithmetic(node)
+            return f"({self._number(node)})"
         if node in self._floating:
             return self._define(node)
         if not isinstance(value, torch.Tensor):
@@ -125,10 +159,7 @@ class Script:
         self._parameters.append(name + self._type(value))
         return name
 
-    def _arithmetic(self, node: Node) -> str:
-        if node.target is torch.sym_float:
-            return f"torch.sym_float({self._argument(node.args[0])})"
-        if node.target not in _OPERATORS:
-            raise UnsupportedError(f"the number '{node.name}' is not arithmetic on sizes")
-        left, right = map(self._argument, node.args)
-        return f"(({left}) {_OPERATORS[node.target]} ({right}))"
+    def _number(self, node: Node) -> str:
+        if is_float_arithmetic(node):
+            return _ARITHMETIC[node.target].format(*(f"({self._argument(x)})" for x in node.args))
+        return self._size(value_of(node))

@@ -30,11 +30,13 @@ _Static_assert(BUFFER_TEMPORARY == 0 && BUFFER_INPUT == 1 && BUFFER_OUTPUT == 2,
 
 // The ops of size expressions, by their stored number; add to the end.
 static const Op stored_ops[] = {
-    OP_CONST, OP_SYMBOL, OP_SUM,  OP_PRODUCT, OP_QUOTIENT, OP_MODULO,    OP_CAST,      OP_SELECT,
-    OP_ADD,   OP_SUB,    OP_MUL,  OP_DIV,     OP_FMOD,     OP_FLOOR_DIV, OP_REMAINDER, OP_POW,
-    OP_MAX,   OP_MIN,    OP_NEG,  OP_ABS,     OP_AND,      OP_OR,        OP_XOR,       OP_NOT,
-    OP_SHL,   OP_SHR,    OP_EQ,   OP_NE,      OP_LT,       OP_LE,        OP_FLOOR,     OP_CEIL,
-    OP_TRUNC, OP_ROUND,  OP_SQRT, OP_RSQRT,   OP_EXP,      OP_LOG,       OP_LOG2,      OP_WITHIN,
+    OP_CONST,     OP_SYMBOL, OP_SUM,   OP_PRODUCT, OP_QUOTIENT, OP_MODULO, OP_CAST,
+    OP_SELECT,    OP_ADD,    OP_SUB,   OP_MUL,     OP_DIV,      OP_FMOD,   OP_FLOOR_DIV,
+    OP_REMAINDER, OP_POW,    OP_MAX,   OP_MIN,     OP_NEG,      OP_ABS,    OP_AND,
+    OP_OR,        OP_XOR,    OP_NOT,   OP_SHL,     OP_SHR,      OP_EQ,     OP_NE,
+    OP_LT,        OP_LE,     OP_FLOOR, OP_CEIL,    OP_TRUNC,    OP_ROUND,  OP_SQRT,
+    OP_RSQRT,     OP_EXP,    OP_LOG,   OP_LOG2,    OP_WITHIN,   OP_SIN,    OP_COS,
+    OP_TAN,       OP_ASIN,   OP_ACOS,  OP_ATAN,    OP_SINH,     OP_COSH,   OP_TANH,
 };
 
 typedef struct {
@@ -132,7 +134,7 @@ static DType code_dtype(Codec *c, DType dtype, bool may_be_index) {
 
 static Op code_op(Codec *c, Op op) {
     int number = COUNT_OF(stored_ops) - 1;
-    while (number >= 0 && stored_ops[number] != op)
+    while (number >= 0 && stored_ops[number] != (op == OP_MUL_ROUNDED ? OP_MUL : op))
         number--;
     return stored_ops[code_integer(c, number, 0, COUNT_OF(stored_ops) - 1)];
 }
