@@ -108,7 +108,7 @@ template <int N, int WIDTH = N>
 __device__ inline void atomic_add(float *to, const float *x) {
 #pragma unroll
     for (int at = 0; at < N; at += WIDTH, to += WIDTH, x += WIDTH) {
-#if __CUDA_ARCH__ >= 900
+#if __CUDA_ARCH__ >= 900 && 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1201
         if constexpr (WIDTH == 4)
             asm volatile("red.global.add.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(to), "f"(x[0]),
                          "f"(x[1]), "f"(x[2]), "f"(x[3]));
