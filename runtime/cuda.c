@@ -72,6 +72,36 @@ static void destroy_setup_stream(Context *cx, void *data) {
     ((Cuda *)device->state)->driver.stream_destroy(device->setup_stream);
 }
 
+// A part of a GPU, such as a MIG slice, may run smaller clusters than its architecture does. The
+// driver tells only for a given kernel, so it is given an empty one whose blocks each fill a
+// multiprocessor. That is PTX, since a bundle's host has no NVRTC. Where the driver may not compile
+// PTX, the architecture's figure stands.
+static void limit_clusters(Context *cx, void *data) {
+    static const char probe[] = ".version 7.8\n.target sm_90\n.address_size 64\n"
+                                ".visible .entry fxcc_probe()\n{\nret;\n}\n";
+    fxcc_device *device = data;
+    const Driver *driver = &((Cuda *)device->state)->driver;
+    Target *target = &device->target;
+    LaunchConfig config = {.grid = {(unsigned)target->max_cluster, 1, 1},
+                           .block = {128, 1, 1},
+                           .shared_bytes = (unsigned)target->shared_bytes,
+                           .stream = device->setup_stream};
+    CUlibrary library;
+    CUkernel kernel;
+    CUfunction function;
+    int largest;
+    if (driver->library_load(&library, probe, NULL, NULL, 0, NULL, NULL, 0))
+        return;
+    if (!driver->library_kernel(&kernel, library, "fxcc_probe") &&
+        !driver->kernel_function(&function, kernel) &&
+        !driver->function_set(function, FUNCTION_SHARED_BYTES, target->shared_bytes) &&
+        !driver->function_set(function, FUNCTION_LARGE_CLUSTERS, 1) &&
+        !driver->largest_cluster(&largest, function, &config))
+        while (largest > 0 && target->max_cluster > largest)
+            target->max_cluster /= 2;
+    driver->library_unload(library);
+}
+
 static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_options *options) {
     Cuda *cuda = device->state = heap_alloc(cx, 1, sizeof *cuda);
     const Driver *driver = &cuda->driver;
@@ -87,7 +117,10 @@ static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_option
         gpu_attribute(cx, cuda, GPU_THREADS_PER_MULTIPROCESSOR);
     device->target.shared_bytes = gpu_attribute(cx, cuda, GPU_SHARED_BYTES);
     cuda->l2_bytes = gpu_attribute(cx, cuda, GPU_L2_BYTES);
+    cuda->driver_version = driver_version();
     cuda_call(cx, cuda, create_setup_stream, device);
+    if (device->target.max_cluster > 1)
+        cuda_call(cx, cuda, limit_clusters, device);
 }
 
 static void close_cuda(fxcc_device *device) {

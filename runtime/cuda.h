@@ -8,6 +8,9 @@
 
 #include <pthread.h>
 
+// What GPUs grant without being asked, if they are large enough.
+enum { PORTABLE_SHARED_BYTES = 48 << 10, PORTABLE_CLUSTER = 8 };
+
 // The state of a device.
 typedef struct {
     Driver driver;
@@ -15,6 +18,7 @@ typedef struct {
     CUcontext context;
     bool retains_context;
     int l2_bytes;
+    int driver_version;
     pthread_mutex_t timing_lock;  // held for a whole measurement
     struct Stopwatch *stopwatch;  // made by the first
     pthread_mutex_t library_lock; // held while a library is called

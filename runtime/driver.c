@@ -1,4 +1,4 @@
-// Loads the CUDA driver, and words its errors.
+// Loads the CUDA driver, knows what it runs, and words its errors.
 #include "runtime/driver.h"
 
 #include <dlfcn.h>
@@ -13,8 +13,32 @@ static const struct {
 #undef CALL
 };
 
+static void *load_driver(void) {
+    return dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NODELETE);
+}
+
+int driver_version(void) {
+    void *handle = load_driver(), *address = handle ? dlsym(handle, "cuDriverGetVersion") : NULL;
+    Driver driver;
+    int version;
+    memcpy((void *)&driver.version, (const void *)&address, sizeof address);
+    return address && !driver.version(&version) ? version : 0;
+}
+
+static bool is_tegra(int arch) {
+    return arch == 87 || arch == 101 || arch == 110;
+}
+
+// A cubin runs on the later GPUs of its generation, but a Jetson keeps to its own. From CUDA 13.2,
+// Orin also takes the others'.
+bool cubin_runs_on(int built, int gpu, int version) {
+    bool takes_others = !is_tegra(gpu) || (gpu == 87 && version >= 13020);
+    return built == gpu ||
+           (built / 10 == gpu / 10 && built < gpu && !is_tegra(built) && takes_others);
+}
+
 void driver_open(Context *cx, Driver *driver) {
-    void *handle = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NODELETE);
+    void *handle = load_driver();
     if (!handle)
         fail(cx, FAIL_UNAVAILABLE,
              "the NVIDIA driver was not found (%s); install it, or use the device 'emu' or 'cpu'",

@@ -61,6 +61,11 @@ typedef struct {
 #undef CALL
 } Driver;
 
+// The CUDA that the machine's driver is for, as 1000 * major + 10 * minor, or 0 if there is none.
+// This does not start it.
+int driver_version(void);
+// Whether a driver of that version runs a cubin for the architecture `built` on a `gpu`.
+bool cubin_runs_on(int built, int gpu, int version);
 // Loads and starts the driver, which then stays for the rest of the process.
 void driver_open(Context *cx, Driver *driver);
 // Such as "out of memory (CUDA_ERROR_OUT_OF_MEMORY)".

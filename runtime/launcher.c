@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-// What every GPU grants without being asked.
-enum { PORTABLE_SHARED_BYTES = 48 << 10, PORTABLE_CLUSTER = 8 };
 enum { TRAILING_ARGUMENTS = 3 }; // the control block, the seed and whether it was given
 
 typedef struct {
@@ -53,8 +51,8 @@ static void check_loaded(Context *cx, const Driver *driver, CUresult result) {
     if (result == DRIVER_INVALID_IMAGE || result == DRIVER_NO_BINARY_FOR_GPU)
         fail(cx, FAIL_UNAVAILABLE,
              "the NVIDIA driver refuses NVRTC's output: %s; update the driver, or compile with "
-             "FXCC_NVRTC set to an NVRTC of the driver's CUDA version",
-             driver_error_text(cx, driver, result));
+             "an NVRTC of its CUDA version: %s",
+             driver_error_text(cx, driver, result), toolkit_advice(cx, &nvrtc_library));
     driver_check(cx, driver, result, "load the kernels");
 }
 
@@ -196,6 +194,12 @@ CUfunction bound_function(const void *bound, int launch) {
     return ((const Bound *)bound)->functions[launch];
 }
 
+// CUDA graphs have programmatic dependencies since 12.3. Without one, a kernel only starts later.
+static bool may_overlap(fxcc_device *device, void *stream) {
+    return ((Cuda *)device->state)->driver_version >= 12030 ||
+           !device->backend->is_capturing(device, stream);
+}
+
 static void enqueue(Context *cx, fxcc_device *device, const Run *run, int index) {
     const Launch *launch = &run->plan->launches.items[index];
     const Bound *bound = run->bound;
@@ -225,13 +229,14 @@ static void enqueue(Context *cx, fxcc_device *device, const Run *run, int index)
         argument[0] = (void *)&run->seed;
         argument[1] = &has_seed;
     }
+    bool overlaps = launch->overlaps && may_overlap(device, run->stream);
     LaunchAttribute overlap = {LAUNCH_MAY_OVERLAP, {.flag = 1}};
     LaunchConfig config = {.grid = {(unsigned)blocks, 1, 1},
                            .block = {(unsigned)launch->threads, 1, 1},
                            .shared_bytes = (unsigned)launch->shared_bytes,
                            .stream = run->stream,
-                           .attributes = launch->overlaps ? &overlap : NULL,
-                           .attribute_count = launch->overlaps};
+                           .attributes = overlaps ? &overlap : NULL,
+                           .attribute_count = overlaps};
     CUresult result = driver->launch(&config, bound->functions[index], bound->arguments, NULL);
     if (result)
         driver_check(

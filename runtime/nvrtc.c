@@ -2,7 +2,7 @@
 // without the toolkit's headers.
 #include "runtime/nvrtc.h"
 
-#include "runtime/toolkit.h"
+#include "runtime/driver.h"
 
 #include <dlfcn.h>
 #include <limits.h>
@@ -10,8 +10,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static const ToolkitLibrary nvrtc_library = {
-    "NVRTC", "FXCC_NVRTC", {"libnvrtc.so.13", "libnvrtc.so.12"}, "nvidia-cuda-nvrtc"};
+const ToolkitLibrary nvrtc_library = {"NVRTC",
+                                      "FXCC_NVRTC",
+                                      {{13, "libnvrtc.so.13", "nvidia-cuda-nvrtc"},
+                                       {12, "libnvrtc.so.12", "nvidia-cuda-nvrtc-cu12"}}};
 
 static const struct {
     const char *text;
@@ -32,6 +34,8 @@ typedef struct {
     const char *path;
     int major, minor;
     int (*version)(int *major, int *minor);
+    int (*arch_count)(int *count);
+    int (*archs)(int *archs);
     const char *(*describe)(int result);
     int (*create)(void **program, const char *source, const char *name, int header_count,
                   const char *const *headers, const char *const *header_names);
@@ -45,6 +49,8 @@ static const struct {
     size_t offset;
 } entry_points[] = {
     {"nvrtcVersion", offsetof(Nvrtc, version)},
+    {"nvrtcGetNumSupportedArchs", offsetof(Nvrtc, arch_count)},
+    {"nvrtcGetSupportedArchs", offsetof(Nvrtc, archs)},
     {"nvrtcGetErrorString", offsetof(Nvrtc, describe)},
     {"nvrtcCreateProgram", offsetof(Nvrtc, create)},
     {"nvrtcCompileProgram", offsetof(Nvrtc, compile)},
@@ -144,11 +150,22 @@ static Image fetch(Context *cx, const Job *job, Product product) {
     return (Image){data, length};
 }
 
+static int nearest_arch(Context *cx, const Job *job) {
+    int count = 0, nearest = 0;
+    require_success(cx, job, job->nvrtc.arch_count(&count), "");
+    int *known = NEW_ARRAY(cx, int, count);
+    require_success(cx, job, job->nvrtc.archs(known), "");
+    for (int i = 0; i < count; i++)
+        if (cubin_runs_on(known[i], job->arch, 0))
+            nearest = MAX(nearest, known[i]);
+    return nearest ? nearest : job->arch;
+}
+
 static void compile(Context *cx, void *data) {
     Job *job = data;
     const Nvrtc *nvrtc = &job->nvrtc;
-    const char *chosen[COUNT_OF(options) + 1] = {
-        format(cx, "--gpu-architecture=%s_%d", job->as_ptx ? "compute" : "sm", job->arch)};
+    const char *chosen[COUNT_OF(options) + 1] = {format(
+        cx, "--gpu-architecture=%s_%d", job->as_ptx ? "compute" : "sm", nearest_arch(cx, job))};
     int count = 1;
     for (int i = 0; i < COUNT_OF(options); i++)
         if (100 * nvrtc->major + nvrtc->minor >= options[i].since)

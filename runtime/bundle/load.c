@@ -50,16 +50,26 @@ const char *values_text(Context *cx, const Symbol *symbols, const int64_t *value
     return ranges_text(cx, points, count);
 }
 
-// A cubin runs on later GPUs of its generation, some of which have less shared memory.
-static bool runs_on(const Plan *plan, const Target *gpu) {
-    bool fits = plan->target.arch / 10 == gpu->arch / 10 && plan->target.arch <= gpu->arch;
+int largest_cluster(const Plan *plan) {
+    int largest = 1;
     EACH (launch, plan->launches)
-        fits &= launch->shared_bytes <= gpu->shared_bytes && launch->cluster <= gpu->max_cluster;
+        largest = MAX(largest, launch->cluster);
+    return largest;
+}
+
+// Of the GPUs that run a cubin, some have less shared memory.
+static bool runs_on(const Plan *plan, const fxcc_device *device) {
+    const Target *gpu = &device->target;
+    bool fits =
+        cubin_runs_on(plan->target.arch, gpu->arch, ((Cuda *)device->state)->driver_version);
+    EACH (launch, plan->launches)
+        fits &= launch->shared_bytes <= gpu->shared_bytes;
     return fits;
 }
 
-static const Packed *choose_variant(Context *cx, const Bundle *bundle, const Target *gpu,
+static const Packed *choose_variant(Context *cx, const Bundle *bundle, const fxcc_device *device,
                                     Binding binding) {
+    const Target *gpu = &device->target;
     int count = bundle->signature.graph->symbols.count;
     const char *sizes = values_text(cx, bundle->ranges, binding.symbols, count);
     for (int i = 0; i < count; i++)
@@ -69,7 +79,7 @@ static const Packed *choose_variant(Context *cx, const Bundle *bundle, const Tar
                  ranges_text(cx, bundle->ranges, count), sizes);
     const Packed *best = NULL;
     Text archs = {0};
-    int listed = 0;
+    int listed = 0, cluster = 0;
     EACH (packed, bundle->variants) {
         const Plan *plan = &(*packed)->variant.plan;
         if (!variant_serves(&(*packed)->variant, binding))
@@ -77,12 +87,22 @@ static const Packed *choose_variant(Context *cx, const Bundle *bundle, const Tar
         if (plan->target.arch != listed)
             text_printf(cx, &archs, "%ssm_%d", listed ? ", " : "", plan->target.arch);
         listed = plan->target.arch;
-        if (runs_on(plan, gpu) && (!best || plan->target.arch > best->variant.plan.target.arch))
+        if (!runs_on(plan, device))
+            continue;
+        cluster = largest_cluster(plan);
+        if (cluster <= gpu->max_cluster &&
+            (!best || plan->target.arch > best->variant.plan.target.arch))
             best = *packed;
     }
     if (!listed)
         fail(cx, FAIL_GRAPH,
              "the graph contradicts itself at %s; to see where, run it on the device 'cpu'", sizes);
+    if (!best && cluster)
+        fail(cx, FAIL_UNAVAILABLE,
+             "the bundle's kernels need clusters of %d blocks, and this GPU runs at most %d; make "
+             "it "
+             "with --schedule cluster=%d",
+             cluster, gpu->max_cluster, gpu->max_cluster);
     if (!best)
         fail(cx, FAIL_UNAVAILABLE,
              "the bundle's kernels for %s do not run on this GPU; make it with --arch sm_%d too",
@@ -109,7 +129,7 @@ static Cubins cubins_of(Context *cx, const Bundle *bundle, const Packed *packed)
 
 void unpack_variant(Context *cx, Variant *variant, const Bundle *bundle, fxcc_device *device,
                     Binding binding) {
-    const Packed *packed = choose_variant(cx, bundle, &device->target, binding);
+    const Packed *packed = choose_variant(cx, bundle, device, binding);
     const Context *assumed = &packed->variant.cx;
     for (int i = 0; i < assumed->symbols.count; i++) {
         Symbol range = assumed->symbols.items[i];
@@ -124,6 +144,7 @@ void unpack_variant(Context *cx, Variant *variant, const Bundle *bundle, fxcc_de
     variant->plan.target = device->target;
     variant->made_for = target_for(cx, packed->variant.plan.target.arch,
                                    packed->variant.plan.target.multiprocessors);
+    variant->made_for.max_cluster = MIN(variant->made_for.max_cluster, device->target.max_cluster);
     Cubins cubins = cubins_of(cx, bundle, packed);
     variant->module = load_compiled_plan(cx, device, &variant->plan, &cubins);
 }

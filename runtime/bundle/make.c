@@ -2,6 +2,7 @@
 // tensors and once for any.
 #include "codegen/codegen.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/cuda.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -129,12 +130,9 @@ static void compile_variants(Context *cx, Bundle *bundle, int first, int arch) {
     }
 }
 
-static void add_target(Context *cx, Maker *maker, Target target) {
+static void cover_target(Context *cx, Maker *maker, Target target) {
     Bundle *bundle = &maker->bundle;
     int first = bundle->variants.count;
-    EACH (packed, bundle->variants)
-        if ((*packed)->variant.plan.target.arch == target.arch)
-            return;
     maker->target = target;
     for (int is_loose = 0; is_loose <= 1; is_loose++) {
         maker->binding = uniform_binding(cx, maker->program, NULL, is_loose);
@@ -142,6 +140,24 @@ static void add_target(Context *cx, Maker *maker, Target target) {
         cover_ranges(cx, bundle->ranges, bundle->signature.graph->symbols.count, serve, maker);
         if (bundle->variants.count == first)
             fail_as(cx, &maker->attempts.items[maker->first_attempt]->variant.cx);
+    }
+}
+
+static void add_target(Context *cx, Maker *maker, Target target) {
+    Bundle *bundle = &maker->bundle;
+    int first = bundle->variants.count;
+    EACH (packed, bundle->variants)
+        if ((*packed)->variant.plan.target.arch == target.arch)
+            return;
+    cover_target(cx, maker, target);
+    // Not every GPU of an architecture runs its largest clusters.
+    bool is_portable = true;
+    for (int i = first; i < bundle->variants.count; i++)
+        is_portable &=
+            largest_cluster(&bundle->variants.items[i]->variant.plan) <= PORTABLE_CLUSTER;
+    if (!is_portable) {
+        target.max_cluster = PORTABLE_CLUSTER;
+        cover_target(cx, maker, target);
     }
     compile_variants(cx, bundle, first, target.arch);
 }

@@ -7,7 +7,7 @@
 
 static const char *last_error(Context *cx, const Cudnn *dnn) {
     char text[512] = "";
-    dnn->last_error(text, sizeof text);
+    dnn->cudnnGetLastErrorString(text, sizeof text);
     return *text ? format(cx, ": %s", text) : "";
 }
 
@@ -18,35 +18,43 @@ static void check(Context *cx, const Cudnn *dnn, int status, const char *action)
              status, last_error(cx, dnn));
 }
 
+static const ToolkitLibrary library = {
+    "cuDNN",
+    "FXCC_CUDNN",
+    {{13, "libcudnn.so.9", "nvidia-cudnn-cu13"}, {12, "libcudnn.so.9", "nvidia-cudnn-cu12"}}};
+
 static void open_cudnn(Context *cx, void *state) {
-    static const ToolkitLibrary library = {
-        "cuDNN", "FXCC_CUDNN", {"libcudnn.so.9"}, "nvidia-cudnn-cu13"};
     static const ToolkitCall calls[] = {
+#define TYPE(...)
+#define CALL(result, name, parameters) {#name, offsetof(Cudnn, name)},
 #define CONSTANT(...)
-#define CALL(member, symbol, parameters) {#symbol, offsetof(Cudnn, member)},
 #include "runtime/library/cudnn.def"
     };
     Cudnn *dnn = state;
     toolkit_bind(cx, &library, calls, COUNT_OF(calls), dnn);
-    check(cx, dnn, dnn->create(&dnn->handle), "start");
+    // Its file has one name, whichever CUDA it is for.
+    toolkit_require_driver(cx, &library, (int)(dnn->cudnnGetCudartVersion() / 1000));
+    check(cx, dnn, dnn->cudnnCreate(&dnn->handle), "start");
 }
 
 static void close_cudnn(void *state) {
     const Cudnn *dnn = state;
     if (dnn->handle)
-        dnn->destroy(dnn->handle);
+        dnn->cudnnDestroy(dnn->handle);
 }
 
 // Returns a status. After a failure, there is no descriptor.
 static int try_describe(const Cudnn *dnn, int type, const Attribute *attributes,
                         void **descriptor) {
     *descriptor = NULL;
-    int status = dnn->make(type, descriptor);
+    int status = dnn->cudnnBackendCreateDescriptor(type, descriptor);
     for (const Attribute *at = attributes; !status && at->count >= 0; at++)
-        status = at->count ? dnn->set(*descriptor, at->name, at->type, at->count, at->values) : 0;
-    status = status ? status : dnn->finish(*descriptor);
+        status = at->count ? dnn->cudnnBackendSetAttribute(*descriptor, at->name, at->type,
+                                                           at->count, at->values)
+                           : 0;
+    status = status ? status : dnn->cudnnBackendFinalize(*descriptor);
     if (status && *descriptor) {
-        dnn->release(*descriptor);
+        dnn->cudnnBackendDestroyDescriptor(*descriptor);
         *descriptor = NULL;
     }
     return status;
@@ -72,23 +80,26 @@ void *cudnn_describe(Builder *builder, int type, const Attribute *attributes) {
 static bool is_acceptable(const Builder *builder, void *config) {
     enum { MOST_NOTES = 32 };
     const Cudnn *dnn = builder->dnn;
-    unsigned refused = 1 << DNN_NONDETERMINISTIC;
+    unsigned refused = 1 << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
     if (builder->problem->kind != LIBRARY_ATTENTION)
-        refused |=
-            1 << DNN_NARROWS_INPUTS | 1 << DNN_NARROWS_SUMS | 1 << DNN_FFT | 1 << DNN_WINOGRAD;
+        refused |= 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
+                   1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION |
+                   1 << CUDNN_NUMERICAL_NOTE_FFT | 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD;
     if (builder->problem->operands->dtype == DT_F32)
-        refused |= 1 << DNN_TENSOR_CORES;
+        refused |= 1 << CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
     void *engine = NULL;
     int notes[MOST_NOTES];
     int64_t count = 0;
-    if (dnn->make(DNN_ENGINE, &engine))
+    if (dnn->cudnnBackendCreateDescriptor(CUDNN_BACKEND_ENGINE_DESCRIPTOR, &engine))
         return false;
     bool is_so =
-        !dnn->get(config, DNN_CONFIG_ENGINE, DNN_AS_DESCRIPTOR, 1, &count, (void *)&engine) &&
-        !dnn->get(engine, DNN_ENGINE_NOTES, DNN_AS_NOTE, MOST_NOTES, &count, notes);
+        !dnn->cudnnBackendGetAttribute(config, CUDNN_ATTR_ENGINECFG_ENGINE,
+                                       CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &count, (void *)&engine) &&
+        !dnn->cudnnBackendGetAttribute(engine, CUDNN_ATTR_ENGINE_NUMERICAL_NOTE,
+                                       CUDNN_TYPE_NUMERICAL_NOTE, MOST_NOTES, &count, notes);
     for (int i = 0; is_so && i < MIN(count, MOST_NOTES); i++)
         is_so = notes[i] >= MOST_NOTES || !(refused >> notes[i] & 1);
-    dnn->release(engine);
+    dnn->cudnnBackendDestroyDescriptor(engine);
     return is_so;
 }
 
@@ -101,15 +112,16 @@ static void try_engine(Builder *builder, void *config, int64_t *scratch_bytes) {
         most += 4 * operand_elements(at) * dtype_size(at->dtype);
     void *plan = NULL;
     if (!is_acceptable(builder, config) ||
-        try_describe(
-            dnn, DNN_PLAN,
-            ATTRIBUTES((Attribute){DNN_PLAN_HANDLE, DNN_AS_HANDLE, 1, (const void *)&dnn->handle},
-                       LINK(DNN_PLAN_CONFIG, config)),
-            &plan))
+        try_describe(dnn, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
+                     ATTRIBUTES((Attribute){CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1,
+                                            (const void *)&dnn->handle},
+                                LINK(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config)),
+                     &plan))
         return;
-    if (dnn->get(plan, DNN_PLAN_SCRATCH, DNN_AS_I64, 1, &count, scratch_bytes) ||
+    if (dnn->cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
+                                      CUDNN_TYPE_INT64, 1, &count, scratch_bytes) ||
         *scratch_bytes > most)
-        dnn->release(plan);
+        dnn->cudnnBackendDestroyDescriptor(plan);
     else
         builder->execution->plan = plan;
 }
@@ -118,17 +130,19 @@ static void try_heuristic(Builder *builder, void *graph, int mode, int64_t *scra
     const Cudnn *dnn = builder->dnn;
     void **heuristic = reserve(builder), **chosen = reserve(builder);
     int64_t count = 0, made = 0;
-    if (try_describe(dnn, DNN_HEURISTIC,
-                     ATTRIBUTES(LINK(DNN_HEURISTIC_GRAPH, graph),
-                                CHOICE(DNN_HEURISTIC_MODE, DNN_AS_HEURISTIC, mode)),
+    if (try_describe(dnn, CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
+                     ATTRIBUTES(LINK(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph),
+                                CHOICE(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode)),
                      heuristic) ||
-        dnn->get(*heuristic, DNN_HEURISTIC_RESULTS, DNN_AS_DESCRIPTOR, 0, &count, NULL))
+        dnn->cudnnBackendGetAttribute(*heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                      CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &count, NULL))
         return;
     void **configs = NEW_ARRAY(builder->cx, void *, count + 1);
-    while (made < count && !dnn->make(DNN_CONFIG, &configs[made]))
+    while (made < count &&
+           !dnn->cudnnBackendCreateDescriptor(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, &configs[made]))
         made++;
-    if (dnn->get(*heuristic, DNN_HEURISTIC_RESULTS, DNN_AS_DESCRIPTOR, made, &count,
-                 (void *)configs))
+    if (dnn->cudnnBackendGetAttribute(*heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
+                                      CUDNN_TYPE_BACKEND_DESCRIPTOR, made, &count, (void *)configs))
         count = 0;
     for (int i = 0; i < made; i++) {
         if (i < count && !*chosen) {
@@ -136,8 +150,17 @@ static void try_heuristic(Builder *builder, void *graph, int mode, int64_t *scra
             *chosen = builder->execution->plan ? configs[i] : NULL;
         }
         if (configs[i] != *chosen)
-            dnn->release(configs[i]);
+            dnn->cudnnBackendDestroyDescriptor(configs[i]);
     }
+}
+
+// NVIDIA's own front end keeps attention from 9.10.0 and 9.10.1, for their known bugs.
+static void require_sound_attention(Context *cx, const Cudnn *dnn) {
+    size_t version = dnn->cudnnGetVersion();
+    if (version < 91002)
+        fail(cx, FAIL_UNAVAILABLE,
+             "attention needs cuDNN 9.10.2 or later, and this is %zu.%zu.%zu; %s", version / 10000,
+             version / 100 % 100, version % 100, toolkit_advice(cx, &library));
 }
 
 static size_t choose_engine(Context *cx, void *state, const Problem *problem, void *method) {
@@ -145,16 +168,19 @@ static size_t choose_engine(Context *cx, void *state, const Problem *problem, vo
     Execution *execution = method;
     Builder builder = {cx, dnn, problem, execution};
     execution->operand_count = problem->count;
+    if (problem->kind == LIBRARY_ATTENTION)
+        require_sound_attention(cx, dnn);
     (problem->kind == LIBRARY_ATTENTION ? describe_attention : describe_convolution)(&builder);
     void *graph = cudnn_describe(
-        &builder, DNN_GRAPH,
-        ATTRIBUTES((Attribute){DNN_GRAPH_OPERATIONS, DNN_AS_DESCRIPTOR, builder.operations.count,
-                               (const void *)builder.operations.items},
-                   (Attribute){DNN_GRAPH_HANDLE, DNN_AS_HANDLE, 1, (const void *)&dnn->handle}));
+        &builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
+        ATTRIBUTES((Attribute){CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                               builder.operations.count, (const void *)builder.operations.items},
+                   (Attribute){CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1,
+                               (const void *)&dnn->handle}));
     int64_t scratch_bytes = 0;
-    try_heuristic(&builder, graph, DNN_QUICK, &scratch_bytes);
+    try_heuristic(&builder, graph, CUDNN_HEUR_MODE_A, &scratch_bytes);
     if (!execution->plan)
-        try_heuristic(&builder, graph, DNN_FALLBACK, &scratch_bytes);
+        try_heuristic(&builder, graph, CUDNN_HEUR_MODE_FALLBACK, &scratch_bytes);
     if (!execution->plan)
         fail(cx, FAIL_UNSUPPORTED,
              "cuDNN has no deterministic engine for the %s%s; update it, or use other sizes",
@@ -166,10 +192,10 @@ static void forget_engine(void *state, void *method) {
     const Cudnn *dnn = state;
     const Execution *execution = method;
     if (execution->plan)
-        dnn->release(execution->plan);
+        dnn->cudnnBackendDestroyDescriptor(execution->plan);
     for (int i = execution->descriptor_count - 1; i >= 0; i--)
         if (execution->descriptors[i])
-            dnn->release(execution->descriptors[i]);
+            dnn->cudnnBackendDestroyDescriptor(execution->descriptors[i]);
 }
 
 static void enqueue_engine(Context *cx, void *state, const void *method, void *const *pointers,
@@ -184,17 +210,19 @@ static void enqueue_engine(Context *cx, void *state, const void *method, void *c
         all[i] = i < operands ? pointers[i] : &execution->scalars[i - operands];
     }
     void *pack;
-    check(cx, dnn, dnn->set_stream(dnn->handle, stream), "use the stream");
+    check(cx, dnn, dnn->cudnnSetStream(dnn->handle, stream), "use the stream");
     check(cx, dnn,
-          try_describe(
-              dnn, DNN_PACK,
-              ATTRIBUTES((Attribute){DNN_PACK_IDS, DNN_AS_I64, count, ids},
-                         (Attribute){DNN_PACK_POINTERS, DNN_AS_POINTER, count, (const void *)all},
-                         (Attribute){DNN_PACK_SCRATCH, DNN_AS_POINTER, 1, (const void *)&scratch}),
-              &pack),
+          try_describe(dnn, CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR,
+                       ATTRIBUTES((Attribute){CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64,
+                                              count, ids},
+                                  (Attribute){CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS,
+                                              CUDNN_TYPE_VOID_PTR, count, (const void *)all},
+                                  (Attribute){CUDNN_ATTR_VARIANT_PACK_WORKSPACE,
+                                              CUDNN_TYPE_VOID_PTR, 1, (const void *)&scratch}),
+                       &pack),
           "take the operands");
-    int status = dnn->execute(dnn->handle, execution->plan, pack);
-    dnn->release(pack);
+    int status = dnn->cudnnBackendExecute(dnn->handle, execution->plan, pack);
+    dnn->cudnnBackendDestroyDescriptor(pack);
     check(cx, dnn, status, "launch an engine");
 }
 

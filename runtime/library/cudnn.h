@@ -4,22 +4,18 @@
 
 #include "runtime/library/problem.h"
 
-enum {
+#define TYPE(name, ours) typedef ours name;
 #define CALL(...)
-#define CONSTANT(name, theirs, value) name = (value),
+#define CONSTANT(name, value) enum { name = (value) };
 #include "runtime/library/cudnn.def"
-#undef CONSTANT
-#undef CALL
-};
 
 enum { MOST_DESCRIPTORS = 96, MOST_SCALARS = 2 };
 
 typedef struct {
+#define TYPE(...)
+#define CALL(result, name, parameters) result(*name) parameters; // NOLINT(*-macro-parentheses)
 #define CONSTANT(...)
-#define CALL(member, symbol, parameters) int(*member) parameters; // NOLINT(*-macro-parentheses)
 #include "runtime/library/cudnn.def"
-#undef CALL
-#undef CONSTANT
     void *handle;
 } Cudnn;
 
@@ -48,10 +44,10 @@ typedef struct {
     const void *values;
 } Attribute;
 
-#define NUMBER(name, value) ((Attribute){name, DNN_AS_I64, 1, &(int64_t){value}})
+#define NUMBER(name, value) ((Attribute){name, CUDNN_TYPE_INT64, 1, &(int64_t){value}})
 #define CHOICE(name, type, value) ((Attribute){name, type, 1, &(int){value}})
 #define LINK(name, descriptor)                                                                     \
-    ((Attribute){name, DNN_AS_DESCRIPTOR, (descriptor) != NULL,                                    \
+    ((Attribute){name, CUDNN_TYPE_BACKEND_DESCRIPTOR, (descriptor) != NULL,                        \
                  (const void *)&(void *){descriptor}})
 #define ATTRIBUTES(...) ((Attribute[]){__VA_ARGS__, {.count = -1}})
 

@@ -9,21 +9,24 @@ typedef enum { IN_MEMORY, BY_VALUE, VIRTUAL } Residence;
 
 static int cudnn_type(DType dtype) {
     static const int types[DT_COUNT] = {
-        [DT_BOOL] = DNN_BOOL, [DT_I32] = DNN_I32, [DT_F16] = DNN_F16,
-        [DT_BF16] = DNN_BF16, [DT_F32] = DNN_F32, [DT_F64] = DNN_F64};
+        [DT_BOOL] = CUDNN_DATA_BOOLEAN,  [DT_I32] = CUDNN_DATA_INT32, [DT_F16] = CUDNN_DATA_HALF,
+        [DT_BF16] = CUDNN_DATA_BFLOAT16, [DT_F32] = CUDNN_DATA_FLOAT, [DT_F64] = CUDNN_DATA_DOUBLE};
     return types[dtype];
 }
 
 static void *describe_tensor(Builder *b, Operand tensor, int id, Residence residence) {
     bool is_virtual = residence == VIRTUAL, is_by_value = residence == BY_VALUE;
     return cudnn_describe(
-        b, DNN_TENSOR,
-        ATTRIBUTES(CHOICE(DNN_TENSOR_DTYPE, DNN_AS_DTYPE, cudnn_type(tensor.dtype)),
-                   (Attribute){DNN_TENSOR_SIZES, DNN_AS_I64, tensor.rank, tensor.size},
-                   (Attribute){DNN_TENSOR_STRIDES, DNN_AS_I64, tensor.rank, tensor.stride},
-                   NUMBER(DNN_TENSOR_ID, id), NUMBER(DNN_TENSOR_ALIGNMENT, tensor.alignment),
-                   (Attribute){DNN_TENSOR_IS_VIRTUAL, DNN_AS_BOOL, is_virtual, &is_virtual},
-                   (Attribute){DNN_TENSOR_IS_BY_VALUE, DNN_AS_BOOL, is_by_value, &is_by_value}));
+        b, CUDNN_BACKEND_TENSOR_DESCRIPTOR,
+        ATTRIBUTES(
+            CHOICE(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, cudnn_type(tensor.dtype)),
+            (Attribute){CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, tensor.rank, tensor.size},
+            (Attribute){CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, tensor.rank, tensor.stride},
+            NUMBER(CUDNN_ATTR_TENSOR_UNIQUE_ID, id),
+            NUMBER(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, tensor.alignment),
+            (Attribute){CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual, &is_virtual},
+            (Attribute){CUDNN_ATTR_TENSOR_IS_BY_VALUE, CUDNN_TYPE_BOOLEAN, is_by_value,
+                        &is_by_value}));
 }
 
 static void add_operation(Builder *b, int type, const Attribute *attributes) {
@@ -54,10 +57,15 @@ void describe_convolution(Builder *b) {
     static const struct {
         int type, alpha, beta, settings, x, w, y;
     } names[] = {
-#define NAMES(op) {op, op##_ALPHA, op##_BETA, op##_SETTINGS, op##_X, op##_W, op##_Y}
-        [LIBRARY_CONVOLUTION] = NAMES(DNN_FORWARD),
-        [LIBRARY_INPUT_GRADIENT] = NAMES(DNN_DATA),
-        [LIBRARY_WEIGHT_GRADIENT] = NAMES(DNN_FILTER),
+#define NAMES(type, op, x, w, y) {type, op##_ALPHA, op##_BETA, op##_CONV_DESC, op##x, op##w, op##y}
+        [LIBRARY_CONVOLUTION] = NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                                      CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD, _X, _W, _Y),
+        [LIBRARY_INPUT_GRADIENT] =
+            NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
+                  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA, _DX, _W, _DY),
+        [LIBRARY_WEIGHT_GRADIENT] =
+            NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
+                  CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER, _X, _DW, _DY),
     };
     const Problem *problem = b->problem;
     void *tensors[3];
@@ -69,19 +77,22 @@ void describe_convolution(Builder *b) {
         values[i] = (int64_t)problem->attributes[i];
     DType wide = compute_type(problem->operands->dtype);
     void *settings = cudnn_describe(
-        b, DNN_CONVOLUTION,
-        ATTRIBUTES(
-            CHOICE(DNN_CONVOLUTION_DTYPE, DNN_AS_DTYPE, cudnn_type(wide)),
-            CHOICE(DNN_CONVOLUTION_MODE, DNN_AS_CONVOLUTION_MODE, DNN_CORRELATE),
-            NUMBER(DNN_CONVOLUTION_SIDES, sides),
-            (Attribute){DNN_CONVOLUTION_BEFORE, DNN_AS_I64, sides, values + CONVOLUTION_PADDING},
-            (Attribute){DNN_CONVOLUTION_AFTER, DNN_AS_I64, sides, values + CONVOLUTION_PADDING},
-            (Attribute){DNN_CONVOLUTION_DILATIONS, DNN_AS_I64, sides,
-                        values + CONVOLUTION_DILATION},
-            (Attribute){DNN_CONVOLUTION_STRIDES, DNN_AS_I64, sides, values + CONVOLUTION_STRIDE}));
+        b, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
+        ATTRIBUTES(CHOICE(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, cudnn_type(wide)),
+                   CHOICE(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE,
+                          CUDNN_CROSS_CORRELATION),
+                   NUMBER(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, sides),
+                   (Attribute){CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, CUDNN_TYPE_INT64, sides,
+                               values + CONVOLUTION_PADDING},
+                   (Attribute){CUDNN_ATTR_CONVOLUTION_POST_PADDINGS, CUDNN_TYPE_INT64, sides,
+                               values + CONVOLUTION_PADDING},
+                   (Attribute){CUDNN_ATTR_CONVOLUTION_DILATIONS, CUDNN_TYPE_INT64, sides,
+                               values + CONVOLUTION_DILATION},
+                   (Attribute){CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, CUDNN_TYPE_INT64, sides,
+                               values + CONVOLUTION_STRIDE}));
     static const double double_one = 1, zero = 0;
     static const float single_one = 1;
-    int scalar = wide == DT_F64 ? DNN_AS_F64 : DNN_AS_F32;
+    int scalar = wide == DT_F64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
     LibraryKind kind = problem->kind;
     Roles roles = convolution_roles(kind);
     add_operation(
@@ -138,50 +149,63 @@ typedef struct {
 } Step;
 
 static void *map(Builder *b, Step step, void *result) {
-    int dtype = step.mode == DNN_INDEX ? DNN_I32 : step.mode == DNN_AT_LEAST ? DNN_BOOL : DNN_F32;
-    void *settings =
-        cudnn_describe(b, DNN_POINTWISE,
-                       ATTRIBUTES(CHOICE(DNN_POINTWISE_MODE, DNN_AS_POINTWISE_MODE, step.mode),
-                                  CHOICE(DNN_POINTWISE_DTYPE, DNN_AS_DTYPE, dtype),
-                                  (Attribute){DNN_POINTWISE_AXIS, DNN_AS_I64,
-                                              step.mode == DNN_INDEX, &(int64_t){step.axis}}));
-    add_operation(b, DNN_MAP,
-                  ATTRIBUTES(LINK(DNN_MAP_SETTINGS, settings), LINK(DNN_MAP_FIRST, step.first),
-                             LINK(DNN_MAP_RESULT, result), LINK(DNN_MAP_SECOND, step.second),
-                             LINK(DNN_MAP_THIRD, step.third),
-                             (Attribute){DNN_MAP_FIRST_FACTOR, DNN_AS_F32, 1, &(float){1}},
-                             (Attribute){DNN_MAP_SECOND_FACTOR, DNN_AS_F32, 1, &(float){1}}));
+    int dtype = step.mode == CUDNN_POINTWISE_GEN_INDEX ? CUDNN_DATA_INT32
+                : step.mode == CUDNN_POINTWISE_CMP_GE  ? CUDNN_DATA_BOOLEAN
+                                                       : CUDNN_DATA_FLOAT;
+    void *settings = cudnn_describe(
+        b, CUDNN_BACKEND_POINTWISE_DESCRIPTOR,
+        ATTRIBUTES(CHOICE(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, step.mode),
+                   CHOICE(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, dtype),
+                   (Attribute){CUDNN_ATTR_POINTWISE_AXIS, CUDNN_TYPE_INT64,
+                               step.mode == CUDNN_POINTWISE_GEN_INDEX, &(int64_t){step.axis}}));
+    add_operation(
+        b, CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR,
+        ATTRIBUTES(
+            LINK(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, settings),
+            LINK(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, step.first),
+            LINK(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, result),
+            LINK(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, step.second),
+            LINK(CUDNN_ATTR_OPERATION_POINTWISE_TDESC, step.third),
+            (Attribute){CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, CUDNN_TYPE_FLOAT, 1, &(float){1}},
+            (Attribute){CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, CUDNN_TYPE_FLOAT, 1, &(float){1}}));
     return result;
 }
 
 static void *product(Builder *b, void *first, void *second, void *result) {
-    void *settings =
-        cudnn_describe(b, DNN_MATMUL, ATTRIBUTES(CHOICE(DNN_MATMUL_DTYPE, DNN_AS_DTYPE, DNN_F32)));
-    add_operation(b, DNN_PRODUCT,
-                  ATTRIBUTES(LINK(DNN_PRODUCT_FIRST, first), LINK(DNN_PRODUCT_SECOND, second),
-                             LINK(DNN_PRODUCT_RESULT, result),
-                             LINK(DNN_PRODUCT_SETTINGS, settings)));
+    void *settings = cudnn_describe(
+        b, CUDNN_BACKEND_MATMUL_DESCRIPTOR,
+        ATTRIBUTES(CHOICE(CUDNN_ATTR_MATMUL_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)));
+    add_operation(b, CUDNN_BACKEND_OPERATION_MATMUL_DESCRIPTOR,
+                  ATTRIBUTES(LINK(CUDNN_ATTR_OPERATION_MATMUL_ADESC, first),
+                             LINK(CUDNN_ATTR_OPERATION_MATMUL_BDESC, second),
+                             LINK(CUDNN_ATTR_OPERATION_MATMUL_CDESC, result),
+                             LINK(CUDNN_ATTR_OPERATION_MATMUL_DESC, settings)));
     return result;
 }
 
 static void *fold_rows(Builder *b, int mode, void *operand) {
     void *result = intermediate(b, DT_F32, false);
-    void *settings =
-        cudnn_describe(b, DNN_REDUCTION,
-                       ATTRIBUTES(CHOICE(DNN_REDUCTION_DTYPE, DNN_AS_DTYPE, DNN_F32),
-                                  CHOICE(DNN_REDUCTION_MODE, DNN_AS_REDUCTION_MODE, mode)));
-    add_operation(b, DNN_FOLD,
-                  ATTRIBUTES(LINK(DNN_FOLD_SETTINGS, settings), LINK(DNN_FOLD_OPERAND, operand),
-                             LINK(DNN_FOLD_RESULT, result)));
+    void *settings = cudnn_describe(
+        b, CUDNN_BACKEND_REDUCTION_DESCRIPTOR,
+        ATTRIBUTES(
+            CHOICE(CUDNN_ATTR_REDUCTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT),
+            CHOICE(CUDNN_ATTR_REDUCTION_OPERATOR, CUDNN_TYPE_REDUCTION_OPERATOR_TYPE, mode)));
+    add_operation(b, CUDNN_BACKEND_OPERATION_REDUCTION_DESCRIPTOR,
+                  ATTRIBUTES(LINK(CUDNN_ATTR_OPERATION_REDUCTION_DESC, settings),
+                             LINK(CUDNN_ATTR_OPERATION_REDUCTION_XDESC, operand),
+                             LINK(CUDNN_ATTR_OPERATION_REDUCTION_YDESC, result)));
     return result;
 }
 
 static void *mask_future(Builder *b, void *score) {
-    void *row = map(b, (Step){DNN_INDEX, score, .axis = ROW}, intermediate(b, DT_I32, true));
-    void *column = map(b, (Step){DNN_INDEX, score, .axis = COLUMN}, intermediate(b, DT_I32, true));
-    void *seen = map(b, (Step){DNN_AT_LEAST, row, column}, intermediate(b, DT_BOOL, true));
+    void *row = map(b, (Step){CUDNN_POINTWISE_GEN_INDEX, score, .axis = ROW},
+                    intermediate(b, DT_I32, true));
+    void *column = map(b, (Step){CUDNN_POINTWISE_GEN_INDEX, score, .axis = COLUMN},
+                       intermediate(b, DT_I32, true));
+    void *seen =
+        map(b, (Step){CUDNN_POINTWISE_CMP_GE, row, column}, intermediate(b, DT_BOOL, true));
     void *unseen = scalar(b, -INFINITY);
-    return map(b, (Step){DNN_SELECT, score, unseen, seen}, scores(b));
+    return map(b, (Step){CUDNN_POINTWISE_BINARY_SELECT, score, unseen, seen}, scores(b));
 }
 
 void describe_attention(Builder *b) {
@@ -190,19 +214,21 @@ void describe_attention(Builder *b) {
     for (int i = 0; i < problem->count; i++)
         operands[i] = attention_operand(b, i);
     void *score = product(b, operands[ATTENTION_QUERY], operands[ATTENTION_KEY], scores(b));
-    score = map(b, (Step){DNN_MUL, score, scale}, scores(b));
+    score = map(b, (Step){CUDNN_POINTWISE_MUL, score, scale}, scores(b));
     if (problem->inputs > ATTENTION_BIAS)
-        score = map(b, (Step){DNN_ADD, score, operands[ATTENTION_BIAS]}, scores(b));
+        score = map(b, (Step){CUDNN_POINTWISE_ADD, score, operands[ATTENTION_BIAS]}, scores(b));
     if (problem->attributes[ATTENTION_CAUSAL] != 0)
         score = mask_future(b, score);
-    void *peak = fold_rows(b, DNN_MAXIMUM, score);
-    void *shifted = map(b, (Step){DNN_SUB, score, peak}, scores(b));
-    void *weight = map(b, (Step){DNN_EXP, shifted}, scores(b));
-    void *sum = fold_rows(b, DNN_SUM, weight);
+    void *peak = fold_rows(b, CUDNN_REDUCE_TENSOR_MAX, score);
+    void *shifted = map(b, (Step){CUDNN_POINTWISE_SUB, score, peak}, scores(b));
+    void *weight = map(b, (Step){CUDNN_POINTWISE_EXP, shifted}, scores(b));
+    void *sum = fold_rows(b, CUDNN_REDUCE_TENSOR_ADD, weight);
     // The form includes the log-sum-exp even where nothing wants it.
-    void *logarithm = map(b, (Step){DNN_LOG, sum}, intermediate(b, DT_F32, false));
+    void *logarithm = map(b, (Step){CUDNN_POINTWISE_LOG, sum}, intermediate(b, DT_F32, false));
     void *log_sum = operands[problem->inputs + 1];
-    map(b, (Step){DNN_ADD, peak, logarithm}, log_sum ? log_sum : intermediate(b, DT_F32, false));
-    weight = map(b, (Step){DNN_DIV, weight, sum}, intermediate(b, problem->operands->dtype, true));
+    map(b, (Step){CUDNN_POINTWISE_ADD, peak, logarithm},
+        log_sum ? log_sum : intermediate(b, DT_F32, false));
+    weight = map(b, (Step){CUDNN_POINTWISE_DIV, weight, sum},
+                 intermediate(b, problem->operands->dtype, true));
     product(b, weight, operands[ATTENTION_VALUE], operands[problem->inputs]);
 }

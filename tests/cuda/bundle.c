@@ -26,13 +26,6 @@ static fxcc_bytes bundle_of(const char *text, fxcc_range range, int arch) {
     return bytes;
 }
 
-static fxcc_instance *instance_from(fxcc_bytes bytes) {
-    fxcc_program *program;
-    assert_ok(fxcc_program_create(&program, bytes.data, bytes.length, NULL, NULL));
-    fxcc_bytes_free(&bytes);
-    return instance_of(program, FXCC_DEVICE_CUDA);
-}
-
 // All that the host and the driver learn from one run, but for the names of kernels.
 static const char *trace_of(Context *cx, fxcc_instance *instance, int64_t n, int skew) {
     Text trace = {0};

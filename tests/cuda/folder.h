@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static inline int remove_path(const char *path, const struct stat *status, int kind,
                               struct FTW *position) {
@@ -29,6 +30,17 @@ static inline int remove_cache_folder(void **state) {
             test                                                                                   \
         }                                                                                          \
     }
+
+// Makes an empty file in the folder.
+static inline const char *install(Context *cx, const char *relative) {
+    char *path = format(cx, "%s/%s", getenv("TEST_FOLDER"), relative);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))
+        (void)mkdir(arena_string(cx, path, (size_t)(slash - path)), S_IRWXU);
+    FILE *file = fopen(path, "w");
+    assert_non_null(file);
+    assert_int_equal(fclose(file), 0);
+    return path;
+}
 
 typedef VEC(const char *) PathList;
 

@@ -48,6 +48,14 @@ static inline fxcc_instance *instance_of(fxcc_program *program, fxcc_device_kind
     return instance;
 }
 
+// Frees the bytes.
+static inline fxcc_instance *instance_from(fxcc_bytes bytes) {
+    fxcc_program *program;
+    assert_ok(fxcc_program_create(&program, bytes.data, bytes.length, NULL, NULL));
+    fxcc_bytes_free(&bytes);
+    return instance_of(program, FXCC_DEVICE_CUDA);
+}
+
 static inline fxcc_status prepare_at(fxcc_instance *instance, const char *name, int64_t value,
                                      fxcc_error **error) {
     return fxcc_instance_prepare(

@@ -16,6 +16,7 @@ mock_cublas = shared_library(
   include_directories: private_include,
   build_by_default: false,
 )
+mock_cudnn = shared_library('mock_cudnn', 'mock_cudnn.c', build_by_default: false)
 
 foreach name : ['calloc', 'malloc', 'posix_memalign', 'free', 'arena_alloc', 'arena_grow']
   wrapped_allocators += '-Wl,--wrap=' + name
@@ -27,6 +28,7 @@ foreach name, libraries : {
   'bundle': [mock_driver],
   'cache': [],
   'cubins': [],
+  'machines': [mock_driver],
   'memory': [mock_driver],
   'libraries': [],
   'nvrtc': [],
@@ -48,9 +50,13 @@ foreach name, libraries : {
     ),
     suite: 'cuda',
     protocol: 'tap',
-    env: {'CMOCKA_MESSAGE_OUTPUT': 'TAP', 'FXCC_CUBLASLT': mock_cublas.full_path()},
+    env: {
+      'CMOCKA_MESSAGE_OUTPUT': 'TAP',
+      'FXCC_CUBLASLT': mock_cublas.full_path(),
+      'FXCC_CUDNN': mock_cudnn.full_path(),
+    },
     # Meson puts this folder on the loader's path, where the mock driver would be found too.
-    depends: libraries.length() > 0 ? [mock_cublas] : [],
+    depends: libraries.length() > 0 ? [mock_cublas, mock_cudnn] : [],
     timeout: 300,
   )
 endforeach

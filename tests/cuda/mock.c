@@ -12,7 +12,7 @@
 #include "runtime/driver.def"
 
 enum { INVALID_VALUE = 1, INVALID_DEVICE = 101, NOT_FOUND = 500, UNKNOWN = 999 };
-enum { LARGEST_BACKED = 64 << 20, TOOL_BLOCK_BYTES = 16384 };
+enum { JIT_DISABLED = 223, LARGEST_BACKED = 64 << 20, TOOL_BLOCK_BYTES = 16384 };
 
 Mock mock = {.free_bytes = (size_t)80 << 30};
 
@@ -20,17 +20,13 @@ struct CUfunc_st {
     struct CUfunc_st *next;
     char name[64];
     int shared_bytes, cluster;
-    bool large_clusters;
+    bool large_clusters, is_ptx;
 };
 
 struct CUlib_st {
     struct CUfunc_st *functions;
     size_t length;
     char image[];
-};
-
-struct CUgraph_st {
-    double microseconds;
 };
 
 struct CUevent_st {
@@ -70,6 +66,11 @@ CUresult cuInit(unsigned flags) {
     return mock.init_result;
 }
 
+CUresult cuDriverGetVersion(int *version) {
+    *version = mock.version ? mock.version : 13000;
+    return 0;
+}
+
 CUresult cuGetErrorName(CUresult error, const char **name) {
     *name = "CUDA_ERROR_MOCKED";
     return 0;
@@ -92,11 +93,13 @@ CUresult cuDeviceGetName(char *name, int capacity, CUdevice device) {
 }
 
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) {
-    static const int values[] = {[GPU_MULTIPROCESSORS] = 114,
-                                 [GPU_L2_BYTES] = 50 << 20,
-                                 [GPU_THREADS_PER_MULTIPROCESSOR] = 2048,
-                                 [GPU_MAJOR] = 9,
-                                 [GPU_SHARED_BYTES] = 227 << 10};
+    int arch = mock.arch ? mock.arch : 90;
+    const int values[] = {[GPU_MULTIPROCESSORS] = 114,
+                          [GPU_L2_BYTES] = 50 << 20,
+                          [GPU_THREADS_PER_MULTIPROCESSOR] = 2048,
+                          [GPU_MAJOR] = arch / 10,
+                          [GPU_MINOR] = arch % 10,
+                          [GPU_SHARED_BYTES] = 227 << 10};
     MAY_FAIL();
     REQUIRE(which < COUNT_OF(values));
     *value = values[which];
@@ -210,9 +213,25 @@ CUresult cuStreamSynchronize(CUstream stream) {
     return 0;
 }
 
+// PTX has one kernel, and no call fails on it by chance.
+static CUresult load_ptx(CUlibrary *library, const char *text) {
+    if (mock.refuses_ptx)
+        return JIT_DISABLED;
+    const char *entry = strstr(text, ".entry ");
+    REQUIRE(entry);
+    entry += strlen(".entry ");
+    *library = create(sizeof **library);
+    CUfunction function = (*library)->functions = calloc(1, sizeof *function);
+    function->is_ptx = true;
+    (void)snprintf(function->name, sizeof function->name, "%.*s", (int)strcspn(entry, "("), entry);
+    return 0;
+}
+
 CUresult cuLibraryLoadData(CUlibrary *library, const void *image, CUjit_option *jit_options,
                            void **jit_values, unsigned jit_count, CUlibraryOption *options,
                            void **values, unsigned count) {
+    if (!strncmp(image, ".version", strlen(".version")))
+        return load_ptx(library, image);
     MAY_FAIL();
     const Elf64_Ehdr *header = image;
     REQUIRE(!memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_machine == EM_CUDA);
@@ -235,6 +254,10 @@ CUresult cuLibraryUnload(CUlibrary library) {
 
 // A kernel named cluster_N stands for one whose code asks for clusters of N.
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *name) {
+    if (!library->length) {
+        *kernel = (CUkernel)library->functions;
+        return strcmp(library->functions->name, name) ? NOT_FOUND : 0;
+    }
     MAY_FAIL();
     char section[80];
     int length = snprintf(section, sizeof section, ".text.%s", name);
@@ -256,19 +279,35 @@ CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary library, const char *nam
 }
 
 CUresult cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
-    MAY_FAIL();
+    if (!((CUfunction)kernel)->is_ptx)
+        MAY_FAIL();
     REQUIRE_CONTEXT();
     *function = (CUfunction)kernel;
     return 0;
 }
 
 CUresult cuFuncSetAttribute(CUfunction function, CUfunction_attribute which, int value) {
-    MAY_FAIL();
+    if (!function->is_ptx)
+        MAY_FAIL();
     REQUIRE(which == FUNCTION_SHARED_BYTES || which == FUNCTION_LARGE_CLUSTERS);
     if (which == FUNCTION_SHARED_BYTES)
         function->shared_bytes = value;
     else
         function->large_clusters = value;
+    return 0;
+}
+
+static int largest_cluster(CUfunction function) {
+    int largest = mock.largest_cluster ? mock.largest_cluster : 16;
+    return function->large_clusters ? largest : MIN(largest, 8);
+}
+
+CUresult cuOccupancyMaxPotentialClusterSize(int *blocks, CUfunction function,
+                                            const CUlaunchConfig *config) {
+    REQUIRE_CONTEXT();
+    REQUIRE_OUTSIDE_CAPTURE(config->stream);
+    REQUIRE(config->shared_bytes <= (unsigned)function->shared_bytes);
+    *blocks = largest_cluster(function);
     return 0;
 }
 
@@ -287,7 +326,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
     REQUIRE(config->grid[0] > 0 && config->grid[1] == 1 && config->grid[2] == 1);
     REQUIRE(config->block[0] > 0 && config->block[1] == 1 && config->block[2] == 1);
     REQUIRE(config->shared_bytes <= (unsigned)function->shared_bytes);
-    REQUIRE(function->cluster <= 8 || function->large_clusters);
+    REQUIRE(function->cluster <= largest_cluster(function));
     CUgraph capture = config->stream ? config->stream->capture : NULL;
     *(capture ? &capture->microseconds : &mock.clock) += duration_of(config, function);
     if (mock.launch_count++ >= MOCK_LAUNCHES)

@@ -9,6 +9,10 @@ struct CUctx_st {
     CUdevice gpu;
 };
 
+struct CUgraph_st {
+    double microseconds;
+};
+
 struct CUstream_st {
     bool is_non_blocking;
     struct CUgraph_st *capture; // NULL unless it is being captured
@@ -25,6 +29,10 @@ typedef struct {
 typedef struct {
     // Set by the test.
     CUresult init_result;
+    int version;         // of CUDA, if not 13000
+    int arch;            // if not 90
+    int largest_cluster; // if not 16
+    bool refuses_ptx;
     size_t free_bytes;
     int calls_until_failure;     // counts down the calls that may fail; the one that reaches 0 does
     const char *parameter_sizes; // a digit for each argument to record, such as "884"

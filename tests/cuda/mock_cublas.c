@@ -1,13 +1,9 @@
 // A cuBLASLt that multiplies float32 in host memory, by the column-major rules of its manual.
-#include <stdint.h>
+#include "runtime/library/cublas.h"
+
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-#define CALL(...)
-#define CONSTANT(name, theirs, value) name = (value),
-#include "runtime/library/cublas.def"
-};
 enum { INVALID = 7, ATTRIBUTES = 16 };
 
 // Every descriptor is one.
@@ -17,7 +13,7 @@ typedef struct {
 
 static int make(Object **object) {
     *object = calloc(1, sizeof **object);
-    return *object ? 0 : LT_NO_MEMORY;
+    return *object ? 0 : CUBLAS_STATUS_ALLOC_FAILED;
 }
 
 static int set(Object *object, int which, const void *value, size_t bytes) {
@@ -42,12 +38,13 @@ SAME_AS(destroy, cublasLtMatrixLayoutDestroy);
 SAME_AS(destroy, cublasLtMatmulPreferenceDestroy);
 
 int cublasLtMatmulDescCreate(Object **operation, int compute_type, int scale_type) {
-    return compute_type == LT_COMPUTE_F32 && scale_type == LT_F32 ? make(operation) : INVALID;
+    return compute_type == CUBLAS_COMPUTE_32F && scale_type == CUDA_R_32F ? make(operation)
+                                                                          : INVALID;
 }
 
 int cublasLtMatrixLayoutCreate(Object **layout, int type, uint64_t rows, uint64_t columns,
                                int64_t leading) {
-    if (type != LT_F32 || leading < (int64_t)rows || make(layout))
+    if (type != CUDA_R_32F || leading < (int64_t)rows || make(layout))
         return INVALID;
     **layout = (Object){(int64_t)rows, (int64_t)columns, leading};
     return 0;
@@ -56,18 +53,20 @@ int cublasLtMatrixLayoutCreate(Object **layout, int type, uint64_t rows, uint64_
 int cublasLtMatmulAlgoGetHeuristic(void *handle, Object *operation, Object *a, Object *b, Object *c,
                                    Object *d, Object *preference, int wanted, void *suggestions,
                                    int *found) {
-    int64_t turns_a = operation->attributes[LT_TRANSPOSE_A];
-    int64_t turns_b = operation->attributes[LT_TRANSPOSE_B];
+    int64_t turns_a = operation->attributes[CUBLASLT_MATMUL_DESC_TRANSA];
+    int64_t turns_b = operation->attributes[CUBLASLT_MATMUL_DESC_TRANSB];
     *found = (turns_a ? a->columns : a->rows) == d->rows &&
              (turns_b ? b->rows : b->columns) == d->columns &&
              (turns_a ? a->rows : a->columns) == (turns_b ? b->columns : b->rows) &&
-             a->attributes[LT_BATCH_COUNT] == d->attributes[LT_BATCH_COUNT] &&
-             b->attributes[LT_BATCH_COUNT] == d->attributes[LT_BATCH_COUNT];
+             a->attributes[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT] ==
+                 d->attributes[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT] &&
+             b->attributes[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT] ==
+                 d->attributes[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT];
     return 0;
 }
 
 static int64_t place(const Object *layout, int64_t turns, int64_t batch, int64_t i, int64_t j) {
-    return batch * layout->attributes[LT_BATCH_STRIDE] +
+    return batch * layout->attributes[CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET] +
            (turns ? j + i * layout->leading : i + j * layout->leading);
 }
 
@@ -76,17 +75,18 @@ int cublasLtMatmul(void *handle, Object *operation, const float *alpha, const fl
                    const float *c, Object *c_layout, float *d, Object *d_layout,
                    const void *algorithm, void *scratch, size_t scratch_bytes, void *stream) {
     const int64_t *settings = operation->attributes;
-    int64_t depth = settings[LT_TRANSPOSE_A] ? a_layout->rows : a_layout->columns;
+    int64_t depth = settings[CUBLASLT_MATMUL_DESC_TRANSA] ? a_layout->rows : a_layout->columns;
     const float *bias = NULL;
-    if (settings[LT_EPILOGUE] == LT_ADD_BIAS)
-        memcpy((void *)&bias, &settings[LT_BIAS_POINTER], sizeof bias);
-    for (int64_t batch = 0; batch == 0 || batch < d_layout->attributes[LT_BATCH_COUNT]; batch++) {
+    if (settings[CUBLASLT_MATMUL_DESC_EPILOGUE] == CUBLASLT_EPILOGUE_BIAS)
+        memcpy((void *)&bias, &settings[CUBLASLT_MATMUL_DESC_BIAS_POINTER], sizeof bias);
+    for (int64_t batch = 0;
+         batch == 0 || batch < d_layout->attributes[CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT]; batch++) {
         for (int64_t at = 0; at < d_layout->rows * d_layout->columns; at++) {
             int64_t i = at % d_layout->rows, j = at / d_layout->rows;
             float sum = 0;
             for (int64_t k = 0; k < depth; k++)
-                sum += a[place(a_layout, settings[LT_TRANSPOSE_A], batch, i, k)] *
-                       b[place(b_layout, settings[LT_TRANSPOSE_B], batch, k, j)];
+                sum += a[place(a_layout, settings[CUBLASLT_MATMUL_DESC_TRANSA], batch, i, k)] *
+                       b[place(b_layout, settings[CUBLASLT_MATMUL_DESC_TRANSB], batch, k, j)];
             d[place(d_layout, 0, batch, i, j)] = *alpha * sum + (bias ? bias[i] : 0);
         }
     }

@@ -5,7 +5,6 @@
 #include "tests/cuda/folder.h"
 
 #include <dlfcn.h>
-#include <sys/stat.h>
 
 static const char fused[] =
     "extern \"C\" __global__ void k(float *x) { x[0] = x[1] * x[2] + x[3]; }";
@@ -41,24 +40,25 @@ static void compile_nonsense(Context *cx, void *arch) {
 
 static void refusals_carry_the_log(Context *cx) {
     assert_contains(failure_of(cx, compile_nonsense, &(int){90}), "\"undeclared\" is undefined");
-    assert_contains(failure_of(cx, compile_nonsense, &(int){91}), "cannot compile for sm_91");
+    assert_contains(failure_of(cx, compile_nonsense, &(int){990}), "cannot compile for sm_990");
 }
 
-static const ToolkitLibrary invented = {
-    "Invented", "FXCC_INVENTED", {"libinvented.so.13", "libinvented.so.12"}, "nvidia-invented"};
+static void an_unknown_architecture_gets_the_nearest_that_runs_on_it(Context *cx) {
+    assert_contains(nvrtc_compile(cx, fused, 91, true).data, ".target sm_90");
+    Image nearest = nvrtc_compile(cx, fused, 85, false),
+          known = nvrtc_compile(cx, fused, 80, false);
+    assert_int_equal(nearest.length, known.length);
+    assert_memory_equal(nearest.data, known.data, known.length);
+    assert_contains(nvrtc_compile(cx, fused, 87, true).data, ".target sm_87");
+}
+
+static const ToolkitLibrary invented = {"Invented",
+                                        "FXCC_INVENTED",
+                                        {{13, "libinvented.so.13", "nvidia-invented"},
+                                         {12, "libinvented.so.12", "nvidia-invented-cu12"}}};
 
 static void find_invented(Context *cx, void *data) {
     toolkit_load(cx, &invented, toolkit_find(cx, &invented));
-}
-
-static const char *install(Context *cx, const char *relative) {
-    char *path = format(cx, "%s/%s", getenv("TEST_FOLDER"), relative);
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/'))
-        (void)mkdir(arena_string(cx, path, (size_t)(slash - path)), S_IRWXU);
-    FILE *file = fopen(path, "w");
-    assert_non_null(file);
-    assert_int_equal(fclose(file), 0);
-    return path;
 }
 
 static void each_place_outranks_the_one_before(Context *cx) {
@@ -71,7 +71,7 @@ static void each_place_outranks_the_one_before(Context *cx) {
         {"LD_LIBRARY_PATH", "path", "libinvented.so.12"},
         {"FXCC_INVENTED", "chosen", "libinvented.so.13"},
     };
-    assert_contains(failure_of(cx, find_invented, NULL), "run 'pip install nvidia-invented'");
+    assert_contains(failure_of(cx, find_invented, NULL), "run 'pip install nvidia-invented");
     for (int i = 0; i < COUNT_OF(places); i++) {
         const char *path = install(cx, format(cx, "%s/%s", places[i].root, places[i].file));
         setenv(places[i].variable, format(cx, "%s/%s", getenv("TEST_FOLDER"), places[i].root), 1);
@@ -100,6 +100,7 @@ int main(void) {
         CONTEXT_TEST(nothing_is_contracted_unasked),
         CONTEXT_TEST(registers_and_spills_are_counted),
         CONTEXT_TEST(refusals_carry_the_log),
+        CONTEXT_TEST(an_unknown_architecture_gets_the_nearest_that_runs_on_it),
         CONTEXT_TEST(a_missing_driver_is_named),
         CACHE_TEST(each_place_outranks_the_one_before),
     };
