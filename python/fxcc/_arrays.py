@@ -65,7 +65,7 @@ def _capsule(array: Any, gpu: int) -> Any:
     """On a GPU, the lender orders its own work before the default stream's."""
     options = {} if gpu == HOST else {"stream": _DEFAULT_STREAM}
     try:
-        return array.__dlpack__(**options, max_version=(1, 0))
+        return array.__dlpack__(**options, max_version=(1, 3))
     except TypeError:
         return array.__dlpack__(**options)
 

@@ -1,18 +1,26 @@
 // Borrowing other frameworks' arrays through DLPack capsules, and lending results back.
-#include "dlpack.h"
 #include "native.h"
 
 #include <stdlib.h>
 
 static const char MEMORY[] = "fxcc.memory", LOAN[] = "dltensor_versioned", OLD_LOAN[] = "dltensor";
 
-static const uint8_t type_codes[] = {
-    [FXCC_BOOL] = 6,    [FXCC_U8] = 1,      [FXCC_I8] = 0,   [FXCC_I16] = 0, [FXCC_I32] = 0,
-    [FXCC_I64] = 0,     [FXCC_F16] = 2,     [FXCC_BF16] = 4, [FXCC_F32] = 2, [FXCC_F64] = 2,
-    [FXCC_F8E4M3] = 10, [FXCC_F8E5M2] = 12, [FXCC_C64] = 5};
+static const uint8_t type_codes[] = {[FXCC_BOOL] = kDLBool,
+                                     [FXCC_U8] = kDLUInt,
+                                     [FXCC_I8] = kDLInt,
+                                     [FXCC_I16] = kDLInt,
+                                     [FXCC_I32] = kDLInt,
+                                     [FXCC_I64] = kDLInt,
+                                     [FXCC_F16] = kDLFloat,
+                                     [FXCC_BF16] = kDLBfloat,
+                                     [FXCC_F32] = kDLFloat,
+                                     [FXCC_F64] = kDLFloat,
+                                     [FXCC_F8E4M3] = kDLFloat8_e4m3fn,
+                                     [FXCC_F8E5M2] = kDLFloat8_e5m2,
+                                     [FXCC_C64] = kDLComplex};
 
 // -1 where fxcc has none.
-static int dtype_of(DlType type) {
+static int dtype_of(DLDataType type) {
     int dtype = (int)sizeof type_codes - 1;
     while (dtype >= 0 && !(type.lanes == 1 && type_codes[dtype] == type.code &&
                            8 * fxcc_dtype_size((fxcc_dtype)dtype) == type.bits))
@@ -23,23 +31,25 @@ static int dtype_of(DlType type) {
 // Gives (dtype, sizes, strides or None, address, whether writes reach the lender). The capsule is
 // not consumed: the memory is there while it lives, and its own destructor ends the loan.
 static PyObject *borrow(PyObject *module, PyObject *capsule) {
-    const DlLoan *loan =
+    const DLManagedTensorVersioned *loan =
         PyCapsule_IsValid(capsule, LOAN) ? PyCapsule_GetPointer(capsule, LOAN) : NULL;
-    if (loan && loan->major != 1)
-        return PyErr_Format(PyExc_BufferError, "fxcc reads DLPack 1, not %d", (int)loan->major);
-    const DlTensor *tensor = loan ? &loan->tensor : PyCapsule_GetPointer(capsule, OLD_LOAN);
+    if (loan && loan->version.major != DLPACK_MAJOR_VERSION)
+        return PyErr_Format(PyExc_BufferError, "fxcc reads DLPack 1, not %d",
+                            (int)loan->version.major);
+    const DLTensor *tensor = loan ? &loan->dl_tensor : PyCapsule_GetPointer(capsule, OLD_LOAN);
     if (!tensor)
         return NULL;
     return Py_BuildValue(
-        "iNNNN", dtype_of(tensor->type), integers(tensor->sizes, tensor->rank),
-        tensor->strides ? integers(tensor->strides, tensor->rank) : Py_NewRef(Py_None),
+        "iNNNN", dtype_of(tensor->dtype), integers(tensor->shape, tensor->ndim),
+        tensor->strides ? integers(tensor->strides, tensor->ndim) : Py_NewRef(Py_None),
         PyLong_FromVoidPtr(dlpack_address(tensor)),
-        PyBool_FromLong(!loan || !(loan->flags & (DLPACK_READ_ONLY | DLPACK_COPIED))));
+        PyBool_FromLong(!loan || !(loan->flags & (DLPACK_FLAG_BITMASK_READ_ONLY |
+                                                  DLPACK_FLAG_BITMASK_IS_COPIED))));
 }
 
 typedef struct {
-    DlLoan loan;
-    DlOldLoan old;
+    DLManagedTensorVersioned loan;
+    DLManagedTensor old;
     PyObject *owner;
     int64_t sizes[FXCC_MAX_RANK], strides[FXCC_MAX_RANK];
 } Lent;
@@ -54,12 +64,12 @@ static void end_loan(Lent *lent) {
     free(lent);
 }
 
-static void release(DlLoan *loan) {
-    end_loan(loan->context);
+static void release(DLManagedTensorVersioned *loan) {
+    end_loan(loan->manager_ctx);
 }
 
-static void release_old(DlOldLoan *loan) {
-    end_loan(loan->context);
+static void release_old(DLManagedTensor *loan) {
+    end_loan(loan->manager_ctx);
 }
 
 // A borrower that takes the loan renames the capsule.
@@ -72,27 +82,32 @@ static void drop_unclaimed(PyObject *capsule) {
 
 static PyObject *lend(PyObject *module, PyObject *args) {
     PyObject *owner, *sizes, *strides;
-    DlTensor tensor = {0};
+    DLTensor tensor = {0};
     int dtype, is_writable, is_versioned;
     if (!PyArg_ParseTuple(args, "OiO!O!O&p(ii)p", &owner, &dtype, &PyTuple_Type, &sizes,
                           &PyTuple_Type, &strides, to_address, &tensor.data, &is_writable,
-                          &tensor.device_type, &tensor.device_id, &is_versioned))
+                          &tensor.device.device_type, &tensor.device.device_id, &is_versioned))
         return NULL;
-    tensor.rank = (int)PyTuple_Size(sizes);
-    if ((unsigned)dtype >= sizeof type_codes || tensor.rank > FXCC_MAX_RANK)
+    tensor.ndim = (int)PyTuple_Size(sizes);
+    if ((unsigned)dtype >= sizeof type_codes || tensor.ndim > FXCC_MAX_RANK)
         return PyErr_Format(PyExc_BufferError, "fxcc cannot lend this array");
     Lent *lent = calloc(1, sizeof *lent);
     if (!lent)
         return PyErr_NoMemory();
-    for (int d = 0; d < tensor.rank && !PyErr_Occurred(); d++) {
+    for (int d = 0; d < tensor.ndim && !PyErr_Occurred(); d++) {
         lent->sizes[d] = PyLong_AsLongLong(PyTuple_GetItem(sizes, d));
         lent->strides[d] = PyLong_AsLongLong(PyTuple_GetItem(strides, d));
     }
-    tensor.type = (DlType){type_codes[dtype], (uint8_t)(8 * fxcc_dtype_size((fxcc_dtype)dtype)), 1};
-    tensor.sizes = lent->sizes;
+    tensor.dtype =
+        (DLDataType){type_codes[dtype], (uint8_t)(8 * fxcc_dtype_size((fxcc_dtype)dtype)), 1};
+    tensor.shape = lent->sizes;
     tensor.strides = lent->strides;
-    lent->loan = (DlLoan){1, 0, lent, release, is_writable ? 0 : DLPACK_READ_ONLY, tensor};
-    lent->old = (DlOldLoan){tensor, lent, release_old};
+    lent->loan = (DLManagedTensorVersioned){{DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
+                                            lent,
+                                            release,
+                                            is_writable ? 0 : DLPACK_FLAG_BITMASK_READ_ONLY,
+                                            tensor};
+    lent->old = (DLManagedTensor){tensor, lent, release_old};
     lent->owner = Py_NewRef(owner);
     PyObject *capsule = PyErr_Occurred() ? NULL
                         : is_versioned   ? PyCapsule_New(&lent->loan, LOAN, drop_unclaimed)

@@ -7,6 +7,8 @@
 #include <Python.h>
 #include <fxcc.h>
 
+#include "dlpack/dlpack.h"
+
 // Frees the error, and returns NULL.
 PyObject *raise_error(fxcc_error *error);
 PyObject *integers(const int64_t *numbers, int count);
@@ -20,3 +22,7 @@ int to_address(PyObject *number, void *place);
 int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks);
 
 extern PyMethodDef array_functions[], route_functions[];
+
+static inline char *dlpack_address(const DLTensor *tensor) {
+    return tensor->data ? (char *)tensor->data + tensor->byte_offset : NULL;
+}

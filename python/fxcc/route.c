@@ -1,6 +1,5 @@
 // A route repeats a call whose tensors are laid out as the last one's were. It reads them through
 // DLPack's C exchange, which costs nanoseconds where their Python attributes cost microseconds.
-#include "dlpack.h"
 #include "native.h"
 
 #include <string.h>
@@ -11,14 +10,14 @@ enum { ALIGNMENT = 16 };
 typedef struct {
     int is_tensor;
     long long number;
-    DlTensor like;
+    DLTensor like;
     int64_t sizes[FXCC_MAX_RANK], strides[FXCC_MAX_RANK];
 } Expected;
 
 typedef struct {
     PyObject *arguments; // those of create_route but the last, which keep the rest alive
     fxcc_instance *instance;
-    const DlExchange *exchange;
+    const DLPackExchangeAPI *exchange;
     PyTypeObject *tensor_type;
     PyObject *questions; // for each input, functions of it that must give False
     PyObject *slots;     // for each output, (what allocates it or None, what else stands for it)
@@ -40,10 +39,10 @@ static void destroy_route(PyObject *capsule) {
     free_route(PyCapsule_GetPointer(capsule, ROUTE));
 }
 
-static int describe(const Route *route, PyObject *object, DlTensor *tensor) {
+static int describe(const Route *route, PyObject *object, DLTensor *tensor) {
     return PyObject_TypeCheck(object, route->tensor_type) &&
-           !route->exchange->describe(object, tensor) && tensor->rank <= FXCC_MAX_RANK &&
-           (!tensor->rank || tensor->strides);
+           !route->exchange->dltensor_from_py_object_no_sync(object, tensor) &&
+           tensor->ndim <= FXCC_MAX_RANK && (!tensor->ndim || tensor->strides);
 }
 
 static int record(const Route *route, PyObject *object, Expected *expected) {
@@ -52,8 +51,8 @@ static int record(const Route *route, PyObject *object, Expected *expected) {
         return !PyErr_Occurred();
     }
     expected->is_tensor = describe(route, object, &expected->like);
-    for (int d = 0; expected->is_tensor && d < expected->like.rank; d++) {
-        expected->sizes[d] = expected->like.sizes[d];
+    for (int d = 0; expected->is_tensor && d < expected->like.ndim; d++) {
+        expected->sizes[d] = expected->like.shape[d];
         expected->strides[d] = expected->like.strides[d];
     }
     return expected->is_tensor;
@@ -73,8 +72,10 @@ static int fill_route(Route *route, PyObject *args, PyObject *example) {
     route->addresses = (void **)PyMem_Calloc(
         (size_t)route->input_count + (size_t)route->output_count, sizeof(void *));
     route->exchange = PyCapsule_GetPointer(exchange, "dlpack_exchange_api");
-    int ok = route->addresses && route->exchange && route->exchange->major == 1 &&
-             route->exchange->describe && PyTuple_Size(route->questions) == route->input_count;
+    int ok = route->addresses && route->exchange &&
+             route->exchange->header.version.major == DLPACK_MAJOR_VERSION &&
+             route->exchange->dltensor_from_py_object_no_sync &&
+             PyTuple_Size(route->questions) == route->input_count;
     for (int i = 0; ok && i < route->input_count; i++)
         ok = record(route, PyTuple_GetItem(example, i), &route->inputs[i]);
     return ok;
@@ -99,14 +100,15 @@ static PyObject *create_route(PyObject *module, PyObject *args) {
     Py_RETURN_NONE;
 }
 
-static int is_like(const DlTensor *tensor, const Expected *expected) {
-    const DlTensor *like = &expected->like;
-    int same = tensor->device_type == like->device_type && tensor->device_id == like->device_id &&
-               tensor->rank == like->rank && !memcmp(&tensor->type, &like->type, sizeof(DlType)) &&
+static int is_like(const DLTensor *tensor, const Expected *expected) {
+    const DLTensor *like = &expected->like;
+    int same = tensor->device.device_type == like->device.device_type &&
+               tensor->device.device_id == like->device.device_id && tensor->ndim == like->ndim &&
+               !memcmp(&tensor->dtype, &like->dtype, sizeof(DLDataType)) &&
                (uintptr_t)dlpack_address(tensor) % ALIGNMENT ==
                    (uintptr_t)dlpack_address(like) % ALIGNMENT;
-    for (int d = 0; same && d < like->rank; d++)
-        same = tensor->sizes[d] == expected->sizes[d] && tensor->strides[d] == expected->strides[d];
+    for (int d = 0; same && d < like->ndim; d++)
+        same = tensor->shape[d] == expected->sizes[d] && tensor->strides[d] == expected->strides[d];
     return same;
 }
 
@@ -126,7 +128,7 @@ static int take_input(Route *route, int position, PyObject *object) {
     if (!expected->is_tensor)
         return PyLong_CheckExact(object) && PyLong_AsLongLong(object) == expected->number &&
                !PyErr_Occurred();
-    DlTensor tensor;
+    DLTensor tensor;
     if (!describe(route, object, &tensor) || !is_like(&tensor, expected))
         return 0;
     route->addresses[position] = dlpack_address(&tensor);
@@ -153,7 +155,7 @@ static int applies(Route *route, PyObject *args) {
 
 static PyObject *allocate(const Route *route, PyObject *allocator, void **address) {
     PyObject *result = PyObject_CallNoArgs(allocator);
-    DlTensor tensor;
+    DLTensor tensor;
     if (result && describe(route, result, &tensor)) {
         *address = dlpack_address(&tensor);
         return result;

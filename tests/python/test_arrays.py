@@ -1,5 +1,6 @@
 """Arrays that are not PyTorch's, through DLPack."""
 
+import ctypes
 import gc
 import subprocess
 import sys
@@ -38,6 +39,18 @@ class OnCpu(unittest.TestCase):
             self.assertEqual((type(y), y.dtype, y.shape), (fxcc.Array, "f32", (rows, 64)))
             assert_close(torch.from_dlpack(y), x.softmax(-1).softmax(-1))
             assert_close(torch.from_dlpack(y.__dlpack__()), x.softmax(-1).softmax(-1))
+
+    def test_a_loan_of_float8_states_a_version_that_has_it(self):
+        cast = "def forward(x: 'f32[4]'):\n    return _to_copy(x, dtype=torch.float8_e5m2)\n"
+        x = torch.tensor([1.0, -2.0, 0.5, 3.0], device=self.place)
+        y = fxcc.compile(cast, device=self.device)(Foreign(x))
+        capsule = y.__dlpack__(max_version=(1, 3))
+        pointer = ctypes.PYFUNCTYPE(
+            ctypes.POINTER(ctypes.c_uint32), ctypes.py_object, ctypes.c_char_p
+        )
+        loan = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+        self.assertEqual(loan[:2], [1, 3])
+        assert_close(torch.from_dlpack(capsule).float(), x)
 
 
 class OnEmu(OnCpu):
