@@ -1,5 +1,5 @@
-// A graph starts at `def forward(` or at a `%name : ...` line, wherever in the line that is, and
-// runs to its `return`. The calls on the way tell its level.
+// A graph starts at `def forward(` or at a `%name : ...` line, wherever in the line that is unless
+// in a string, and runs to its `return`. The calls on the way tell its level.
 #include "grammar/find.h"
 
 #include "ir/map.h"
@@ -56,6 +56,27 @@ static const char *title_copy(Context *cx, const char *start, const char *end) {
     return title;
 }
 
+// Whether `at` lies in a string of one line, as JSON and repr() write them. One that is cut off
+// shows itself by an escaped line break. A quote after a letter may be an apostrophe.
+static bool is_quoted(const char *line, const char *at) {
+    const char *first = line + strcspn(line, "\"'\n");
+    if (first < at && find_in_line(at, "\\n"))
+        return true;
+    for (const char *open = first; open < at; open += 1 + strcspn(open + 1, "\"'\n")) {
+        if (open[1] == *open && open[2] == *open) {
+            open += 2;
+        } else if (open == line || !name_length(open - 1, false)) {
+            const char *close = open + 1;
+            while (*close != *open && !strchr("\n", *close))
+                close += *close == '\\' && !strchr("\n", close[1]) ? 2 : 1;
+            if (*close != *open || close > at)
+                return *close == *open;
+            open = close;
+        }
+    }
+    return false;
+}
+
 // "===== Forward graph 0 =====", the kind of a TORCH_TRACE record, or the name of a class.
 static void notice_names(Finder *finder, const char *line) {
     static const char artifact[] = "{\"artifact\": {\"name\": \"";
@@ -66,7 +87,7 @@ static void notice_names(Finder *finder, const char *line) {
         start += starts_with(start, artifact) ? strlen(artifact) : 2;
         finder->title = title_copy(finder->cx, start, start + strcspn(start, "\"\n"));
     } else if ((start = find_in_line(line, "class ")) &&
-               (end = find_in_line(start + 6, "(torch.nn.Module)"))) {
+               (end = find_in_line(start + 6, "(torch.nn.Module)")) && !is_quoted(line, start)) {
         finder->class_name = title_copy(finder->cx, start + 6, end);
     }
 }
@@ -195,7 +216,7 @@ static void add_graph(Finder *finder, Form form, Cursor cursor, const char *head
 static const char *python_head(const char *line) {
     const char *head = find_in_line(line, "def forward");
     if (!head || *skip_blanks(head + strlen("def forward")) != '(' ||
-        memmem(line, (size_t)(head - line), "code: ", strlen("code: ")))
+        memmem(line, (size_t)(head - line), "code: ", strlen("code: ")) || is_quoted(line, head))
         return NULL;
     return head;
 }
@@ -216,7 +237,7 @@ static const char *percent_head(const Finder *finder, const char *line) {
     const char *end = line + MIN(line_end(line) - line, LONGEST_PREFIX), *head = line;
     while ((head = memchr(head, '%', (size_t)(end - head))) && !is_percent_line(head))
         head++;
-    if (!head || is_listed(finder, line))
+    if (!head || is_quoted(line, head) || is_listed(finder, line))
         return NULL;
     bool follows_word = head > line + 1 && name_length(head - 2, false);
     return !follows_word || find_in_line(finder->previous, "graph():") ? head : NULL;
@@ -232,6 +253,8 @@ static _Noreturn void explain_absence(Context *cx) {
         {"async_compile", "this is Inductor's output, with kernels but no graph; give fxcc "
                           "fx_graph_runnable.py from TORCH_COMPILE_DEBUG=1, or the log of "
                           "TORCH_LOGS=post_grad_graphs"},
+        {"):\\n",
+         "the graph here is inside a string; print the string, so that each statement has a line"},
         {"call_function ", "this is the table of print_tabular(), which leaves out what a graph "
                            "needs; print it with print_readable()"},
         {"", "found no `def forward(...)` and no `%name : ...` lines; give fxcc a graph as "

@@ -1,5 +1,6 @@
 """Graph text as people have it: logs, older forms, missing types, refusals and limits."""
 
+import json
 import resource
 import struct
 import unittest
@@ -53,6 +54,30 @@ class Choosing(CommandTest):
         rows = [row.split() for row in self.fxcc("list", "-", input=LOG).splitlines()[1:]]
         self.assertEqual(rows[0], ["1", "2", "torch", "3", "__compiled_fn_1"])
         self.assertEqual(rows[2], ["*", "3", "10", "aten", "3", "AFTER", "POST", "GRAD"])
+
+    def test_a_graph_inside_a_string_is_no_graph(self):
+        graph = function("y = torch.ops.aten.neg.default(x);  x = None")
+        node = "%y : [num_users=1] = call_function[target=torch.ops.aten.neg.default](args = (%x,))"
+        listed = self.fxcc("list", "-", input=LOG)
+        for line in [
+            "\t" + json.dumps(f"[key] gm: <lambda>()\n\n{graph}") + ",",
+            GLOG + json.dumps({"it's": 'a "b', "graph": graph}),
+            json.dumps({"graph": graph})[:-20],
+            json.dumps({"line": graph.replace("\n", " ")}),
+            json.dumps({"node": node}),
+            repr([node]),
+            repr(graph.encode()),
+        ]:
+            with self.subTest(line):
+                self.assertEqual(self.fxcc("list", "-", input=f"{LOG}{line}\n"), listed)
+        self.refuses(2, "inside a string", "compile", "-", input=json.dumps(graph))
+
+    def test_quotes_in_a_prefix_hide_no_graph(self):
+        lines = function("y = torch.ops.aten.neg.default(x)", head="x: 'f32[2]'").splitlines(True)
+        for prefix in ["the model's graph: ", "['a', \"b\"] ", '" ']:
+            with self.subTest(prefix):
+                text = "".join(prefix + line for line in lines)
+                self.assertEqual(self.results(text, x=floats(1, 2))["out0"], floats(-1, -2))
 
     def test_a_graph_that_is_cut_off_is_not_passed_over(self):
         cut = "".join(LOG.splitlines(True)[:11])
