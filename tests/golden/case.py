@@ -16,7 +16,8 @@ from tensors import DTYPES, Tensor, mantissa_bits
 CASES = Path(__file__).resolve().parent / "cases"
 SEED = 7
 STORED_ELEMENTS = 128
-TEXT_SUFFIXES = {"graph": ".graph", "ir": ".ir", "cuda": ".cu", "error": ".err"}
+TEXT_SUFFIXES = {"graph": ".graph", "ir": ".ir", "cuda": ".cu", "source": ".cu", "error": ".err"}
+TEXT_SUFFIXES |= {"launches": ".launches"}
 DIRECTIVE = re.compile(r"^# (expect|dims|schedule|compare|input \w+): *(.*?) *$", re.MULTILINE)
 
 SPECIAL_FLOATS = [0.0, -0.0, 1.0, -1.0, 0.5, -0.5, 1.5, -2.5, 1e-6, -1e-6, 20.0, -20.0, 100.0]
@@ -72,6 +73,13 @@ class Case:
 
     def all(self, key):
         return [value for name, value in self.directives if name == key]
+
+    def graphs(self):
+        """Of a case with several: yields the title, the text and the flags of each compilation."""
+        for section in re.split(r"^# graph: ", self.text, flags=re.MULTILINE)[1:]:
+            title, _, text = section.partition("\n")
+            for flags in ["", *re.findall(r"^# also: (.*)$", text, re.MULTILINE)]:
+                yield f"{title} {flags}".strip(), text, flags.split()
 
     def digest(self):
         """Of all that the values depend on, so that stale ones are noticed."""

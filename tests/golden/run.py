@@ -35,6 +35,17 @@ def dim_flags(dims):
     return [word for dim in dims for word in ("--dim", dim)]
 
 
+def launch_lines(report):
+    """Each launch's name and grid, then the schedules of the kernels in it."""
+    for step in sorted(report["kernels"] + report["library_calls"], key=lambda step: step["step"]):
+        if "blocks" not in step:
+            yield f"  {step['name']}"
+            continue
+        shared = f", {step['shared_bytes']} B shared" if step["shared_bytes"] else ""
+        yield f"  {step['name']}: {step['blocks']} x {step['threads']}{shared}"
+        yield from (f"    {part['schedule']}" for part in step["parts"])
+
+
 class Checker:
     """Checks one case."""
 
@@ -42,9 +53,10 @@ class Checker:
         self.case, self.options, self.scratch = case, options, Path(scratch)
         self.compiled = set()
 
-    def attempt(self, command, *flags):
+    def attempt(self, command, *flags, text=None):
         return subprocess.run(
-            [self.options.fxcc, command, self.case.path.name, *map(str, flags)],
+            [self.options.fxcc, command, "-" if text else self.case.path.name, *map(str, flags)],
+            input=text,
             cwd=self.case.path.parent,
             env=os.environ | {"FXCC_CACHE_DIR": str(self.scratch / "cache")},
             capture_output=True,
@@ -53,8 +65,8 @@ class Checker:
             check=False,
         )
 
-    def fxcc(self, *arguments):
-        done = self.attempt(*arguments)
+    def fxcc(self, *arguments, text=None):
+        done = self.attempt(*arguments, text=text)
         if done.returncode:
             raise MismatchError(f"exit status {done.returncode}\n{done.stderr}")
         return done.stdout
@@ -71,7 +83,17 @@ class Checker:
 
     def check_emitted(self, form):
         flags = dim_flags(self.case.sizes[0])
-        self.expect_text(form, self.fxcc("compile", "--emit", form, *flags))
+        text = self.fxcc("compile", "--emit", "cuda" if form == "source" else form, *flags)
+        self.expect_text(form, text[text.index("// Nodes:") :] if form == "cuda" else text)
+
+    def check_launches(self):
+        lines = []
+        for title, text, flags in self.case.graphs():
+            report = self.fxcc("explain", "--json", *flags, text=text)
+            lines += [title, *launch_lines(json.loads(report))]
+        if not lines:
+            raise MismatchError("no line starts with '# graph: '")
+        self.expect_text("launches", "".join(f"{line}\n" for line in lines))
 
     def check_error(self, device):
         flags = dim_flags(self.case.sizes[0])
@@ -127,9 +149,11 @@ class Checker:
             if form == "error":
                 for device in ("cpu", "emu", "cuda"):
                     yield device, [form, device], self.check_error, [device]
+            elif form == "launches":
+                yield "text", [form], self.check_launches, []
             elif form != "values":
                 yield "text", [form], self.check_emitted, [form]
-        if self.options.refresh or not {"values", "cuda"} & set(case.expects):
+        if self.options.refresh or not {"values", "cuda", "source"} & set(case.expects):
             return
         forced = [["--schedule", schedule] for schedule in case.all("schedule")]
         for index, dims in enumerate(case.sizes):
