@@ -133,6 +133,7 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
         .types = types,          .type_count = count,         .graph = options->graph};
     reading.donated = options->donated;
     reading.constant = options->constant;
+    reading.deterministic = options->is_deterministic;
     show_progress(&reading);
     bool ok =
         succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,

@@ -187,6 +187,10 @@ static bool set_tune(Options *options, const char *text) {
     return options->tunes = true;
 }
 
+static bool set_deterministic(Options *options, const char *text) {
+    return options->is_deterministic = true;
+}
+
 static bool set_html(Options *options, const char *text) {
     return options->html = true;
 }
@@ -247,6 +251,8 @@ static const Flag flags[] = {
      "override each kernel's schedule; 'auto' overrides nothing"},
     {"--tune", NULL, NULL, RUN | CHECK | BENCH, set_tune, NULL,
      "time a few schedules for each kernel, and remember the winners"},
+    {"--deterministic", NULL, NULL, ALL, set_deterministic, NULL,
+     "refuse a node whose result would not repeat bit for bit"},
     {"--donate", NULL, "INPUTS", ALL, set_donated, "one list of inputs, as in x,2,4-9",
      "inputs that a run may overwrite: names or positions, as in x,2,4-9"},
     {"--constant", NULL, "INPUTS", ALL, set_constant, "one list of inputs, as in x,2,4-9",

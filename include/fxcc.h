@@ -170,6 +170,9 @@ typedef struct {
     // Called as NVRTC starts and after each batch of kernels, by any thread, one at a time.
     void (*progress)(void *data, int done, int total);
     void *progress_data;
+    // Every launch must repeat bit for bit. Prepare fails with FXCC_ERROR_UNSUPPORTED at a node
+    // that cannot. It does not go with `tunes`, and a bundle takes it when it is made.
+    int deterministic;
 } fxcc_program_options;
 
 // The graphs in a text such as a log. Each line is one graph: its number, its first line, its level

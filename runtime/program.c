@@ -40,6 +40,11 @@ static void read_program(Context *cx, void *data) {
     read_options(cx, &options, sizeof options, creation->options);
     program->schedule = options.schedule ? format(cx, "%s", options.schedule) : NULL;
     program->tunes = options.tunes;
+    program->is_deterministic = options.deterministic;
+    if (program->tunes && program->is_deterministic)
+        fail(cx, FAIL_ARGUMENT,
+             "tuning chooses by the clock, so it is not deterministic; tune first, and force the "
+             "schedule that it finds");
     const char *name = options.name ? options.name : "<graph>";
     program->progress = (Progress){options.progress, options.progress_data};
     if (is_bundle(creation->text, creation->length)) {
@@ -233,6 +238,7 @@ void begin_plan(Context *cx, Plan *plan, const fxcc_program *program, Target tar
                    .target = target,
                    .roles = program->signature.roles,
                    .forced_schedule = program->schedule,
+                   .is_deterministic = program->is_deterministic,
                    .has_loose_outputs = binding.has_loose_outputs,
                    .input_alignment = arena_copy(cx, binding.alignment,
                                                  (size_t)graph->parameters.count, sizeof(int))};

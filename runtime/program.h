@@ -27,7 +27,7 @@ struct fxcc_program {
     Context cx;
     Plan signature; // the graph and its inputs, for any values of the symbols
     const char *schedule;
-    bool tunes;
+    bool tunes, is_deterministic;
     Progress progress;
     const struct Bundle *bundle; // if it was read from one; the signature's graph then has no terms
     pthread_mutex_t lock;        // held while the list is read or a variant is compiled

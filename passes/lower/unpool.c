@@ -48,8 +48,9 @@ void remember_windows(Lowering *lowering, const Pooling *p, const Tensor *offset
     }
     int64_t covers = index_product(cx, w->covers, p->count)->value.i;
     // Along a row of a plane, windows that overlap are read element by element: atomics cost less.
-    if (covers > (is_int(offsets->stride[p->first - 1], 1) ? MOST_UNROLLED : 1) ||
-        !is_integer(offsets->dtype) || tensor_is_empty(cx, offsets))
+    bool gathers = is_int(offsets->stride[p->first - 1], 1) || lowering->plan->is_deterministic;
+    if (covers > (gathers ? MOST_UNROLLED : 1) || !is_integer(offsets->dtype) ||
+        tensor_is_empty(cx, offsets))
         return;
     memcpy(w->pooling.in, offsets->size, (size_t)p->first * sizeof(Expr *));
     w->taps = checked_taps(lowering, w, offsets);

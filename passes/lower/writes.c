@@ -20,11 +20,25 @@ static Tensor *writable_filled(Lowering *lowering, const Tensor *shape, Expr *va
     return writable(&loop, value, shape->storage ? tensor_order(lowering->cx, shape) : NULL);
 }
 
+// An extreme keeps whichever zero or NaN came first, except with sm_80's instruction for float32.
+static void require_any_order(const Lowering *lowering, DType dtype, StoreMode mode) {
+    bool commutes = (mode == STORE_MAX || mode == STORE_MIN) && dtype == DT_F32 &&
+                    lowering->plan->target.arch >= 80;
+    if (is_float(dtype) && mode != STORE_SET && !commutes)
+        fail(lowering->cx, FAIL_UNSUPPORTED,
+             "'%s' combines floats atomically, in an order that is not deterministic; compute it "
+             "outside the graph, or do without determinism",
+             lowering->node < 0 ? "return"
+                                : lowering->plan->graph->nodes.items[lowering->node].name);
+}
+
 void write_into(const Writes *writes, const Tensor *target, Expr *value, StoreMode mode) {
     Context *cx = writes->loop.lowering->cx;
     Expr *at[MAX_RANK], *mask = writes->mask;
     if (tensor_is_empty(cx, target))
         return;
+    if (writes->loop.lowering->plan->is_deterministic)
+        require_any_order(writes->loop.lowering, target->dtype, mode);
     for (int d = 0; d < target->rank; d++) {
         mask = expr_binary(cx, OP_AND, mask, index_in_range(cx, writes->at[d], target->size[d]));
         at[d] = index_within(cx, writes->at[d], target->size[d]);

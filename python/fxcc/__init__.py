@@ -42,6 +42,7 @@ def compile(
     tune: bool = False,
     donate: Inputs = (),
     constant: Inputs = (),
+    deterministic: bool = False,
 ) -> Compiled:
     """Reads a graph. Its kernels are compiled by the first call, when the sizes are known.
 
@@ -49,7 +50,8 @@ def compile(
     overrides each kernel's schedule where it applies. `name` is what diagnostics call the text.
     With `tune`, compiling for a GPU times other schedules there. `text` may be a bundle's bytes.
     `donate` lists inputs that a call may overwrite, and `constant` those whose values never change,
-    by name or by position.
+    by name or by position. With `deterministic`, a call raises UnsupportedError if a node would not
+    repeat bit for bit.
     """
     return Compiled(
         text,
@@ -59,4 +61,5 @@ def compile(
         tune=tune,
         donate=donate,
         constant=constant,
+        deterministic=deterministic,
     )

@@ -32,8 +32,9 @@ class Compiled:
         tune: bool = False,
         donate: Inputs = (),
         constant: Inputs = (),
+        deterministic: bool = False,
     ) -> None:
-        self._program = Program(text, device, schedule, name, tune, donate, constant)
+        self._program = Program(text, device, schedule, name, tune, donate, constant, deterministic)
         self.input_names = self._program.input_names
         self._returns_tuple = self._program.returns_tuple
         self._arrays = ArrayCalls(self._program)

@@ -6,6 +6,8 @@ from typing import NoReturn
 class Error(RuntimeError):
     """The base of fxcc's exceptions. It is raised itself for a failure at run time."""
 
+    _is_from_launch = False  # if so, inputs may have been changed in part
+
 
 class GraphError(Error):
     """The graph is malformed or contradicts itself."""
@@ -49,7 +51,13 @@ _BY_STATUS: dict[int, type[Error]] = {
 }
 
 
-def raise_for(status: int, message: bytes) -> NoReturn:
+def raise_for(status: int, message: bytes, is_from_launch: int) -> NoReturn:
     """The extension calls this with an fxcc_status."""
     text = message.decode(errors="replace").rstrip("\n").removeprefix("error: ")
-    raise _BY_STATUS.get(status, Error)(text)
+    error = _BY_STATUS.get(status, Error)(text)
+    # A launch checks its arguments before it starts anything.
+    error._is_from_launch = bool(is_from_launch) and not isinstance(error, ArgumentError)
+    try:
+        raise error
+    finally:
+        del error  # a cycle through this frame would keep the callers' tensors alive

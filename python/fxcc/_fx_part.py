@@ -7,10 +7,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.fx import Node
 
 from ._compiled import Compiled
-from ._errors import ArgumentError, BadIndexError, Error, OutOfMemoryError
-from ._fx_support import at_values
+from ._errors import ArgumentError, BadIndexError, Error
+from ._fx_support import at_values, is_random
 from ._fx_text import Script, expression, value_of
 
 
@@ -30,42 +31,75 @@ class Part:
     def __init__(
         self,
         script: Script,
+        members: Sequence[Node],
         compiled: Compiled,
         place: torch.device,
-        draws: bool,
-        give_up: Callable[[Error], Callable[..., Any]],
+        make_twin: Callable[[], Callable[..., Any]],
+        on_giving_up: Callable[[Exception], None],
     ) -> None:
-        """`give_up` is told why the library refuses the part, and returns what replaces it."""
-        self._compiled, self._place, self._draws, self._give_up = compiled, place, draws, give_up
+        """The twin is the same nodes in PyTorch. It takes over for good once the library fails."""
+        self._compiled, self._place = compiled, place
+        self._make_twin, self._on_giving_up = make_twin, on_giving_up
+        self._draws = any(map(is_random, members))
+        written = {node.args[0] for node in members if node.target is torch.ops.aten.copy_.default}
+        self._mutated = [i for i, node in enumerate(script.inputs) if node in written]
+        self._proven: set[tuple[int, ...]] = set()
         self._symbols = script.symbols
         self._strides = [tuple(map(expression, value_of(node).stride())) for node in script.inputs]
         self._strides_at: tuple[Sequence[int], list[tuple[int, ...]]] | None = None
         self._restrides = False
-        self._replacement: Callable[..., Any] | None = None
+        self._twin: Callable[..., Any] | None = None
 
     def __call__(self, args: Sequence[Any]) -> Any:
-        if self._restrides:
-            args = self._laid_out(args)
-        if self._replacement:
-            return self._replacement(*args)
+        if self._twin:
+            return self._twin(*args)
+        backups = self._backups(args) if self._mutated else []
         try:
-            seed = _draw_seed(self._place) if self._draws else None
-            if self._strides:
-                return self._compiled(*args, seed=seed)
+            return self._run(args)
+        except BadIndexError:
+            raise
+        except Exception as error:
+            if isinstance(error, Error) and error._is_from_launch and self._mutated:
+                if not backups:
+                    raise
+                for position, backup in zip(self._mutated, backups, strict=True):
+                    args[position].detach().copy_(backup)
+            # If the fault is the caller's or the device's, the twin raises and nothing changes.
+            twin = self._make_twin()
+            results = twin(*args)
+            self._twin = twin
+            self._on_giving_up(error)
+            return results
+
+    def _run(self, args: Sequence[Any]) -> Any:
+        seed = _draw_seed(self._place) if self._draws else None
+        if not self._strides:
             is_gpu = self._place.type == "cuda"  # and no tensor says which
             with torch.cuda.device(self._place) if is_gpu else contextlib.nullcontext():
                 return self._compiled(*args, seed=seed)
-        except (BadIndexError, OutOfMemoryError):
-            raise
-        except Error as error:
-            if type(error) is Error:  # it may have run in part
-                raise
-            # PyTorch's kernels do not always give the strides that tracing predicted.
-            if isinstance(error, ArgumentError) and not self._restrides:
+        if not self._restrides:
+            try:
+                return self._compiled(*args, seed=seed)
+            except ArgumentError:
+                # PyTorch's kernels do not always give the strides that tracing predicted.
                 self._restrides = True
-            else:
-                self._replacement = self._give_up(error)
-        return self(args)
+        return self._compiled(*self._laid_out(args), seed=seed)
+
+    def _backups(self, args: Sequence[Any]) -> list[torch.Tensor]:
+        """Copies of the inputs that a launch changes, in case it is refused halfway.
+
+        A refusal depends on the sizes, so only the first call at each magnitude pays for them.
+        """
+        magnitudes = tuple(size.bit_length() for size in args[len(self._strides) :])
+        if magnitudes in self._proven:
+            return []
+        self._proven.add(magnitudes)
+        if self._place.type == "cuda" and torch.cuda.is_current_stream_capturing():
+            return []
+        try:
+            return [args[position].detach().clone() for position in self._mutated]
+        except torch.OutOfMemoryError:
+            return []
 
     def _laid_out(self, args: Sequence[Any]) -> list[Any]:
         tensors, numbers = args[: len(self._strides)], args[len(self._strides) :]
@@ -74,7 +108,10 @@ class Part:
             values = dict(zip(self._symbols, numbers, strict=True))
             rows = [tuple(at_values(step, values) for step in row) for row in self._strides]
             known = self._strides_at = (numbers, rows)
-        return [*map(_with_strides, tensors, known[1]), *numbers]
+        laid_out = [*map(_with_strides, tensors, known[1]), *numbers]
+        for position in self._mutated:  # a write to a copy would be lost
+            laid_out[position] = args[position]
+        return laid_out
 
 
 def _with_strides(tensor: torch.Tensor, strides: tuple[int, ...]) -> torch.Tensor:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -18,11 +18,13 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from ._fx_support import is_random, items_of, refusal
+from ._fx_support import items_of
 from ._fx_text import NUMBERS, Script, expression, is_float_arithmetic, tensors_in, value_of
 
-# Takes a part's script, whether it draws random numbers, and its twin in PyTorch.
-PartCompiler = Callable[[Script, bool, Callable[[], GraphModule]], Callable[..., Any]]
+# Takes a part's script, its nodes, and what makes its twin in PyTorch.
+PartCompiler = Callable[[Script, list[Node], Callable[[], Callable[..., Any]]], Callable[..., Any]]
+# Says why a node must run in PyTorch, if it must. It is also given a value for each size symbol.
+Judge = Callable[[Node, Mapping[Any, int]], str | None]
 
 
 def place_of(graph: Graph) -> torch.device:
@@ -111,16 +113,13 @@ class _Copier:
 class Split:
     """`module` takes a list of the graph's inputs, and empties it so that they are freed early."""
 
-    def __init__(
-        self, source: GraphModule, compile_part: PartCompiler, leaves_random: bool
-    ) -> None:
+    def __init__(self, source: GraphModule, judge: Judge, compile_part: PartCompiler) -> None:
         self.refused: list[tuple[Node, str]] = []
         self._source, self._compile_part = source, compile_part
         self._hints: dict[Any, int] = {}
         self._floating: set[Node] = set()
         self._outer = _Copier(self._is_known_size)
         self._take_inputs()
-        place = place_of(source.graph)
         steps: list[list[Node] | Node] = []
         for node in source.graph.nodes:
             if node.op in ("placeholder", "get_attr") or self._is_item(node):
@@ -128,14 +127,10 @@ class Split:
             if _is_arithmetic(node):
                 self._floating.add(node)
                 continue
-            reason = (
-                "it draws from PyTorch's generator, as asked"
-                if leaves_random and is_random(node)
-                else refusal(node, place, self._hints)
-            )
-            if reason and node.op != "output":
-                self.refused.append((node, reason))
+            reason = None if node.op == "output" else judge(node, self._hints)
             if reason:
+                self.refused.append((node, reason))
+            if reason or node.op == "output":
                 steps += [node, *items_of(node)]
             elif _is_view(node):
                 self._floating.update([node, *items_of(node)])
@@ -169,7 +164,8 @@ class Split:
             for size, method, dim in _sizes_in(value_of(node)):
                 symbol = expression(size) if isinstance(size, torch.SymInt) else None
                 is_new = symbol is not None and symbol.is_Symbol and symbol not in self._hints
-                if is_new and size.node.hint is not None:
+                # A nested tensor's ragged size has a hint that is no integer.
+                if is_new and not isinstance(size.node.hint, (type(None), torch.SymInt)):
                     self._hints[symbol] = int(size.node.hint)
                     self._outer.symbols[symbol] = (
                         graph.call_method(method, (copy, dim)) if method else copy
@@ -189,7 +185,7 @@ class Split:
         outputs = [node for node in members if self._is_read_outside(node, inside)]
         script = Script(members, outputs, self._floating)
         call = self._compile_part(
-            script, any(map(is_random, members)), lambda: self._twin(script, members, outputs)
+            script, members, lambda: self._twin(script, members, outputs).forward
         )
         outer = self._outer
         args = (*map(outer.copy, script.inputs), *(outer.symbols[s] for s in script.symbols))

@@ -12,10 +12,13 @@ from torch._decomp import core_aten_decompositions
 from torch.fx import Node
 
 from . import _native
-from ._errors import Error, UnsupportedError
+from ._errors import ArgumentError, GraphError, UnsupportedError
 from ._fx_text import Script, expression, op_name, tensors_in, value_of
 from ._program import Port
 from ._tensors import DTYPES
+
+# An op draws nothing if one of these arguments is zero or false.
+_RANDOM_SWITCHES = ("dropout_p", "dropout", "train", "training")
 
 
 @functools.cache
@@ -34,22 +37,33 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
 
 
 def is_random(node: Node) -> bool:
-    return torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+    """Whether eager moves its generator here. PyTorch's tag says only that the op may."""
+    if torch.Tag.nondeterministic_seeded not in getattr(node.target, "tags", ()):
+        return False
+    formals = node.target._schema.arguments
+    given = {formal.name: formal.default_value for formal in formals}
+    given |= dict(zip(given, node.args, strict=False)) | node.kwargs
+    results = tensors_in(value_of(node))
+    is_empty = bool(results) and 0 in map(expression, results[0].shape)
+    return not is_empty and all(given.get(name) != 0 for name in _RANDOM_SWITCHES)
 
 
 def cause_of(error: Exception) -> str:
     """A diagnostic without its place, its quoted line and its advice."""
-    return str(error).partition("\n")[0].rpartition("error: ")[2].partition("; ")[0]
+    cause = str(error).partition("\n")[0].rpartition("error: ")[2].partition("; ")[0]
+    return cause or type(error).__name__
 
 
 @functools.lru_cache(maxsize=4096)
-def _results(text: str, values: tuple[int | None, ...]) -> tuple[Any, ...] | str:
+def _results(
+    text: str, values: tuple[int | None, ...], deterministic: bool
+) -> tuple[Any, ...] | str:
     """What the graph returns when it is lowered at these sizes, or why it cannot be."""
     try:
-        program = _native.create_program(text, None, None, False)
+        program = _native.create_program(text, None, None, False, None, None, deterministic)
         instance = _native.create_instance(program, _native.open_device(_native.CPU, 0))
         _native.prepare(instance, list(values))
-    except Error as error:
+    except (UnsupportedError, GraphError, ArgumentError) as error:
         return cause_of(error)
     return _native.ports(instance, 0)[1]
 
@@ -87,6 +101,8 @@ def _require_sound(node: Node, place: torch.device) -> None:
         raise UnsupportedError("it changes an operand in place")
     if node.kwargs.get("pin_memory") or node.kwargs.get("generator") is not None:
         raise UnsupportedError("it pins memory or names a generator")
+    if any(isinstance(arg, int) and arg >= 2**63 for arg in (*node.args, *node.kwargs.values())):
+        raise UnsupportedError("an integer is too large for int64")
     if any(formal.name == "storage_offset" for formal in node.target._schema.arguments):
         raise UnsupportedError("it addresses its operand's storage, not its elements")
     for other in (node, *node.all_input_nodes):
@@ -95,7 +111,9 @@ def _require_sound(node: Node, place: torch.device) -> None:
                 raise UnsupportedError(f"it has a tensor on {tensor.device}, not {place}")
 
 
-def refusal(node: Node, place: torch.device, hints: Mapping[Any, int]) -> str | None:
+def refusal(
+    node: Node, place: torch.device, hints: Mapping[Any, int], deterministic: bool
+) -> str | None:
     """Why the node must run in PyTorch. It is tried alone, as a graph of its own."""
     items = items_of(node)
     outputs = [member for member in (node, *items) if isinstance(value_of(member), torch.Tensor)]
@@ -107,7 +125,7 @@ def refusal(node: Node, place: torch.device, hints: Mapping[Any, int]) -> str | 
     if any(symbol not in hints for symbol in script.symbols):
         return "a size depends on the data"
     values = (None,) * len(script.inputs) + tuple(hints[symbol] for symbol in script.symbols)
-    results = _results(script.text, values)
+    results = _results(script.text, values, deterministic)
     if isinstance(results, str):
         return results
     if len(results) != len(outputs) or not all(

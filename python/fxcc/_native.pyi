@@ -19,6 +19,7 @@ def create_program(
     tune: bool,
     donated: str | None = None,
     constant: str | None = None,
+    deterministic: bool = False,
     /,
 ) -> Program: ...
 def signature(program: Program, /) -> tuple[tuple[str, ...], bool]: ...

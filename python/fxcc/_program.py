@@ -65,12 +65,13 @@ class Program:
         tune: bool,
         donate: Inputs = (),
         constant: Inputs = (),
+        deterministic: bool = False,
     ) -> None:
         if kind is not None and kind not in _KINDS:
             raise ArgumentError(f"{kind!r} is not a device; use 'cuda', 'emu' or 'cpu'")
         self.kind = kind
         self._handle = _native.create_program(
-            text, name, schedule, tune, _listed(donate), _listed(constant)
+            text, name, schedule, tune, _listed(donate), _listed(constant), deterministic
         )
         self.input_names, self.returns_tuple = _native.signature(self._handle)
         self._devices: dict[int, _native.Device] = {}

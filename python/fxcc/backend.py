@@ -11,14 +11,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from functorch.compile import min_cut_rematerialization_partition
+from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import RestartAnalysis
+from torch.fx import Node
 
 from ._compiled import Compiled
 from ._errors import ArgumentError, Error, FallbackWarning
 from ._fx_part import Part
 from ._fx_split import Split, place_of
-from ._fx_support import cause_of, decompositions
+from ._fx_support import cause_of, decompositions, is_random, refusal
 from ._fx_text import Script, op_name
 
 __all__ = ["Backend", "Fallback", "GraphReport", "default"]
@@ -46,11 +48,12 @@ class GraphReport:
 class _Options:
     host_device: str = "cpu"
     eager_random: bool = False
+    deterministic: bool = False
 
     def updated(self, options: Mapping[str, Any]) -> _Options:
         names = [field.name for field in dataclasses.fields(self)]
         for name in options.keys() - names:
-            raise ArgumentError(f"fxcc has no option {name!r}; it has {' and '.join(names)}")
+            raise ArgumentError(f"fxcc has no option {name!r}; it has {', '.join(names)}")
         changed = dataclasses.replace(self, **options)
         if changed.host_device not in ("cpu", "emu"):
             raise ArgumentError(f"host_device is 'cpu' or 'emu', not {changed.host_device!r}")
@@ -63,22 +66,56 @@ class _Guarded(Compiled):
     _meets_lazy_views = False
 
 
+def _warn(what: str, error: Exception) -> None:
+    cause = error if isinstance(error, Error) else repr(error)
+    warnings.warn(f"{what} runs in PyTorch: {cause}", FallbackWarning, stacklevel=2)
+
+
+def _give_up(report: GraphReport, what: str, error: Exception) -> None:
+    report.fallbacks.append(Fallback("", what, cause_of(error)))
+    _warn(what, error)
+
+
+def _deterministic(forward: Callable[[list[Any]], Any]) -> Callable[[list[Any]], Any]:
+    """What is left to PyTorch repeats only while its own flag is set."""
+
+    def run(args: list[Any]) -> Any:
+        if torch.are_deterministic_algorithms_enabled():
+            return forward(args)
+        only_warns = torch.is_deterministic_algorithms_warn_only_enabled()
+        torch.use_deterministic_algorithms(True)
+        try:
+            return forward(args)
+        finally:
+            torch.use_deterministic_algorithms(False, warn_only=only_warns)
+
+    return run
+
+
 class Backend:
     """Compiles what the library takes, and leaves the rest to PyTorch.
 
     `host_device` runs graphs of CPU tensors: "cpu" or "emu". With `eager_random`, random ops stay
-    in PyTorch and give eager's numbers. torch.compile's `options` may override either.
+    in PyTorch and give eager's numbers. With `deterministic`, or under
+    torch.use_deterministic_algorithms, every result repeats bit for bit. torch.compile's `options`
+    may override each.
     """
 
     __name__ = "fxcc"
 
-    def __init__(self, *, host_device: str = "cpu", eager_random: bool = False) -> None:
+    def __init__(
+        self, *, host_device: str = "cpu", eager_random: bool = False, deterministic: bool = False
+    ) -> None:
         self.graphs: list[GraphReport] = []
         self._options = _Options().updated(
-            {"host_device": host_device, "eager_random": eager_random}
+            {
+                "host_device": host_device,
+                "eager_random": eager_random,
+                "deterministic": deterministic,
+            }
         )
         # Layers that repeat share their kernels.
-        self._compiled = weakref.WeakValueDictionary[tuple[str, str], Compiled]()
+        self._compiled = weakref.WeakValueDictionary[tuple[str, str, bool], Compiled]()
 
     def __call__(
         self,
@@ -90,15 +127,29 @@ class Backend:
     ) -> Any:
         if mode:
             raise ArgumentError(f"the mode {mode!r} is Inductor's; leave it out for fxcc")
-        compiler = functools.partial(self._compile, self._options.updated(options or {}))
-        return aot_autograd(
+        chosen = self._options.updated(options or {})
+        sets_flag = chosen.deterministic
+        # Dynamo compiles again when the flag is switched. A backward graph keeps its forward's.
+        if torch.are_deterministic_algorithms_enabled():
+            chosen = dataclasses.replace(chosen, deterministic=True)
+        compiler = functools.partial(self._compile, chosen, sets_flag)
+        trace = functools.partial(
+            aot_autograd,
             inference_compiler=functools.partial(compiler, "inference"),
             fw_compiler=functools.partial(compiler, "forward"),
             bw_compiler=functools.partial(compiler, "backward"),
-            decompositions=decompositions(),
             partition_fn=min_cut_rematerialization_partition,
             keep_inference_input_mutations=True,
-        )(module, example_inputs)
+        )
+        try:
+            return trace(decompositions=decompositions())(module, example_inputs)
+        except (Warning, RestartAnalysis):
+            raise
+        except Exception as error:
+            # A decomposition may ask more of sizes or strides than its op does.
+            compiled = trace()(module, example_inputs)
+            _warn("every op that fxcc lacks", error)
+            return compiled
 
     @property
     def fallbacks(self) -> list[Fallback]:
@@ -120,40 +171,66 @@ class Backend:
             compiled.check()
 
     def _compile(
-        self, options: _Options, kind: str, module: torch.fx.GraphModule, _: Sequence[Any]
+        self,
+        options: _Options,
+        sets_flag: bool,
+        kind: str,
+        module: torch.fx.GraphModule,
+        _: Sequence[Any],
     ) -> Callable[[list[Any]], Any]:
         report = GraphReport(kind)
+        self.graphs.append(report)
+        try:
+            forward = self._split(options, report, module).forward
+        except Warning:
+            raise
+        except Exception as error:
+            report.parts.clear()
+            _give_up(report, f"the {kind} graph", error)
+            forward = make_boxed_func(module.forward)
+        run = functools.partial(_deterministic(forward) if sets_flag else forward)
+        run._boxed_call = True  # type: ignore[attr-defined]
+        return run
+
+    def _split(
+        self, options: _Options, report: GraphReport, module: torch.fx.GraphModule
+    ) -> torch.fx.GraphModule:
         place = place_of(module.graph)
         device = "cuda" if place.type == "cuda" else options.host_device
 
+        def judge(node: Node, hints: Mapping[Any, int]) -> str | None:
+            if options.eager_random and is_random(node):
+                return "it draws from PyTorch's generator, as asked"
+            try:
+                return refusal(node, place, hints, options.deterministic)
+            except Exception as error:
+                _warn(f"the node '{node.name}'", error)
+                return cause_of(error)
+
         def compile_part(
-            script: Script, draws: bool, make_twin: Callable[[], torch.fx.GraphModule]
+            script: Script, members: list[Node], make_twin: Callable[[], Callable[..., Any]]
         ) -> Callable[..., Any]:
-            name = f"part {len(report.parts)} of the {kind} graph"
+            name = f"part {len(report.parts)} of the {report.kind} graph"
             report.parts.append(script.text)
-
-            def give_up(error: Error) -> Any:
-                report.fallbacks.append(Fallback("", name, cause_of(error)))
-                warnings.warn(f"{name} runs in PyTorch: {error}", FallbackWarning, stacklevel=2)
-                return make_twin().forward
-
-            compiled = self._compiled.get((script.text, device))
-            if compiled is None:
-                compiled = _Guarded(script.text, device=device, name="<part>")
-                self._compiled[script.text, device] = compiled
-            part = Part(script, compiled, place, draws, give_up)
+            key = script.text, device, options.deterministic
+            try:
+                compiled = self._compiled[key] = self._compiled.get(key) or _Guarded(
+                    script.text, device=device, name="<part>", deterministic=options.deterministic
+                )
+            except Error as error:
+                _give_up(report, name, error)
+                return make_twin()
+            give_up = functools.partial(_give_up, report, name)
+            part = Part(script, members, compiled, place, make_twin, give_up)
 
             def fxcc_part(*args: Any) -> Any:
                 return part(args)
 
             return fxcc_part
 
-        split = Split(module, compile_part, options.eager_random)
+        split = Split(module, judge, compile_part)
         report.fallbacks += [Fallback(n.name, op_name(n), why) for n, why in split.refused]
-        self.graphs.append(report)
-        run = functools.partial(split.module.forward)
-        run._boxed_call = True  # type: ignore[attr-defined]
-        return run
+        return split.module
 
 
 default = Backend()

@@ -5,14 +5,18 @@
 static const char PROGRAM[] = "fxcc.program", DEVICE[] = "fxcc.device",
                   INSTANCE[] = "fxcc.instance";
 
-PyObject *raise_error(fxcc_error *error) {
+static PyObject *raise_from(fxcc_error *error, int is_from_launch) {
     PyObject *errors = PyImport_ImportModule("fxcc._errors");
     if (errors)
-        Py_XDECREF(PyObject_CallMethod(errors, "raise_for", "iy", (int)fxcc_error_status(error),
-                                       fxcc_error_message(error)));
+        Py_XDECREF(PyObject_CallMethod(errors, "raise_for", "iyi", (int)fxcc_error_status(error),
+                                       fxcc_error_message(error), is_from_launch));
     Py_XDECREF(errors);
     fxcc_error_free(error);
     return NULL;
+}
+
+PyObject *raise_error(fxcc_error *error) {
+    return raise_from(error, 0);
 }
 
 static void destroy_program(PyObject *capsule) {
@@ -78,8 +82,9 @@ static PyObject *create_program(PyObject *module, PyObject *args) {
     const char *text;
     Py_ssize_t length;
     fxcc_program_options options = FXCC_INIT(fxcc_program_options);
-    if (!PyArg_ParseTuple(args, "s#zzp|zz", &text, &length, &options.name, &options.schedule,
-                          &options.tunes, &options.donated, &options.constant))
+    if (!PyArg_ParseTuple(args, "s#zzp|zzp", &text, &length, &options.name, &options.schedule,
+                          &options.tunes, &options.donated, &options.constant,
+                          &options.deterministic))
         return NULL;
     fxcc_program *program;
     fxcc_error *error;
@@ -267,7 +272,7 @@ int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, in
         fxcc_instance_check(instance, launch->stream, &error);
     PyEval_RestoreThread(thread);
     if (error)
-        raise_error(error);
+        raise_from(error, 1);
     return !error;
 }
 

@@ -12,6 +12,9 @@ void open_bundle(Context *cx, fxcc_program *program, const char *name, const cha
         fail(cx, FAIL_ARGUMENT,
              "a bundle's kernels are compiled, so they take no schedule or tuning; make it with "
              "the schedule that you want");
+    if (program->is_deterministic)
+        fail(cx, FAIL_ARGUMENT,
+             "a bundle's kernels are compiled; ask for determinism when you make it, not here");
     const Bundle *bundle = program->bundle = bundle_decode(cx, name, bytes, length);
     program->signature = bundle->signature;
     const Symbol *range = bundle->ranges;

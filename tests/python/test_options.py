@@ -1,4 +1,4 @@
-"""Bundles and tuning."""
+"""Bundles, tuning and determinism."""
 
 import unittest
 from pathlib import Path
@@ -28,3 +28,11 @@ class Options(unittest.TestCase):
         assert_close(fxcc.compile(SOFTMAX, tune=True)(x), x.softmax(-1))
         with self.assertRaisesRegex(fxcc.ArgumentError, "no schedule or tuning"):
             fxcc.compile(BUNDLE.read_bytes(), tune=True)
+
+    def test_determinism_refuses_float_atomics_only(self):
+        text = 'def forward(x: "T[4]", at: "i64[4]"):\n    y = index_add(x, 0, at, x)\n    return y'
+        x, at = torch.arange(4, device=PLACE), torch.tensor([1, 1, 3, 1], device=PLACE)
+        counted = fxcc.compile(text.replace("T", "i64"), deterministic=True)(x, at)
+        assert_close(counted, x.index_add(0, at, x))
+        with self.assertRaisesRegex(fxcc.UnsupportedError, "'y' .* not deterministic"):
+            fxcc.compile(text.replace("T", "f32"), deterministic=True)(x.float(), at)
