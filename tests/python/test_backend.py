@@ -100,7 +100,7 @@ class OnCuda(OnCpu):
 
 class Borders(Case):
     def test_an_op_that_the_library_lacks_is_decomposed(self):
-        self.agree(F.binary_cross_entropy, torch.rand(8), torch.rand(8))
+        self.agree(F.soft_margin_loss, torch.rand(8), torch.rand(8))
         self.assertEqual(self.ops_in_pytorch(), [])
 
     def test_arguments_that_the_library_refuses_stay_in_pytorch(self):
