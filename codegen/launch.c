@@ -94,7 +94,7 @@ static const char *whole_text(Context *cx, const Plan *plan, const Launch *launc
     EACH (part, launch->parts) {
         BufferList writes = kernel_writes(cx, *part);
         EACH (buffer, writes)
-            map_add(cx, &written, *buffer);
+            map_add(cx, &written, (*buffer)->memory);
         min_blocks = MAX(min_blocks, (*part)->schedule.min_blocks);
     }
     const char **names = argument_names(cx, launch, anonymous),
@@ -166,6 +166,7 @@ static void generate_launch(Context *cx, Plan *plan, Launch *launch, bool admits
     emit_parts(&em);
     if (launch->advances_seed)
         line(&em, "if (!has_seed) advance_seed(control, seed);");
+    INVARIANT(cx, launch->shared_bytes <= plan->target.shared_bytes);
     launch->synchronizes |= launch->advances_seed || launch->cluster > 1;
     launch->code = whole_text(cx, plan, launch, text_string(&em.text), false);
     launch->anonymous = whole_text(cx, plan, launch, text_string(&em.text), true);

@@ -2,8 +2,6 @@
 // them in their own order, and turns them through a padded tile in shared memory.
 #include "codegen/emitter.h"
 
-enum { MOST_TILE_BYTES = 40 << 10 };
-
 static int width_of(const Schedule *schedule) {
     return schedule->inner_threads * schedule->unroll;
 }
@@ -24,8 +22,9 @@ void find_tiles(Emitter *em, const Kernel *kernel) {
     if (width_of(em->schedule) < WARP / 2)
         return;
     EACH (access, accesses) {
-        int more = tile_elements(em->schedule) * MAX(dtype_size(access->buffer->dtype), 4);
-        if (!is_transposed(cx, kernel, accesses, access) || bytes + more > MOST_TILE_BYTES)
+        int more = shared_array_bytes(MAX(dtype_size(access->buffer->dtype), 4),
+                                      tile_elements(em->schedule));
+        if (!is_transposed(cx, kernel, accesses, access) || bytes + more > em->schedule->tile_bytes)
             continue;
         map_add(
             cx, &em->tiled,

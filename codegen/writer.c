@@ -75,6 +75,7 @@ void bind(Emitter *em, Expr *e, const char *text) {
 // Arguments are written as marks, which codegen/launch.c replaces with or without their names.
 const char *buffer_name(Emitter *em, Buffer *buffer) {
     BufferList *buffers = &em->launch->buffers;
+    buffer = buffer->memory;
     int at = 0;
     while (at < buffers->count && buffers->items[at] != buffer)
         at++;
@@ -100,7 +101,7 @@ const char *symbol_name(Emitter *em, int symbol) {
 const char *shared_array(Emitter *em, const char *stem, const char *type, int bytes, int count) {
     const char *name = fresh_name(em, stem);
     line(em, "%s *const %s = (%s *)(shared_memory() + %d);", type, name, type, em->shared_bytes);
-    em->shared_bytes += (bytes * count + PACKET_BYTES - 1) / PACKET_BYTES * PACKET_BYTES;
+    em->shared_bytes += shared_array_bytes(bytes, count);
     em->launch->shared_bytes = MAX(em->launch->shared_bytes, em->shared_bytes);
     em->launch->synchronizes = true;
     return name;

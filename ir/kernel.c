@@ -77,33 +77,34 @@ ExprList kernel_reductions(Context *cx, const Kernel *kernel) {
     return nodes_with_op(cx, kernel, HAS_REDUCE, OP_REDUCE);
 }
 
-static void add_once(Context *cx, BufferList *buffers, Map *seen, Buffer *buffer) {
-    if (map_add(cx, seen, buffer))
-        PUSH(cx, *buffers, buffer);
+static void add_once(Context *cx, BufferList *buffers, Buffer *buffer) {
+    EACH (other, *buffers)
+        if (*other == buffer)
+            return;
+    PUSH(cx, *buffers, buffer);
 }
 
 BufferList kernel_reads(Context *cx, const Kernel *kernel) {
     BufferList buffers = {0};
-    Map seen = {0};
-    ExprList loads = kernel_loads(cx, kernel);
-    EACH (load, loads)
-        add_once(cx, &buffers, &seen, (*load)->buffer);
+    ExprList nodes = borrowed_nodes(cx, kernel, HAS_LOAD);
+    EACH (node, nodes)
+        if ((*node)->op == OP_LOAD)
+            add_once(cx, &buffers, (*node)->buffer);
     if (kernel->routine)
         EACH (view, kernel->routine->inputs)
-            add_once(cx, &buffers, &seen, view->buffer);
+            add_once(cx, &buffers, view->buffer);
     return buffers;
 }
 
 BufferList kernel_writes(Context *cx, const Kernel *kernel) {
     BufferList buffers = {0};
-    Map seen = {0};
     EACH (store, kernel->stores)
-        add_once(cx, &buffers, &seen, store->buffer);
+        add_once(cx, &buffers, store->buffer);
     if (kernel->routine)
         EACH (view, kernel->routine->outputs)
-            add_once(cx, &buffers, &seen, view->buffer);
+            add_once(cx, &buffers, view->buffer);
     if (kernel->partials)
-        add_once(cx, &buffers, &seen, kernel->partials);
+        add_once(cx, &buffers, kernel->partials);
     return buffers;
 }
 

@@ -23,6 +23,8 @@ struct Buffer {
     bool is_donated;         // inputs: a temporary takes its memory
     bool is_constant;        // temporaries: computed once, and kept outside the workspace
     bool is_laid;            // temporaries: its layout is a library's, not the graph's
+    Buffer *memory;          // itself, or the input of which it is a later version
+    Buffer *replaces;        // what writing it overwrites, or NULL: see ir/uses.h
     Buffer *host;            // temporaries: the buffer whose memory it takes over, or NULL
     int first_use, last_use; // temporaries: the launches between which it holds data
 };
@@ -44,6 +46,14 @@ typedef enum {
                    // own
 } StoreMode;
 
+// The ops that a store's value came from: one as it was lowered, or two such sets.
+typedef struct Origin {
+    int node; // -1 for a copy that a pass made
+    const Buffer *result;
+    Expr *value, *offset;
+    const struct Origin *first, *then;
+} Origin;
+
 typedef struct {
     Buffer *buffer;
     Expr *offset, *value;
@@ -52,7 +62,11 @@ typedef struct {
     StoreMode mode;
     bool is_piece; // it overlaps no other piece of its buffer, so pieces need no order
     int node;
+    const Origin *origin;
 } Store;
+
+const Origin *origin_new(Context *cx, int node, const Store *store);
+const Origin *origin_after(Context *cx, const Origin *first, const Origin *then);
 
 typedef enum {
     PRESET_MAP,
@@ -83,6 +97,7 @@ typedef struct {
     Expr *splits;       // blocks that share it through global memory, or that need not talk at all
     Expr *outer_blocks; // where fewer than the outer side has tiles, each loops
     bool is_dear;       // arithmetic is its limit, not memory
+    int tile_bytes;     // of shared memory, for turning the operands that are transposed
     int min_blocks;     // for each multiprocessor: caps the registers
 } Schedule;
 

@@ -54,6 +54,10 @@ ExprList pass_roots(Context *cx, const Kernel *kernel, AxisSet inner, int pass);
 // The size of a reduction's state in the prelude, and of a block's `cells` of them in memory.
 int reduce_state_bytes(const Expr *reduce);
 int partial_bytes(const Expr *reduce, int cells);
+// Every array in shared memory starts on a packet.
+static inline int shared_array_bytes(int item_bytes, int count) {
+    return (item_bytes * count + PACKET_BYTES - 1) / PACKET_BYTES * PACKET_BYTES;
+}
 
 // A value that stays in registers from the pass that makes it to the last that reads it.
 typedef struct {

@@ -47,18 +47,21 @@ typedef struct {
     const char *reason;
 } Boundary;
 
+typedef VEC(struct Clause *) Overrides;
+
 typedef struct {
     const Graph *graph;
     Target target;
     const char *forced_schedule; // NULL, or what overrides each kernel's
+    Overrides overrides;         // that text, parsed
     const int *input_alignment;  // NULL, or for each input the bytes that divide its address
     bool has_loose_outputs;      // outputs are aligned only to their elements
     const InputRole *roles;      // NULL, or what the caller promises of each input
     bool is_deterministic;       // no result may depend on the order of atomics
 
     VEC(Port) inputs, outputs;
-    IntList *operands; // for each graph node, the nodes that it reads
-    Map demands; // graph node -> what its check asks of the data, where that is no index's range
+    IntList *views; // for each graph node, the nodes that it reads which have no kernel
+    Map demands;    // graph node -> what its check asks of the data, where that is no index's range
     BufferList buffers;
     KernelList kernels;
     VEC(Boundary) boundaries;
@@ -81,6 +84,8 @@ const char *safe_name(Context *cx, const char *name);
 // The name is made safe for C.
 Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
                         int node);
+// The next version of an input's memory.
+Buffer *plan_add_version(Context *cx, Plan *plan, Buffer *replaced);
 // Whether the buffer is an input's, and every input that views it has the role.
 bool has_role(const Plan *plan, const Buffer *buffer, InputRole role);
 // The graph nodes that the kernel computes, in order.

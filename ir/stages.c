@@ -122,5 +122,5 @@ int reduce_state_bytes(const Expr *reduce) {
 }
 
 int partial_bytes(const Expr *reduce, int cells) {
-    return (reduce_state_bytes(reduce) * cells + PACKET_BYTES - 1) / PACKET_BYTES * PACKET_BYTES;
+    return shared_array_bytes(reduce_state_bytes(reduce), cells);
 }

@@ -1,12 +1,12 @@
 // The rules that a plan obeys between passes. Breaking one is a bug in fxcc, never in the graph.
 #include "ir/index.h"
-#include "ir/plan.h"
+#include "ir/uses.h"
 #include "ir/walk.h"
 
 typedef struct {
     Context *cx;
     const char *pass;
-    bool *written;
+    Uses uses;
 } Verifier;
 
 static void require(const Verifier *verifier, bool holds, const char *rule) {
@@ -18,9 +18,9 @@ static void require(const Verifier *verifier, bool holds, const char *rule) {
 
 static void verify_read(const Verifier *verifier, const Buffer *buffer) {
     require(verifier,
-            buffer->kind == BUFFER_INPUT || verifier->written[buffer->id] ||
-                is_int(buffer->elements, 0),
-            "a buffer is read before it is written");
+            (buffer->kind == BUFFER_INPUT && !buffer->replaces) ||
+                use_of(&verifier->uses, buffer)->writers.count || is_int(buffer->elements, 0),
+            "a buffer is read that nothing writes");
 }
 
 static void verify_kernel(const Verifier *verifier, const Kernel *kernel) {
@@ -36,7 +36,6 @@ static void verify_kernel(const Verifier *verifier, const Kernel *kernel) {
         require(verifier, !(used & ~store->domain) && !(store->domain & ~axes),
                 "a store varies outside its domain");
         require(verifier, store->value->depth <= MAX_DEPTH, "an expression is too deep");
-        verifier->written[store->buffer->id] = true;
     }
     ExprList nodes = kernel_nodes(cx, kernel, 0);
     EACH (node, nodes) {
@@ -45,8 +44,6 @@ static void verify_kernel(const Verifier *verifier, const Kernel *kernel) {
                 "an expression uses an axis that its kernel lacks");
         require(verifier, e->op != OP_AXIS || e->args[0] == kernel->extent[e->detail],
                 "an axis has the wrong extent");
-        if (e->op == OP_LOAD)
-            verify_read(verifier, e->buffer);
     }
     const Schedule *schedule = &kernel->schedule;
     if (!schedule->vector)
@@ -58,18 +55,31 @@ static void verify_kernel(const Verifier *verifier, const Kernel *kernel) {
                 "a reduction is not over the inner side");
 }
 
+// Steps run in the order of their list until there are launches, whose parts then run at once.
+static void verify_order(const Verifier *verifier, const Plan *plan) {
+    Map turns = {0};
+    for (int i = 0; i < plan->launches.count; i++)
+        EACH (part, plan->launches.items[i].parts)
+            map_put_int(verifier->cx, &turns, *part, i);
+    for (int step = 0; step < plan->kernels.count; step++) {
+        IntList before = steps_before(verifier->cx, &verifier->uses, step);
+        EACH (earlier, before)
+            require(verifier,
+                    turns.count ? map_get_int(&turns, plan->kernels.items[*earlier]) <
+                                      map_get_int(&turns, plan->kernels.items[step])
+                                : *earlier < step,
+                    "a buffer is read before it is written, or after it is overwritten");
+    }
+}
+
 void plan_verify(Context *cx, const Plan *plan, const char *pass) {
-    Verifier verifier = {cx, pass, NEW_ARRAY(cx, bool, plan->buffers.count)};
-    EACH (kernel, plan->kernels) {
-        const Routine *routine = (*kernel)->routine;
-        if (!routine) {
-            verify_kernel(&verifier, *kernel);
-            continue;
-        }
-        EACH (view, routine->inputs)
-            verify_read(&verifier, view->buffer);
-        EACH (view, routine->outputs)
-            verifier.written[view->buffer->id] = true;
+    Verifier verifier = {cx, pass, find_uses(cx, plan)};
+    verify_order(&verifier, plan);
+    for (int step = 0; step < plan->kernels.count; step++) {
+        if (!plan->kernels.items[step]->routine)
+            verify_kernel(&verifier, plan->kernels.items[step]);
+        EACH (buffer, verifier.uses.reads[step])
+            verify_read(&verifier, *buffer);
     }
     EACH (port, plan->outputs)
         if (port->view.buffer)

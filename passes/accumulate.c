@@ -1,30 +1,31 @@
 // A scatter that adds is a base and then atomic additions. Where its result is only added to
 // something else, the additions can go straight into that sum, and the base need not be stored.
 #include "ir/index.h"
+#include "ir/uses.h"
 #include "passes/passes.h"
 
 typedef struct {
-    KernelList writers;
-    int readers;
-} Use;
+    Uses uses;
+    KernelList *additions; // by buffer: those that go into it, once its first writer has run
+    Map moved;
+} Joiner;
 
-static bool is_accumulator(Context *cx, const Use *use) {
-    if (use->readers != 1 || use->writers.count < 2)
+// Whether only the step `sum` reads the buffer, and the additions into it can wait until then.
+static bool is_accumulator(Context *cx, const Joiner *j, const Buffer *buffer, int sum) {
+    const Use *use = use_of(&j->uses, buffer);
+    if (buffer->kind != BUFFER_TEMPORARY || use->readers.count != 1 ||
+        !j->additions[buffer->id].count)
         return false;
-    EACH (it, use->writers) {
-        const Kernel *kernel = *it;
-        const Store *store = kernel->stores.items;
-        bool is_base = it == use->writers.items;
-        if (kernel->routine || store->mode != (is_base ? STORE_SET : STORE_ADD) || store->is_piece)
+    const Kernel *base = j->uses.steps.items[use->writers.items[0]];
+    const Store *store = base->stores.items;
+    if (store->mode != STORE_SET || store->is_piece || !is_int(store->mask, 1) ||
+        store->domain != kernel_axes(base) ||
+        kernel_extent(cx, base, store->domain) != buffer->elements)
+        return false;
+    EACH (addition, j->additions[buffer->id])
+        if ((*addition)->stores.items->mode != STORE_ADD ||
+            reads_last_until(cx, &j->uses, *addition) <= sum)
             return false;
-        if (is_base && (!is_int(store->mask, 1) || store->domain != kernel_axes(kernel) ||
-                        kernel_extent(cx, kernel, store->domain) != store->buffer->elements))
-            return false;
-        BufferList reads = kernel_reads(cx, kernel);
-        EACH (buffer, reads)
-            if ((*buffer)->is_mutated)
-                return false;
-    }
     return true;
 }
 
@@ -35,26 +36,25 @@ static void declare_layout(Context *cx, Kernel *base) {
         base->layout[slot] = index_stride(cx, base->stores.items->offset, slot);
 }
 
-static void absorb_additions(Context *cx, Kernel *sum, Use *uses) {
+static void absorb_additions(Context *cx, Joiner *j, int step) {
+    Kernel *sum = j->uses.steps.items[step];
     const Store *store = sum->stores.items;
     if (!sum->layout || store->value->op != OP_ADD || !is_float(store->buffer->dtype) ||
-        uses[store->buffer->id].writers.count != 1)
+        use_of(&j->uses, store->buffer)->writers.count != 1)
         return;
     for (int side = 0; side < 2; side++) {
         const Expr *load = store->value->args[side], *other = store->value->args[!side];
         if (load->op != OP_LOAD || other->op != OP_LOAD || other->buffer == load->buffer ||
-            load->args[0] != store->offset || load->buffer->kind != BUFFER_TEMPORARY ||
-            load->buffer->elements != store->buffer->elements ||
-            !is_accumulator(cx, &uses[load->buffer->id]))
+            load->args[0] != store->offset || load->buffer->elements != store->buffer->elements ||
+            !is_accumulator(cx, j, load->buffer, step))
             continue;
-        KernelList *writers = &uses[load->buffer->id].writers;
-        for (Kernel **addition = writers->items + 1; addition < writers->items + writers->count;
-             addition++) {
+        EACH (addition, j->additions[load->buffer->id]) {
             (*addition)->stores.items->buffer = store->buffer;
-            PUSH(cx, uses[store->buffer->id].writers, *addition);
+            PUSH(cx, j->additions[store->buffer->id], *addition);
+            map_add(cx, &j->moved, *addition);
         }
-        writers->count = 1;
-        declare_layout(cx, writers->items[0]);
+        j->additions[load->buffer->id].count = 0;
+        declare_layout(cx, j->uses.steps.items[use_of(&j->uses, load->buffer)->writers.items[0]]);
         sum->layout = NULL;
     }
 }
@@ -66,28 +66,23 @@ void join_accumulators(Context *cx, Plan *plan) {
             adds |= store->mode == STORE_ADD;
     if (!adds)
         return;
-    Use *uses = NEW_ARRAY(cx, Use, plan->buffers.count + 1);
-    Map targets = {0}; // an addition -> the buffer that it first had
-    EACH (kernel, plan->kernels) {
-        BufferList reads = kernel_reads(cx, *kernel), writes = kernel_writes(cx, *kernel);
-        EACH (buffer, reads)
-            uses[(*buffer)->id].readers++;
-        EACH (buffer, writes)
-            PUSH(cx, uses[(*buffer)->id].writers, *kernel);
-        map_put(cx, &targets, *kernel, writes.items[0]);
+    Joiner j = {find_uses(cx, plan), NEW_ARRAY(cx, KernelList, plan->buffers.count)};
+    for (int step = 0; step < plan->kernels.count; step++) {
+        Kernel *kernel = plan->kernels.items[step];
+        const Buffer *buffer = j.uses.writes[step].items[0];
+        if (use_of(&j.uses, buffer)->writers.items[0] != step)
+            PUSH(cx, j.additions[buffer->id], kernel);
+        else if (!kernel->routine)
+            absorb_additions(cx, &j, step);
     }
-    EACH (kernel, plan->kernels)
-        if (!(*kernel)->routine)
-            absorb_additions(cx, *kernel, uses);
-    KernelList ordered = {0};
-    EACH (kernel, plan->kernels) {
-        const Buffer *target = map_get(&targets, *kernel);
-        if (!(*kernel)->routine && (*kernel)->stores.items->buffer != target)
+    plan->kernels = (KernelList){0};
+    EACH (kernel, j.uses.steps) {
+        if (map_get(&j.moved, *kernel))
             continue;
-        PUSH(cx, ordered, *kernel);
-        EACH (writer, uses[target->id].writers)
-            if (!(*writer)->routine && map_get(&targets, *writer) != target)
-                PUSH(cx, ordered, *writer);
+        PUSH(cx, plan->kernels, *kernel);
+        EACH (store, (*kernel)->stores)
+            EACH (addition, j.additions[store->buffer->id])
+                if (map_get(&j.moved, *addition))
+                    PUSH(cx, plan->kernels, *addition);
     }
-    plan->kernels = ordered;
 }

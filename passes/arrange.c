@@ -35,6 +35,7 @@ Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
                  .mask = expr_bool(cx, true),
                  .domain = kernel_axes(kernel),
                  .node = node});
+    kernel->stores.items->origin = origin_new(cx, -1, kernel->stores.items);
     return kernel;
 }
 
@@ -62,7 +63,8 @@ bool look_through(const Arranger *a, View *view) {
     Context *cx = a->cx;
     const Kernel *copy = map_get(&a->copies, view->buffer);
     Expr *load = copy ? read_definition(cx, copy, view_offset_at_axes(cx, *view)) : NULL;
-    if (!load || load->op != OP_LOAD || load->args[0]->has & (HAS_LOAD | HAS_WITHIN))
+    if (!load || load->op != OP_LOAD || load->args[0]->has & (HAS_LOAD | HAS_WITHIN) ||
+        use_of(&a->uses, load->buffer)->replaced_at <= a->step)
         return false;
     View source = view_copy(cx, *view);
     source.buffer = load->buffer;
@@ -169,8 +171,7 @@ static View repack(Arranger *a, View source, Demand demand) {
         demand.size[0] = is_shared ? source.size[0] : demand.size[0];
     View copy = laid_out(a, source, demand, &span);
     Text key = {0};
-    text_printf(cx, &key, "%d %d %u", source.buffer->id,
-                source.buffer->is_mutated ? a->mutations : 0, source.offset->id);
+    text_printf(cx, &key, "%d %u", source.buffer->id, source.offset->id);
     for (int i = 0; i < source.rank; i++) {
         int d = demand.order ? demand.order[i] : source.rank - 1 - i;
         if (!is_int(source.size[d], 1))
@@ -220,17 +221,4 @@ void add_call(Arranger *a, Kernel *call, Demand demand) {
     for (int d = 0; d < expected.rank; d++)
         copy->layout[d] = expected.stride[d];
     map_put(a->cx, &a->copies, expected.buffer, copy);
-}
-
-// A scatter starts as a copy, and stops being one at its next store.
-void note_store(Arranger *a, const Kernel *kernel, const Store *store) {
-    bool is_copy = kernel->layout && store->value->op == OP_LOAD;
-    map_put(a->cx, &a->copies, store->buffer, is_copy ? kernel : NULL);
-    if (is_copy && store->value->buffer->is_mutated)
-        PUSH(a->cx, a->of_mutated, store->buffer);
-    if (store->buffer->kind != BUFFER_INPUT)
-        return;
-    a->mutations++;
-    while (a->of_mutated.count)
-        map_put(a->cx, &a->copies, a->of_mutated.items[--a->of_mutated.count], NULL);
 }

@@ -1,17 +1,17 @@
 // What a library may demand of an operand's layout, and the state of the pass that provides it.
 #pragma once
 
+#include "ir/uses.h"
 #include "passes/fusion.h"
 
 typedef struct {
     Context *cx;
     Plan *plan;
     KernelList kernels;
-    Map copies;            // buffer -> the kernel that defines it as a plain copy
-    Map repacked;          // description -> Buffer
-    Map read;              // the buffers that something reads
-    BufferList of_mutated; // the copies that a store into an input leaves behind
-    int node, mutations;
+    Uses uses;
+    Map copies;     // buffer -> the kernel that defines it as a plain copy
+    Map repacked;   // description -> Buffer
+    int step, node; // of the call in hand
 } Arranger;
 
 // What a library asks of an operand.
@@ -31,5 +31,3 @@ bool runs_down_columns(const Arranger *a, View matrix);
 void arrange_input(Arranger *a, View *view, Demand demand);
 // Adds the call, and after it the copy of its first result into the layout that the graph expects.
 void add_call(Arranger *a, Kernel *call, Demand demand);
-// Keeps track of which buffers are plain copies.
-void note_store(Arranger *a, const Kernel *kernel, const Store *store);

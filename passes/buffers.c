@@ -1,6 +1,7 @@
 // Buffer planning: temporaries whose lifetimes do not overlap share bytes of one workspace.
 #include "ir/index.h"
 #include "ir/scalar.h"
+#include "ir/uses.h"
 #include "passes/passes.h"
 
 #include <stdlib.h>
@@ -16,26 +17,19 @@ static bool writes_only_outputs(Context *cx, const Kernel *kernel) {
 // What only turns a library's result into outputs runs right after it, and so frees it sooner.
 void hasten_outputs(Context *cx, Plan *plan) {
     int count = plan->kernels.count;
-    // By buffer: one more than the place of the last kernel that wrote it, or touched it.
-    int *written = NEW_ARRAY(cx, int, plan->buffers.count + 1),
-        *touched = NEW_ARRAY(cx, int, plan->buffers.count + 1);
-    KernelList *places = NEW_ARRAY(cx, KernelList, count + 1);
+    Uses uses = find_uses(cx, plan);
+    int *place = NEW_ARRAY(cx, int, count); // by step: the one that it now follows, or itself
+    KernelList *places = NEW_ARRAY(cx, KernelList, count);
     for (int at = 0; at < count; at++) {
         Kernel *kernel = plan->kernels.items[at];
-        BufferList reads = kernel_reads(cx, kernel), writes = kernel_writes(cx, kernel);
-        int after = 0;
-        EACH (buffer, reads)
-            after = MAX(after, written[(*buffer)->id]);
-        EACH (buffer, writes)
-            after = MAX(after, touched[(*buffer)->id]);
-        if (!after || !is_library_call(plan->kernels.items[after - 1]) ||
-            !writes_only_outputs(cx, kernel))
-            after = at + 1;
-        PUSH(cx, places[after - 1], kernel);
-        EACH (buffer, reads)
-            touched[(*buffer)->id] = MAX(touched[(*buffer)->id], after);
-        EACH (buffer, writes)
-            written[(*buffer)->id] = touched[(*buffer)->id] = after;
+        IntList before = steps_before(cx, &uses, at);
+        int last = -1;
+        EACH (step, before)
+            last = MAX(last, place[*step]);
+        bool moves = last >= 0 && is_library_call(plan->kernels.items[last]) &&
+                     writes_only_outputs(cx, kernel);
+        place[at] = moves ? last : at;
+        PUSH(cx, places[place[at]], kernel);
     }
     plan->kernels.count = 0;
     for (int at = 0; at < count; at++)
@@ -44,9 +38,11 @@ void hasten_outputs(Context *cx, Plan *plan) {
 }
 
 static void touch(BufferList buffers, int launch) {
-    EACH (buffer, buffers) {
-        (*buffer)->first_use = (*buffer)->first_use < 0 ? launch : (*buffer)->first_use;
-        (*buffer)->last_use = launch;
+    EACH (it, buffers) {
+        Buffer *buffer = *it, *memory = buffer->memory;
+        buffer->first_use = buffer->first_use < 0 ? launch : buffer->first_use;
+        memory->first_use = memory->first_use < 0 ? launch : memory->first_use;
+        buffer->last_use = memory->last_use = launch;
     }
 }
 

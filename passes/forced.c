@@ -4,7 +4,19 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void set_field(Context *cx, Forced *forced, const char *word) {
+typedef struct {
+    size_t offset; // in Forced
+    int value;
+} Setting;
+
+// Its settings apply to the kernels that are of all its presets and store all its nodes.
+typedef struct Clause {
+    VEC(Preset) presets;
+    VEC(const char *) nodes;
+    VEC(Setting) settings;
+} Clause;
+
+static Setting read_setting(Context *cx, const char *word) {
     static const struct {
         const char *name;
         size_t offset;
@@ -31,8 +43,7 @@ static void set_field(Context *cx, Forced *forced, const char *word) {
         if (*end || end == word + length + 1 || value < 0 || value > fields[i].most)
             fail(cx, FAIL_ARGUMENT, "in the schedule, '%s' must be a number from 0 to %d",
                  fields[i].name, fields[i].most);
-        *(int *)((char *)forced + fields[i].offset) = (int)value;
-        return;
+        return (Setting){fields[i].offset, (int)value};
     }
     fail(cx, FAIL_ARGUMENT,
          "the schedule has no '%s'; write a preset and then pairs, as in 'row inner=64 unroll=2'",
@@ -50,39 +61,48 @@ static bool stores_node(const Graph *graph, const Kernel *kernel, const char *na
     return false;
 }
 
-void check_forced_names(Context *cx, const Graph *graph, const char *text) {
-    for (const char *at = text; at && (at = strchr(at, '@'));) {
-        at++;
-        const char *name = arena_string(cx, at, strcspn(at, " ,;"));
-        bool is_known = false;
-        EACH (node, graph->nodes)
-            is_known |= !strcmp(node->name, name);
-        if (!is_known)
-            fail(cx, FAIL_ARGUMENT,
-                 "the schedule names '@%s', but the graph has no such node; see fxcc explain",
-                 name);
-    }
+static const char *read_node(Context *cx, const Graph *graph, const char *name) {
+    if (!graph)
+        return name;
+    EACH (node, graph->nodes)
+        if (!strcmp(node->name, name))
+            return name;
+    fail(cx, FAIL_ARGUMENT,
+         "the schedule names '@%s', but the graph has no such node; see fxcc explain", name);
 }
 
-Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel) {
-    const char *text = plan->forced_schedule;
-    Forced forced = {.resident = -1, .lean = -1, .staged = -1};
+Overrides read_overrides(Context *cx, const Graph *graph, const char *text) {
+    Overrides overrides = {0};
     char *clauses = format(cx, "%s", text ? text : "");
-    for (char *clause; (clause = strtok_r(clauses, ";", &clauses));) {
-        Forced trial = forced;
-        bool applies = true;
-        for (char *word; (word = strtok_r(clause, " ,", &clause));) {
+    for (char *words; (words = strtok_r(clauses, ";", &clauses));) {
+        Clause *clause = NEW(cx, Clause);
+        PUSH(cx, overrides, clause);
+        for (char *word; (word = strtok_r(words, " ,", &words));) {
             Preset named = 0;
             while (named < PRESET_COUNT && strcmp(word, preset_name(named)) != 0)
                 named++;
             if (named < PRESET_COUNT)
-                applies &= family(named) == family(kernel->schedule.preset);
+                PUSH(cx, clause->presets, named);
             else if (word[0] == '@')
-                applies &= stores_node(plan->graph, kernel, word + 1);
+                PUSH(cx, clause->nodes, read_node(cx, graph, word + 1));
             else
-                set_field(cx, &trial, word);
+                PUSH(cx, clause->settings, read_setting(cx, word));
         }
-        forced = applies ? trial : forced;
+    }
+    return overrides;
+}
+
+Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel) {
+    Forced forced = {.resident = -1, .lean = -1, .staged = -1};
+    EACH (clause, plan->overrides) {
+        bool applies = true;
+        EACH (preset, (*clause)->presets)
+            applies &= family(*preset) == family(kernel->schedule.preset);
+        EACH (node, (*clause)->nodes)
+            applies &= stores_node(plan->graph, kernel, *node);
+        EACH (setting, (*clause)->settings)
+            if (applies)
+                *(int *)((char *)&forced + setting->offset) = setting->value;
     }
     return forced;
 }

@@ -1,5 +1,6 @@
 // Fusion: kernels that touch the same buffer are merged, those that share the most bytes first,
 // wherever the merge is legal and its estimated time is shorter. Each refusal is recorded.
+#include "ir/uses.h"
 #include "passes/fusion.h"
 
 #include <stdlib.h>
@@ -18,7 +19,6 @@ struct Group {
 typedef struct {
     Group *group;
     double bytes;
-    bool is_piece;
 } Touch;
 
 typedef struct {
@@ -82,28 +82,14 @@ static void propose(Fuser *fuser, const Touch *earlier, const Touch *later, Buff
 
 static void note_read(Fuser *fuser, Group *group, const Access *access) {
     Traffic *traffic = &fuser->traffic[access->buffer->id];
-    Touch touch = {group, access->bytes, false};
+    Touch touch = {group, access->bytes};
     if (traffic->readers.count && traffic->readers.items[traffic->readers.count - 1].group == group)
         return;
-    EACH (writer, traffic->writers) {
-        PUSH(fuser->cx, group->before, writer->group);
+    EACH (writer, traffic->writers)
         propose(fuser, writer, &touch, access->buffer, true);
-    }
     for (int i = MAX(0, traffic->readers.count - NEAREST_SIBLINGS); i < traffic->readers.count; i++)
         propose(fuser, &traffic->readers.items[i], &touch, access->buffer, false);
     PUSH(fuser->cx, traffic->readers, touch);
-}
-
-static void note_write(Fuser *fuser, Group *group, const Access *access) {
-    Traffic *traffic = &fuser->traffic[access->buffer->id];
-    Touch touch = {group, access->bytes,
-                   !group->kernel->routine && group->kernel->stores.items[0].is_piece};
-    EACH (reader, traffic->readers)
-        PUSH(fuser->cx, group->before, reader->group);
-    EACH (writer, traffic->writers)
-        if (!touch.is_piece || !writer->is_piece)
-            PUSH(fuser->cx, group->before, writer->group);
-    PUSH(fuser->cx, traffic->writers, touch);
 }
 
 static Realized estimate(Fuser *fuser, const Kernel *kernel) {
@@ -252,18 +238,22 @@ void fuse_kernels(Context *cx, Plan *plan) {
     int count = plan->kernels.count;
     Fuser fuser = {cx, plan, NEW_ARRAY(cx, Group *, count + 1),
                    NEW_ARRAY(cx, Traffic, plan->buffers.count + 1)};
+    Uses uses = find_uses(cx, plan);
     for (int at = 0; at < count; at++) {
         Group *group = fuser.order[at] = NEW(cx, Group);
         *group = (Group){.kernel = plan->kernels.items[at], .position = at};
         if (!group->kernel->routine)
             normalize_axes(cx, group->kernel);
+        IntList before = steps_before(cx, &uses, at);
+        EACH (step, before)
+            PUSH(cx, group->before, fuser.order[*step]);
         AccessList accesses = kernel_accesses(cx, group->kernel);
         EACH (access, accesses)
             if (!access->is_store)
                 note_read(&fuser, group, access);
         EACH (access, accesses)
             if (access->is_store)
-                note_write(&fuser, group, access);
+                PUSH(cx, fuser.traffic[access->buffer->id].writers, (Touch){group, access->bytes});
     }
     if (fuser.candidates.count)
         qsort(fuser.candidates.items, (size_t)fuser.candidates.count, sizeof(Candidate),

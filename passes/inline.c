@@ -1,40 +1,39 @@
 // Inlining: a pointwise result is recomputed by its readers wherever that costs less than storing
 // it. What is kept may still never reach memory, if fusion merges it with all of them.
+#include "ir/uses.h"
 #include "passes/fusion.h"
+
+#include <limits.h>
 
 enum { MAX_INLINED_NODES = 400, MAX_INLINED_DEPTH = MAX_DEPTH / 3, MAX_COPIED_NODES = 1200 };
 
 // How a buffer is read, before any inlining.
 typedef struct {
-    int writers, loads, kernels;
+    int loads;
     double points;            // at which it is read
     double repeats;           // of those, the ones beyond its elements, less what hoisting saves
     bool is_scattered;        // some read is not of each element at most once
     bool is_needed;           // a routine reads it
     const Kernel *definition; // set where it is inlined
-    bool reads_mutated;
-    int mutations; // stores into inputs that come before its definition
-} Uses;
+    int until;                // the step that overwrites what the definition reads
+} Reading;
 
 typedef struct {
     Rewriter rewriter;
-    Uses *uses;
-    int mutations; // up to and including the kernel
+    const Reading *readings;
+    int step;
+    Store *store;
 } Inliner;
 
-static void count_uses(Context *cx, const Kernel *kernel, Uses *uses) {
-    BufferList reads = kernel_reads(cx, kernel), writes = kernel_writes(cx, kernel);
-    EACH (buffer, writes)
-        uses[(*buffer)->id].writers++;
-    EACH (buffer, reads) {
-        uses[(*buffer)->id].kernels++;
-        uses[(*buffer)->id].is_needed |= kernel->routine != NULL;
-    }
+static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
+    if (kernel->routine)
+        EACH (view, kernel->routine->inputs)
+            readings[view->buffer->id].is_needed = true;
     double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
     ExprList loads = kernel_loads(cx, kernel);
     EACH (load, loads) {
         enum { HOISTING = 8 };
-        Uses *use = &uses[(*load)->buffer->id];
+        Reading *use = &readings[(*load)->buffer->id];
         Expr *offset = (*load)->args[0];
         double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),
                elements = planned(cx, (*load)->buffer->elements);
@@ -64,16 +63,19 @@ Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
 
 static Expr *inline_load(Rewriter *rewriter, Expr *e) {
     const Inliner *inliner = (Inliner *)rewriter;
-    const Uses *use = e->op == OP_LOAD ? &inliner->uses[e->buffer->id] : NULL;
-    // A read of an input may not move into or past a store to one; fusion merges what is safe.
-    if (!use || !use->definition || (use->reads_mutated && use->mutations != inliner->mutations))
+    const Reading *use = e->op == OP_LOAD ? &inliner->readings[e->buffer->id] : NULL;
+    // A read does not move into the store that overwrites it either; fusion merges what is safe.
+    if (!use || !use->definition || use->until <= inliner->step)
         return e;
+    inliner->store->origin =
+        origin_after(rewriter->cx, use->definition->stores.items->origin, inliner->store->origin);
     return read_definition(rewriter->cx, use->definition, e->args[0]);
 }
 
 // The costs are in bytes moved, of which one is worth about ten instructions.
-static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kernel, const Uses *use,
-                              int nodes) {
+static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kernel,
+                              const Reading *use, int readers) {
+    int nodes = kernel_nodes(cx, kernel, 0).count;
     const Store *store = kernel->stores.items;
     double elements = planned(cx, store->buffer->elements), size = dtype_size(store->buffer->dtype),
            bytes = elements * size;
@@ -85,7 +87,7 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
     if (nodes > MAX_INLINED_NODES || store->value->depth > MAX_INLINED_DEPTH ||
         (use->loads > 1 && nodes > 8 && nodes * use->loads > MAX_COPIED_NODES))
         return false;
-    double sweeps = MIN(use->points / elements, use->kernels);
+    double sweeps = MIN(use->points / elements, readers);
     double recomputing = sweeps * leaves + (use->points + use->repeats) * work;
     double keeping =
         sweeps * bytes +
@@ -114,34 +116,35 @@ static Kernel *keep_library_layout(Context *cx, Plan *plan, Kernel *kernel) {
     store->buffer->is_laid = true;
     store->offset = offset;
     kernel->layout = NULL;
-    copy->stores.items[0].value = expr_load(cx, store->buffer, offset);
+    copy->stores.items->value = expr_load(cx, store->buffer, offset);
+    copy->stores.items->origin = origin_new(cx, -1, copy->stores.items);
     return copy;
 }
 
 void inline_pointwise(Context *cx, Plan *plan) {
-    Uses *uses = NEW_ARRAY(cx, Uses, plan->buffers.count + plan->kernels.count + 1);
+    Uses uses = find_uses(cx, plan);
+    Reading *readings = NEW_ARRAY(cx, Reading, plan->buffers.count + plan->kernels.count);
     EACH (kernel, plan->kernels)
-        count_uses(cx, *kernel, uses);
-    int mutations = 0;
-    EACH (it, plan->kernels) {
-        Kernel *kernel = *it;
+        count_reads(cx, *kernel, readings);
+    for (int step = 0; step < plan->kernels.count; step++) {
+        Kernel *kernel = plan->kernels.items[step];
         if (kernel->routine)
             continue;
-        const Store *store = kernel->stores.items;
-        mutations += store->buffer->kind == BUFFER_INPUT;
-        Inliner inliner = {{.cx = cx, .after = inline_load}, uses, mutations};
+        Store *store = kernel->stores.items;
+        Inliner inliner = {{.cx = cx, .after = inline_load}, readings, step, store};
         kernel_rewrite(kernel, &inliner.rewriter);
         simplify_sums(cx, kernel);
-        Uses *use = &uses[store->buffer->id];
-        if (!kernel->layout || use->writers > 1 || !use->loads || store->value->has & HAS_REDUCE)
+        const Use *use = use_of(&uses, store->buffer);
+        Reading *reading = &readings[store->buffer->id];
+        if (!kernel->layout || use->writers.count > 1 || !reading->loads ||
+            store->value->has & HAS_REDUCE)
             continue;
-        use->mutations = mutations;
-        ExprList nodes = kernel_nodes(cx, kernel, 0);
-        EACH (node, nodes)
-            use->reads_mutated |= (*node)->op == OP_LOAD && (*node)->buffer->is_mutated;
-        if (is_worth_inlining(cx, plan, kernel, use, nodes.count))
-            use->definition = kernel;
-        else if (store->buffer->kind == BUFFER_TEMPORARY && !use->is_needed && !use->reads_mutated)
-            use->definition = keep_library_layout(cx, plan, kernel);
+        reading->until = reads_last_until(cx, &uses, kernel);
+        if (is_worth_inlining(cx, plan, kernel, reading, use->readers.count)) {
+            reading->definition = kernel;
+        } else if (store->buffer->kind == BUFFER_TEMPORARY && !reading->is_needed) {
+            reading->definition = keep_library_layout(cx, plan, kernel);
+            reading->until = INT_MAX;
+        }
     }
 }

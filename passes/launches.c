@@ -1,13 +1,10 @@
 // Groups kernels into launches: small ones that do not depend on each other share a grid.
 #include "ir/mapping.h"
 #include "ir/rowwise.h"
+#include "ir/uses.h"
 #include "passes/fusion.h"
 
 enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
-
-typedef struct {
-    int written, read; // one more than the last launch that did so
-} Touches;
 
 // A launch has the registers of its hungriest part, which would slow a large part.
 static bool is_small(Context *cx, const Plan *plan, const Kernel *kernel) {
@@ -49,13 +46,6 @@ static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kern
                   largest->buffer->name);
 }
 
-static bool is_piece_of(const Kernel *kernel, const Buffer *buffer) {
-    EACH (store, kernel->stores)
-        if (store->buffer == buffer)
-            return store->is_piece;
-    return false;
-}
-
 static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
     for (int at = MAX(earliest, plan->launches.count - LOOK_BACK);
          at < plan->launches.count && is_small(cx, plan, kernel); at++) {
@@ -84,23 +74,16 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
 }
 
 void group_launches(Context *cx, Plan *plan) {
-    Touches *touches = NEW_ARRAY(cx, Touches, plan->buffers.count + 1);
-    EACH (kernel, plan->kernels) {
-        BufferList reads = kernel_reads(cx, *kernel), writes = kernel_writes(cx, *kernel);
-        bool is_setup = kernel < plan->kernels.items + plan->setup_kernels;
+    Uses uses = find_uses(cx, plan);
+    int *launch_of = NEW_ARRAY(cx, int, plan->kernels.count);
+    for (int at = 0; at < plan->kernels.count; at++) {
+        bool is_setup = at < plan->setup_kernels;
         int earliest = is_setup ? 0 : plan->setup_launches;
-        EACH (buffer, reads)
-            earliest = MAX(earliest, touches[(*buffer)->id].written);
-        EACH (buffer, writes)
-            earliest = MAX(earliest,
-                           MAX(touches[(*buffer)->id].read,
-                               is_piece_of(*kernel, *buffer) ? 0 : touches[(*buffer)->id].written));
-        int after = place(cx, plan, *kernel, earliest) + 1;
+        IntList before = steps_before(cx, &uses, at);
+        EACH (step, before)
+            earliest = MAX(earliest, launch_of[*step] + 1);
+        launch_of[at] = place(cx, plan, plan->kernels.items[at], earliest);
         plan->setup_launches = is_setup ? plan->launches.count : plan->setup_launches;
-        EACH (buffer, reads)
-            touches[(*buffer)->id].read = MAX(touches[(*buffer)->id].read, after);
-        EACH (buffer, writes)
-            touches[(*buffer)->id].written = MAX(touches[(*buffer)->id].written, after);
     }
     // Most runs start there, after work that is not the plan's.
     if (plan->setup_launches < plan->launches.count)

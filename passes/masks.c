@@ -2,19 +2,24 @@
 // the causal pattern becomes the library's flag, and any other is stored once for all the calls,
 // batches and heads that it is the same for.
 #include "ir/library.h"
+#include "ir/uses.h"
 #include "passes/fusion.h"
 
 #include <math.h>
 
 enum { BATCH, HEAD, QUERY, KEY, RANK };
 
-// Over an axis for each dimension of the view; NULL where it is not one expression.
-static Expr *value_of(Context *cx, const Kernel *definition, View bias) {
-    Expr *offset = view_offset_at_axes(cx, bias);
-    if (!definition || definition->stores.items->value->has & HAS_REDUCE ||
-        !(definition->layout || definition->stores.items->offset == offset))
-        return NULL;
-    return read_definition(cx, definition, offset);
+// The kernel whose one expression is all of the bias, and still holds at `step`; or NULL.
+static const Kernel *definition_of(Context *cx, const Uses *uses, View bias, int step) {
+    IntList writers = use_of(uses, bias.buffer)->writers;
+    const Kernel *kernel = writers.count == 1 ? uses->steps.items[writers.items[0]] : NULL;
+    const Store *store = kernel ? kernel->stores.items : NULL;
+    return store && store->mode == STORE_SET && is_int(store->mask, 1) &&
+                   !(store->value->has & HAS_REDUCE) &&
+                   (kernel->layout || store->offset == view_offset_at_axes(cx, bias)) &&
+                   step < reads_last_until(cx, uses, kernel)
+               ? kernel
+               : NULL;
 }
 
 static bool is_causal(Context *cx, View bias, Expr *value) {
@@ -42,11 +47,14 @@ static View shrunk(Context *cx, View bias, const Expr *value) {
     return view;
 }
 
-static Kernel *store_bias(Context *cx, Plan *plan, View *view, const Buffer *like, Expr *value) {
+static Kernel *store_bias(Context *cx, Plan *plan, View *view, const Store *whole, Expr *value) {
+    const Buffer *like = whole->buffer;
     view->buffer =
         plan_add_buffer(cx, plan, like->name, like->dtype,
-                        index_mul(cx, view->size[BATCH], view->stride[BATCH]), like->node);
-    return kernel_filling(cx, *view, value, like->node);
+                        index_mul(cx, view->size[BATCH], view->stride[BATCH]), whole->node);
+    Kernel *kernel = kernel_filling(cx, *view, value, whole->node);
+    kernel->stores.items->origin = whole->origin;
+    return kernel;
 }
 
 static bool same_sizes(View a, View b) {
@@ -54,19 +62,20 @@ static bool same_sizes(View a, View b) {
 }
 
 void simplify_masks(Context *cx, Plan *plan) {
-    Map definitions = {0}, writers = {0}, stored = {0}; // the last from a value to its View
+    Uses uses = find_uses(cx, plan);
+    Map stored = {0}; // a value -> the View that holds it
     KernelList kernels = {0};
     bool has_changed = false;
     EACH (it, plan->kernels) {
         Routine *routine = (*it)->routine;
-        EACH (store, (*it)->stores)
-            map_put(cx, &definitions, store->buffer,
-                    map_add(cx, &writers, store->buffer) && is_int(store->mask, 1) ? *it : NULL);
         View *bias =
             library_kind(*it) == LIBRARY_ATTENTION && routine->inputs.count > ATTENTION_BIAS
                 ? &routine->inputs.items[ATTENTION_BIAS]
                 : NULL;
-        Expr *value = bias ? value_of(cx, map_get(&definitions, bias->buffer), *bias) : NULL;
+        const Kernel *definition =
+            bias ? definition_of(cx, &uses, *bias, (int)(it - plan->kernels.items)) : NULL;
+        Expr *value =
+            definition ? read_definition(cx, definition, view_offset_at_axes(cx, *bias)) : NULL;
         const View *known = value ? map_get(&stored, value) : NULL;
         if (value && (is_real(value, 0) || is_causal(cx, *bias, value))) {
             routine->inputs.count = ATTENTION_BIAS;
@@ -77,11 +86,11 @@ void simplify_masks(Context *cx, Plan *plan) {
         } else if (value) {
             View view = shrunk(cx, *bias, value);
             if (!view.buffer)
-                PUSH(cx, kernels, store_bias(cx, plan, &view, bias->buffer, value));
+                PUSH(cx, kernels, store_bias(cx, plan, &view, definition->stores.items, value));
             *bias = view;
-            // One that is kept whole may have heads that only its own call has.
-            if (!(view_offset_at_axes(cx, view)->axes & ~value->axes & ~AXIS_BIT(QUERY) &
-                  ~AXIS_BIT(KEY)))
+            // One that is kept whole may have heads that only its own call has, or be overwritten.
+            if (!view.buffer->is_mutated && !(view_offset_at_axes(cx, view)->axes & ~value->axes &
+                                              ~AXIS_BIT(QUERY) & ~AXIS_BIT(KEY)))
                 map_put(cx, &stored, value, bias);
         }
         has_changed |= value != NULL;

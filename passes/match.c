@@ -178,7 +178,7 @@ bool match_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
     VEC(Link) links = {0};
     EACH (first, accesses[0])
         EACH (second, accesses[1])
-            if (first->buffer == second->buffer)
+            if (first->buffer->memory == second->buffer->memory)
                 PUSH(cx, links,
                      (Link){{first->offset, second->offset},
                             MIN(first->bytes, second->bytes),

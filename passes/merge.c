@@ -8,6 +8,7 @@ typedef struct {
     Rewriter rewriter;
     const Kernel *producer;
     const char *refusal;
+    VEC(const Store *) forwarded;
 } Forwarder;
 
 static Expr *forward_load(Rewriter *rewriter, Expr *e) {
@@ -22,8 +23,10 @@ static Expr *forward_load(Rewriter *rewriter, Expr *e) {
                  (e->args[0]->has & HAS_LOAD ||
                   store->offset != without_guards(rewriter->cx, e->args[0])))
             forwarder->refusal = "it is read at other points than those that write it";
-        else
+        else {
+            PUSH(rewriter->cx, forwarder->forwarded, store);
             return store->value;
+        }
     }
     return e;
 }
@@ -37,7 +40,7 @@ static bool store_reads(Context *cx, const Store *store, const Expr *load) {
 static bool overwrites_safely(Context *cx, const Kernel *kernel, ExprList loads,
                               const Store *writer) {
     EACH (load, loads) {
-        if ((*load)->buffer != writer->buffer)
+        if ((*load)->buffer->memory != writer->buffer->memory)
             continue;
         if ((*load)->args[0] != writer->offset || writer->mode != STORE_SET ||
             writer->offset->has & HAS_LOAD)
@@ -63,6 +66,11 @@ static bool runs_over_rows(const Kernel *kernel, ExprList nodes, const Expr *red
     return false;
 }
 
+static bool commute(const Store *a, const Store *b) {
+    return a->buffer == b->buffer &&
+           ((a->is_piece && b->is_piece) || (a->mode == STORE_ADD && b->mode == STORE_ADD));
+}
+
 static const char *find_hazard(Context *cx, const Kernel *kernel) {
     ExprList nodes = kernel_nodes(cx, kernel, 0), loads = kernel_loads(cx, kernel);
     if (kernel->stores.count > MAX_STORES || nodes.count > MAX_NODES ||
@@ -79,8 +87,7 @@ static const char *find_hazard(Context *cx, const Kernel *kernel) {
         if (store->value->depth > MAX_DEPTH / 2)
             return "one kernel for both would be too large";
         for (const Store *earlier = kernel->stores.items; earlier < store; earlier++)
-            if (earlier->buffer == store->buffer && !(earlier->is_piece && store->is_piece) &&
-                !(earlier->mode == STORE_ADD && store->mode == STORE_ADD))
+            if (earlier->buffer->memory == store->buffer->memory && !commute(earlier, store))
                 return "both write it, and their order matters";
         if (!overwrites_safely(cx, kernel, loads, store))
             return "it is overwritten while other threads may still read it";
@@ -95,10 +102,13 @@ const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const M
         return "a library call or a routine keeps its operands in memory";
     if (!match_axes(cx, a, b, &first, &second))
         return "they run over shapes that do not line up";
-    Forwarder forwarder = {{.cx = cx, .after = forward_load}, first, NULL};
+    Forwarder forwarder = {{.cx = cx, .after = forward_load}, first};
     kernel_rewrite(second, &forwarder.rewriter);
     if (forwarder.refusal)
         return forwarder.refusal;
+    EACH (store, second->stores)
+        EACH (source, forwarder.forwarded)
+            store->origin = origin_after(cx, (*source)->origin, store->origin);
     Kernel *merged = kernel_copy(cx, first);
     merged->stores.count = 0;
     EACH (store, first->stores)

@@ -38,7 +38,7 @@ static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decid
         if (is_discontinuous(*node))
             return true;
     const Buffer *buffer = kernel->stores.items[0].buffer;
-    return decides[buffer->id];
+    return decides[buffer->memory->id];
 }
 
 void choose_numerics(Context *cx, Plan *plan) {
@@ -51,7 +51,7 @@ void choose_numerics(Context *cx, Plan *plan) {
         EACH (access, accesses) {
             if (access->is_store)
                 continue;
-            decides[access->buffer->id] |= exact;
+            decides[access->buffer->memory->id] |= exact;
             uses[access->buffer->id] +=
                 kernel->routine || access->offset->axes != kernel_axes(kernel) ? 2 : 1;
         }

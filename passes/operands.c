@@ -143,8 +143,7 @@ static void arrange_attention(Arranger *a, Kernel *call) {
     }
     EACH (input, routine->inputs)
         arrange_input(a, input, demand);
-    const Buffer *log_sum = routine->outputs.items[1].buffer;
-    if (log_sum->kind == BUFFER_TEMPORARY && !map_get(&a->read, log_sum))
+    if (!is_observed(&a->uses, routine->outputs.items[1].buffer))
         routine->outputs.count = 1;
     add_call(a, call, demand);
 }
@@ -156,13 +155,9 @@ void arrange_operands(Context *cx, Plan *plan) {
         has_calls |= library_kind(*kernel) != LIBRARY_NONE;
     if (!has_calls)
         return;
-    EACH (kernel, plan->kernels) {
-        BufferList reads = kernel_reads(cx, *kernel);
-        EACH (buffer, reads)
-            map_add(cx, &a.read, *buffer);
-    }
-    EACH (it, plan->kernels) {
-        Kernel *kernel = *it;
+    a.uses = find_uses(cx, plan);
+    for (; a.step < plan->kernels.count; a.step++) {
+        Kernel *kernel = plan->kernels.items[a.step];
         LibraryKind kind = library_kind(kernel);
         a.node = kind ? kernel->routine->node : -1;
         if (kind == LIBRARY_MATMUL)
@@ -174,7 +169,9 @@ void arrange_operands(Context *cx, Plan *plan) {
         else
             PUSH(cx, a.kernels, kernel);
         EACH (store, kernel->stores)
-            note_store(&a, kernel, store);
+            if (kernel->layout && store->value->op == OP_LOAD &&
+                use_of(&a.uses, store->buffer)->writers.count == 1)
+                map_put(cx, &a.copies, store->buffer, kernel);
     }
     plan->kernels = a.kernels;
     remove_dead_stores(cx, plan);

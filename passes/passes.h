@@ -22,15 +22,14 @@ typedef enum {
 // Verifies the plan after each pass, and prints it there too if `dump` is set.
 void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump);
 
-// Fails if a forced schedule names a node that the graph lacks. `text` may be NULL.
-void check_forced_names(Context *cx, const Graph *graph, const char *text);
+// Parses a forced schedule, which may be NULL. Without a graph, its nodes' names are not checked.
+Overrides read_overrides(Context *cx, const Graph *graph, const char *text);
 
 // A line for each form of each op: its family, name and parameters, between tabs.
 void list_ops(Context *cx, Text *out);
 
 void lower_graph(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
-// From here on, a mutated input may be stored to before other kernels read it.
 void patch_inputs(Context *cx, Plan *plan);
 void use_equalities(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);

@@ -1,6 +1,6 @@
 // Updates in place. Lowering gives each state of a mutated input a buffer of its own, and copies
 // the last one back. Where each state is a patch of the one before, and none is read once the next
-// is being written, they can all be the input itself, and only the patches are stored.
+// is being written, they can all be versions of the input, and only the patches are stored.
 #include "ir/index.h"
 #include "ir/rowwise.h"
 #include "ir/walk.h"
@@ -8,8 +8,10 @@
 
 typedef struct {
     Rewriter rewriter;
-    Buffer *input;
-    Map ages; // state -> 1 for the last, and so on up to the input's
+    Buffer *input, *last; // the input, and the version that the last state is copied back to
+    BufferList states;    // from the last to the input
+    Map ages;             // state -> one more than its place there
+    Map versions;         // state -> the version of the input that takes its place
 } Chain;
 
 // The buffer whose elements the kernel stores at their own offsets, or NULL.
@@ -34,8 +36,9 @@ static Buffer *base_of(Context *cx, const Kernel *kernel) {
 }
 
 static bool follow_chain(Context *cx, Chain *chain, Buffer *state, const Map *first_writers) {
-    for (int age = 1; state; age++) {
-        map_put_int(cx, &chain->ages, state, age);
+    while (state) {
+        PUSH(cx, chain->states, state);
+        map_put_int(cx, &chain->ages, state, chain->states.count);
         if (state == chain->input)
             return true;
         const Kernel *first = map_get(first_writers, state);
@@ -57,7 +60,9 @@ static KernelList without_copies(Context *cx, const Chain *chain, KernelList ker
     EACH (it, kernels) {
         Kernel *kernel = *it;
         const Buffer *buffer = age_of_result(chain, kernel) ? kernel->stores.items[0].buffer : NULL;
-        if (!buffer || (buffer != chain->input && map_get(first_writers, buffer) != kernel))
+        if (kernel->stores.count && kernel->stores.items[0].buffer == chain->last)
+            continue;
+        if (!buffer || map_get(first_writers, buffer) != kernel)
             PUSH(cx, kept, kernel);
         else if (kernel->patch)
             EACH (part, kernel->patch->kernels)
@@ -79,8 +84,24 @@ static bool reads_nothing_overwritten(Context *cx, const Chain *chain, KernelLis
     return true;
 }
 
+// A state that is only a copy of the one before needs no version of its own.
+static void make_versions(Context *cx, Plan *plan, Chain *chain, KernelList kernels) {
+    Map written = {0};
+    EACH (kernel, kernels)
+        if (age_of_result(chain, *kernel))
+            map_add(cx, &written, (*kernel)->stores.items[0].buffer);
+    Buffer *version = chain->input;
+    for (int i = chain->states.count - 2; i >= 0; i--) {
+        Buffer *state = chain->states.items[i];
+        version = map_get(&written, state) ? plan_add_version(cx, plan, version) : version;
+        map_put(cx, &chain->versions, state, version);
+        state->memory = chain->input;
+    }
+}
+
 static Buffer *aliased(const Chain *chain, Buffer *buffer) {
-    return map_get_int(&chain->ages, buffer) ? chain->input : buffer;
+    Buffer *version = map_get(&chain->versions, buffer);
+    return version ? version : buffer;
 }
 
 static Expr *load_aliased(Rewriter *rewriter, Expr *e) {
@@ -111,14 +132,16 @@ void patch_inputs(Context *cx, Plan *plan) {
         EACH (store, (*kernel)->stores)
             if (!map_get(&first_writers, store->buffer))
                 map_put(cx, &first_writers, store->buffer, *kernel);
-    EACH (input, plan->buffers) {
-        const Kernel *copy_back = (*input)->is_mutated ? map_get(&first_writers, *input) : NULL;
-        Chain chain = {{.cx = cx, .after = load_aliased}, *input};
+    for (int id = 0, count = plan->buffers.count; id < count; id++) {
+        Buffer *last = plan->buffers.items[id];
+        const Kernel *copy_back = last->replaces ? map_get(&first_writers, last) : NULL;
+        Chain chain = {{.cx = cx, .after = load_aliased}, last->memory, last};
         if (!copy_back || !follow_chain(cx, &chain, copied_buffer(copy_back), &first_writers))
             continue;
         KernelList kernels = without_copies(cx, &chain, plan->kernels, &first_writers);
         if (!reads_nothing_overwritten(cx, &chain, kernels))
             continue;
+        make_versions(cx, plan, &chain, kernels);
         alias_states(&chain, kernels);
         plan->kernels = kernels;
     }

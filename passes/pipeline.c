@@ -45,6 +45,7 @@ static const struct {
 };
 
 void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump) {
+    plan->overrides = read_overrides(cx, plan->graph, plan->forced_schedule);
     for (int i = 0; i < COUNT_OF(passes); i++) {
         if (!(passes[i].extents & 1 << extent))
             continue;

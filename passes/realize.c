@@ -84,6 +84,7 @@ static Kernel *main_kernel(Splitter *splitter) {
                      .offset = offset_in_order(cx, splitter->whole, splitter->order, spanned),
                      .mask = expr_bool(cx, true),
                      .node = user->node,
+                     .origin = user->origin,
                      .value =
                          expr_reduced(cx, REDUCE_SUM, reduced_axes(sum) & splitter->inner, term),
                      .domain = rider->crosses ? all : spanned,

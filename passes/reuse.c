@@ -1,6 +1,7 @@
 // In-place reuse: a temporary takes the memory of the buffer that it is computed from, element for
 // element, where nothing reads that buffer afterwards and it is a temporary or a donated input.
 #include "ir/index.h"
+#include "ir/uses.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
 
@@ -67,6 +68,7 @@ static void find_host(Context *cx, const Plan *plan, int position, const Kernel 
             !is_read_only_at(cx, &plan->launches.items[position], kernel, source, store->offset))
             continue;
         guest->host = host;
+        guest->replaces = source;
         host->is_donated = host->kind == BUFFER_INPUT;
         return;
     }
@@ -74,14 +76,10 @@ static void find_host(Context *cx, const Plan *plan, int position, const Kernel 
 
 void reuse_buffers(Context *cx, Plan *plan) {
     // One that is written again may spread beyond the elements that it took over.
-    int *writers = NEW_ARRAY(cx, int, plan->buffers.count + 1);
-    EACH (kernel, plan->kernels) {
-        BufferList writes = kernel_writes(cx, *kernel);
-        EACH (buffer, writes)
-            writers[(*buffer)->id]++;
-    }
+    Uses uses = find_uses(cx, plan);
     for (int i = 0; i < plan->launches.count; i++)
         EACH (kernel, plan->launches.items[i].parts)
-            if ((*kernel)->stores.count && writers[(*kernel)->stores.items->buffer->id] == 1)
+            if ((*kernel)->stores.count &&
+                use_of(&uses, (*kernel)->stores.items->buffer)->writers.count == 1)
                 find_host(cx, plan, i, *kernel);
 }

@@ -4,6 +4,7 @@
 
 #include "ir/index.h"
 #include "ir/scalar.h"
+#include "ir/uses.h"
 #include "passes/passes.h"
 
 #include <math.h>
@@ -213,18 +214,12 @@ static void divide_sort(Divider *d) {
         divide_merge_sort(d, length, keep);
 }
 
-static View if_needed(const bool *read, View view) {
-    bool needed = view.buffer && (view.buffer->kind != BUFFER_TEMPORARY || read[view.buffer->id]);
-    return needed ? view : (View){0};
+static View if_needed(const Uses *uses, View view) {
+    return view.buffer && is_observed(uses, view.buffer) ? view : (View){0};
 }
 
 void divide_rowwise(Context *cx, Plan *plan) {
-    bool *read = NEW_ARRAY(cx, bool, plan->buffers.count + 1);
-    EACH (kernel, plan->kernels) {
-        BufferList reads = kernel_reads(cx, *kernel);
-        EACH (buffer, reads)
-            read[(*buffer)->id] = true;
-    }
+    Uses uses = find_uses(cx, plan);
     KernelList divided = {0};
     EACH (kernel, plan->kernels) {
         const RowWork *work = row_work(*kernel);
@@ -238,8 +233,8 @@ void divide_rowwise(Context *cx, Plan *plan) {
         d.whole.rows = index_product(cx, work->operand.size, work->operand.rank - 1);
         d.whole.length = row_length(work->operand);
         d.whole.keep = row_length(work->values);
-        d.whole.values = if_needed(read, work->values);
-        d.whole.places = if_needed(read, work->places);
+        d.whole.values = if_needed(&uses, work->values);
+        d.whole.places = if_needed(&uses, work->places);
         if (!d.whole.values.buffer && !d.whole.places.buffer)
             continue;
         if (work->op == ROW_SORT)

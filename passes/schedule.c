@@ -147,8 +147,9 @@ static double estimate(const Scheduler *s) {
 }
 
 // An upper bound of the tables in which threads combine their states, and of the staged packets.
+// Tiles get what is left.
 static double shared_bytes(const Scheduler *s) {
-    enum { MOST_PADDING = 16 };
+    enum { MOST_PADDING = 16, TABLES = 3 };
     const Schedule *schedule = s->schedule;
     int apart = schedule->lanes_outer ? schedule->outer_threads : 1;
     int rows = WARP % apart || apart >= WARP ? schedule->inner_threads
@@ -161,7 +162,8 @@ static double shared_bytes(const Scheduler *s) {
     EACH (node, s->nodes)
         if ((*node)->op == OP_REDUCE && meets)
             bytes += (rows + 1 + schedule->cluster) *
-                     (cells < WARP ? cells : cells + MOST_PADDING) * reduce_state_bytes(*node);
+                         (cells < WARP ? cells : cells + MOST_PADDING) * reduce_state_bytes(*node) +
+                     TABLES * PACKET_BYTES;
     EACH (store, s->kernel->stores)
         if (store->mode == STORE_PARTIAL && schedule->outer_threads > 1)
             sums =
@@ -170,6 +172,7 @@ static double shared_bytes(const Scheduler *s) {
 }
 
 double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner) {
+    enum { MOST_TILE_BYTES = 40 << 10 };
     Schedule *schedule = &kernel->schedule;
     *schedule = (Schedule){.inner = inner,
                            .kept = schedule->kept,
@@ -192,10 +195,13 @@ double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet in
     s.passes = pass_count(cx, kernel, schedule->inner);
     if (!choose_threads(&s))
         return -1;
-    if (shared_bytes(&s) > s.target.shared_bytes)
-        return plan->forced_schedule
+    double room = s.target.shared_bytes - shared_bytes(&s);
+    if (room < 0)
+        return plan->overrides.count
                    ? choose_schedule(cx, &(Plan){.target = plan->target}, kernel, inner)
                    : -1;
+    // A pass that loads an operand again turns it through a tile of its own.
+    schedule->tile_bytes = (int)fmin(MOST_TILE_BYTES, room / MAX(s.passes, 1));
     if (schedule->preset == PRESET_ROW && !is_int(schedule->splits, 1))
         schedule->preset = PRESET_SPLIT_ROW;
     return estimate(&s);

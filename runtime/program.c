@@ -50,6 +50,7 @@ static void read_program(Context *cx, void *data) {
     if (is_bundle(creation->text, creation->length)) {
         if (options.kept_count > 0)
             fail(cx, FAIL_ARGUMENT, "a bundle's outputs are fixed; keep nodes when you make it");
+        read_overrides(cx, NULL, program->schedule);
         open_bundle(cx, program, name, creation->text, creation->length);
         return;
     }
@@ -60,7 +61,7 @@ static void read_program(Context *cx, void *data) {
         require_argument(cx, options.kept ? options.kept[i] : NULL, "the name of a kept node");
         graph_keep(cx, graph, options.kept[i]);
     }
-    check_forced_names(cx, graph, program->schedule);
+    read_overrides(cx, graph, program->schedule);
     int64_t *examples = NEW_ARRAY(cx, int64_t, graph->symbols.count + 1);
     for (int i = 0; i < graph->symbols.count; i++) {
         const GraphSymbol *symbol = &graph->symbols.items[i];

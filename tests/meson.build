@@ -17,6 +17,7 @@ unit_tests = [
   'grammar',
   'index',
   'roles',
+  'uses',
 ]
 foreach name : unit_tests
   test(

@@ -187,15 +187,17 @@ static void collect_operands(Context *cx, const Map *defined, const Term *term, 
 static void lower_nodes(Lowering *lowering) {
     Context *cx = lowering->cx;
     Plan *plan = lowering->plan;
-    Map defined = {0};
-    plan->operands = NEW_ARRAY(cx, IntList, plan->graph->nodes.count + 1);
+    Map views = {0};
+    plan->views = NEW_ARRAY(cx, IntList, plan->graph->nodes.count);
     for (int i = 0; i < plan->graph->nodes.count; i++) {
         const Node *node = &plan->graph->nodes.items[i];
         lowering->node = i;
-        collect_operands(cx, &defined, node->value, &plan->operands[i]);
-        names_put(cx, &defined, node->name, arena_copy(cx, &i, 1, sizeof i));
+        collect_operands(cx, &views, node->value, &plan->views[i]);
+        int kernels = plan->kernels.count;
         define(lowering, node->name,
                check_annotation(lowering, node, evaluate_term(lowering, node->value)));
+        names_put(cx, &views, node->name,
+                  plan->kernels.count == kernels ? arena_copy(cx, &i, 1, sizeof i) : NULL);
     }
     lowering->node = -1;
 }
@@ -275,11 +277,11 @@ static void write_back(Lowering *lowering, Tensor *const *inputs) {
         Storage *storage = inputs[i] ? inputs[i]->storage : NULL;
         if (!storage || storage->input->position != i || storage->buffer == storage->input)
             continue;
-        storage->input->is_mutated = true;
+        Buffer *version = plan_add_version(lowering->cx, lowering->plan, storage->input);
         lowering->node = storage->buffer->node;
         EACH (view, storage->written) {
             View target = tensor_view(*view);
-            target.buffer = storage->input;
+            target.buffer = version;
             store_into(lowering, target, *view);
         }
     }

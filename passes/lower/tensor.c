@@ -294,6 +294,7 @@ static Kernel *add_store(const Loop *loop, View target, Expr *const *at, Expr *v
                  .mask = expr_bool(cx, true),
                  .domain = domain,
                  .node = lowering->node});
+    kernel->stores.items->origin = origin_new(cx, lowering->node, kernel->stores.items);
     if (!decide_equal(cx, kernel_extent(cx, kernel, domain), index_const(cx, 0)))
         PUSH(cx, lowering->plan->kernels, kernel);
     return kernel;

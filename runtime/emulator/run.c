@@ -19,8 +19,8 @@ static EmuRegion reachable_region(const Run *run, const Launch *launch, const Bu
     bool is_atomic = false;
     EACH (part, launch->parts)
         EACH (store, (*part)->stores)
-            is_atomic |=
-                store->buffer == buffer && store->mode != STORE_SET && store->mode != STORE_PARTIAL;
+            is_atomic |= store->buffer->memory == buffer && store->mode != STORE_SET &&
+                         store->mode != STORE_PARTIAL;
     if (is_atomic) {
         region.bytes = (region.start % WORD + region.bytes + WORD - 1) / WORD * WORD;
         region.start -= region.start % WORD;

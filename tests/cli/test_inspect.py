@@ -1,6 +1,7 @@
 """fxcc compile and fxcc explain, neither of which needs a GPU."""
 
 import json
+import re
 import unittest
 
 from command import NO_GPU, SOFTMAX, CommandTest
@@ -52,6 +53,62 @@ class Inspect(CommandTest):
         self.write("g.fx", graph)
         reads = [line.split()[1] for line in self.emit("plan").splitlines() if " reads " in line]
         self.assertEqual(reads, ["before:", "w:", "cache:", "w:"])
+
+    def nodes_of_kernels(self, graph):
+        self.write("g.fx", graph)
+        comments = re.findall(r"// Nodes: (.*?)// Schedule", self.emit("cuda"), re.DOTALL)
+        return [re.findall(r"\w+", comment) for comment in comments]
+
+    def test_a_kernel_lists_the_nodes_that_it_computes(self):
+        inputs = (
+            'x: "f16[16, 2048]", gain: "f16[2048]", table: "i8[9000, 2048]", scale: "f16[9000]"'
+        )
+        graph = f"""def forward({inputs}):
+    unit = rms_norm(x, [2048], gain)
+    column = unsqueeze(scale, 1)
+    weights = mul(table, column)
+    scores = sum(mul(convert_element_type(unsqueeze(unit, 1), torch.float32), weights), [2])
+    gate = sigmoid(scores)
+    return (gate,)
+"""
+        first, second = self.nodes_of_kernels(graph)
+        self.assertEqual(first, ["unit", "scores"])  # the conversion is part of that line
+        self.assertEqual({*second} - {"unit"}, {"column", "weights", "scores", "gate"})
+
+    def test_each_half_of_a_concatenation_lists_its_own_nodes(self):
+        graph = """def forward(a: "f32[4096, 2048]", b: "f32[4096, 2048]"):
+    left = tan(asinh(erfc(a)))
+    right = atan(acosh(sinh(b)))
+    both = cat([mul(left, 2), mul(right, 3)])
+    return (sin(both),)
+"""
+        sides = [{"left", "right"} & {*nodes} for nodes in self.nodes_of_kernels(graph)]
+        self.assertEqual(sides, [{"left"}, {"right"}])
+
+    def test_each_layer_of_a_stack_is_listed_a_bounded_number_of_times(self):
+        lines = ['def forward(x0: "bf16[4, 512, 256]", w: "bf16[256, 256]", b: "bf16[256]"):']
+        for i in range(60):
+            lines += [f"    n{i} = layer_norm(x{i}, [256], b, b)", f"    p{i} = linear(n{i}, w, b)"]
+            lines += [f"    q{i} = view(p{i}, [sym_size(n{i}, 0), 512, 256])"]
+            lines += [f"    x{i + 1} = add(x{i}, q{i})"]
+        kernels = self.nodes_of_kernels("\n".join([*lines, "    return (x60,)"]))
+        self.assertLessEqual(max(map(len, kernels)), 10)
+
+    def test_tiles_leave_room_for_the_tables_of_reductions(self):
+        inputs = [f'{x}: "f32[128, 65536]"' for x in "ab"] + [
+            f'{x}: "f32[65536, 128]"' for x in "cd"
+        ]
+        statistics = ", ".join(f"var_mean(add(y, {n}), [0])" for n in range(1, 5))
+        body = f"    y = add(mul(a, t(c)), mul(b, t(d)))\n    return ({statistics})\n"
+        self.write("g.fx", f"def forward({', '.join(inputs)}):\n{body}")
+        for schedule in ["", "vector=4 outer=32 inner=8 unroll=4", "inner=32 outer=16"]:
+            kernels = self.explain("--arch", "sm_75", "--schedule", schedule)["kernels"]
+            self.assertLessEqual(max(k["shared_bytes"] for k in kernels), 64 << 10, schedule)
+
+    def test_a_bad_schedule_is_refused_though_no_kernel_would_use_it(self):
+        self.write("g.fx", 'def forward(a: "f32[64, 64]"):\n    return (mm(a, a),)\n')
+        self.refuses(2, "no 'bogus=1'", "explain", "g.fx", "--schedule", "bogus=1")
+        self.refuses(2, "from 0 to 16", "run", "g.fx", "--device", "cpu", "--schedule", "vector=x")
 
     def test_indices_past_32_bits(self):
         self.write("g.fx", 'def forward(x: "u8[rows, 50000]"):\n    return (flip(x, [0]),)\n')

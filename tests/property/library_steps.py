@@ -1,19 +1,33 @@
 """The steps of random graphs that call a library: products, convolutions and attention."""
 
 from graph import MANTISSAS, ONE, Bounds, elements, require, size
-from steps import EPSILON, STEPS, arithmetic, changed, exact, real, step
+from steps import EPSILON, STEPS, arithmetic, changed, exact, real, sliced, step
 
 __all__ = ["STEPS"]
+
+
+def maybe_overwrite(b, x, probability=0.2):
+    """Between an operand's definition and its call, or between two calls, an input may change."""
+    if "x" in x.name and x.is_writable and not x.bounds.error and b.chance(probability):
+        part = sliced(b, x) if b.chance(0.7) else x
+        y = b.input(part.shape, x.dtype)
+        require(not y.bounds.has_specials)
+        vars(x.bounds).update(vars(x.bounds | y.bounds))
+        b.line(f"copy_({part}, {y})", mark="_")
+        return True
+    return False
 
 
 def factor(b, shape, dtype):
     """By rows or by columns, and often computed, so that its layout is the compiler's to choose."""
     if b.chance(0.4):
-        x = b.operand([*shape[:-2], shape[-1], shape[-2]], dtype, broadcasts=False)
+        x = source = b.operand([*shape[:-2], shape[-1], shape[-2]], dtype, broadcasts=False)
         x = b.view(f"transpose({x}, -1, -2)", x, shape)
     else:
-        x = b.operand(shape, dtype, broadcasts=False)
-    return b.op(f"neg({x})", x) if b.chance(0.4) else x
+        x = source = b.operand(shape, dtype, broadcasts=False)
+    x = b.op(f"{b.pick('neg', 'clone')}({x})", x) if b.chance(0.5) else x
+    maybe_overwrite(b, source)
+    return x
 
 
 def product(b, x, columns):
@@ -73,10 +87,15 @@ def convolution(b, x):
         w, sides = [channels, size(each), *window], [(n + -1) * stride + 1 for n in sides]
     else:
         w, sides = [filters, channels // groups, *window], [(n + -1) // stride + 1 for n in sides]
-    w, bias = b.input(w, x.dtype), b.input([filters], x.dtype)
+    source, bias = b.input(w, x.dtype), b.input([filters], x.dtype)
+    w = b.op(f"clone({source})", source) if b.chance(0.2) else source
+    maybe_overwrite(b, source)
     bounds = (x.bounds * w.bounds).summed(elements([channels // groups, *window])) + bias.bounds
     settings = f"[{stride}], [{taps // 2 * dilation}], [{dilation}], {is_transposed}, [0], {groups}"
     text = f"convolution({x}, {w}, {b.pick(bias, None)}, {settings})"
+    if b.chance(0.1):
+        b.op(text, x, bounds, [x.shape[0], filters, *sides])
+        maybe_overwrite(b, source, 1)
     return b.op(text, x, bounds, [x.shape[0], filters, *sides])
 
 
@@ -101,15 +120,16 @@ def convolve_image(b, x):
         x = b.op(f"add({x}, {y})", x, x.bounds + y.bounds) if joins else y
 
 
-@step(1)
+@step(3)
 def attend(b, x):
     dtype, width = b.pick("f32", "bf16", "f16", "f16"), size(b.pick(8, 8, 16, 5))
     batch, heads, rows, columns = b.extent(3), b.extent(4), b.extent(65), b.extent(65)
     require(columns.least)
 
     def split_into_heads(count):
-        y = b.input([batch, count, heads, width], dtype)
-        y = b.op(f"neg({y})", y) if b.chance(0.5) else y
+        y = source = b.input([batch, count, heads, width], dtype)
+        y = b.op(f"{b.pick('neg', 'clone')}({y})", y) if b.chance(0.5) else y
+        maybe_overwrite(b, source, 0.1)
         require(not y.bounds.has_specials)
         return b.view(f"permute({y}, [0, 2, 1, 3])", y, [batch, heads, count, width])
 
@@ -118,8 +138,13 @@ def attend(b, x):
     offsets = b.input(shape, dtype)
     causal = f"le(iota({columns}), unsqueeze(iota({rows}), 1))"
     first = f"logical_or(eq(iota({columns}), 0), gt({offsets}, 0))"
-    mask = b.pick("", "is_causal=True, ", *(f"attn_mask={m}, " for m in (offsets, causal, first)))
     require(not offsets.bounds.has_specials)
+    widened = f"neg(expand({offsets}, {[batch, heads, rows, columns]}))"
+    bias = b.pick(None, None, offsets, causal, first, widened, f"neg({offsets})")
+    bias = b.line(bias) if isinstance(bias, str) and b.chance(0.5) else bias
+    mask = f"attn_mask={bias}, " if bias else b.pick("", "is_causal=True, ")
     error = 64 * EPSILON + (dtype != "f32") * 2.0 ** (2 - MANTISSAS[dtype])
     text = f"scaled_dot_product_attention({q}, {k}, {v}, {mask}scale=0.125)"
-    return b.op(text, q, v.bounds.off_by(error), changed(q.shape, 3, width))
+    for _ in range(b.pick(1, 1, 2, 3)):
+        maybe_overwrite(b, offsets, 0.4)
+        b.op(text, q, v.bounds.off_by(error), changed(q.shape, 3, width))
