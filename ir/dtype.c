@@ -68,13 +68,13 @@ DType dtype_promote(DType a, DType b) {
     return dtype_holds(b, a) ? b : is_float(a) ? DT_F32 : DT_I16;
 }
 
-// Rounds to nearest even. float8_e4m3fn has no infinity: what overflows becomes NaN.
+// Rounds to nearest even. float8_e4m3fn has no infinity: it saturates.
 static uint32_t narrow_encode(DType dtype, float value) {
     int mantissa = dtypes[dtype].mantissa_bits, exponent = dtypes[dtype].exponent_bits;
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
     uint32_t sign = bits >> 31 << (exponent + mantissa), nan = (1U << (exponent + mantissa)) - 1;
-    uint32_t overflow = dtype == DT_F8E4M3 ? nan : nan >> mantissa << mantissa;
+    uint32_t overflow = dtype == DT_F8E4M3 ? nan - 1 : nan >> mantissa << mantissa;
     if (isnan(value))
         return sign | nan;
     bits &= INT32_MAX;

@@ -14,7 +14,10 @@ const char *reduce_name(ReduceKind kind) {
 int expr_cost(const Expr *e) {
     bool is_free = e->op == OP_CAST && (is_narrow(e->args[0]->dtype) ||
                                         (is_integer(e->dtype) && is_integer(e->args[0]->dtype)));
-    return is_free ? 0 : op_info(e->op)->cost;
+    // A constant factor of a sum's terms rides in the FMA that adds them.
+    bool hides_factor = e->op == OP_REDUCE && e->detail == REDUCE_SUM && e->args[0]->op == OP_MUL &&
+                        is_const(e->args[0]->args[1]);
+    return is_free ? 0 : op_info(e->op)->cost - hides_factor;
 }
 
 Expr *expr_const(Context *cx, DType dtype, Scalar value) {
@@ -260,7 +263,11 @@ Expr *expr_result(Context *cx, Expr *reduce, int part) {
 }
 
 Expr *expr_reduced(Context *cx, ReduceKind kind, AxisSet axes, Expr *operand) {
-    return axes ? expr_result(cx, expr_reduce(cx, kind, axes, &operand, 1), 0) : operand;
+    if (axes)
+        return expr_result(cx, expr_reduce(cx, kind, axes, &operand, 1), 0);
+    // A sum starts from +0, so it is never -0.
+    return kind == REDUCE_SUM ? expr_binary(cx, OP_ADD, operand, expr_int(cx, operand->dtype, 0))
+                              : operand;
 }
 
 Expr *expr_seed(Context *cx, Expr *number) {

@@ -48,7 +48,10 @@ static Expr *loopless_sum(Rewriter *rewriter, Expr *e) {
     Expr *sum =
         varying ? sum_of_one_hot(cx, term, first_axis(varying), kernel->extent[first_axis(varying)])
                 : term;
-    return sum ? repeated(cx, sum, kernel_extent(cx, kernel, axes & ~varying)) : e;
+    if (!sum)
+        return e;
+    return expr_reduced(cx, REDUCE_SUM, 0,
+                        repeated(cx, sum, kernel_extent(cx, kernel, axes & ~varying)));
 }
 
 void simplify_sums(Context *cx, Kernel *kernel) {
@@ -226,6 +229,20 @@ typedef struct {
     bool found;
 } Expansion;
 
+// The terms shrink by a power of two, which is exact and rides in the FMA that adds them.
+static Expr *mean_without_overflow(Context *cx, AxisSet axes, Expr *x, Expr *count) {
+    enum { MOST_HALVINGS = 16 }; // no longer row stays in registers
+    Expr *scale =
+        expr_real(cx, x->dtype, ldexp(1, -(int)fmin(ceil(log2((double)count->hi)), MOST_HALVINGS)));
+    return expr_binary(cx, OP_DIV,
+                       expr_reduced(cx, REDUCE_SUM, axes, expr_binary(cx, OP_MUL, x, scale)),
+                       expr_binary(cx, OP_MUL, expr_cast(cx, x->dtype, count), scale));
+}
+
+static Expr *sum_of_squares(Context *cx, AxisSet axes, Expr *x) {
+    return expr_reduced(cx, REDUCE_SUM, axes, expr_binary(cx, OP_MUL, x, x));
+}
+
 static Expr *expand_moments(Rewriter *rewriter, Expr *e) {
     Context *cx = rewriter->cx;
     Expansion *expansion = rewriter->data;
@@ -233,20 +250,29 @@ static Expr *expand_moments(Rewriter *rewriter, Expr *e) {
         return e;
     expansion->found = true;
     AxisSet axes = reduced_axes(e->args[0]);
-    Expr *x = e->args[0]->args[0],
-         *count = expr_cast(cx, x->dtype, kernel_extent(cx, expansion->kernel, axes));
-    Expr *mean = expr_binary(cx, OP_DIV, expr_reduced(cx, REDUCE_SUM, axes, x), count),
-         *deviation = expr_binary(cx, OP_SUB, x, mean);
-    Expr *squares =
-        expr_reduced(cx, REDUCE_SUM, axes, expr_binary(cx, OP_MUL, deviation, deviation));
+    Expr *x = e->args[0]->args[0], *count = kernel_extent(cx, expansion->kernel, axes);
+    DType dtype = x->dtype;
+    Expr *mean = mean_without_overflow(cx, axes, x, count);
     if (x->op == OP_CAST && is_narrow(x->args[0]->dtype))
-        return e->detail == 0 ? mean : squares;
-    // Values that fill the sum's precision round it, and the deviations add up to that error.
-    Expr *excess = expr_reduced(cx, REDUCE_SUM, axes, deviation);
-    Expr *drift = expr_binary(cx, OP_DIV, excess, count);
-    squares = expr_binary(cx, OP_SUB, squares, expr_binary(cx, OP_MUL, excess, drift));
-    return e->detail == 0 ? expr_binary(cx, OP_ADD, mean, drift)
-                          : expr_binary(cx, OP_MAX, squares, expr_int(cx, x->dtype, 0));
+        return e->detail == 0 ? mean : sum_of_squares(cx, axes, expr_binary(cx, OP_SUB, x, mean));
+    // Values that fill the sum's precision round it, and the deviations add up to that error. Under
+    // a huge mean even the error's square would overflow, so there they are taken in larger units.
+    int range = 1 << (dtype_info(dtype)->exponent_bits - 1);
+    Expr *one = expr_int(cx, dtype, 1);
+    Expr *is_huge = expr_binary(cx, OP_LT, expr_real(cx, dtype, ldexp(1, range / 3)),
+                                expr_unary(cx, OP_ABS, mean));
+    Expr *unit = expr_select(cx, is_huge, expr_real(cx, dtype, ldexp(1, range / 2)), one);
+    Expr *scale = expr_select(cx, is_huge, expr_real(cx, dtype, ldexp(1, -range / 2)), one);
+    Expr *deviation =
+        expr_fma(cx, x, scale, expr_unary(cx, OP_NEG, expr_binary(cx, OP_MUL, mean, scale)));
+    Expr *drift = mean_without_overflow(cx, axes, deviation, count);
+    if (e->detail == 0)
+        return expr_fma(cx, drift, unit, mean);
+    Expr *excess = expr_binary(cx, OP_MUL, drift, expr_cast(cx, dtype, count));
+    Expr *squares =
+        expr_fma(cx, expr_unary(cx, OP_NEG, excess), drift, sum_of_squares(cx, axes, deviation));
+    squares = expr_binary(cx, OP_MAX, squares, expr_int(cx, dtype, 0));
+    return expr_binary(cx, OP_MUL_ROUNDED, expr_binary(cx, OP_MUL, squares, unit), unit);
 }
 
 bool rewrite_moments(Context *cx, Kernel *kernel) {

@@ -44,7 +44,7 @@ static bool takes_over(RowOp op, DType wide, Scalar value, Scalar best) {
 }
 
 static void scan(RowOp op, DType wide, Element *row, int64_t length) {
-    if (op == ROW_SUM && is_float(wide))
+    if ((op == ROW_SUM || op == ROW_LOG_SUM_EXP) && is_float(wide))
         row->value.f += 0.0; // a sum starts from +0
     for (Element *at = row + 1; at < row + length; at++) {
         if (op == ROW_SUM || op == ROW_PRODUCT)

@@ -149,9 +149,11 @@ static void fold(const Expr *reduce, State *state, Scalar value, Scalar position
         state->part[0].f += step / (double)state->count;
         state->part[1].f += step * (value.f - state->part[0].f);
     } else if (reduce->detail < COUNT_OF(combiners)) {
-        state->part[0] = first ? value
-                               : scalar_apply(combiners[reduce->detail], wide,
-                                              (Scalar[]){state->part[0], value});
+        // A sum starts from +0.
+        state->part[0] =
+            first && reduce->detail != REDUCE_SUM
+                ? value
+                : scalar_apply(combiners[reduce->detail], wide, (Scalar[]){state->part[0], value});
     } else if (first || beats(wide, reduce->detail == REDUCE_ARGMAX, value, state->part[0])) {
         state->part[0] = value;
         state->part[1] = position;

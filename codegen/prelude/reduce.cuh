@@ -71,18 +71,21 @@ __device__ inline double multiply_add(double a, double b, double c) {
 }
 
 // One thread's share of Moments. Deviations from its first element stay small under a large mean.
+// Their sum is kept in units of UNIT, which costs nothing and keeps the mean of huge values finite.
 template <class T>
 struct Deviations {
+    static const int UNIT = 4096;
     T pivot, sum, squares;
     int count;
     __device__ void add(T x) {
         pivot = count++ ? pivot : x;
-        sum += x - pivot;
+        sum = multiply_add(x - pivot, (T)1 / UNIT, sum);
         squares = multiply_add(x - pivot, x - pivot, squares);
     }
     __device__ Moments<T> moments() const {
-        const T shift = sizeof(T) == 4 ? sum * rough_reciprocal(count) : sum / count;
-        return {pivot + shift, maximum<T>(multiply_add(-shift, sum, squares), 0), (T)count};
+        const T shift = (sizeof(T) == 4 ? sum * rough_reciprocal(count) : sum / count) * UNIT;
+        const T centred = maximum<T>(multiply_add(-shift, sum * UNIT, squares), 0);
+        return {pivot + shift, squares < infinity() ? centred : squares, (T)count};
     }
 };
 

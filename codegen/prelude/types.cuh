@@ -42,18 +42,20 @@ struct f16 {
     __device__ static float round(float value) { return widen_f16(pack_f16(value, 0)); }
 };
 
-// An 8-bit float. With three mantissa bits it has no infinity, and overflows to NaN.
+// An 8-bit float. With three mantissa bits it has no infinity, and saturates.
 template <int MANTISSA>
 struct float8 {
     typedef void Narrow;
     unsigned char bits;
-    static const unsigned BIAS = MANTISSA == 3 ? 7 : 15, LIMIT = MANTISSA == 3 ? 0x7f : 0x7c;
+    static const unsigned BIAS = MANTISSA == 3 ? 7 : 15, LIMIT = MANTISSA == 3 ? 0x7e : 0x7c;
     static const unsigned SHIFT = 23 - MANTISSA;
     __device__ static float decode(unsigned word, int at) {
         unsigned magnitude = word >> 8 * at & 0x7f, sign = word >> 8 * at >> 7 << 31;
         float value = __uint_as_float(magnitude << SHIFT) * __uint_as_float((254 - BIAS) << 23);
-        if (magnitude >= LIMIT)
-            value = magnitude == 0x7c ? infinity() : not_a_number();
+        if (magnitude > LIMIT)
+            value = not_a_number();
+        if (MANTISSA == 2 && magnitude == LIMIT)
+            value = infinity();
         return __uint_as_float(__float_as_uint(value) | sign);
     }
     __device__ static unsigned encode_one(float value) {

@@ -98,6 +98,9 @@ static bool has_fused_kernel(Context *cx, const Attention *a) {
                 (!a->diagonal || decide_equal(cx, a->diagonal, zero)) &&
                 !tensor_is_empty(cx, a->query) && !tensor_is_empty(cx, a->value) &&
                 decide_less(cx, index_const(cx, 1), a->scores[FEATURE]);
+    // Each is a dimension of cuDNN's grid, and one too large fails only at the launch.
+    for (int d = BATCH; fits && d <= HEAD; d++)
+        fits = !decide_less(cx, index_const(cx, UINT16_MAX), a->size[d]);
     for (int i = 0; fits && i < 2; i++) {
         Expr *features = (i ? a->value : a->key)->size[FEATURE];
         fits = divides(cx, index_const(cx, 8), features) && !decide_less(cx, widest, features);
@@ -153,7 +156,9 @@ static void decompose(Attention *a, const int *order) {
     a->log_sum = both.items.items[1].tensor;
 }
 
-// The efficient kernel pads its rows to whole blocks, with infinities.
+// Each flavour's backward pass relies on what its forward pass gives a query that sees no key:
+// cuDNN leaves -inf, flash has +inf and the others 0. The efficient kernel pads its rows to whole
+// blocks, with infinities.
 static Value log_sum_result(const Call *call, const Attention *a) {
     enum { BLOCK = 32 };
     Context *cx = call->cx;
@@ -162,6 +167,8 @@ static Value log_sum_result(const Call *call, const Attention *a) {
     if (call->row->datum == CUDNN)
         return is_wanted ? tensor_value(a->log_sum) : (Value){0};
     Value rows = tensor_value(tensor_reshape(lowering, a->log_sum, FEATURE, a->size));
+    rows = CALL(lowering, "masked_fill", rows, CALL(lowering, "isneginf", rows),
+                number_value(expr_real(cx, DT_F64, call->row->datum == FLASH ? INFINITY : 0)));
     if (call->row->datum == FLASH_FOR_CPU)
         return tensor_value(tensor_convert(lowering, rows.tensor, rows.tensor->dtype,
                                            (const int[]){HEAD, POSITION, BATCH}));

@@ -24,6 +24,7 @@ struct Value {
     const char *word; // a string, or a name such as torch.channels_last without its "torch."
     const char *keyword;
     Location at;
+    bool is_as_traced; // a tensor whose annotation decides its dtype, and whether it is empty
 };
 
 typedef struct Call Call;

@@ -13,16 +13,19 @@
 
 // Sets `m` and `r`, the mean and the reciprocal deviation of `x` over `dims`.
 #define MOMENTS "s = var_mean(x, dims, 0, True); m = s[1]; r = rsqrt(s[0] + eps); "
+#define GRADIENTS(input, weight, bias)                                                             \
+    "[$if(output_mask[0], $as_traced(" input ")), $if(output_mask[1], $as_traced(" weight ")), "   \
+    "$if(output_mask[2], $as_traced(" bias "))]"
 #define PER_CHANNEL(y) "$shift($scale(" y ", $channels(weight, input)), $channels(bias, input))"
 #define BATCH_NORM "Tensor input, Tensor? weight, Tensor? bias, "
 #define RUNNING "Tensor running_mean, Tensor running_var, "
 #define BATCH_STATISTICS                                                                           \
     "x = $wide(input); dims = $but_channels(x); " MOMENTS                                          \
-    "y = $like(" PER_CHANNEL("(x - m) * r") ", input); m = flatten(m); r = flatten(r); "
+    "y = $like(" PER_CHANNEL("(x - m) * r") ", input); m = $as_traced(flatten(m)); r = $as_traced(flatten(r)); "
 #define NEW_RUNNING                                                                                \
     "n = numel(x) // size(x, 1); "                                                                 \
     "new_mean = $like($wide(running_mean) * (1 - momentum) + m * momentum, running_mean); "        \
-    "v = flatten(s[0]) * n / (n - 1); "                                                            \
+    "v = flatten(s[0]) / (n - 1) * n; "                                                            \
     "new_var = $like($wide(running_var) * (1 - momentum) + v * momentum, running_var); "
 #define STATEFUL_BATCH_NORM(name)                                                                  \
     RECIPE(name, BATCH_NORM "=None running_mean, =None running_var, =True training, Scalar momentum, Scalar eps", \
@@ -39,7 +42,7 @@
            "h = (x - $channels(m, x)) * $channels(r, x); gh = sum(g * h, dims); gs = sum(g, dims); " \
            "n = numel(x) // size(x, 1); w = $or(weight, input); "                                  \
            "dx = $like((" gradient ") * $channels($scale(r, weight), x), input); "                 \
-           "[$if(output_mask[0], dx), $if(output_mask[1], $rows(gh, w)), $if(output_mask[2], $rows(gs, w))]")
+           GRADIENTS("dx", "$rows(gh, w)", "$rows(gs, w)"))
 
 #define GROUPS "Scalar N, Scalar C, Scalar HxW, int group, "
 #define GROUPED(x) "reshape($wide(" x "), [N, group, C // group, HxW])"
@@ -141,38 +144,38 @@ const OpRow composite_ops[] = {
 
     RECIPE("native_layer_norm", "Tensor input, ints normalized_shape, Tensor? weight, Tensor? bias, Scalar eps",
            "x = $wide(input); dims = $last(x, normalized_shape); " MOMENTS
-           "[$rows($shift($scale((x - m) * r, weight), bias), input), m, r]"),
+           "[$rows($shift($scale((x - m) * r, weight), bias), input), $as_traced(m), $as_traced(r)]"),
     RECIPE("layer_norm", "Tensor input, ints normalized_shape, Tensor? weight=None, Tensor? bias=None, Scalar eps=1e-05, bool cudnn_enable=True",
            "native_layer_norm(input, normalized_shape, weight, bias, eps)[0]"),
     RECIPE("native_layer_norm_backward",
            "Tensor grad_out, Tensor input, ints normalized_shape, Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, List output_mask",
            "g = $wide(grad_out); dims = $last(input, normalized_shape); h = ($wide(input) - mean) * rstd; gw = $scale(g, weight); "
            "dx = (gw - mean(gw, dims, True) - h * mean(gw * h, dims, True)) * rstd; "
-           "[$if(output_mask[0], $rows(dx, input)), $if(output_mask[1], $rows($sum_to(g * h, normalized_shape), $or(weight, input))), "
-           "$if(output_mask[2], $rows($sum_to(g, normalized_shape), $or(bias, input)))]"),
+           GRADIENTS("$rows(dx, input)", "$rows($sum_to(g * h, normalized_shape), $or(weight, input))",
+                     "$rows($sum_to(g, normalized_shape), $or(bias, input))")),
     RECIPE("_fused_rms_norm", "Tensor input, ints normalized_shape, Tensor? weight, Scalar? eps",
            "x = $wide(input); r = rsqrt(mean(x * x, $last(x, normalized_shape), True) + $or(eps, $epsilon(x))); "
-           "[$rows($scale(x * r, weight), input), r]"),
+           "[$rows($scale(x * r, weight), input), $as_traced(r)]"),
     RECIPE("rms_norm", "Tensor input, ints normalized_shape, Tensor? weight=None, Scalar? eps=None",
            "_fused_rms_norm(input, normalized_shape, weight, eps)[0]"),
     RECIPE("native_group_norm", "Tensor input, Tensor? weight, Tensor? bias, " GROUPS "Scalar eps",
            "x = " GROUPED("input") "; dims = [2, 3]; " MOMENTS "y = reshape((x - m) * r, size(input)); "
-           "[$rows(" PER_CHANNEL("y") ", input), $rows(view(m, [N, group]), input), $rows(view(r, [N, group]), input)]"),
+           "w = $or(weight, $or(bias, input)); "
+           "[$image(" PER_CHANNEL("y") ", input), $as_traced($rows(view(m, [N, group]), w)), $as_traced($rows(view(r, [N, group]), w))]"),
     RECIPE("native_group_norm_backward", "Tensor grad_out, Tensor input, Tensor mean, Tensor rstd, Tensor? weight, " GROUPS "List output_mask",
            "r = reshape(rstd, [N, group, 1, 1]); h = (" GROUPED("input") " - reshape(mean, size(r))) * r; g = " GROUPED("grad_out") "; "
            "gw = reshape($scale($wide(grad_out), $channels(weight, input)), size(h)); w = $or(weight, input); "
            "dx = (gw - mean(gw, [2, 3], True) - h * mean(gw * h, [2, 3], True)) * r; "
-           "[$if(output_mask[0], $rows(reshape(dx, size(input)), input)), $if(output_mask[1], $rows(flatten(sum(g * h, [0, 3])), w)), "
-           "$if(output_mask[2], $rows(flatten(sum(g, [0, 3])), w))]"),
+           GRADIENTS("$image(reshape(dx, size(input)), input)", "$rows(flatten(sum(g * h, [0, 3])), w)", "$rows(flatten(sum(g, [0, 3])), w)")),
 
     RECIPE("_native_batch_norm_legit_no_training", BATCH_NORM RUNNING "Scalar momentum, Scalar eps",
            "m = clone($wide(running_mean)); r = rsqrt($wide(running_var) + eps); "
-           "[$like(" PER_CHANNEL("($wide(input) - $channels(m, input)) * $channels(r, input)") ", input), m, r]"),
+           "[$like(" PER_CHANNEL("($wide(input) - $channels(m, input)) * $channels(r, input)") ", input), $as_traced(m), $as_traced(r)]"),
     RECIPE("_native_batch_norm_legit_functional", BATCH_NORM RUNNING "=False training, Scalar momentum, Scalar eps",
            "s = native_batch_norm(input, weight, bias, running_mean, running_var, False, momentum, eps); "
-           "[s[0], s[1], s[2], clone(running_mean), clone(running_var)]"),
+           "[s[0], s[1], s[2], $as_traced(clone(running_mean)), $as_traced(clone(running_var))]"),
     RECIPE("_native_batch_norm_legit_functional", BATCH_NORM RUNNING "=True training, Scalar momentum, Scalar eps",
-           BATCH_STATISTICS NEW_RUNNING "[y, m, r, new_mean, new_var]"),
+           BATCH_STATISTICS NEW_RUNNING "[y, m, r, $as_traced(new_mean), $as_traced(new_var)]"),
     RECIPE("_native_batch_norm_legit", BATCH_NORM "=True training, Scalar momentum, Scalar eps", BATCH_STATISTICS "[y, m, r]"),
     STATEFUL_BATCH_NORM("_native_batch_norm_legit"),
     STATEFUL_BATCH_NORM("native_batch_norm"),

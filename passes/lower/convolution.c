@@ -90,6 +90,12 @@ static Tensor *solve(const Convolution *c, LibraryKind kind, const Tensor *a, co
     if (tensor_is_empty(cx, a) || tensor_is_empty(cx, b) ||
         decide_equal(cx, index_product(cx, size, c->rank), index_const(cx, 0)))
         return tensor_zeros(c->lowering, a->dtype, c->rank, size, c->order);
+    // cuDNN has no bfloat16 before sm_80.
+    if (a->dtype == DT_BF16 && c->lowering->plan->target.arch < 80) {
+        Tensor *wide = solve(c, kind, tensor_convert(c->lowering, a, DT_F32, c->order),
+                             tensor_convert(c->lowering, b, DT_F32, c->order), size);
+        return tensor_convert(c->lowering, wide, DT_BF16, c->order);
+    }
     Tensor *result = tensor_allocate(c->lowering, a->dtype, c->rank, size, c->order);
     Routine *routine =
         add_library_call(c->lowering, kind, (Tensor *[]){as_image(cx, a), as_image(cx, b), NULL},

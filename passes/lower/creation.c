@@ -115,7 +115,7 @@ static Value lower_arange(Call *call) {
                      has_arg(call, "step") ? arg(call, "step") : number_value(index_const(cx, 1))};
     DType natural = promote_values(given, COUNT_OF(given)),
           dtype = dtype_arg(call, "dtype", natural);
-    DType exact = is_float(natural) && dtype != DT_I64 ? DT_F64 : DT_INDEX;
+    DType exact = is_float(natural) ? DT_F64 : DT_INDEX;
     Expr *length =
         range_length(cx, expr_cast(cx, exact, given[0].number),
                      expr_cast(cx, exact, given[1].number), expr_cast(cx, exact, given[2].number));

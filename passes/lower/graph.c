@@ -1,6 +1,6 @@
 // Lowers a graph node by node: its inputs become buffers, each op one kernel or a view, and what it
 // returns or mutates becomes the last stores.
-#include "passes/lower/call.h"
+#include "passes/lower/library.h"
 #include "passes/passes.h"
 
 #include <stdlib.h>
@@ -144,12 +144,25 @@ static bool same_strides(Context *cx, const Tensor *a, const Tensor *b) {
     return same;
 }
 
+static Tensor *as_traced(Lowering *lowering, Tensor *found, const Tensor *stated) {
+    if (!is_float(stated->dtype))
+        return found;
+    if (stated->rank == 1 && is_int(stated->size[0], 0))
+        return tensor_zeros(lowering, stated->dtype, 1, stated->size, NULL);
+    return stated->dtype == found->dtype
+               ? found
+               : tensor_convert(lowering, found, stated->dtype, tensor_order(lowering->cx, found));
+}
+
 static Value check_annotation(Lowering *lowering, const Node *node, Value value) {
     Context *cx = lowering->cx;
     if (node->type.kind != TYPE_TENSOR || !value.tensor ||
         !is_checkable(lowering, node->type.sizes) || !is_checkable(lowering, node->type.strides))
         return value;
-    Tensor *stated = declared_tensor(lowering, &node->type), *found = value.tensor;
+    Tensor *stated = declared_tensor(lowering, &node->type);
+    if (value.is_as_traced)
+        value = tensor_value(as_traced(lowering, value.tensor, stated));
+    Tensor *found = value.tensor;
     cx->at = node->at;
     bool agrees = stated->dtype == found->dtype && stated->rank == found->rank;
     bool is_exact = true;

@@ -22,7 +22,7 @@ static Tensor *summed_products(Lowering *lowering, const Tensor *a, const Tensor
     Expr *term = expr_binary(cx, OP_MUL,
                              expr_cast(cx, wide, tensor_read(cx, a, (Expr *[]){at[0], at[1], k})),
                              expr_cast(cx, wide, tensor_read(cx, b, (Expr *[]){at[0], k, at[2]})));
-    Expr *sum = k->axes ? expr_reduced(cx, REDUCE_SUM, k->axes, term) : term;
+    Expr *sum = expr_reduced(cx, REDUCE_SUM, k->axes, term);
     return loop_store(&loop, expr_cast(cx, dtype, sum), NULL);
 }
 

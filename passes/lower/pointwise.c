@@ -12,7 +12,9 @@ enum {
     FLOATS = 16,       // other types are an error
     NUMERIC = 32,      // a boolean operand is an error
     FILLS = 64,        // the result is row-major, and of the first operand's type
+    BOUNDS = 128,      // the numbers `min...` and `max...` may lie past the ends of an integer type
     COMPARES = ROUND_NUMBERS,
+    CLAMPS = ROUND_NUMBERS | BOUNDS,
 };
 
 static DType combine_ranks(DType higher, DType lower) {
@@ -47,7 +49,7 @@ static DType common_type(const Call *call) {
         if (is_promoted(call, at))
             promoted[count++] = call->args[at];
     int flags = call->row->datum;
-    DType dtype = flags & LOGICAL ? DT_BOOL : promote_values(promoted, flags & FILLS ? 1 : count);
+    DType dtype = promote_values(promoted, flags & FILLS ? 1 : count);
     if (flags & FLOATS)
         require_float(call, dtype);
     for (int i = 0; i < count && flags & NUMERIC; i++)
@@ -61,6 +63,13 @@ static DType common_type(const Call *call) {
     return flags & TO_FLOAT && dtype_info(dtype)->class < CLASS_FLOAT ? DT_F32 : dtype;
 }
 
+// A bound that no value of the type can reach limits nothing, and so must not wrap.
+static Expr *bound_within(Context *cx, Expr *bound, bool is_lower, DType dtype) {
+    const DTypeInfo *info = dtype_info(dtype);
+    return expr_binary(cx, is_lower ? OP_MAX : OP_MIN, expr_cast(cx, DT_I64, bound),
+                       expr_int(cx, DT_I64, is_lower ? info->min : info->max));
+}
+
 static Value lower_pointwise(Call *call) {
     Context *cx = call->cx;
     int flags = call->row->datum, rank = 0, count = 0;
@@ -69,11 +78,15 @@ static Value lower_pointwise(Call *call) {
     for (int at = 0; at < call->count; at++)
         if (call->args[at].tensor)
             broadcast_with(cx, &rank, size, tensors[count++] = call->args[at].tensor);
-    DType dtype = common_type(call), wide = flags & PICKS ? dtype : compute_type(dtype);
+    DType dtype = common_type(call), wide = flags & LOGICAL ? DT_BOOL
+                                            : flags & PICKS ? dtype
+                                                            : compute_type(dtype);
     Loop loop = loop_over(call->lowering, rank, size);
     for (int at = 0; at < call->count; at++) {
         const Value *value = &call->args[at];
         Expr *operand = value->tensor ? loop_read(&loop, value->tensor) : value->number;
+        if (flags & BOUNDS && value->number && is_integer(dtype))
+            operand = bound_within(cx, operand, !strncmp(call->formals[at].name, "min", 3), dtype);
         if (!strcmp(call->formals[at].type, "Mask") && operand)
             operands[at] = expr_cast(cx, DT_BOOL, operand);
         else if (operand)
@@ -150,6 +163,7 @@ static Value lower_glu(Call *call) {
     "tanh(mul(0.7978845608028654, add(self, mul(0.044715, mul(mul(self, self), self)))))"
 #define RELU6_SHIFTED "min(max(add(self, 3), 0), 6)"
 #define CLAMPED(x, low, high) "min(max(" x ", " low "), " high ")"
+#define WITHIN_EPS "where(lt(self, eps), eps, min(self, sub(1, eps)))"
 #define LOG_ADD(base, factor)                                                                      \
     "where(and(eq(self, other), eq(abs(self), inf)), self, "                                       \
     "add(max(self, other), mul(log1p(" base "(neg(abs(sub(self, other))))), " factor ")))"
@@ -211,12 +225,12 @@ const OpRow pointwise_ops[] = {
     BINARY("hypot", FLOATS, "hypot(self, other)"),
     BINARY("logaddexp",  FLOATS, LOG_ADD("exp", "1")),
     BINARY("logaddexp2", FLOATS, LOG_ADD("exp2", "1.4426950408889634")),
-    BINARY("xlogy",           TO_FLOAT, X_TIMES("log")),
-    BINARY("special_xlog1py", TO_FLOAT, X_TIMES("log1p")),
+    BINARY("xlogy",           TO_FLOAT | ROUND_NUMBERS, X_TIMES("log")),
+    BINARY("special_xlog1py", TO_FLOAT | ROUND_NUMBERS, X_TIMES("log1p")),
     UNARY("sinc", TO_FLOAT, "where(eq(self, 0), 1, div(sin(mul(self, 3.141592653589793)), mul(self, 3.141592653589793)))"),
     OP("logit", "Tensor self, =None eps=None", TO_FLOAT, "log(div(self, sub(1, self)))"),
     OP("logit", "Tensor self, Setting eps", TO_FLOAT,
-       "log(div(" CLAMPED("self", "eps", "sub(1, eps)") ", sub(1, " CLAMPED("self", "eps", "sub(1, eps)") ")))"),
+       "log(div(" WITHIN_EPS ", sub(1, " WITHIN_EPS ")))"),
 
     UNARY("relu", NUMERIC, "max(self, 0)"),
     UNARY("relu6", NUMERIC, CLAMPED("self", "0", "6")),
@@ -228,7 +242,7 @@ const OpRow pointwise_ops[] = {
     UNARY("log_sigmoid", FLOATS, "sub(min(self, 0), log1p(exp(neg(abs(self)))))"),
     OP("gelu", "Tensor self, *, ='tanh' approximate",        FLOATS, "mul(mul(self, 0.5), add(1, " GELU_TANH "))"),
     OP("gelu", "Tensor self, *, ='none' approximate='none'", FLOATS, "mul(mul(self, 0.5), " NORMAL_CDF2 ")"),
-    OP("hardtanh", "Tensor self, Setting min_val=-1, Setting max_val=1", ROUND_NUMBERS, CLAMPED("self", "min_val", "max_val")),
+    OP("hardtanh", "Tensor self, Setting min_val=-1, Setting max_val=1", CLAMPS, CLAMPED("self", "min_val", "max_val")),
     OP("leaky_relu", "Tensor self, Setting negative_slope=0.01", FLOATS, "where(gt(self, 0), self, mul(self, negative_slope))"),
     OP("_prelu_kernel", "Tensor self, Tensor weight", FLOATS, "where(gt(self, 0), self, mul(self, weight))"),
     OP("elu", "Tensor self, Setting alpha=1, Setting scale=1, Setting input_scale=1", FLOATS, ELU),
@@ -268,11 +282,11 @@ const OpRow pointwise_ops[] = {
     OP("min", "Tensor self, Tensor other", 0, "min(self, other)"),
     BINARY("fmax", ROUND_NUMBERS, "where(or(ne(self, self), lt(self, other)), other, self)"),
     BINARY("fmin", ROUND_NUMBERS, "where(or(ne(self, self), gt(self, other)), other, self)"),
-    OP("clamp_min", "Tensor self, Any min", ROUND_NUMBERS, "max(self, min)"),
-    OP("clamp_max", "Tensor self, Any max", ROUND_NUMBERS, "min(self, max)"),
-    OP("clamp", "Tensor self, Any min, =None max=None", ROUND_NUMBERS, "max(self, min)"),
-    OP("clamp", "Tensor self, =None min=None, Any max", ROUND_NUMBERS, "min(self, max)"),
-    OP("clamp", "Tensor self, Any min, Any max",        ROUND_NUMBERS, CLAMPED("self", "min", "max")),
+    OP("clamp_min", "Tensor self, Any min", CLAMPS, "max(self, min)"),
+    OP("clamp_max", "Tensor self, Any max", CLAMPS, "min(self, max)"),
+    OP("clamp", "Tensor self, Any min, =None max=None", CLAMPS, "max(self, min)"),
+    OP("clamp", "Tensor self, =None min=None, Any max", CLAMPS, "min(self, max)"),
+    OP("clamp", "Tensor self, Any min, Any max",        CLAMPS, CLAMPED("self", "min", "max")),
     OP("where", "Mask condition, Any self, Any other", PICKS, "where(condition, self, other)"),
     OP("masked_fill", "Tensor self, Mask mask, Any value", PICKS | FILLS, "where(mask, value, self)"),
     OP("$finite", "Tensor self, Setting zero, Setting high, Setting low", ROUND_NUMBERS,

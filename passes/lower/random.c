@@ -20,6 +20,9 @@ static Expr *seed_of(const Call *call) {
     Tensor *seed = tensor_arg(call, "seed");
     if (!seed)
         return expr_seed(cx, index_const(cx, FIRST_OWN_SEED + call->lowering->draws++));
+    if (has_arg(call, "align_dtype") && seed->rank == 1)
+        fail(cx, FAIL_UNSUPPORTED,
+             "fxcc cannot draw eager's random numbers; trace without align_random_eager");
     if (seed->dtype != DT_I64 || seed->rank != 0)
         fail(cx, FAIL_GRAPH, "a seed is one i64, but this is %s; take it from inductor_lookup_seed",
              tensor_text(cx, seed));
@@ -62,14 +65,16 @@ static Value lower_random(Call *call) {
 }
 
 #define OPTIONS "*, dtype? dtype=None, word? memory_format=None"
+// It matters only beside the generator's state that align_random_eager passes as the seed.
+#define ALIGNED ", *, dtype? align_dtype=None"
 #define UNIFORM "rand_like(self, dtype=torch.float32)"
 
 // clang-format off
 const OpRow random_ops[] = {
     {"prims.inductor_seeds",       "int count, word? device=None",              lower_seeds},
     {"prims.inductor_lookup_seed", "Tensor seeds, int index",                   lower_lookup_seed},
-    {"prims.inductor_random",      "ints size, Tensor seed, ='rand' mode",      lower_random, RANDOM_UNIFORM},
-    {"prims.inductor_random",      "ints size, Tensor seed, ='randn' mode",     lower_random, RANDOM_NORMAL},
+    {"prims.inductor_random",      "ints size, Tensor seed, ='rand' mode" ALIGNED,  lower_random, RANDOM_UNIFORM},
+    {"prims.inductor_random",      "ints size, Tensor seed, ='randn' mode" ALIGNED, lower_random, RANDOM_NORMAL},
     {"prims.inductor_randint",     "int low, int high, ints size, Tensor seed", lower_random, RANDOM_BITS},
     {"rand",         "ints size, " OPTIONS,                      lower_random, RANDOM_UNIFORM},
     {"rand_like",    "Tensor self, " OPTIONS,                    lower_random, RANDOM_UNIFORM},

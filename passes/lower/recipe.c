@@ -151,6 +151,12 @@ static Value lower_like(Call *call) {
     return tensor_value(tensor_convert(call->lowering, self, other->dtype, order));
 }
 
+static Value lower_as_traced(Call *call) {
+    Value self = arg(call, "self");
+    self.is_as_traced = true;
+    return self;
+}
+
 static Value lower_peak(Call *call) {
     bool empty = tensor_is_empty(call->cx, tensor_arg(call, "self"));
     return CALL(call->lowering, empty ? "sum" : "amax", arg(call, "self"), arg(call, "dim"),
@@ -225,6 +231,9 @@ const OpRow recipe_ops[] = {
     {"$like",  "Tensor self, Tensor other", lower_like, SAME_ORDER},
     {"$rows",  "Tensor self, Tensor other", lower_like, ROW_MAJOR},
     {"$image", "Tensor self, Tensor other", lower_like, SUGGESTED_ORDER},
+    // A norm's by-product. Its dtype, and whether it is empty, depend on the device and on whether
+    // PyTorch ran the op or traced it, so an annotation has the last word.
+    {"$as_traced", "Tensor? self", lower_as_traced},
     // The maximum with its dimensions kept, which an empty tensor has too.
     {"$peak",  "Tensor self, ints dim", lower_peak},
     // Lists of dimensions: those that `shape` covers, and all but the second.

@@ -131,7 +131,7 @@ static Value lower_variance(Call *call) {
     require_float(call, dtype);
     Expr *x = r.is_empty ? expr_real(cx, wide, NAN) : operand_as(cx, &r, dtype);
     Expr *moments = r.axes && !r.is_empty ? expr_reduce(cx, REDUCE_MOMENTS, r.axes, &x, 1) : NULL;
-    Expr *mean = moments ? expr_result(cx, moments, 0) : x;
+    Expr *mean = moments ? expr_result(cx, moments, 0) : expr_reduced(cx, REDUCE_SUM, 0, x);
     Expr *squares = moments ? expr_result(cx, moments, 1) : expr_binary(cx, OP_SUB, x, x);
     Expr *correction = number_arg(call, has_arg(call, "unbiased") ? "unbiased" : "correction");
     correction = correction ? correction : index_const(cx, 1);

@@ -68,12 +68,12 @@ static Tensor *depthwise(const Convolution *c) {
     Loop loop = loop_over(lowering, c->rank, c->size);
     Expr *multiplier = index_div(cx, weight->size[0], c->settings[CONVOLUTION_GROUPS]);
     Expr *channel = index_div(cx, loop.at[1], multiplier);
-    Expr *tap[MAX_RANK] = {loop.at[1], index_const(cx, 0)}, *sum = NULL;
+    Expr *tap[MAX_RANK] = {loop.at[1], index_const(cx, 0)}, *sum = expr_int(cx, wide, 0);
     for (int t = 0; t < index_product(cx, weight->size + SPATIAL, sides)->value.i; t++) {
         unflatten_index(cx, sides, weight->size + SPATIAL, index_const(cx, t), tap + SPATIAL);
         Expr *x = expr_cast(cx, wide, read_tap(c, input, channel, loop.at, tap));
         Expr *w = expr_cast(cx, wide, tensor_read(cx, weight, tap));
-        sum = sum ? expr_fma(cx, x, w, sum) : expr_binary(cx, OP_MUL, x, w);
+        sum = expr_fma(cx, x, w, sum);
     }
     Tensor *result = loop_store(&loop, expr_cast(cx, input->dtype, sum), order);
     result->storage->buffer->is_laid = order[0] == 1;

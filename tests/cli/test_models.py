@@ -54,6 +54,19 @@ class Models(CommandTest):
         report = self.explained(HEAD.replace("5008]", "5003]"), "--donate", "logits")
         self.assertGreater(report["workspace_bytes"], 4095 * 5056 * 2)
 
+    def test_attention_past_the_grid_of_cudnn_is_two_products(self):
+        for sizes, calls in ("65535, 2", 1), ("65536, 2", 2), ("2, 65536", 2):
+            graph = f'def forward(q: "f16[{sizes}, 4, 8]"):\n'
+            graph += "    return scaled_dot_product_attention(q, q, q)"
+            self.assertEqual(len(self.explained(graph)["library_calls"]), calls)
+
+    def test_a_bfloat16_convolution_is_widened_before_sm_80(self):
+        graph = self.write("g.fx", STEM.replace("[4, 3,", "[4, 16,").replace("[32, 3,", "[32, 16,"))
+        for arch, dtype in ("sm_75", "f32"), ("sm_80", "bf16"):
+            plan = self.fxcc("compile", graph, "--emit", "plan", "--arch", arch)
+            self.assertRegex(plan, rf"convolution.*\b{dtype}\[4, 16, 64, 64\]")
+        self.fxcc("check", graph, "--device", "emu", "--arch", "sm_75")
+
     def test_a_padded_result_is_returned_where_it_lies(self):
         self.assertEqual(self.explained(SLICED)["kernels"], [])
 

@@ -20,7 +20,7 @@ DTYPES = {
     torch.complex64: "c64",
 }
 DEVICES = {"emu": 1, "cpu": 2}
-TENSOR = 1
+TENSOR, NUMBER = 1, 2
 UNSUPPORTED = 2
 
 
@@ -79,25 +79,25 @@ class Library:
             self.c.fxcc_error_free(error)
             raise RefusedError(message.splitlines()[0], status)
 
-    def listed_ops(self):
+    def op_listing(self):
         text = Bytes()
         self.call("list_ops", c.byref(text))
-        lines = text.data.decode().splitlines()
+        listing = text.data.decode()
         self.c.fxcc_bytes_free(c.byref(text))
-        return sorted({line.split("\t")[1] for line in lines})
+        return listing
 
-    def run(self, text, inputs):
+    def run(self, text, inputs, seed):
         program, instance, code = c.c_void_p(), c.c_void_p(), text.encode()
         try:
             self.call("program_create", c.byref(program), code, c.c_size_t(len(code)), None)
             self.call("instance_create", c.byref(instance), program, self.device, None)
             self.call("instance_prepare", instance, None)
-            return self.launch(instance, inputs)
+            return self.launch(instance, inputs, seed)
         finally:
             self.c.fxcc_instance_destroy(instance)
             self.c.fxcc_program_destroy(program)
 
-    def launch(self, instance, inputs):
+    def launch(self, instance, inputs, seed):
         ports = [Port(c.sizeof(Port)) for _ in range(self.c.fxcc_instance_output_count(instance))]
         for at, port in enumerate(ports):
             self.call("instance_output", instance, at, c.byref(port))
@@ -108,6 +108,7 @@ class Library:
             for at, port in enumerate(ports)
         ]
         launch = Launch(c.sizeof(Launch), addresses(inputs), len(inputs))
+        launch.has_seed, launch.seed = True, seed
         launch.outputs, launch.output_count = addresses(owned), len(owned)
         self.call("instance_launch", instance, c.byref(launch))
         self.call("instance_check", instance, None)
@@ -116,7 +117,7 @@ class Library:
     @staticmethod
     def result(port, inputs, owned):
         if port.kind != TENSOR:
-            return None
+            return port.integer if port.kind == NUMBER else None
         owner = inputs[port.owner_input] if port.owner_input >= 0 else owned[port.owner_output]
         return torch.empty(0, dtype=list(DTYPES)[port.dtype]).set_(
             owner.untyped_storage(), port.offset, port.sizes[: port.rank], port.strides[: port.rank]

@@ -1,7 +1,8 @@
 """Checks fxcc against PyTorch's own OpInfo samples.
 
 Every ATen call that a sample or its backward makes becomes a graph of one node. If fxcc has the op,
-its values, dtypes and strides must be eager's. Needs torch and expecttest.
+its values, dtypes and strides must be eager's. A run of all the ops also fails if no call took some
+row of the op table. Needs torch and expecttest.
 """
 
 import argparse
@@ -14,6 +15,8 @@ import warnings
 
 import torch
 from library import DTYPES, Library, RefusedError
+from rows import Table
+from samples import STAND_INS, eager, own_samples
 from torch.testing._internal.common_methods_invocations import op_db
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
@@ -22,7 +25,8 @@ MOST_ELEMENTS = 50_000
 TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float64: 1e-9}
 OTHER_FIELDS = re.compile(r"linalg\.(?!vector_norm)|fft|special\.(?!xlog)|sparse|jiterator")
 # Their values are arbitrary.
-UNDETERMINED = re.compile(r"empty|rand|normal|uniform|bernoulli|exponential|native_dropout\.")
+UNDETERMINED = re.compile(r"empty|aten.rand|normal|uniform|bernoulli|exponential")
+DROPOUT = re.compile(r"aten\.(native_)?dropout\.")
 # PyTorch's CPU and CUDA kernels return different statistics; fxcc follows CUDA.
 CUDA_STATISTICS = re.compile(r"native_(layer|batch)_norm(_legit\w*)?\.")
 # They promise no order among equal values. The number is the position of the argument `dim`.
@@ -53,13 +57,13 @@ def graph_text(op, args, keywords):
         f'x{at}: "{DTYPES[t.dtype]}{list(t.shape)}{list(t.stride())}"'
         for at, t in enumerate(inputs)
     )
-    call = f"torch.ops.{op}({', '.join(spelled)})"
+    call = f"{'' if str(op).startswith('torch.') else 'torch.ops.'}{op}({', '.join(spelled)})"
     return f"def forward({parameters}):\n    y = {call}\n    return y\n", inputs
 
 
 def difference(op, got, want):
-    if got is None or want is None:
-        return None if got is want else "one result is None"
+    if not isinstance(got, torch.Tensor) or not isinstance(want, torch.Tensor):
+        return None if type(got) is type(want) and got == want else f"{got}, not {want}"
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
     if not want.numel():
@@ -80,7 +84,7 @@ def difference(op, got, want):
 
 def is_nearer_the_truth(op, args, keywords, found):
     """Where eager's own rounding shows, the same call in float64 is the judge."""
-    if op._schema.is_mutable:
+    if op in STAND_INS or not isinstance(op, torch._ops.OpOverload) or op._schema.is_mutable:
         return False
     args, keywords = tree_map_only(
         torch.Tensor, lambda t: t.double() if t.is_floating_point() else t, (args, keywords)
@@ -93,6 +97,14 @@ def is_nearer_the_truth(op, args, keywords, found):
 
 def are_neighbouring_integers(got, want):
     return not want.is_floating_point() and bool((got.long() - want.long()).abs().max() <= 1)
+
+
+def copy_dropped(found, wanted, operand, p, train):
+    """Makes eager's dropout drop what fxcc's has."""
+    if train and 0 < p < 1:
+        kept = found[-1] != 0
+        for result, value in zip(wanted, (operand * kept / (1 - p), kept), strict=False):
+            result.copy_(value)
 
 
 def are_places_of(values, places, operand, dim):
@@ -117,7 +129,8 @@ class Checker(TorchDispatchMode):
         super().__init__()
         self.library = library
         self.seen, self.unknown = set(), set()
-        self.passed = collections.Counter()
+        self.table = Table(library.op_listing())
+        self.passed = collections.Counter()  # calls, by the row that they take
         self.faults = collections.defaultdict(list)
         self.limits = collections.Counter()
 
@@ -127,6 +140,7 @@ class Checker(TorchDispatchMode):
         if (
             op not in self.unknown
             and not has_out
+            and op is not torch.ops.aten.narrow.Tensor  # its start is data
             and all(map(is_plain, tree_leaves((args, kwargs))))
         ):
             self.check(op, args, kwargs)
@@ -139,12 +153,12 @@ class Checker(TorchDispatchMode):
         self.seen.add(text)
         theirs, ours = (tree_map_only(torch.Tensor, private_copy, (args, keywords)) for _ in "ab")
         try:
-            wanted = tree_leaves(op(*theirs[0], **theirs[1]))
+            wanted = tree_leaves(STAND_INS.get(op, op)(*theirs[0], **theirs[1]))
         except (RuntimeError, IndexError, ValueError):
             return
         inputs = graph_text(op, *ours)[1]
         try:
-            found = self.library.run(text, inputs)
+            found = self.library.run(text, inputs, eager.SEED)
         except RefusedError as error:
             if "the op '" in str(error):
                 self.unknown.add(op)
@@ -160,11 +174,13 @@ class Checker(TorchDispatchMode):
             dim = next(iter(args[UNSTABLE[str(op)] :]), -1)
             if are_places_of(*found, args[0], dim):
                 wanted[1].copy_(found[1])
+        if DROPOUT.match(str(op)):
+            copy_dropped(found, wanted, *args)
         pairs = list(zip(found, wanted, strict=True))
         if CUDA_STATISTICS.search(str(op)):
             pairs = pairs[:1] + [(a.to(b.dtype), b) for a, b in pairs[1:] if b.numel()]
         pairs += zip(inputs, graph_text(op, *theirs)[1], strict=True)
-        whys = (difference(str(op), a, b) for a, b in pairs if not isinstance(b, (int, float)))
+        whys = (difference(str(op), a, b) for a, b in pairs)
         why = next(filter(None, whys), None)
         in_values = why and why.startswith("values")
         if in_values and "linspace" in str(op) and are_neighbouring_integers(*pairs[0]):
@@ -172,7 +188,7 @@ class Checker(TorchDispatchMode):
         elif why and not (in_values and is_nearer_the_truth(op, args, keywords, found)):
             self.faults[str(op)].append((why, text))
         else:
-            self.passed[str(op.overloadpacket)] += 1
+            self.passed[self.table.row_of(str(getattr(op, "overloadpacket", op)), args, keywords)] += 1
 
 
 def run_samples(checker, info, dtype, most):
@@ -183,6 +199,9 @@ def run_samples(checker, info, dtype, most):
                 results = tree_leaves(info.op(variant.input, *variant.args, **variant.kwargs))
                 results = [r for r in results if getattr(r, "requires_grad", False)]
                 torch.autograd.backward(results, [torch.randn_like(r) for r in results])
+        # Without autograd, ops such as `linear` arrive whole.
+        with torch.inference_mode(), checker, contextlib.suppress(RuntimeError):
+            info.op(sample.input, *sample.args, **sample.kwargs)
 
 
 def main():
@@ -192,7 +211,10 @@ def main():
     parser.add_argument("--device", choices=("cpu", "emu"), default="cpu")
     parser.add_argument("--dtypes", default="f32,bf16,i64,u8,b8")
     parser.add_argument("--samples", type=int, help="the most for each op and dtype")
+    parser.add_argument("--limits", action="store_true", help="list the calls that fxcc refuses")
     options = parser.parse_args()
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     checker = Checker(Library(options.library, options.device))
     dtypes = [dtype for dtype, name in DTYPES.items() if name in options.dtypes.split(",")]
@@ -200,19 +222,23 @@ def main():
         chosen = re.search(options.pattern, info.name) and not OTHER_FIELDS.search(info.name)
         if chosen and dtype in info.supported_dtypes("cpu"):
             run_samples(checker, info, dtype, options.samples)
+    for op, args, keywords in own_samples():
+        if re.search(options.pattern, str(op)):
+            checker.check(op, args, keywords)
     for op, faults in sorted(checker.faults.items()):
         print(f"FAILED {op}, {len(faults)} calls")
         for why, text in faults[:1] + faults[1:][-1:]:
             print("   ", why, "in", *text.split()[1:-2])
-    for limit, count in sorted(checker.limits.items()):
-        print(f"unsupported, {count} calls: {limit}")
-    print("not in fxcc:", *sorted({op.overloadpacket.__name__ for op in checker.unknown}))
-    met = {name.split(".")[-1].rstrip("_") for name in checker.passed}
-    names = checker.library.listed_ops()
-    print("met in no sample:", *(n for n in names if n.split(".")[-1].rstrip("_") not in met))
+    if options.limits:
+        for limit, count in sorted(checker.limits.items()):
+            print(f"unsupported, {count} calls: {limit}")
+        print("not in fxcc:", *sorted(map(str, checker.unknown)))
+    missed = [row for row in checker.table.rows if row not in checker.passed and not options.pattern]
+    for row in missed:
+        print(f"FAILED: no sample takes the row {row.name}({row.signature})")
     failed = sum(map(len, checker.faults.values()))
-    print(f"{checker.passed.total()} calls of {len(checker.passed)} ops passed; {failed} failed")
-    return bool(failed or not checker.passed)
+    print(f"{checker.passed.total()} calls of {len(checker.passed)} rows passed; {failed} failed")
+    return bool(failed or missed or not checker.passed)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,9 @@ static void overflow_gives_infinity_where_there_is_one(void **state) {
     assert_true(rounded(DT_F32, 1e39) == INFINITY);
     assert_true(rounded(DT_F8E5M2, 61440) == INFINITY);
     assert_true(rounded(DT_F8E4M3, 464) == 448);
-    assert_true(isnan(rounded(DT_F8E4M3, 465)));
+    assert_true(rounded(DT_F8E4M3, 465) == 448);
+    assert_true(rounded(DT_F8E4M3, -INFINITY) == -448);
+    assert_true(isnan(rounded(DT_F8E4M3, NAN)));
     assert_true(signbit(rounded(DT_F16, -1e-30)));
 }
 
