@@ -93,18 +93,18 @@ static Expr *scale_factor(const Call *call, int side, int sides) {
 
 // Whether eager copies along dimension `d`, whatever the scale. On a GPU, the kernels that blend do
 // if no size changes. Of the nearest ones only those for images do, in each dimension by itself.
-static bool is_copied(const Call *call, const Tensor *self, Expr *const *size, int d) {
+// Where a scale is given, this is decided; without one, equal sizes put each point on its source.
+static Expr *is_copied(const Call *call, const Tensor *self, Expr *const *size, int d) {
     Context *cx = call->cx;
     int sides = call->row->datum & SIDES;
-    if (call->row->datum >= LINEAR) {
-        Tensor result = *self;
-        memcpy(result.size, size, sizeof result.size);
-        return same_sizes(cx, self, &result);
+    bool blends = call->row->datum >= LINEAR, is_scaled = false;
+    Expr *same = expr_bool(cx, true);
+    for (int other = blends ? 2 : d; other < (blends ? self->rank : d + 1); other++) {
+        Expr *factor = scale_factor(call, other - 2, sides);
+        is_scaled |= factor && !is_real(factor, 1);
+        same = expr_binary(cx, OP_AND, same, index_equal(cx, size[other], self->size[other]));
     }
-    Expr *factor = scale_factor(call, d - 2, sides);
-    if (!factor || is_real(factor, 1))
-        return size[d] == self->size[d];
-    return sides == 2 && decide_equal(cx, size[d], self->size[d]);
+    return is_scaled ? expr_bool(cx, (blends || sides == 2) && decide(cx, same)) : same;
 }
 
 static Value lower_upsample(Call *call) {
@@ -135,11 +135,18 @@ static Value lower_upsample(Call *call) {
     Sampler sampler = {cx, self, blends ? compute_type(self->dtype) : self->dtype};
     memcpy(sampler.at, loop.at, sizeof sampler.at);
     for (int d = 2; d < self->rank; d++)
-        sampler.blend[d] = is_copied(call, self, size, d)
+        sampler.blend[d] = is_int(is_copied(call, self, size, d), 1)
                                ? (Blend){1, {loop.at[d]}}
                                : blend_of(call, sampler.wide, loop.at[d], self->size[d], size[d],
                                           scale_factor(call, d - 2, sides));
     Expr *value = expr_cast(cx, self->dtype, sample(&sampler, 2));
+    if (blends) {
+        // A weight of zero would make NaN of an infinite neighbour.
+        for (int d = 2; d < self->rank; d++)
+            sampler.at[d] = sampler.blend[d].at[(sampler.blend[d].count - 1) / 2];
+        value = expr_select(cx, is_copied(call, self, size, 2), tensor_read(cx, self, sampler.at),
+                            value);
+    }
     return tensor_value(loop_store(&loop, value, suggested_order(cx, self)));
 }
 

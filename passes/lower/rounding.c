@@ -89,8 +89,8 @@ Expr *round_to_size(Context *cx, Op op, Expr *real) {
     if (is_const(size) || is_signature(cx) || !is_transcendental(real))
         return size;
     // log2(8) may be just under 3 on a GPU. A nudge towards the host's side leaves no doubt.
-    for (int sign = 1; sign >= -1; sign -= 2) {
-        Expr *factor = expr_real(cx, DT_F64, 1 + sign * 0x1p-42);
+    for (int trial = 0; trial < 2; trial++) {
+        Expr *factor = expr_real(cx, DT_F64, trial == (op == OP_CEIL) ? 1 + 0x1p-42 : 1 - 0x1p-42);
         Expr *nudged = rounded(cx, op, expr_binary(cx, OP_MUL_ROUNDED, real, factor));
         if (decide_equal(cx, nudged, size))
             return nudged;
