@@ -19,7 +19,16 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 from ._fx_support import items_of
-from ._fx_text import NUMBERS, Script, expression, is_float_arithmetic, tensors_in, value_of
+from ._fx_text import (
+    NUMBERS,
+    Script,
+    expression,
+    is_float_arithmetic,
+    is_variable,
+    tensors_in,
+    value_of,
+    with_symbols,
+)
 
 # Takes a part's script, its nodes, and what makes its twin in PyTorch.
 PartCompiler = Callable[[Script, list[Node], Callable[[], Callable[..., Any]]], Callable[..., Any]]
@@ -95,15 +104,14 @@ class _Copier:
         if (
             node not in self.copies
             and self._known(value_of(node))
-            and not is_float_arithmetic(node)
+            and not is_float_arithmetic(node, self.symbols)
         ):
-            size = expression(value_of(node))
-            symbols = sorted(size.free_symbols, key=str)
-            args = tuple(self.symbols[symbol] for symbol in symbols)
+            size, symbols = with_symbols(expression(value_of(node)), self.symbols)
+            args = tuple(self.symbols[variable] for variable in symbols.values())
             self.copies[node] = (
                 args[0]
                 if size.is_Symbol
-                else self.graph.call_function(_evaluator(size, symbols), args)
+                else self.graph.call_function(_evaluator(size, list(symbols)), args)
             )
         if node not in self.copies:
             self.copies[node] = self.graph.node_copy(node, self.copy)
@@ -151,7 +159,8 @@ class Split:
 
     def _is_known_size(self, value: Any) -> bool:
         return isinstance(value, NUMBERS) and all(
-            symbol in self._hints for symbol in expression(value).free_symbols
+            variable in self._hints
+            for variable in with_symbols(expression(value), self._hints)[1].values()
         )
 
     def _take_inputs(self) -> None:
@@ -163,7 +172,7 @@ class Split:
             )
             for size, method, dim in _sizes_in(value_of(node)):
                 symbol = expression(size) if isinstance(size, torch.SymInt) else None
-                is_new = symbol is not None and symbol.is_Symbol and symbol not in self._hints
+                is_new = symbol is not None and is_variable(symbol) and symbol not in self._hints
                 # A nested tensor's ragged size has a hint that is no integer.
                 if is_new and not isinstance(size.node.hint, (type(None), torch.SymInt)):
                     self._hints[symbol] = int(size.node.hint)
@@ -183,7 +192,7 @@ class Split:
     def _add_part(self, members: list[Node]) -> None:
         inside = set(members)
         outputs = [node for node in members if self._is_read_outside(node, inside)]
-        script = Script(members, outputs, self._floating)
+        script = Script(members, outputs, self._floating, self._hints)
         call = self._compile_part(
             script, members, lambda: self._twin(script, members, outputs).forward
         )
@@ -197,8 +206,8 @@ class Split:
         twin = _Copier(self._is_known_size)
         for node in script.inputs:
             twin.copies[node] = twin.graph.placeholder(node.name)
-        for symbol in script.symbols:
-            twin.symbols[symbol] = twin.graph.placeholder(str(symbol))
+        for position, symbol in enumerate(script.symbols):
+            twin.symbols[symbol] = twin.graph.placeholder(f"fxcc_size{position}")
         for node in members:
             twin.copy(node)
         twin.graph.output([twin.copies[node] for node in outputs])

@@ -119,7 +119,7 @@ def refusal(
     outputs = [member for member in (node, *items) if isinstance(value_of(member), torch.Tensor)]
     try:
         _require_sound(node, place)
-        script = Script([node, *items], outputs, floating=())
+        script = Script([node, *items], outputs, floating=(), variables=hints)
     except UnsupportedError as error:
         return str(error)
     if any(symbol not in hints for symbol in script.symbols):

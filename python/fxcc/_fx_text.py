@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
-from sympy import Float
+from sympy import Float, Symbol
 from sympy.printing.str import StrPrinter
 from torch.fx import Node
 
@@ -65,13 +65,30 @@ def expression(size: Any) -> Any:
     return size.node.expr if isinstance(size, NUMBERS) else size
 
 
-def is_float_arithmetic(node: Node) -> bool:
+def is_variable(size: Any) -> bool:
+    """Whether a size that an input holds is taken from there: a symbol, or a rounded float."""
+    return bool(size.is_Symbol or (size.is_Function and size.has(Float)))
+
+
+def with_symbols(size: Any, variables: Collection[Any]) -> tuple[Any, dict[Any, Any]]:
+    """The size with a symbol for each variable, and the variable that each of its symbols names."""
+    names = {
+        variable: Symbol(f"rounded{position}", integer=True)
+        for position, variable in enumerate(variables)
+        if not variable.is_Symbol
+    }
+    size, named = size.xreplace(names), {name: variable for variable, name in names.items()}
+    return size, {name: named.get(name, name) for name in sorted(size.free_symbols, key=str)}
+
+
+def is_float_arithmetic(node: Node, variables: Collection[Any]) -> bool:
     """SymPy regroups floats, which changes how they round, so such a node is itself computed."""
     value, form = value_of(node), _ARITHMETIC.get(node.target)
     return (
         form is not None
         and form.count("{}") == len(node.args)
         and isinstance(value, NUMBERS)
+        and expression(value) not in variables
         and (isinstance(value, torch.SymFloat) or expression(value).has(Float))
     )
 
@@ -91,25 +108,33 @@ class Script:
     """
 
     def __init__(
-        self, members: Sequence[Node], outputs: Sequence[Node], floating: Collection[Node]
+        self,
+        members: Sequence[Node],
+        outputs: Sequence[Node],
+        floating: Collection[Node],
+        variables: Collection[Any],
     ) -> None:
         self.inputs: list[Node] = []
-        self._floating = floating
+        self._floating, self._variables = floating, variables
         self._names: dict[Node, str] = {}
-        self._symbols: set[Any] = set()
+        self._symbols: dict[Any, Any] = {}
         self._parameters: list[str] = []
         self._lines: list[str] = []
         for node in members:
             self._define(node)
-        self.symbols = sorted(self._symbols, key=str)
-        self._parameters += [f'{symbol}: "Sym({symbol})"' for symbol in self.symbols]
+        names = sorted(self._symbols, key=str)
+        self.symbols = [self._symbols[name] for name in names]
+        self._parameters += [f'{name}: "Sym({name})"' for name in names]
         self._lines.append(f"return {self._argument(outputs)}")
         body = "".join(f"    {line}\n" for line in self._lines)
         self.text = f"def forward({', '.join(self._parameters)}):\n{body}"
 
     def _size(self, size: Any) -> str:
         size = expression(size)
-        self._symbols.update(getattr(size, "free_symbols", ()))
+        if isinstance(size, int):
+            return str(size)
+        size, symbols = with_symbols(size, self._variables)
+        self._symbols |= symbols
         return str(_Printer().doprint(size))
 
     def _type(self, value: Any) -> str:
@@ -160,6 +185,6 @@ class Script:
         return name
 
     def _number(self, node: Node) -> str:
-        if is_float_arithmetic(node):
+        if is_float_arithmetic(node, self._variables):
             return _ARITHMETIC[node.target].format(*(f"({self._argument(x)})" for x in node.args))
         return self._size(value_of(node))

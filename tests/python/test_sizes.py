@@ -15,6 +15,7 @@ ROUNDED = {
     "a quarter": lambda n: int(n * 0.25),
     "a third": lambda n: int(n * (1 / 3)),
     "just short of an integer": lambda n: int(n * 0.58),
+    "regrouped by SymPy": lambda n: math.ceil(n * 0.1 * 3),
     "ceiling": lambda n: math.ceil(n / 4),
     "floor": lambda n: math.floor((n - 1) / 3 + 0.5),
     "to even": lambda n: round(n / 2),
