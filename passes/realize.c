@@ -76,6 +76,7 @@ static Kernel *main_kernel(Splitter *splitter) {
         EACH (store, splitter->whole->stores)
             user = !user || expr_contains(cx, store->value, sum) ? store : user;
         AxisSet spanned = all & ~(rider->crosses ? splitter->crossed : splitter->inner);
+        AxisSet own = reduced_axes(sum) & splitter->inner;
         rider->partials =
             plan_add_buffer(cx, splitter->plan, format(cx, "%s_partial", user->buffer->name),
                             sum->dtype, kernel_extent(cx, kernel, spanned), user->node);
@@ -85,8 +86,7 @@ static Kernel *main_kernel(Splitter *splitter) {
                      .mask = expr_bool(cx, true),
                      .node = user->node,
                      .origin = user->origin,
-                     .value =
-                         expr_reduced(cx, REDUCE_SUM, reduced_axes(sum) & splitter->inner, term),
+                     .value = own ? expr_reduced(cx, REDUCE_SUM, own, term) : term,
                      .domain = rider->crosses ? all : spanned,
                      .mode = rider->crosses ? STORE_PARTIAL : STORE_SET});
     }
