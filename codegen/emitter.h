@@ -104,7 +104,7 @@ const char *packet_of(Emitter *em, const Expr *e);
 // Computes as packets those parts of `roots` that gain by it.
 void compute_packed(Emitter *em, ExprList roots);
 
-// codegen/tile.c
+// codegen/transpose.c
 // `kernel` is the one before mapping.
 void find_tiles(Emitter *em, const Kernel *kernel);
 bool is_tiled(const Emitter *em, Buffer *buffer, Expr *offset);
@@ -164,5 +164,5 @@ const char *step_type(const Emitter *em, int slot);
 // "[part]" or nothing.
 const char *part_index(const Emitter *em);
 
-// codegen/rowwise.c
+// codegen/scan_sort.c
 void emit_rowwise(Emitter *em, const RowWork *work);

@@ -7,8 +7,8 @@ library_sources += files(
   'place.c',
   'prelude.c',
   'reduce.c',
-  'rowwise.c',
-  'tile.c',
+  'scan_sort.c',
+  'transpose.c',
   'value.c',
   'writer.c',
 )

@@ -1,7 +1,7 @@
 // The printed form of expressions, schedules and plans: what `--emit ir` shows after each pass.
 #include "ir/index.h"
 #include "ir/plan.h"
-#include "ir/rowwise.h"
+#include "ir/scan_sort.h"
 
 #include <inttypes.h>
 

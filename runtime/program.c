@@ -5,8 +5,8 @@
 #include "grammar/read.h"
 #include "ir/index.h"
 #include "runtime/bundle/bundle.h"
+#include "runtime/cuda/tune.h"
 #include "runtime/roles.h"
-#include "runtime/tune.h"
 
 #include <stdlib.h>
 #include <string.h>

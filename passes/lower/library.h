@@ -1,7 +1,7 @@
 // What the lowerings of matmul, convolution and attention share.
 #pragma once
 
-#include "ir/library.h"
+#include "ir/routine.h"
 #include "passes/lower/call.h"
 
 // Both lists end with NULL. The caller adds the attributes.

@@ -1,7 +1,7 @@
 // A bundle is a program's variants after every pass and NVRTC: only what a launch reads of them.
 #pragma once
 
-#include "runtime/cubins.h"
+#include "runtime/jit/cubins.h"
 #include "runtime/program.h"
 
 typedef struct {

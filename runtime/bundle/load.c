@@ -1,7 +1,7 @@
 // A bundle as a program. On a GPU its variants are chosen and never compiled.
 #include "grammar/read.h"
 #include "runtime/bundle/bundle.h"
-#include "runtime/cuda.h"
+#include "runtime/cuda/cuda.h"
 
 #include <inttypes.h>
 #include <string.h>

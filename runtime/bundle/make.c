@@ -2,7 +2,7 @@
 // tensors and once for any.
 #include "codegen/codegen.h"
 #include "runtime/bundle/bundle.h"
-#include "runtime/cuda.h"
+#include "runtime/cuda/cuda.h"
 
 #include <inttypes.h>
 #include <string.h>

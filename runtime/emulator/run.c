@@ -1,7 +1,7 @@
 // Runs a plan's launches in turn, giving each its arguments and the memory that it may touch.
 #include "ir/index.h"
 #include "runtime/emulator/emulator.h"
-#include "runtime/library/host.h"
+#include "runtime/reference/routines.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 // so every run gives the same bits.
 #include "runtime/library/cublas.h"
 
+#include "runtime/jit/toolkit.h"
 #include "runtime/library/gpu.h"
-#include "runtime/toolkit.h"
 
 enum { FIRST, SECOND, RESULT, MATRICES };
 

@@ -2,8 +2,8 @@
 // and computes in full precision. Nothing is timed, so every run gives the same bits.
 #include "runtime/library/cudnn.h"
 
+#include "runtime/jit/toolkit.h"
 #include "runtime/library/gpu.h"
-#include "runtime/toolkit.h"
 
 static const char *last_error(Context *cx, const Cudnn *dnn) {
     char text[512] = "";

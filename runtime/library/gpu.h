@@ -3,7 +3,7 @@
 // it.
 #pragma once
 
-#include "runtime/cuda.h"
+#include "runtime/cuda/cuda.h"
 #include "runtime/library/problem.h"
 
 typedef struct Method Method;

@@ -1,7 +1,7 @@
 // A library call at known sizes: all that its algorithm depends on, and no address.
 #pragma once
 
-#include "ir/library.h"
+#include "ir/routine.h"
 
 enum { MOST_OPERANDS = 6, MOST_OPERAND_RANK = 2 + MOST_SPATIAL };
 

@@ -3,7 +3,7 @@
 #include <cuda.h>
 #endif
 
-#include "runtime/driver.h"
+#include "runtime/cuda/driver.h"
 #include "tests/unit/unit.h"
 
 #ifdef CUDA_VERSION
@@ -19,7 +19,7 @@ static void calls_match_the_header(void **state) {
     assert_true(                                                                                   \
         __builtin_types_compatible_p(__typeof__(&(symbol)), __typeof__((Driver){0}.member)));      \
     assert_string_equal(NAME_OF(symbol), #symbol);
-#include "runtime/driver.def"
+#include "runtime/cuda/driver.def"
 }
 
 #define assert_same_member(ours, theirs, member, their_member)                                     \

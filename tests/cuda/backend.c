@@ -1,7 +1,7 @@
 // The CUDA backend against the mock driver. Its launches are written by hand, so that each test
 // fixes their shape.
 #include "ir/index.h"
-#include "runtime/cuda.h"
+#include "runtime/cuda/cuda.h"
 #include "runtime/instance.h"
 #include "tests/cuda/folder.h"
 #include "tests/cuda/mock.h"

@@ -1,7 +1,7 @@
 // Bundles against the mock driver, which is an sm_90 with 114 multiprocessors.
 #include "runtime/bundle/bundle.h"
 #include "ir/index.h"
-#include "ir/library.h"
+#include "ir/routine.h"
 #include "ir/scalar.h"
 #include "runtime/instance.h"
 #include "tests/cuda/gpu_host.h"

@@ -1,5 +1,5 @@
 // The disk cache: it gives back what was put there, or nothing.
-#include "runtime/cache.h"
+#include "runtime/jit/cache.h"
 #include "tests/cuda/folder.h"
 
 #include <fcntl.h>

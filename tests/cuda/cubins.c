@@ -1,5 +1,5 @@
 // Batching, parallel compilation, and their use of the cache.
-#include "runtime/cubins.h"
+#include "runtime/jit/cubins.h"
 #include "tests/cuda/folder.h"
 
 #include <sys/stat.h>

@@ -9,7 +9,7 @@
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a parameter list takes no more of them
 #define CALL(member, symbol, parameters) CUresult symbol parameters;
-#include "runtime/driver.def"
+#include "runtime/cuda/driver.def"
 
 enum { INVALID_VALUE = 1, INVALID_DEVICE = 101, NOT_FOUND = 500, UNKNOWN = 999 };
 enum { JIT_DISABLED = 223, LARGEST_BACKED = 64 << 20, TOOL_BLOCK_BYTES = 16384 };

@@ -1,7 +1,7 @@
 // What tests can see and set of the mock CUDA driver. It serves one thread.
 #pragma once
 
-#include "runtime/driver.h"
+#include "runtime/cuda/driver.h"
 
 enum { MOCK_GPUS = 2, MOCK_LAUNCHES = 8, MOCK_ARGUMENTS = 8, MOCK_CONTEXT_DEPTH = 8 };
 

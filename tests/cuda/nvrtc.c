@@ -1,7 +1,7 @@
 // Finding and calling NVRTC, and what is said where it or the driver is missing.
-#include "runtime/nvrtc.h"
+#include "runtime/jit/nvrtc.h"
 #include "fxcc.h"
-#include "runtime/toolkit.h"
+#include "runtime/jit/toolkit.h"
 #include "tests/cuda/folder.h"
 
 #include <dlfcn.h>

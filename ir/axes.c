@@ -1,0 +1,181 @@
+// A kernel's axes in a normal form, and their order in memory.
+#include "passes/schedule/schedule.h"
+
+#include <math.h>
+
+// The factor of the axis among the terms of `index`, leaving aside what lies inside other atoms.
+static Expr *direct_stride(Context *cx, Expr *index, const Expr *axis) {
+    Expr *stride = index_const(cx, 0);
+    bool many = index->op == OP_SUM;
+    for (int i = 0; i < (many ? index->count : 1); i++) {
+        Expr *term = many ? index->args[i] : index;
+        bool holds = term == axis;
+        for (int j = 0; term->op == OP_PRODUCT && j < term->count; j++)
+            holds |= term->args[j] == axis;
+        Expr *factor = holds ? index_stride(cx, term, axis->detail) : NULL;
+        if (holds && !factor)
+            return NULL;
+        stride = holds ? index_add(cx, stride, index_scale(cx, factor, many ? index->coefs[i] : 1))
+                       : stride;
+    }
+    return stride;
+}
+
+static bool split_for(Context *cx, Kernel *kernel, const Expr *division) {
+    EACH_AXIS (slot, division->args[0]->axes) {
+        Expr *stride = direct_stride(cx, division->args[0], kernel_axis(cx, kernel, slot)),
+             *extent = kernel->extent[slot];
+        Expr *low =
+            stride && stride->lo > 0 ? index_exact_div(cx, division->args[1], stride) : NULL;
+        Expr *high = low && low->lo > 0 && !is_int(low, 1) && low != extent
+                         ? index_exact_div(cx, extent, low)
+                         : NULL;
+        if (!high || high->lo < 1)
+            continue;
+        Substitution substitution;
+        substitution_init(cx, &substitution);
+        kernel->extent[slot] = high;
+        substitution_set(&substitution, slot,
+                         index_add(cx, index_mul(cx, kernel_axis(cx, kernel, slot), low),
+                                   kernel_add_axis(cx, kernel, low)));
+        kernel_substitute(kernel, &substitution);
+        return true;
+    }
+    return false;
+}
+
+static bool split_any(Context *cx, Kernel *kernel, ExprList nodes) {
+    enum { MOST_AXES = 12 };
+    if (__builtin_popcount(kernel_axes(kernel)) >= MOST_AXES || kernel->axis_count == MAX_AXES)
+        return false;
+    EACH (node, nodes)
+        if (((*node)->op == OP_QUOTIENT || (*node)->op == OP_MODULO) &&
+            split_for(cx, kernel, *node))
+            return true;
+    return false;
+}
+
+// The whole index expressions: those that are operands of something other than a sum or a product.
+static ExprList index_roots(Context *cx, const Kernel *kernel, ExprList nodes) {
+    ExprList roots = {0};
+    Map seen = {0};
+    EACH (store, kernel->stores)
+        if (map_add(cx, &seen, store->offset))
+            PUSH(cx, roots, store->offset);
+    EACH (node, nodes)
+        for (int i = 0; (*node)->op != OP_SUM && (*node)->op != OP_PRODUCT && i < (*node)->count;
+             i++)
+            if ((*node)->args[i]->dtype == DT_INDEX && (*node)->args[i]->axes &&
+                map_add(cx, &seen, (*node)->args[i]))
+                PUSH(cx, roots, (*node)->args[i]);
+    return roots;
+}
+
+static bool separates(AxisSet set, int a, int b) {
+    return (set >> a & 1) != (set >> b & 1);
+}
+
+static bool move_together(Context *cx, const Kernel *kernel, ExprList nodes, ExprList roots,
+                          int high, int low) {
+    EACH (store, kernel->stores)
+        if (separates(store->domain, high, low) || separates(store->offset->axes, high, low))
+            return false;
+    EACH (root, roots) {
+        if (!((*root)->axes & (AXIS_BIT(high) | AXIS_BIT(low))))
+            continue;
+        Expr *slow = direct_stride(cx, *root, kernel_axis(cx, kernel, high)),
+             *fast = direct_stride(cx, *root, kernel_axis(cx, kernel, low));
+        if (!slow || !fast || slow != index_mul(cx, fast, kernel->extent[low]))
+            return false;
+    }
+    EACH (node, nodes)
+        if ((*node)->op == OP_REDUCE && separates(reduced_axes(*node), high, low))
+            return false;
+    return true;
+}
+
+// Finds runs of axes that move together, and gives each run one of the first slots.
+static void join_axes(Context *cx, Kernel *kernel, ExprList nodes) {
+    AxisSet axes = kernel_axes(kernel), joined = 0;
+    ExprList roots = index_roots(cx, kernel, nodes);
+    int above[MAX_AXES], count = 0;
+    for (int slot = 0; slot < MAX_AXES; slot++)
+        above[slot] = slot;
+    EACH_AXIS (low, axes) {
+        EACH_AXIS (high, axes & ~joined & ~AXIS_BIT(low)) {
+            int top = high;
+            while (above[top] != top)
+                top = above[top];
+            if (top != low && above[low] == low &&
+                move_together(cx, kernel, nodes, roots, high, low))
+                joined |= AXIS_BIT(above[low] = high);
+        }
+    }
+    if (!joined && axes == (AxisSet)(((uint64_t)1 << kernel->axis_count) - 1))
+        return;
+    Substitution substitution;
+    substitution_init(cx, &substitution);
+    Expr *extents[MAX_AXES];
+    EACH_AXIS (low, axes & ~joined) {
+        extents[count] = kernel->extent[low];
+        for (int at = low; above[at] != at; at = above[at]) {
+            extents[count] = index_mul(cx, extents[count], kernel->extent[above[at]]);
+            substitution_set(&substitution, above[at], index_const(cx, 0));
+        }
+        substitution_set(&substitution, low, index_axis(cx, count, extents[count]));
+        count++;
+    }
+    kernel_substitute(kernel, &substitution);
+    for (kernel->axis_count = 0; kernel->axis_count < count; kernel->axis_count++)
+        kernel->extent[kernel->axis_count] = extents[kernel->axis_count];
+}
+
+void normalize_axes(Context *cx, Kernel *kernel) {
+    ExprList nodes = kernel_nodes(cx, kernel, 0);
+    while (split_any(cx, kernel, nodes))
+        nodes = kernel_nodes(cx, kernel, 0);
+    join_axes(cx, kernel, nodes);
+}
+
+int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order) {
+    double votes[MAX_AXES][MAX_AXES]; // for the first being faster than the second
+    AxisSet axes = kernel_axes(kernel);
+    int count = 0;
+    EACH_AXIS (a, axes)
+        EACH_AXIS (b, axes)
+            votes[a][b] = 0;
+    EACH (access, accesses) {
+        double strides[MAX_AXES];
+        EACH_AXIS (slot, axes)
+            strides[slot] = planned_stride(cx, access->offset, slot);
+        // A scattered store wastes more than a scattered load.
+        EACH_AXIS (a, axes)
+            EACH_AXIS (b, axes)
+                if (strides[a] > 0 &&
+                    (strides[a] < strides[b] ||
+                     (strides[a] == 1 && strides[b] == 0 && access->offset->axes & AXIS_BIT(b))))
+                    votes[a][b] += access->bytes * (access->is_store ? 1.5 : 1);
+    }
+    for (AxisSet left = axes; left; left &= ~AXIS_BIT(order[count++])) {
+        double least = INFINITY;
+        EACH_AXIS (a, left) {
+            double against = 0;
+            EACH_AXIS (b, left)
+                against = fmax(against, votes[b][a] - votes[a][b]);
+            if (against <= least) {
+                least = against;
+                order[count] = a;
+            }
+        }
+    }
+    return count;
+}
+
+Expr *offset_in_order(Context *cx, const Kernel *kernel, const int *order, AxisSet axes) {
+    Expr *offset = index_const(cx, 0);
+    for (int i = __builtin_popcount(kernel_axes(kernel)) - 1; i >= 0; i--)
+        if (axes & AXIS_BIT(order[i]))
+            offset = index_add(cx, index_mul(cx, offset, kernel->extent[order[i]]),
+                               kernel_axis(cx, kernel, order[i]));
+    return offset;
+}

@@ -1,0 +1,208 @@
+// Finds axes that two kernels can share. Each axis is cut into pieces until, in the buffers that
+// both touch, a piece of one kernel has the stride and the extent of a piece of the other.
+#include "passes/schedule/schedule.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    int slot;
+    Expr *weight, *extent; // it is the digit (axis / weight) % extent
+    Expr *shift; // set where it is only a window on its partner, which it starts this far into
+    int partner; // in the other kernel; -1 for none
+} Piece;
+
+typedef struct {
+    const Kernel *kernel;
+    Piece pieces[MAX_AXES];
+    int count;
+    bool may_mask;
+} Side;
+
+typedef struct {
+    Expr *offsets[2];
+    double bytes;
+    bool is_flow; // one kernel stores what the other loads
+    int number;
+} Link;
+
+// Cuts the piece so that it has the extent `low`, if that divides it.
+static bool cut(Context *cx, Side *side, int at, Expr *low) {
+    Piece *piece = &side->pieces[at];
+    Expr *high =
+        low->lo > 0 && side->count < MAX_AXES / 2 ? index_exact_div(cx, piece->extent, low) : NULL;
+    if (!high || high->lo < 1)
+        return false;
+    side->pieces[side->count++] =
+        (Piece){piece->slot, index_mul(cx, piece->weight, low), high, NULL, -1};
+    piece->extent = low;
+    return true;
+}
+
+static bool pair(Context *cx, Side sides[2], int a, int b) {
+    Piece *first = &sides[0].pieces[a], *second = &sides[1].pieces[b];
+    if (first->extent != second->extent && !cut(cx, &sides[0], a, second->extent) &&
+        !cut(cx, &sides[1], b, first->extent))
+        return false;
+    first->partner = b;
+    second->partner = a;
+    return true;
+}
+
+static Expr *stride_of(Context *cx, const Piece *piece, Expr *offset) {
+    Expr *stride = piece->partner < 0 && offset->axes & AXIS_BIT(piece->slot)
+                       ? index_stride(cx, offset, piece->slot)
+                       : NULL;
+    return stride ? index_mul(cx, stride, piece->weight) : NULL;
+}
+
+static void open_window(Context *cx, Side sides[2], int a, int b, int64_t shift) {
+    sides[1].pieces[b].shift = index_const(cx, shift);
+    sides[0].pieces[a].partner = b;
+    sides[1].pieces[b].partner = a;
+}
+
+// A reader of a slice runs over a window of the writer's piece, and is masked off elsewhere.
+static bool pair_as_window(Context *cx, Side sides[2], int a, int b, const Link *link) {
+    Piece *whole = &sides[0].pieces[a], *part = &sides[1].pieces[b];
+    Expr *stride = stride_of(cx, whole, link->offsets[0]),
+         *next = index_mul(cx, stride, part->extent);
+    if (!sides[1].may_mask || !link->is_flow || !is_const(next) || next->lo <= 0 ||
+        !is_const(whole->extent) || whole->extent->lo <= part->extent->lo)
+        return false;
+    for (int at = 0; at < sides[1].count; at++)
+        if (stride_of(cx, &sides[1].pieces[at], link->offsets[1]) == next)
+            return false;
+    int64_t starts[2];
+    for (int s = 0; s < 2; s++)
+        starts[s] = link->offsets[s]->op == OP_SUM ? link->offsets[s]->value.i : 0;
+    int64_t shift =
+        starts[1] < starts[0] ? -1 : (starts[1] - starts[0]) / stride->lo % whole->extent->lo;
+    if (shift < 0 || shift + part->extent->lo > whole->extent->lo)
+        return false;
+    open_window(cx, sides, a, b, shift);
+    return true;
+}
+
+static bool pair_by_link(Context *cx, Side sides[2], const Link *link) {
+    for (int a = 0; a < sides[0].count; a++) {
+        Expr *stride = stride_of(cx, &sides[0].pieces[a], link->offsets[0]);
+        for (int b = 0; stride && b < sides[1].count; b++)
+            if (stride == stride_of(cx, &sides[1].pieces[b], link->offsets[1]) &&
+                (pair_as_window(cx, sides, a, b, link) || pair(cx, sides, a, b)))
+                return true;
+    }
+    return false;
+}
+
+static int most_telling_first(const void *a, const void *b) {
+    const Link *first = a, *second = b;
+    if (first->is_flow != second->is_flow)
+        return second->is_flow - first->is_flow;
+    return first->bytes != second->bytes ? (first->bytes < second->bytes ? 1 : -1)
+                                         : first->number - second->number;
+}
+
+// The fastest piece that has no partner, or -1.
+static int fastest_single(const Side *side, const int *order, int count) {
+    for (int i = 0; i < count; i++)
+        for (int at = 0; at < side->count; at++)
+            if (side->pieces[at].partner < 0 && side->pieces[at].slot == order[i])
+                return at;
+    return -1;
+}
+
+// Pieces that no buffer ties together may be paired in any way; one kernel may have some to spare.
+static bool pair_the_rest(Context *cx, Side sides[2], const AccessList accesses[2]) {
+    int orders[2][MAX_AXES], counts[2];
+    for (int s = 0; s < 2; s++)
+        counts[s] = order_axes(cx, sides[s].kernel, accesses[s], orders[s]);
+    for (bool paired = false;; paired = true) {
+        int a = fastest_single(&sides[0], orders[0], counts[0]),
+            b = fastest_single(&sides[1], orders[1], counts[1]);
+        if (a < 0 || b < 0)
+            return !paired || a == b;
+        if (pair(cx, sides, a, b))
+            continue;
+        // A little of the first kernel's extent may be left over, as where a column is sliced off.
+        Piece *whole = &sides[0].pieces[a], *part = &sides[1].pieces[b];
+        if (!sides[1].may_mask || whole->extent->lo <= part->extent->hi ||
+            whole->extent->hi / 2 > part->extent->lo)
+            return false;
+        open_window(cx, sides, a, b, 0);
+    }
+}
+
+static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
+                                const Kernel *shared) {
+    Substitution substitution;
+    substitution_init(cx, &substitution);
+    Expr *mask = expr_bool(cx, true);
+    EACH_AXIS (slot, kernel_axes(side->kernel)) {
+        Expr *axis = index_const(cx, 0);
+        for (const Piece *piece = side->pieces; piece < side->pieces + side->count; piece++) {
+            if (piece->slot != slot)
+                continue;
+            Expr *digit = kernel_axis(cx, shared, slots[piece - side->pieces]);
+            if (piece->shift) {
+                digit = index_sub(cx, digit, piece->shift);
+                mask = expr_binary(cx, OP_AND, mask, index_in_range(cx, digit, piece->extent));
+                digit = index_within(cx, digit, piece->extent);
+            }
+            axis = index_add(cx, axis, index_mul(cx, digit, piece->weight));
+        }
+        if (axis != kernel_axis(cx, side->kernel, slot))
+            substitution_set(&substitution, slot, axis);
+    }
+    Kernel *kernel = kernel_copy(cx, shared);
+    kernel->stores = kernel_copy(cx, side->kernel)->stores;
+    kernel_substitute(kernel, &substitution);
+    EACH (store, kernel->stores)
+        store->mask = expr_binary(cx, OP_AND, store->mask, mask);
+    return kernel;
+}
+
+bool match_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_a,
+                Kernel **matched_b) {
+    enum { MOST_LINKS = 16 };
+    Side sides[2] = {{a}, {b}};
+    AccessList accesses[2] = {kernel_accesses(cx, a), kernel_accesses(cx, b)};
+    for (Side *side = sides; side < sides + 2; side++)
+        EACH_AXIS (slot, kernel_axes(side->kernel))
+            side->pieces[side->count++] =
+                (Piece){slot, index_const(cx, 1), side->kernel->extent[slot], NULL, -1};
+    sides[1].may_mask = true;
+    EACH (store, b->stores)
+        sides[1].may_mask &= store->domain == kernel_axes(b) &&
+                             !((store->value->has | store->offset->has | store->mask->has) &
+                               (HAS_REDUCE | HAS_CHECK));
+    VEC(Link) links = {0};
+    EACH (first, accesses[0])
+        EACH (second, accesses[1])
+            if (first->buffer->memory == second->buffer->memory)
+                PUSH(cx, links,
+                     (Link){{first->offset, second->offset},
+                            MIN(first->bytes, second->bytes),
+                            first->is_store != second->is_store,
+                            links.count});
+    if (links.count)
+        qsort(links.items, (size_t)links.count, sizeof(Link), most_telling_first);
+    for (int i = 0; i < MIN(links.count, MOST_LINKS); i++)
+        while (pair_by_link(cx, sides, &links.items[i]))
+            continue;
+    if (!pair_the_rest(cx, sides, accesses))
+        return false;
+    Kernel shared = {0};
+    int slots[2][MAX_AXES];
+    for (int s = 0; s < 2; s++) {
+        for (int at = 0; at < sides[s].count; at++) {
+            const Piece *piece = &sides[s].pieces[at];
+            bool is_new = s == 0 || piece->partner < 0;
+            slots[s][at] = is_new ? shared.axis_count : slots[0][piece->partner];
+            if (is_new)
+                kernel_add_axis(cx, &shared, piece->extent);
+        }
+    }
+    *matched_a = over_shared_axes(cx, &sides[0], slots[0], &shared);
+    *matched_b = over_shared_axes(cx, &sides[1], slots[1], &shared);
+    return true;
+}

@@ -1,0 +1,268 @@
+// Fusion: kernels that touch the same buffer are merged, those that share the most bytes first,
+// wherever the merge is legal and its estimated time is shorter. Each refusal is recorded.
+#include "ir/uses.h"
+#include "passes/schedule/schedule.h"
+
+#include <stdlib.h>
+
+typedef struct Group Group;
+typedef VEC(Group *) GroupList;
+
+struct Group {
+    Kernel *kernel;
+    Group *merged_into;
+    GroupList before; // what must run first
+    int position, visit;
+    double time;
+};
+
+typedef struct {
+    Group *group;
+    double bytes;
+} Touch;
+
+typedef struct {
+    VEC(Touch) readers, writers;
+} Traffic;
+
+typedef struct {
+    Group *a, *b;
+    Buffer *buffer;
+    double score;
+    int number;
+    bool is_flow;
+    const char *refusal;
+} Candidate;
+
+typedef struct Verdict {
+    const Kernel *other;
+    const char *refusal;
+    struct Verdict *next;
+} Verdict;
+
+typedef struct {
+    Context *cx;
+    Plan *plan;
+    Group **order; // by position; NULL where a group was merged away
+    Traffic *traffic;
+    VEC(Candidate) candidates;
+    Map verdicts; // kernel -> its Verdicts
+    int visit;
+} Fuser;
+
+enum { NEAREST_SIBLINGS = 6, FARTHEST = 2000, MOST_ROUNDS = 8 };
+
+static Group *find(Group *group) {
+    while (group->merged_into)
+        group = group->merged_into->merged_into
+                    ? (group->merged_into = group->merged_into->merged_into)
+                    : group->merged_into;
+    return group;
+}
+
+static double points_of(Context *cx, const Kernel *kernel) {
+    return planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
+}
+
+static void propose(Fuser *fuser, const Touch *earlier, const Touch *later, Buffer *buffer,
+                    bool is_flow) {
+    Context *cx = fuser->cx;
+    double score = MIN(earlier->bytes, later->bytes) * (is_flow ? 2 : 1);
+    // What finishes a reduction's result belongs with it, and stands between it and larger readers.
+    const Kernel *reader = later->group->kernel;
+    if (is_flow && !reader->routine && points_of(cx, reader) <= planned(cx, buffer->elements) &&
+        points_of(cx, earlier->group->kernel) > points_of(cx, reader) &&
+        !kernel_reductions(cx, reader).count)
+        score = 1e30;
+    if (earlier->group != later->group)
+        PUSH(cx, fuser->candidates,
+             (Candidate){earlier->group, later->group, buffer, score, fuser->candidates.count,
+                         is_flow, NULL});
+}
+
+static void note_read(Fuser *fuser, Group *group, const Access *access) {
+    Traffic *traffic = &fuser->traffic[access->buffer->id];
+    Touch touch = {group, access->bytes};
+    if (traffic->readers.count && traffic->readers.items[traffic->readers.count - 1].group == group)
+        return;
+    EACH (writer, traffic->writers)
+        propose(fuser, writer, &touch, access->buffer, true);
+    for (int i = MAX(0, traffic->readers.count - NEAREST_SIBLINGS); i < traffic->readers.count; i++)
+        propose(fuser, &traffic->readers.items[i], &touch, access->buffer, false);
+    PUSH(fuser->cx, traffic->readers, touch);
+}
+
+static Realized estimate(Fuser *fuser, const Kernel *kernel) {
+    int buffers = fuser->plan->buffers.count;
+    Realized realized = realize(fuser->cx, fuser->plan, kernel);
+    fuser->plan->buffers.count = buffers;
+    return realized;
+}
+
+static double time_of(Fuser *fuser, Group *group) {
+    if (group->time == 0)
+        group->time = estimate(fuser, group->kernel).time;
+    return group->time;
+}
+
+// Marks what must run between `first` and `last`; false if any of it must also follow `first`.
+static bool mark_between(Fuser *fuser, Group *first, Group *last) {
+    GroupList pending = {0};
+    fuser->visit++;
+    PUSH(fuser->cx, pending, last);
+    while (pending.count) {
+        Group *group = pending.items[--pending.count];
+        EACH (it, group->before) {
+            Group *needed = *it = find(*it);
+            if (needed == first && group != last)
+                return false;
+            if (needed == group || needed->position <= first->position ||
+                needed->visit == fuser->visit)
+                continue;
+            needed->visit = fuser->visit;
+            PUSH(fuser->cx, pending, needed);
+        }
+    }
+    return true;
+}
+
+static void join(Fuser *fuser, Group *first, Group *last) {
+    Context *cx = fuser->cx;
+    GroupList later = {0};
+    int next = first->position, end = last->position;
+    PUSH(cx, later, first);
+    fuser->order[next] = fuser->order[end] = NULL;
+    for (int at = next + 1; at < end; at++) {
+        Group *group = fuser->order[at];
+        fuser->order[at] = NULL;
+        if (group && group->visit == fuser->visit)
+            fuser->order[group->position = next++] = group;
+        else if (group)
+            PUSH(cx, later, group);
+    }
+    EACH (group, later)
+        fuser->order[(*group)->position = next++] = *group;
+    EACH (needed, last->before)
+        if (*needed != first && *needed != last)
+            PUSH(cx, first->before, *needed);
+    last->merged_into = first;
+}
+
+static Map read_only_by(Fuser *fuser, Group *first, Group *last) {
+    Map unread = {0};
+    EACH (store, first->kernel->stores) {
+        bool alone = store->buffer->kind == BUFFER_TEMPORARY;
+        EACH (reader, fuser->traffic[store->buffer->id].readers)
+            alone &= find(reader->group) == first || find(reader->group) == last;
+        if (alone)
+            map_add(fuser->cx, &unread, store->buffer);
+    }
+    return unread;
+}
+
+static const char *try_merge(Fuser *fuser, Group *first, Group *last) {
+    Kernel *merged;
+    Map unread = read_only_by(fuser, first, last);
+    const char *refusal = merge_kernels(fuser->cx, first->kernel, last->kernel, &unread, &merged);
+    if (refusal)
+        return refusal;
+    Realized realized = estimate(fuser, merged);
+    if (realized.refusal)
+        return realized.refusal;
+    double apart = time_of(fuser, first) + time_of(fuser, last);
+    if (realized.time >= apart)
+        return format(fuser->cx, "one kernel is estimated at %.1f us, and two at %.1f us",
+                      realized.time, apart);
+    join(fuser, first, last);
+    first->kernel = merged;
+    first->time = realized.time;
+    return NULL;
+}
+
+static const char *consider(Fuser *fuser, Group *first, Group *last) {
+    Context *cx = fuser->cx;
+    Verdict *verdicts = map_get(&fuser->verdicts, first->kernel);
+    for (const Verdict *verdict = verdicts; verdict; verdict = verdict->next)
+        if (verdict->other == last->kernel)
+            return verdict->refusal;
+    if (last->position - first->position > FARTHEST)
+        return "they are too far apart in the graph";
+    if (!mark_between(fuser, first, last))
+        return "another kernel must run between them";
+    const char *refusal = try_merge(fuser, first, last);
+    if (refusal)
+        map_put(cx, &fuser->verdicts, first->kernel,
+                arena_copy(cx, &(Verdict){last->kernel, refusal, verdicts}, 1, sizeof(Verdict)));
+    return refusal;
+}
+
+static int best_first(const void *a, const void *b) {
+    const Candidate *first = a, *second = b;
+    return first->score != second->score ? (first->score < second->score ? 1 : -1)
+                                         : first->number - second->number;
+}
+
+static bool merge_round(Fuser *fuser) {
+    bool merged = false;
+    EACH (candidate, fuser->candidates) {
+        Group *a = find(candidate->a), *b = find(candidate->b);
+        if (a == b)
+            continue;
+        candidate->refusal =
+            a->position < b->position ? consider(fuser, a, b) : consider(fuser, b, a);
+        merged |= !candidate->refusal;
+    }
+    return merged;
+}
+
+static int node_of(const Kernel *kernel) {
+    return kernel->routine ? kernel->routine->node
+                           : kernel->stores.items[kernel->stores.count - 1].node;
+}
+
+static void record_boundaries(Fuser *fuser) {
+    Map listed = {0}; // group -> the groups that it has a boundary with
+    EACH (candidate, fuser->candidates) {
+        Group *a = find(candidate->a), *b = find(candidate->b);
+        Map *others = map_get(&listed, a);
+        if (!others)
+            map_put(fuser->cx, &listed, a, others = NEW(fuser->cx, Map));
+        if (a != b && map_add(fuser->cx, others, b))
+            PUSH(fuser->cx, fuser->plan->boundaries,
+                 (Boundary){candidate->buffer, node_of(a->kernel), node_of(b->kernel),
+                            candidate->refusal});
+    }
+}
+
+void fuse_kernels(Context *cx, Plan *plan) {
+    int count = plan->kernels.count;
+    Fuser fuser = {cx, plan, NEW_ARRAY(cx, Group *, count + 1),
+                   NEW_ARRAY(cx, Traffic, plan->buffers.count + 1)};
+    Uses uses = find_uses(cx, plan);
+    for (int at = 0; at < count; at++) {
+        Group *group = fuser.order[at] = NEW(cx, Group);
+        *group = (Group){.kernel = plan->kernels.items[at], .position = at};
+        if (!group->kernel->routine)
+            normalize_axes(cx, group->kernel);
+        IntList before = steps_before(cx, &uses, at);
+        EACH (step, before)
+            PUSH(cx, group->before, fuser.order[*step]);
+        AccessList accesses = kernel_accesses(cx, group->kernel);
+        EACH (access, accesses)
+            if (!access->is_store)
+                note_read(&fuser, group, access);
+        EACH (access, accesses)
+            if (access->is_store)
+                PUSH(cx, fuser.traffic[access->buffer->id].writers, (Touch){group, access->bytes});
+    }
+    if (fuser.candidates.count)
+        qsort(fuser.candidates.items, (size_t)fuser.candidates.count, sizeof(Candidate),
+              best_first);
+    for (int round = 0; round < MOST_ROUNDS && merge_round(&fuser); round++)
+        continue;
+    record_boundaries(&fuser);
+    plan->kernels.count = 0;
+    for (int at = 0; at < count; at++)
+        if (fuser.order[at])
+            PUSH(cx, plan->kernels, fuser.order[at]->kernel);
+}

@@ -1,0 +1,129 @@
+// Merges two kernels into one, where every point of the second needs only what the same point of
+// the first stores.
+#include "passes/schedule/schedule.h"
+
+enum { MAX_STORES = 48, MAX_NODES = 1500, MAX_BUFFERS = 200 };
+
+typedef struct {
+    Rewriter rewriter;
+    const Kernel *producer;
+    const char *refusal;
+    VEC(const Store *) forwarded;
+} Forwarder;
+
+static Expr *forward_load(Rewriter *rewriter, Expr *e) {
+    Forwarder *forwarder = (Forwarder *)rewriter;
+    EACH (store, forwarder->producer->stores) {
+        if (e->op != OP_LOAD || store->buffer != e->buffer)
+            continue;
+        if (store->mode != STORE_SET || store->is_piece || !is_int(store->mask, 1) ||
+            store->offset->has & HAS_LOAD)
+            forwarder->refusal = "it is written in parts, which must all be done before it is read";
+        else if (store->offset != e->args[0] &&
+                 (e->args[0]->has & HAS_LOAD ||
+                  store->offset != without_guards(rewriter->cx, e->args[0])))
+            forwarder->refusal = "it is read at other points than those that write it";
+        else {
+            PUSH(rewriter->cx, forwarder->forwarded, store);
+            return store->value;
+        }
+    }
+    return e;
+}
+
+static bool store_reads(Context *cx, const Store *store, const Expr *load) {
+    return expr_contains(cx, store->value, load) || expr_contains(cx, store->offset, load) ||
+           expr_contains(cx, store->mask, load);
+}
+
+// Memory may be overwritten in the kernel that reads it only by the one thread that read it.
+static bool overwrites_safely(Context *cx, const Kernel *kernel, ExprList loads,
+                              const Store *writer) {
+    EACH (load, loads) {
+        if ((*load)->buffer->memory != writer->buffer->memory)
+            continue;
+        if ((*load)->args[0] != writer->offset || writer->mode != STORE_SET ||
+            writer->offset->has & HAS_LOAD)
+            return false;
+        EACH (store, kernel->stores)
+            if (writer->domain != kernel_axes(kernel) && store->domain != writer->domain &&
+                store_reads(cx, store, *load))
+                return false;
+        ExprList reductions = kernel_reductions(cx, kernel);
+        EACH (reduce, reductions)
+            if (writer->domain != kernel_axes(kernel) && expr_contains(cx, *reduce, *load))
+                return false;
+    }
+    return true;
+}
+
+// Whether the axes that the reduction lacks are those of another, whose results it then reduces.
+static bool runs_over_rows(const Kernel *kernel, ExprList nodes, const Expr *reduce) {
+    EACH (node, nodes)
+        if ((*node)->op == OP_REDUCE &&
+            (reduce->all_axes | reduced_axes(*node)) == kernel_axes(kernel))
+            return true;
+    return false;
+}
+
+static bool commute(const Store *a, const Store *b) {
+    return a->buffer == b->buffer &&
+           ((a->is_piece && b->is_piece) || (a->mode == STORE_ADD && b->mode == STORE_ADD));
+}
+
+static const char *find_hazard(Context *cx, const Kernel *kernel) {
+    ExprList nodes = kernel_nodes(cx, kernel, 0), loads = kernel_loads(cx, kernel);
+    if (kernel->stores.count > MAX_STORES || nodes.count > MAX_NODES ||
+        kernel_reads(cx, kernel).count > MAX_BUFFERS)
+        return "one kernel for both would be too large";
+    EACH (node, nodes) {
+        enum { FEW_POINTS = 1 << 16 };
+        bool repeats = (*node)->op == OP_REDUCE && kernel_axes(kernel) & ~(*node)->all_axes;
+        if (repeats && planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel))) > FEW_POINTS &&
+            !runs_over_rows(kernel, nodes, *node))
+            return "a reduction would be repeated for each point of a larger shape";
+    }
+    EACH (store, kernel->stores) {
+        if (store->value->depth > MAX_DEPTH / 2)
+            return "one kernel for both would be too large";
+        for (const Store *earlier = kernel->stores.items; earlier < store; earlier++)
+            if (earlier->buffer->memory == store->buffer->memory && !commute(earlier, store))
+                return "both write it, and their order matters";
+        if (!overwrites_safely(cx, kernel, loads, store))
+            return "it is overwritten while other threads may still read it";
+    }
+    return NULL;
+}
+
+const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
+                          Kernel **result) {
+    Kernel *first, *second;
+    if (a->routine || b->routine)
+        return "a library call or a routine keeps its operands in memory";
+    if (!match_axes(cx, a, b, &first, &second))
+        return "they run over shapes that do not line up";
+    Forwarder forwarder = {{.cx = cx, .after = forward_load}, first};
+    kernel_rewrite(second, &forwarder.rewriter);
+    if (forwarder.refusal)
+        return forwarder.refusal;
+    EACH (store, second->stores)
+        EACH (source, forwarder.forwarded)
+            store->origin = origin_after(cx, (*source)->origin, store->origin);
+    Kernel *merged = kernel_copy(cx, first);
+    merged->stores.count = 0;
+    EACH (store, first->stores)
+        if (!map_get(unread, store->buffer))
+            PUSH(cx, merged->stores, *store);
+    EACH (store, second->stores)
+        PUSH(cx, merged->stores, *store);
+    // An axis that only a dropped store ran over is gone.
+    AxisSet used = 0;
+    EACH (store, merged->stores)
+        used |= store->domain | store->value->all_axes | store->offset->all_axes |
+                store->mask->all_axes;
+    EACH_AXIS (slot, kernel_axes(merged) & ~used)
+        merged->extent[slot] = index_const(cx, 1);
+    normalize_axes(cx, merged);
+    *result = merged;
+    return find_hazard(cx, merged);
+}

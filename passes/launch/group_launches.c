@@ -1,0 +1,91 @@
+// Groups kernels into launches: small ones that do not depend on each other share a grid.
+#include "ir/mapping.h"
+#include "ir/scan_sort.h"
+#include "ir/uses.h"
+#include "passes/schedule/schedule.h"
+
+enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
+
+// A launch has the registers of its hungriest part, which would slow a large part.
+static bool is_small(Context *cx, const Plan *plan, const Kernel *kernel) {
+    double brief = 4 * LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
+    return !kernel->routine && kernel->schedule.cluster == 1 && kernel_bytes(cx, kernel) < brief;
+}
+
+bool can_share_grid(Context *cx, const Plan *plan, const Kernel *a, const Kernel *b) {
+    return block_threads(&a->schedule) == block_threads(&b->schedule) && is_small(cx, plan, a) &&
+           is_small(cx, plan, b);
+}
+
+static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const Kernel *kernel) {
+    if (launch->parts.count == MOST_PARTS ||
+        !can_share_grid(cx, plan, launch->parts.items[0], kernel))
+        return false;
+    int64_t tickets = 0, arguments = 0;
+    for (int i = 0; i <= launch->parts.count; i++) {
+        const Kernel *part = i < launch->parts.count ? launch->parts.items[i] : kernel;
+        tickets += part->partials ? part->schedule.outer_blocks->hi : 0;
+        arguments += kernel_reads(cx, part).count + part->stores.count;
+    }
+    return tickets <= MAX_TICKETS && arguments <= MOST_ARGUMENTS;
+}
+
+static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kernel) {
+    if (row_work(kernel))
+        return format(cx, "k%d_%s_%s", plan->launches.count, stage_name(row_work(kernel)->stage),
+                      kernel_writes(cx, kernel).items[0]->name);
+    if (kernel->routine)
+        return kernel->routine->name;
+    static const char *const stems[PRESET_COUNT] = {"map", "tile", "row", "split_row", "column"};
+    const Store *largest = kernel->stores.items;
+    EACH (store, kernel->stores)
+        largest = planned(cx, store->buffer->elements) >= planned(cx, largest->buffer->elements)
+                      ? store
+                      : largest;
+    return format(cx, "k%d_%s_%s", plan->launches.count, stems[kernel->schedule.preset],
+                  largest->buffer->name);
+}
+
+static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
+    for (int at = MAX(earliest, plan->launches.count - LOOK_BACK);
+         at < plan->launches.count && is_small(cx, plan, kernel); at++) {
+        Launch *launch = &plan->launches.items[at];
+        if (!has_room(cx, plan, launch, kernel))
+            continue;
+        PUSH(cx, launch->parts, kernel);
+        launch->blocks = index_add(cx, launch->blocks, schedule_blocks(cx, kernel));
+        return at;
+    }
+    Launch launch = {.name = launch_name(cx, plan, kernel)};
+    PUSH(cx, launch.parts, kernel);
+    if (!kernel->routine) {
+        launch.threads = block_threads(&kernel->schedule);
+        launch.cluster = kernel->schedule.cluster;
+        launch.blocks = schedule_blocks(cx, kernel);
+    } else if (row_work(kernel)) {
+        launch.threads = row_work(kernel)->threads;
+        launch.cluster = 1;
+        launch.blocks = rowwise_blocks(cx, row_work(kernel));
+    }
+    launch.overlaps = launch.threads && plan->target.arch >= 90 && plan->launches.count &&
+                      plan->launches.items[plan->launches.count - 1].threads;
+    PUSH(cx, plan->launches, launch);
+    return plan->launches.count - 1;
+}
+
+void group_launches(Context *cx, Plan *plan) {
+    Uses uses = find_uses(cx, plan);
+    int *launch_of = NEW_ARRAY(cx, int, plan->kernels.count);
+    for (int at = 0; at < plan->kernels.count; at++) {
+        bool is_setup = at < plan->setup_kernels;
+        int earliest = is_setup ? 0 : plan->setup_launches;
+        IntList before = steps_before(cx, &uses, at);
+        EACH (step, before)
+            earliest = MAX(earliest, launch_of[*step] + 1);
+        launch_of[at] = place(cx, plan, plan->kernels.items[at], earliest);
+        plan->setup_launches = is_setup ? plan->launches.count : plan->setup_launches;
+    }
+    // Most runs start there, after work that is not the plan's.
+    if (plan->setup_launches < plan->launches.count)
+        plan->launches.items[plan->setup_launches].overlaps = false;
+}

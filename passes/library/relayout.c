@@ -1,0 +1,224 @@
+// Meets a demand for a layout. An operand is read through the copies that the graph makes of it
+// where that suits, and is otherwise copied into a layout that does. Inlining comes next and merges
+// such a copy with its producer, which then simply stores with other strides; the copy of a result
+// into the graph's layout merges with its readers likewise.
+#include "passes/library/relayout.h"
+
+#include "passes/lower/tensor.h"
+
+View view_copy(Context *cx, View like) {
+    like.size = (Expr **)arena_copy(cx, (void *)like.size, (size_t)like.rank, sizeof(Expr *));
+    like.stride = (Expr **)arena_copy(cx, (void *)like.stride, (size_t)like.rank, sizeof(Expr *));
+    return like;
+}
+
+int lanes_of(View view) {
+    return PACKET_BYTES / dtype_size(view.buffer->dtype);
+}
+
+Expr *view_offset_at_axes(Context *cx, View view) {
+    Expr *offset = view.offset;
+    for (int d = 0; d < view.rank; d++)
+        offset =
+            index_add(cx, offset, index_mul(cx, index_axis(cx, d, view.size[d]), view.stride[d]));
+    return offset;
+}
+
+Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
+    Kernel *kernel = NEW(cx, Kernel);
+    for (int d = 0; d < view.rank; d++)
+        kernel_add_axis(cx, kernel, view.size[d]);
+    PUSH(cx, kernel->stores,
+         (Store){.buffer = view.buffer,
+                 .offset = view_offset_at_axes(cx, view),
+                 .value = value,
+                 .mask = expr_bool(cx, true),
+                 .domain = kernel_axes(kernel),
+                 .node = node});
+    kernel->stores.items->origin = origin_new(cx, -1, kernel->stores.items);
+    return kernel;
+}
+
+// Where `to` is larger, the rest of it is zero.
+static Kernel *add_copy(Arranger *a, View to, View from) {
+    Context *cx = a->cx;
+    Expr *offset = from.offset, *inside = expr_bool(cx, true);
+    for (int d = 0; d < to.rank; d++) {
+        Expr *at = index_axis(cx, d, to.size[d]);
+        if (to.size[d] != from.size[d]) {
+            inside = expr_binary(cx, OP_AND, inside, index_less(cx, at, from.size[d]));
+            at = index_within(cx, at, from.size[d]);
+        }
+        offset = index_add(cx, offset, index_mul(cx, at, from.stride[d]));
+    }
+    Expr *value = expr_select(cx, inside, expr_load(cx, from.buffer, offset),
+                              expr_int(cx, to.buffer->dtype, 0));
+    Kernel *kernel =
+        kernel_filling(cx, to, value, from.buffer->node < 0 ? a->node : from.buffer->node);
+    PUSH(cx, a->kernels, kernel);
+    return kernel;
+}
+
+bool look_through(const Arranger *a, View *view) {
+    Context *cx = a->cx;
+    const Kernel *copy = map_get(&a->copies, view->buffer);
+    Expr *load = copy ? read_definition(cx, copy, view_offset_at_axes(cx, *view)) : NULL;
+    if (!load || load->op != OP_LOAD || load->args[0]->has & (HAS_LOAD | HAS_WITHIN) ||
+        use_of(&a->uses, load->buffer)->replaced_at <= a->step)
+        return false;
+    View source = view_copy(cx, *view);
+    source.buffer = load->buffer;
+    source.offset = load->args[0];
+    for (int d = 0; d < view->rank; d++) {
+        source.stride[d] = index_stride(cx, load->args[0], d);
+        if (!source.stride[d] || source.stride[d]->axes || source.stride[d]->lo < 0)
+            return false;
+        source.offset = substitute_axis(cx, source.offset, d, index_const(cx, 0));
+    }
+    *view = source;
+    return true;
+}
+
+// A guard would double the variants, so only memory that a copy would cost for is worth one.
+bool is_whole_packets(const Arranger *a, View view, Expr *elements, bool may_guard) {
+    Context *cx = a->cx;
+    int lanes = lanes_of(view);
+    return index_alignment(cx, elements, lanes) == lanes ||
+           (may_guard &&
+            decide_equal(cx, index_mod(cx, elements, index_const(cx, lanes)), index_const(cx, 0)));
+}
+
+static bool rows_are_aligned(const Arranger *a, View view, int fastest, bool may_guard) {
+    bool aligned =
+        view.buffer->alignment >= PACKET_BYTES && is_whole_packets(a, view, view.offset, may_guard);
+    for (int d = 0; aligned && d < view.rank; d++)
+        aligned = d == fastest || is_int(view.size[d], 1) ||
+                  is_whole_packets(a, view, view.stride[d], may_guard);
+    return aligned;
+}
+
+static bool has_rows_along(Context *cx, View matrix, int along) {
+    int across = 3 - along;
+    return (is_int(matrix.size[along], 1) || is_int(matrix.stride[along], 1)) &&
+           (is_int(matrix.size[across], 1) ||
+            !decide_less(cx, matrix.stride[across], matrix.size[along]));
+}
+
+static bool satisfies(const Arranger *a, View view, Demand demand, bool may_guard) {
+    Context *cx = a->cx;
+    int fastest = view.rank - 1;
+    if (demand.size)
+        return false;
+    may_guard |= view.buffer->kind == BUFFER_INPUT;
+    if (demand.form == DENSE) {
+        Expr *stride[MAX_RANK];
+        dense_strides(cx, view.rank, view.size, demand.order, stride);
+        for (int d = 0; d < view.rank; d++)
+            if (!is_int(view.size[d], 1) && !decide_equal(cx, stride[d], view.stride[d]))
+                return false;
+        return view.buffer->alignment >= PACKET_BYTES &&
+               is_whole_packets(a, view, view.offset, may_guard);
+    }
+    if (demand.form == MATRIX) {
+        fastest = has_rows_along(cx, view, 2) ? 2 : 1;
+        if (!has_rows_along(cx, view, fastest))
+            return false;
+    }
+    for (int d = 0; demand.form == ROWS && d < view.rank; d++)
+        if (!is_int(view.size[d], 1) &&
+            (d == fastest ? !is_int(view.stride[d], 1) : is_int(view.stride[d], 0)))
+            return false;
+    return !demand.is_aligned || rows_are_aligned(a, view, fastest, may_guard);
+}
+
+// A view of no buffer yet. Long rows are padded to whole cache lines, and short ones to packets.
+static View laid_out(const Arranger *a, View like, Demand demand, Expr **span) {
+    enum { LINE_PACKETS = 8, LONG_ROW_PACKETS = 256 };
+    Context *cx = a->cx;
+    View view = view_copy(cx, like);
+    Expr *step = *span = index_const(cx, 1);
+    view.offset = index_const(cx, 0);
+    view.size = demand.size ? demand.size : view.size;
+    for (int i = 0; i < view.rank; i++) {
+        int d = demand.order ? demand.order[i] : view.rank - 1 - i, unit = lanes_of(like);
+        view.stride[d] = step;
+        *span = index_add(cx, *span, index_mul(cx, step, index_offset(cx, view.size[d], -1)));
+        step = index_mul(cx, step, view.size[d]);
+        if (i > 0 || !demand.is_aligned ||
+            (view.size[d] == like.size[d] && is_whole_packets(a, like, step, false)))
+            continue;
+        unit *= planned(cx, step) >= LONG_ROW_PACKETS * unit ? LINE_PACKETS : 1;
+        step = index_scale(cx, index_ceil_div(cx, step, index_const(cx, unit)), unit);
+    }
+    return view;
+}
+
+static Buffer *add_buffer_like(Arranger *a, const Buffer *like, Expr *elements) {
+    Buffer *buffer = plan_add_buffer(a->cx, a->plan, format(a->cx, "%s_laid", like->name),
+                                     like->dtype, elements, like->node < 0 ? a->node : like->node);
+    buffer->is_laid = true;
+    return buffer;
+}
+
+// A matrix and its transpose, and the calls that share an operand, share one copy.
+static View repack(Arranger *a, View source, Demand demand) {
+    Context *cx = a->cx;
+    Expr *span, *batch = source.size[0];
+    bool is_shared = demand.form == MATRIX && is_int(source.stride[0], 0);
+    source = view_copy(cx, source);
+    source.size[0] = is_shared ? index_const(cx, 1) : batch;
+    if (demand.size)
+        demand.size[0] = is_shared ? source.size[0] : demand.size[0];
+    View copy = laid_out(a, source, demand, &span);
+    Text key = {0};
+    text_printf(cx, &key, "%d %u", source.buffer->id, source.offset->id);
+    for (int i = 0; i < source.rank; i++) {
+        int d = demand.order ? demand.order[i] : source.rank - 1 - i;
+        if (!is_int(source.size[d], 1))
+            text_printf(cx, &key, " %u %u %u %u", source.size[d]->id, source.stride[d]->id,
+                        copy.size[d]->id, copy.stride[d]->id);
+    }
+    copy.buffer = names_get(&a->repacked, key.data);
+    if (!copy.buffer) {
+        copy.buffer = add_buffer_like(a, source.buffer, span);
+        names_put(cx, &a->repacked, key.data, copy.buffer);
+        add_copy(a, copy, source);
+    }
+    copy.size[0] = is_shared ? batch : copy.size[0];
+    copy.stride[0] = is_shared ? index_const(cx, 0) : copy.stride[0];
+    return copy;
+}
+
+bool runs_down_columns(const Arranger *a, View matrix) {
+    while (look_through(a, &matrix))
+        continue;
+    return is_int(matrix.stride[1], 1) && !is_int(matrix.size[1], 1);
+}
+
+void arrange_input(Arranger *a, View *view, Demand demand) {
+    static const int by_columns[] = {1, 2, 0};
+    View source = *view, best = {0};
+    do
+        best = satisfies(a, source, demand, false) ? source : best;
+    while (look_through(a, &source));
+    if (demand.form == MATRIX && runs_down_columns(a, *view))
+        demand.order = by_columns;
+    *view = best.buffer ? best : repack(a, *view, demand);
+}
+
+void add_call(Arranger *a, Kernel *call, Demand demand) {
+    View *result = call->routine->outputs.items, expected = *result;
+    PUSH(a->cx, a->kernels, call);
+    if (satisfies(a, expected, demand, true))
+        return;
+    Expr *span;
+    *result = laid_out(a, expected, demand, &span);
+    result->buffer = add_buffer_like(a, expected.buffer, span);
+    View wanted = *result;
+    wanted.size = expected.size;
+    Kernel *copy = add_copy(a, expected, wanted);
+    copy->layout = NEW_ARRAY(a->cx, Expr *, MAX_AXES);
+    for (int d = 0; d < expected.rank; d++)
+        copy->layout[d] = expected.stride[d];
+    map_put(a->cx, &a->copies, expected.buffer, copy);
+}

@@ -1,0 +1,33 @@
+// What a library may demand of an operand's layout, and the state of the pass that provides it.
+#pragma once
+
+#include "ir/uses.h"
+#include "passes/schedule/schedule.h"
+
+typedef struct {
+    Context *cx;
+    Plan *plan;
+    KernelList kernels;
+    Uses uses;
+    Map copies;     // buffer -> the kernel that defines it as a plain copy
+    Map repacked;   // description -> Buffer
+    int step, node; // of the call in hand
+} Arranger;
+
+// What a library asks of an operand.
+typedef struct {
+    enum { MATRIX, DENSE, ROWS } form; // either side adjacent; dense; the last dimension adjacent
+    const int *order;                  // of a copy, and of a dense operand
+    bool is_aligned;                   // every row starts on a packet
+    Expr **size;                       // if set, larger sizes, to which it is filled with zeros
+} Demand;
+
+int lanes_of(View view);
+// The same elements in the buffer that `view`'s was copied from, if they form a view there.
+bool look_through(const Arranger *a, View *view);
+bool is_whole_packets(const Arranger *a, View view, Expr *elements, bool may_guard);
+// Whether the matrix, or what it is a copy of, is stored by columns. A copy keeps that.
+bool runs_down_columns(const Arranger *a, View matrix);
+void arrange_input(Arranger *a, View *view, Demand demand);
+// Adds the call, and after it the copy of its first result into the layout that the graph expects.
+void add_call(Arranger *a, Kernel *call, Demand demand);

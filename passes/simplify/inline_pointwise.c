@@ -1,0 +1,150 @@
+// Inlining: a pointwise result is recomputed by its readers wherever that costs less than storing
+// it. What is kept may still never reach memory, if fusion merges it with all of them.
+#include "ir/uses.h"
+#include "passes/schedule/schedule.h"
+
+#include <limits.h>
+
+enum { MAX_INLINED_NODES = 400, MAX_INLINED_DEPTH = MAX_DEPTH / 3, MAX_COPIED_NODES = 1200 };
+
+// How a buffer is read, before any inlining.
+typedef struct {
+    int loads;
+    double points;            // at which it is read
+    double repeats;           // of those, the ones beyond its elements, less what hoisting saves
+    bool is_scattered;        // some read is not of each element at most once
+    bool is_needed;           // a routine reads it
+    const Kernel *definition; // set where it is inlined
+    int until;                // the step that overwrites what the definition reads
+} Reading;
+
+typedef struct {
+    Rewriter rewriter;
+    const Reading *readings;
+    int step;
+    Store *store;
+} Inliner;
+
+static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
+    if (kernel->routine)
+        EACH (view, kernel->routine->inputs)
+            readings[view->buffer->id].is_needed = true;
+    double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
+    ExprList loads = kernel_loads(cx, kernel);
+    EACH (load, loads) {
+        enum { HOISTING = 8 };
+        Reading *use = &readings[(*load)->buffer->id];
+        Expr *offset = (*load)->args[0];
+        double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),
+               elements = planned(cx, (*load)->buffer->elements);
+        use->loads++;
+        use->points += distinct * guarded_share(cx, offset);
+        use->repeats += (points - distinct) / HOISTING;
+        use->is_scattered |= points > elements || offset->has & (HAS_LOAD | HAS_WITHIN);
+    }
+}
+
+Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
+    const Store *store = definition->stores.items;
+    if (offset == store->offset)
+        return store->value;
+    Substitution substitution;
+    substitution_init(cx, &substitution);
+    EACH_AXIS (slot, store->value->axes) {
+        Expr *stride = definition->layout[slot], *extent = definition->extent[slot],
+             *at = index_div(cx, offset, stride);
+        substitution_set(&substitution, slot,
+                         index_mul(cx, stride, extent) == store->buffer->elements
+                             ? at
+                             : index_mod(cx, at, extent));
+    }
+    return substitute(&substitution, store->value);
+}
+
+static Expr *inline_load(Rewriter *rewriter, Expr *e) {
+    const Inliner *inliner = (Inliner *)rewriter;
+    const Reading *use = e->op == OP_LOAD ? &inliner->readings[e->buffer->id] : NULL;
+    // A read does not move into the store that overwrites it either; fusion merges what is safe.
+    if (!use || !use->definition || use->until <= inliner->step)
+        return e;
+    inliner->store->origin =
+        origin_after(rewriter->cx, use->definition->stores.items->origin, inliner->store->origin);
+    return read_definition(rewriter->cx, use->definition, e->args[0]);
+}
+
+// The costs are in bytes moved, of which one is worth about ten instructions.
+static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kernel,
+                              const Reading *use, int readers) {
+    int nodes = kernel_nodes(cx, kernel, 0).count;
+    const Store *store = kernel->stores.items;
+    double elements = planned(cx, store->buffer->elements), size = dtype_size(store->buffer->dtype),
+           bytes = elements * size;
+    double leaves = MAX(kernel_bytes(cx, kernel) - bytes, 0),
+           work = MAX(kernel_cost(cx, kernel) - 1, 0) * BYTES_PER_MICROSECOND /
+                  INSTRUCTIONS_PER_MICROSECOND;
+    double launch = LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
+    bool is_stored = store->buffer->kind != BUFFER_TEMPORARY || use->is_needed;
+    if (nodes > MAX_INLINED_NODES || store->value->depth > MAX_INLINED_DEPTH ||
+        (use->loads > 1 && nodes > 8 && nodes * use->loads > MAX_COPIED_NODES))
+        return false;
+    double sweeps = MIN(use->points / elements, readers);
+    double recomputing = sweeps * leaves + (use->points + use->repeats) * work;
+    double keeping =
+        sweeps * bytes +
+        (is_stored ? 0 : leaves + elements * work + bytes + (use->is_scattered ? launch : 0));
+    return recomputing <= keeping;
+}
+
+// What is computed from a library's results and only read by kernels keeps the library's layout,
+// in which the next call will want it. Returns the copy into the graph's layout, for inlining.
+static Kernel *keep_library_layout(Context *cx, Plan *plan, Kernel *kernel) {
+    Store *store = kernel->stores.items;
+    AccessList accesses = kernel_accesses(cx, kernel), laid = {0};
+    EACH (access, accesses)
+        if (!access->is_store && access->buffer->is_laid && is_major(accesses, access))
+            PUSH(cx, laid, *access);
+    if (!laid.count)
+        return NULL;
+    int order[MAX_AXES], count = order_axes(cx, kernel, laid, order);
+    if (count < 2 || planned_stride(cx, laid.items[0].offset, order[0]) != 1 ||
+        is_int(kernel->layout[order[0]], 1))
+        return NULL;
+    Expr *offset = offset_in_order(cx, kernel, order, kernel_axes(kernel));
+    Kernel *copy = kernel_copy(cx, kernel);
+    store->buffer = plan_add_buffer(cx, plan, store->buffer->name, store->buffer->dtype,
+                                    store->buffer->elements, store->buffer->node);
+    store->buffer->is_laid = true;
+    store->offset = offset;
+    kernel->layout = NULL;
+    copy->stores.items->value = expr_load(cx, store->buffer, offset);
+    copy->stores.items->origin = origin_new(cx, -1, copy->stores.items);
+    return copy;
+}
+
+void inline_pointwise(Context *cx, Plan *plan) {
+    Uses uses = find_uses(cx, plan);
+    Reading *readings = NEW_ARRAY(cx, Reading, plan->buffers.count + plan->kernels.count);
+    EACH (kernel, plan->kernels)
+        count_reads(cx, *kernel, readings);
+    for (int step = 0; step < plan->kernels.count; step++) {
+        Kernel *kernel = plan->kernels.items[step];
+        if (kernel->routine)
+            continue;
+        Store *store = kernel->stores.items;
+        Inliner inliner = {{.cx = cx, .after = inline_load}, readings, step, store};
+        kernel_rewrite(kernel, &inliner.rewriter);
+        simplify_sums(cx, kernel);
+        const Use *use = use_of(&uses, store->buffer);
+        Reading *reading = &readings[store->buffer->id];
+        if (!kernel->layout || use->writers.count > 1 || !reading->loads ||
+            store->value->has & HAS_REDUCE)
+            continue;
+        reading->until = reads_last_until(cx, &uses, kernel);
+        if (is_worth_inlining(cx, plan, kernel, reading, use->readers.count)) {
+            reading->definition = kernel;
+        } else if (store->buffer->kind == BUFFER_TEMPORARY && !reading->is_needed) {
+            reading->definition = keep_library_layout(cx, plan, kernel);
+            reading->until = INT_MAX;
+        }
+    }
+}

@@ -1,0 +1,148 @@
+// Updates in place. Lowering gives each state of a mutated input a buffer of its own, and copies
+// the last one back. Where each state is a patch of the one before, and none is read once the next
+// is being written, they can all be versions of the input, and only the patches are stored.
+#include "ir/index.h"
+#include "ir/scan_sort.h"
+#include "ir/walk.h"
+#include "passes/passes.h"
+
+typedef struct {
+    Rewriter rewriter;
+    Buffer *input, *last; // the input, and the version that the last state is copied back to
+    BufferList states;    // from the last to the input
+    Map ages;             // state -> one more than its place there
+    Map versions;         // state -> the version of the input that takes its place
+} Chain;
+
+// The buffer whose elements the kernel stores at their own offsets, or NULL.
+static Buffer *copied_buffer(const Kernel *kernel) {
+    const Store *store = kernel->stores.items;
+    return store && store->mode == STORE_SET && is_int(store->mask, 1) &&
+                   store->value->op == OP_LOAD && store->value->args[0] == store->offset
+               ? store->value->buffer
+               : NULL;
+}
+
+// What the kernel's buffer equals, but for the kernel's patch and the stores of later kernels.
+static Buffer *base_of(Context *cx, const Kernel *kernel) {
+    if (kernel->patch)
+        return kernel->patch->base;
+    Buffer *base = copied_buffer(kernel);
+    const Store *store = kernel->stores.items;
+    return base && !store->is_piece && base->elements == store->buffer->elements &&
+                   kernel_extent(cx, kernel, store->domain) == base->elements
+               ? base
+               : NULL;
+}
+
+static bool follow_chain(Context *cx, Chain *chain, Buffer *state, const Map *first_writers) {
+    while (state) {
+        PUSH(cx, chain->states, state);
+        map_put_int(cx, &chain->ages, state, chain->states.count);
+        if (state == chain->input)
+            return true;
+        const Kernel *first = map_get(first_writers, state);
+        // Routines have chosen their methods by the alignment.
+        bool may_alias =
+            state->kind == BUFFER_TEMPORARY && first && state->alignment <= chain->input->alignment;
+        state = may_alias ? base_of(cx, first) : NULL;
+    }
+    return false;
+}
+
+static int age_of_result(const Chain *chain, const Kernel *kernel) {
+    return kernel->routine ? 0 : map_get_int(&chain->ages, kernel->stores.items[0].buffer);
+}
+
+static KernelList without_copies(Context *cx, const Chain *chain, KernelList kernels,
+                                 const Map *first_writers) {
+    KernelList kept = {0};
+    EACH (it, kernels) {
+        Kernel *kernel = *it;
+        const Buffer *buffer = age_of_result(chain, kernel) ? kernel->stores.items[0].buffer : NULL;
+        if (kernel->stores.count && kernel->stores.items[0].buffer == chain->last)
+            continue;
+        if (!buffer || map_get(first_writers, buffer) != kernel)
+            PUSH(cx, kept, kernel);
+        else if (kernel->patch)
+            EACH (part, kernel->patch->kernels)
+                PUSH(cx, kept, *part);
+    }
+    return kept;
+}
+
+static bool reads_nothing_overwritten(Context *cx, const Chain *chain, KernelList kernels) {
+    int oldest_intact = INT32_MAX;
+    EACH (kernel, kernels) {
+        int written = age_of_result(chain, *kernel);
+        BufferList reads = kernel_reads(cx, *kernel);
+        EACH (buffer, reads)
+            if (map_get_int(&chain->ages, *buffer) > (written ? 0 : oldest_intact))
+                return false;
+        oldest_intact = written ? written : oldest_intact;
+    }
+    return true;
+}
+
+// A state that is only a copy of the one before needs no version of its own.
+static void make_versions(Context *cx, Plan *plan, Chain *chain, KernelList kernels) {
+    Map written = {0};
+    EACH (kernel, kernels)
+        if (age_of_result(chain, *kernel))
+            map_add(cx, &written, (*kernel)->stores.items[0].buffer);
+    Buffer *version = chain->input;
+    for (int i = chain->states.count - 2; i >= 0; i--) {
+        Buffer *state = chain->states.items[i];
+        version = map_get(&written, state) ? plan_add_version(cx, plan, version) : version;
+        map_put(cx, &chain->versions, state, version);
+        state->memory = chain->input;
+    }
+}
+
+static Buffer *aliased(const Chain *chain, Buffer *buffer) {
+    Buffer *version = map_get(&chain->versions, buffer);
+    return version ? version : buffer;
+}
+
+static Expr *load_aliased(Rewriter *rewriter, Expr *e) {
+    return e->op == OP_LOAD
+               ? expr_load(rewriter->cx, aliased((Chain *)rewriter, e->buffer), e->args[0])
+               : e;
+}
+
+static void alias_states(Chain *chain, KernelList kernels) {
+    EACH (it, kernels) {
+        Kernel *kernel = *it;
+        kernel_rewrite(kernel, &chain->rewriter);
+        EACH (store, kernel->stores)
+            store->buffer = aliased(chain, store->buffer);
+        if (kernel->routine)
+            EACH (view, kernel->routine->inputs)
+                view->buffer = aliased(chain, view->buffer);
+        if (row_work(kernel))
+            row_work(kernel)->operand.buffer = aliased(chain, row_work(kernel)->operand.buffer);
+        if (kernel->patch)
+            alias_states(chain, kernel->patch->kernels);
+    }
+}
+
+void patch_inputs(Context *cx, Plan *plan) {
+    Map first_writers = {0};
+    EACH (kernel, plan->kernels)
+        EACH (store, (*kernel)->stores)
+            if (!map_get(&first_writers, store->buffer))
+                map_put(cx, &first_writers, store->buffer, *kernel);
+    for (int id = 0, count = plan->buffers.count; id < count; id++) {
+        Buffer *last = plan->buffers.items[id];
+        const Kernel *copy_back = last->replaces ? map_get(&first_writers, last) : NULL;
+        Chain chain = {{.cx = cx, .after = load_aliased}, last->memory, last};
+        if (!copy_back || !follow_chain(cx, &chain, copied_buffer(copy_back), &first_writers))
+            continue;
+        KernelList kernels = without_copies(cx, &chain, plan->kernels, &first_writers);
+        if (!reads_nothing_overwritten(cx, &chain, kernels))
+            continue;
+        make_versions(cx, plan, &chain, kernels);
+        alias_states(&chain, kernels);
+        plan->kernels = kernels;
+    }
+}

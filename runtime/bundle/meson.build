@@ -1,1 +1,0 @@
-library_sources += files('cover.c', 'format.c', 'load.c', 'make.c')

@@ -1,0 +1,304 @@
+// The GPU time of a launch with a cold L2 cache and no launch overhead: a CUDA graph of pairs, a
+// flush of the cache and then the launch, less a graph of the flushes alone.
+#include "runtime/cuda/cuda.h"
+#include "runtime/instance.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_REPEATS = 20, // pairs in a graph
+    MOST_REPLAYS = 8,  // of a graph; the first only warms up
+    FEWEST_REPLAYS = 4,
+    BUDGET_MICROSECONDS = 45000,
+    FLUSH_BYTES_PER_MICROSECOND = 2500000, // a guess that serves only the budget
+    LEAST_BALLAST = 128 << 20,
+    THREADS = 256,
+    BLOCK_BYTES = THREADS * 4 * PACKET_BYTES,
+};
+
+enum { FLUSH, COPY, TOOL_COUNT };
+
+// The flush only reads, so it leaves no dirty lines for the timed kernel to write back.
+#define FLUSH_KERNEL                                                                               \
+    "extern \"C\" __global__ void fxcc_flush(const uint4 *from, uint4 *to) {\n"                    \
+    "    size_t first = blockIdx.x * 1024ull + threadIdx.x;\n"                                     \
+    "    unsigned bits = 0;\n"                                                                     \
+    "#pragma unroll\n"                                                                             \
+    "    for (int i = 0; i < 4; i++) {\n"                                                          \
+    "        uint4 v = from[first + 256 * i];\n"                                                   \
+    "        bits |= v.x | v.y | v.z | v.w;\n"                                                     \
+    "    }\n"                                                                                      \
+    "    if (!bits)\n"                                                                             \
+    "        to->x = 1;\n"                                                                         \
+    "}\n"
+#define COPY_KERNEL                                                                                \
+    "extern \"C\" __global__ void fxcc_copy(const uint4 *from, uint4 *to) {\n"                     \
+    "    size_t first = blockIdx.x * 1024ull + threadIdx.x;\n"                                     \
+    "    uint4 v[4];\n"                                                                            \
+    "#pragma unroll\n"                                                                             \
+    "    for (int i = 0; i < 4; i++)\n"                                                            \
+    "        v[i] = from[first + 256 * i];\n"                                                      \
+    "#pragma unroll\n"                                                                             \
+    "    for (int i = 0; i < 4; i++)\n"                                                            \
+    "        to[first + 256 * i] = v[i];\n"                                                        \
+    "}\n"
+
+static const Launch tools[TOOL_COUNT] = {
+    [FLUSH] = {.name = "fxcc_flush", .code = FLUSH_KERNEL, .anonymous = FLUSH_KERNEL},
+    [COPY] = {.name = "fxcc_copy", .code = COPY_KERNEL, .anonymous = COPY_KERNEL},
+};
+
+// A device keeps it from its first measurement on.
+typedef struct Stopwatch {
+    fxcc_device *device;
+    const Driver *driver;
+    CUstream stream;
+    CUevent start, end;
+    void *module, *bound;
+    void *ballast;
+    size_t ballast_bytes;
+    void *copy_memory; // held only while the copy is timed
+    size_t copy_bytes;
+    double copy_bytes_per_second;
+} Stopwatch;
+
+// What is timed: the launches of `run` from `first` up to `end`, or without a run, the plain copy.
+typedef struct {
+    const Run *run;
+    int first, end;
+} Subject;
+
+static void check(Context *cx, const Stopwatch *watch, CUresult result) {
+    driver_check(cx, watch->driver, result, "time the kernels");
+}
+
+static void launch_tool(Context *cx, const Stopwatch *watch, int tool, void *from, void *to,
+                        size_t bytes) {
+    LaunchConfig config = {.grid = {(unsigned)(bytes / BLOCK_BYTES), 1, 1},
+                           .block = {THREADS, 1, 1},
+                           .stream = watch->stream};
+    check(cx, watch,
+          watch->driver->launch(&config, bound_function(watch->bound, tool),
+                                (void *[]){(void *)&from, (void *)&to}, NULL));
+}
+
+static void enqueue_subject(Context *cx, const Stopwatch *watch, const Subject *subject) {
+    if (subject->run)
+        enqueue_launches(cx, watch->device, subject->run, subject->first, subject->end);
+    else
+        launch_tool(cx, watch, COPY, watch->copy_memory,
+                    (char *)watch->copy_memory + watch->copy_bytes, watch->copy_bytes);
+}
+
+static void start(Context *cx, const Stopwatch *watch) {
+    check(cx, watch, watch->driver->event_record(watch->start, watch->stream));
+}
+
+// Microseconds since `start`.
+static double stop(Context *cx, const Stopwatch *watch) {
+    float milliseconds = 0;
+    check(cx, watch, watch->driver->event_record(watch->end, watch->stream));
+    check(cx, watch, watch->driver->stream_wait(watch->stream));
+    check(cx, watch, watch->driver->event_elapsed(&milliseconds, watch->start, watch->end));
+    return 1000.0 * milliseconds;
+}
+
+typedef struct {
+    const Stopwatch *watch;
+    const Subject *subject; // NULL for the flushes alone
+    int repeats, replays;
+    CUgraphExec replay;
+    double microseconds[MOST_REPLAYS];
+} Series;
+
+static void enqueue_pairs(Context *cx, void *data) {
+    const Series *series = data;
+    const Stopwatch *watch = series->watch;
+    for (int i = 0; i < series->repeats; i++) {
+        launch_tool(cx, watch, FLUSH, watch->ballast, watch->ballast, watch->ballast_bytes);
+        if (series->subject)
+            enqueue_subject(cx, watch, series->subject);
+    }
+}
+
+static void record_and_replay(Context *cx, void *data) {
+    Series *series = data;
+    const Stopwatch *watch = series->watch;
+    const Driver *driver = watch->driver;
+    CUgraph graph = NULL;
+    check(cx, watch, driver->capture_begin(watch->stream, CAPTURE_RELAXED));
+    bool enqueued = context_try(cx, enqueue_pairs, series);
+    CUresult result = driver->capture_end(watch->stream, &graph);
+    if (enqueued && !result)
+        result = driver->replay_create(&series->replay, graph, 0);
+    if (graph)
+        driver->graph_destroy(graph);
+    if (!enqueued)
+        escape(cx);
+    check(cx, watch, result);
+    for (int i = 0; i < series->replays; i++) {
+        start(cx, watch);
+        check(cx, watch, driver->replay_launch(series->replay, watch->stream));
+        series->microseconds[i] = stop(cx, watch) / series->repeats;
+    }
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+static double median_microseconds(Context *cx, Series series) {
+    bool timed = context_try(cx, record_and_replay, &series);
+    if (series.replay)
+        series.watch->driver->replay_destroy(series.replay);
+    if (!timed)
+        escape(cx);
+    qsort(series.microseconds + 1, (size_t)series.replays - 1, sizeof(double), ascending);
+    return series.microseconds[series.replays / 2];
+}
+
+static double time_subject(Context *cx, const Stopwatch *watch, Subject subject) {
+    const double least = 0.1; // noise may make the difference negative
+    enqueue_subject(cx, watch, &subject);
+    start(cx, watch);
+    enqueue_subject(cx, watch, &subject);
+    double estimate =
+        stop(cx, watch) + 2.0 * (double)watch->ballast_bytes / FLUSH_BYTES_PER_MICROSECOND;
+    int affordable = (int)(BUDGET_MICROSECONDS / estimate);
+    int repeats = MAX(2, MIN(affordable / MOST_REPLAYS, MOST_REPEATS));
+    int replays = affordable >= repeats * MOST_REPLAYS ? MOST_REPLAYS : FEWEST_REPLAYS;
+    double pair = median_microseconds(cx, (Series){watch, &subject, repeats, replays});
+    double flush = median_microseconds(cx, (Series){watch, NULL, repeats, replays});
+    return MAX(pair - flush, least);
+}
+
+static void allocate_filled(Context *cx, const Stopwatch *watch, void **memory, size_t bytes) {
+    enum { ONE = 0x3f800000 };
+    *memory = cuda_backend.allocate(cx, watch->device, bytes);
+    check(cx, watch,
+          watch->driver->memory_set((uintptr_t)*memory, ONE, bytes / sizeof(uint32_t),
+                                    watch->stream));
+}
+
+static void set_up(Context *cx, void *data) {
+    fxcc_device *device = data;
+    Cuda *cuda = device->state;
+    Stopwatch *watch = cuda->stopwatch = heap_alloc(cx, 1, sizeof *watch);
+    const Driver *driver = watch->driver = &cuda->driver;
+    watch->device = device;
+    check(cx, watch, driver->stream_create(&watch->stream, STREAM_NON_BLOCKING));
+    check(cx, watch, driver->event_create(&watch->start, 0));
+    check(cx, watch, driver->event_create(&watch->end, 0));
+    watch->module = load_launches(cx, device, tools, TOOL_COUNT);
+    watch->bound = bind_launches(cx, device, watch->module);
+    watch->ballast_bytes =
+        MAX(LEAST_BALLAST, 2 * (size_t)cuda->l2_bytes / BLOCK_BYTES * BLOCK_BYTES);
+    allocate_filled(cx, watch, &watch->ballast, watch->ballast_bytes);
+
+    size_t free_bytes, total_bytes;
+    check(cx, watch, driver->memory_info(&free_bytes, &total_bytes));
+    watch->copy_bytes =
+        MIN(2 * watch->ballast_bytes, (free_bytes / 4 / BLOCK_BYTES + 1) * BLOCK_BYTES);
+    allocate_filled(cx, watch, &watch->copy_memory, 2 * watch->copy_bytes);
+    watch->copy_bytes_per_second =
+        2e6 * (double)watch->copy_bytes / time_subject(cx, watch, (Subject){0});
+    fxcc_device_free(device, watch->copy_memory);
+    watch->copy_memory = NULL;
+}
+
+static void tear_down(Context *cx, void *data) {
+    const Stopwatch *watch = data;
+    if (watch->start)
+        watch->driver->event_destroy(watch->start);
+    if (watch->end)
+        watch->driver->event_destroy(watch->end);
+    if (watch->stream)
+        watch->driver->stream_destroy(watch->stream);
+}
+
+void stopwatch_destroy(fxcc_device *device) {
+    Cuda *cuda = device->state;
+    Stopwatch *watch = cuda->stopwatch;
+    if (!watch)
+        return;
+    fxcc_device_free(device, watch->copy_memory);
+    fxcc_device_free(device, watch->ballast);
+    cuda_call_quietly(cuda, tear_down, watch);
+    free(watch->bound);
+    unload_launches(watch->module);
+    free(watch);
+    cuda->stopwatch = NULL;
+}
+
+typedef struct {
+    fxcc_instance *instance;
+    const fxcc_launch *launch;
+    fxcc_timing *result;
+    Run run;
+    fxcc_timing timing;
+} Measurement;
+
+static void measure(Context *cx, void *data) {
+    Measurement *job = data;
+    fxcc_device *device = job->instance->device;
+    const Cuda *cuda = device->state;
+    fxcc_timing *timing = &job->timing;
+    if (!cuda->stopwatch && !context_try(cx, set_up, device)) {
+        stopwatch_destroy(device);
+        escape(cx);
+    }
+    const Stopwatch *watch = cuda->stopwatch;
+    INVARIANT(cx, watch);
+    // The caller's stream may be the default one, which cannot be captured.
+    check(cx, watch, watch->driver->stream_wait(job->run.stream));
+    job->run.stream = watch->stream;
+    timing->copy_bytes_per_second = watch->copy_bytes_per_second;
+    timing->step_count = job->run.plan->launches.count;
+    int setup = job->run.plan->setup_launches;
+    enqueue_launches(cx, device, &job->run, 0, setup);
+    timing->microseconds = time_subject(cx, watch, (Subject){&job->run, setup, timing->step_count});
+    int wanted = timing->step_microseconds ? MIN(timing->step_capacity, timing->step_count) : 0;
+    if (wanted <= 0)
+        return;
+    if (timing->step_count == 1) {
+        timing->step_microseconds[0] = timing->microseconds;
+        return;
+    }
+    // In order and to the end, so that each step reads what those before it wrote.
+    for (int i = 0; i < wanted; i++)
+        timing->step_microseconds[i] = time_subject(cx, watch, (Subject){&job->run, i, i + 1});
+    enqueue_launches(cx, device, &job->run, wanted, timing->step_count);
+    check(cx, watch, watch->driver->stream_wait(watch->stream));
+}
+
+static void measure_in_context(Context *cx, void *data) {
+    cuda_call(cx, ((Measurement *)data)->instance->device->state, measure, data);
+}
+
+static void time_instance(Context *cx, void *data) {
+    Measurement *job = data;
+    require_argument(cx, job->result, "the place for the timing");
+    read_options(cx, &job->timing, sizeof job->timing, job->result);
+    job->run = instance_run(cx, job->instance, job->launch);
+    const fxcc_device *device = job->instance->device;
+    if (device->backend != &cuda_backend)
+        fail(cx, FAIL_ARGUMENT, "only a GPU can be timed, but this is %s; use the device 'cuda'",
+             device->name);
+    Cuda *cuda = device->state;
+    pthread_mutex_lock(&cuda->timing_lock);
+    bool measured = context_try(cx, measure_in_context, job);
+    pthread_mutex_unlock(&cuda->timing_lock);
+    if (!measured)
+        escape(cx);
+    write_result(cx, job->result, &job->timing, sizeof job->timing);
+}
+
+void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
+                   fxcc_timing *timing) {
+    time_instance(cx, &(Measurement){instance, launch, timing});
+}
+
+fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,
+                               fxcc_timing *timing, fxcc_error **error) {
+    return api_call(time_instance, &(Measurement){instance, launch, timing}, error);
+}

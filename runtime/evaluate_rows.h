@@ -1,7 +1,0 @@
-// The reference evaluator's scans and sorts.
-#pragma once
-
-#include "ir/rowwise.h"
-#include "runtime/device.h"
-
-void evaluate_rows(Context *cx, const Run *run, const RowWork *work);
