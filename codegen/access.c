@@ -1,5 +1,5 @@
-// Loads and stores. Neighbouring lanes move as one packet wherever they are neighbours in memory; a
-// packet that straddles the edge of a guard falls back to single elements.
+// Loads and stores. Neighbouring elements move as one packet wherever they are neighbours in
+// memory; a packet that straddles the edge of a predicate falls back to single elements.
 #include "codegen/emitter.h"
 
 const char *place_text(Emitter *em, Buffer *buffer, Expr *offset) {
@@ -9,10 +9,10 @@ const char *place_text(Emitter *em, Buffer *buffer, Expr *offset) {
 
 const char *element_text(Emitter *em, Expr *load) {
     Context *cx = em->cx;
-    Expr *guard = guard_of_offset(cx, load->args[0]);
-    const char *element = place_text(em, load->buffer, load->args[0]);
-    element = is_narrow(load->dtype) ? format(cx, "widen(%s)", element) : element;
-    return is_int(guard, 1) ? element : format(cx, "%s ? %s : 0", value(em, guard), element);
+    Expr *predicate = predicate_of_offset(cx, load->args[0]);
+    const char *text = place_text(em, load->buffer, load->args[0]);
+    text = is_narrow(load->dtype) ? format(cx, "widen(%s)", text) : text;
+    return is_int(predicate, 1) ? text : format(cx, "%s ? %s : 0", value(em, predicate), text);
 }
 
 static void find_loads(Emitter *em, Map *seen, Expr *e, AxisSet axes, ExprList *loads) {
@@ -34,18 +34,18 @@ ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes) {
 }
 
 static int load_width(Emitter *em, Expr *load) {
-    return access_width(em->cx, load->buffer, load->args[0], guard_of_offset(em->cx, load->args[0]),
-                        em->schedule->vector);
+    return access_width(em->cx, load->buffer, load->args[0],
+                        predicate_of_offset(em->cx, load->args[0]), em->schedule->vector);
 }
 
 bool is_packet_load(Emitter *em, Expr *load) {
-    return load->axes & BY_LANE && load_width(em, load) > 0;
+    return load->axes & BY_ELEMENT && load_width(em, load) > 0;
 }
 
 bool is_staged_load(Emitter *em, Expr *load) {
     int vector = em->schedule->vector;
-    return em->schedule->staged && load->axes & BY_INNER && load->axes & BY_LANE &&
-           load->stage == 0 && !(load->args[0]->has & HAS_LOAD) && em->pass == 0 &&
+    return em->schedule->staged && load->axes & BY_INNER && load->axes & BY_ELEMENT &&
+           load->traversal == 0 && !(load->args[0]->has & HAS_LOAD) && em->traversal == 0 &&
            vector * dtype_size(load->dtype) == PACKET_BYTES && load_width(em, load) == vector;
 }
 
@@ -76,78 +76,78 @@ const char **declare_loads(Emitter *em, ExprList loads, int copies) {
             line(em, "Packet<%s, %d> %s%s;", element_type(load->dtype), vector, name, count);
         else
             line(em, "%s %s%s%s;", value_type(load), name, count,
-                 load->axes & BY_LANE ? format(cx, "[%d]", vector) : "");
+                 load->axes & BY_ELEMENT ? format(cx, "[%d]", vector) : "");
         variables[i] = copies > 1 ? format(cx, "%s[part]", name) : name;
         if (is_packet_load(em, load))
             bind_packet(em, load, variables[i]);
         else
             bind(em, load,
-                 load->axes & BY_LANE ? format(cx, "%s[lane]", variables[i]) : variables[i]);
+                 load->axes & BY_ELEMENT ? format(cx, "%s[element]", variables[i]) : variables[i]);
     }
     return variables;
 }
 
-static Expr *holds_for_packet(Emitter *em, Expr *guard) {
-    return expr_binary(em->cx, OP_AND, at_lane(em->cx, guard, 0),
-                       at_lane(em->cx, guard, em->schedule->vector - 1));
+static Expr *holds_for_packet(Emitter *em, Expr *predicate) {
+    return expr_binary(em->cx, OP_AND, at_element(em->cx, predicate, 0),
+                       at_element(em->cx, predicate, em->schedule->vector - 1));
 }
 
 static const char *packet_call(Emitter *em, const char *function, Buffer *buffer, Expr *offset,
                                int width) {
     Context *cx = em->cx;
     int vector = em->schedule->vector;
-    const char *place = place_text(em, buffer, at_lane(cx, offset, 0));
+    const char *place = place_text(em, buffer, at_element(cx, offset, 0));
     return format(cx, "%s<%d%s>(&%s", function, vector,
                   width < vector ? format(cx, ", %d", width) : "", place);
 }
 
 static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
     Context *cx = em->cx;
-    Expr *offset = load->args[0], *guard = guard_of_offset(cx, offset);
+    Expr *offset = load->args[0], *predicate = predicate_of_offset(cx, offset);
     const char *whole =
         is_staged_load(em, load)
             ? format(cx, "copy_async(&%s, &%s)", variable,
-                     place_text(em, load->buffer, at_lane(cx, offset, 0)))
+                     place_text(em, load->buffer, at_element(cx, offset, 0)))
             : format(cx, "%s = %s)", variable,
                      packet_call(em, "load", load->buffer, offset, load_width(em, load)));
-    if (is_int(guard, 1)) {
+    if (is_int(predicate, 1)) {
         line(em, "%s;", whole);
         return;
     }
-    open_scope(em, "if (%s)", bare_value(em, holds_for_packet(em, guard)));
+    open_scope(em, "if (%s)", bare_value(em, holds_for_packet(em, predicate)));
     line(em, "%s;", whole);
     open_else(em);
     line(em, "%s = {};", variable);
-    if (guard->axes & BY_LANE) {
-        open_lanes(em);
-        const char *condition = bare_value(em, guard),
+    if (predicate->axes & BY_ELEMENT) {
+        open_elements(em);
+        const char *condition = bare_value(em, predicate),
                    *place = place_text(em, load->buffer, offset);
-        line(em, "if (%s) %s.read<1>(lane, &%s);", condition, variable, place);
+        line(em, "if (%s) %s.read<1>(element, &%s);", condition, variable, place);
         close_scope(em);
     }
     close_scope(em);
 }
 
 void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
-    bool in_lanes = false;
+    bool in_elements = false;
     for (int i = 0; i < loads.count; i++) {
         Expr *load = loads.items[i];
-        bool packet = is_packet_load(em, load), gathers = !packet && load->axes & BY_LANE;
-        if (in_lanes && !gathers)
+        bool packet = is_packet_load(em, load), gathers = !packet && load->axes & BY_ELEMENT;
+        if (in_elements && !gathers)
             close_scope(em);
-        if (gathers && !in_lanes) {
-            hoist(em, (ExprList){load->args, 1, 0}, BY_LANE);
-            open_lanes(em);
+        if (gathers && !in_elements) {
+            hoist(em, (ExprList){load->args, 1, 0}, BY_ELEMENT);
+            open_elements(em);
         }
-        in_lanes = gathers;
+        in_elements = gathers;
         if (packet) {
             fetch_packet(em, load, variables[i]);
             continue;
         }
-        const char *element = element_text(em, load);
-        line(em, "%s%s = %s;", variables[i], gathers ? "[lane]" : "", element);
+        const char *text = element_text(em, load);
+        line(em, "%s%s = %s;", variables[i], gathers ? "[element]" : "", text);
     }
-    if (in_lanes)
+    if (in_elements)
         close_scope(em);
 }
 
@@ -196,16 +196,16 @@ void store_element(Emitter *em, const Store *store, const char *operand) {
 Output begin_store(Emitter *em, const Store *store) {
     Output output = {.store = store};
     bool adds_floats = store->mode == STORE_ADD && store->buffer->dtype == DT_F32;
-    if ((store->mode == STORE_SET || adds_floats) && store->offset->axes & BY_LANE)
+    if ((store->mode == STORE_SET || adds_floats) && store->offset->axes & BY_ELEMENT)
         output.width =
             access_width(em->cx, store->buffer, store->offset, store->mask, em->schedule->vector);
     // What is a packet already is stored as it is, to the bit.
     bool is_whole =
-        !adds_floats && output.width == em->schedule->vector && !(store->mask->axes & BY_LANE);
+        !adds_floats && output.width == em->schedule->vector && !(store->mask->axes & BY_ELEMENT);
     output.packet = is_whole ? packet_of(em, store->value) : NULL;
     if (output.width && !output.packet) {
-        output.lanes = fresh_name(em, "output");
-        line(em, "%s %s[%d];", value_type(store->value), output.lanes, em->schedule->vector);
+        output.elements = fresh_name(em, "output");
+        line(em, "%s %s[%d];", value_type(store->value), output.elements, em->schedule->vector);
     }
     return output;
 }
@@ -218,7 +218,7 @@ void continue_store(Emitter *em, const Output *output) {
         em, store->mode == STORE_SET && !map_get(&em->names, store->value) ? unrounded(store->value)
                                                                            : store->value);
     if (output->width)
-        line(em, "%s[lane] = %s;", output->lanes, operand);
+        line(em, "%s[element] = %s;", output->elements, operand);
     else
         store_element(em, store, operand);
 }
@@ -230,16 +230,16 @@ void end_store(Emitter *em, const Output *output) {
     const char *call = packet_call(em, store->mode == STORE_SET ? "store" : "atomic_add",
                                    store->buffer, store->offset, output->width);
     const char *condition = store_condition(em, holds_for_packet(em, store->mask));
-    if (!(store->mask->axes & BY_LANE)) {
+    if (!(store->mask->axes & BY_ELEMENT)) {
         line(em, "%s%s, %s);", condition ? format(em->cx, "if (%s) ", condition) : "", call,
-             output->packet ? output->packet : output->lanes);
+             output->packet ? output->packet : output->elements);
         return;
     }
     open_scope(em, "if (%s)", condition ? condition : "true");
-    line(em, "%s, %s);", call, output->lanes);
+    line(em, "%s, %s);", call, output->elements);
     open_else(em);
-    open_lanes(em);
-    store_element(em, store, format(em->cx, "%s[lane]", output->lanes));
+    open_elements(em);
+    store_element(em, store, format(em->cx, "%s[element]", output->elements));
     close_scope(em);
     close_scope(em);
 }

@@ -11,7 +11,7 @@ typedef struct {
     ReducerList reducers;
     int threads, cells;
     const char
-        *cell; // C for this thread's, in a loop over lanes where they run along the outer side
+        *cell; // C for this thread's, in a loop over elements where they run along the outer side
 } Combiner;
 
 // Threads for each column of a table: enough to use the block, but no more than it has rows.
@@ -29,48 +29,48 @@ static void merge_table(Emitter *em, int threads, int cells, const char *result,
     int64_t each = ceil_quotient((int64_t)planned(em->cx, rows), team),
             batches = ceil_quotient(each, BATCH_BYTES / reducer->bytes);
     const char *count = bare_value(em, rows);
-    bool is_crew = threads < block_threads(em->schedule);
+    bool is_group = threads < block_threads(em->schedule);
     line(em, "merge_table<%d, %d, %d, %d>(%s, %s, %s, %s, %s%s);", threads, cells, team,
          (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty,
-         is_crew ? format(em->cx, ", threadIdx.x %% %d", threads) : "");
+         is_group ? format(em->cx, ", threadIdx.x %% %d", threads) : "");
 }
 
 // The warps divide the reducers' tables among them, so that the waits for the tables overlap.
-static int crew_threads(const Combiner *c) {
-    int crews = 1;
-    while (2 * crews <= c->reducers.count && c->threads % (2 * crews * WARP) == 0)
-        crews *= 2;
-    return c->threads / crews;
+static int group_threads(const Combiner *c) {
+    int groups = 1;
+    while (2 * groups <= c->reducers.count && c->threads % (2 * groups * WARP) == 0)
+        groups *= 2;
+    return c->threads / groups;
 }
 
 // Rows are padded so that a team's threads read different banks.
 static int row_stride(const Combiner *c, int rows) {
-    int team = team_for(crew_threads(c), c->cells, rows);
+    int team = team_for(group_threads(c), c->cells, rows);
     return c->cells + (team > 1 && c->cells % WARP == 0 ? WARP / team : 0);
 }
 
 static const char *open_states(const Combiner *c) {
-    if (!c->em->schedule->lanes_outer)
+    if (!c->em->schedule->vector_outer)
         return "";
-    open_lanes(c->em);
-    return "[lane]";
+    open_elements(c->em);
+    return "[element]";
 }
 
 static void close_states(const Combiner *c) {
-    if (c->em->schedule->lanes_outer)
+    if (c->em->schedule->vector_outer)
         close_scope(c->em);
 }
 
 // Returns how many neighbouring inner threads then hold the same state.
 static int merge_in_warp(const Combiner *c) {
     const Schedule *schedule = c->em->schedule;
-    int first = schedule->lanes_outer ? schedule->outer_threads : 1;
+    int first = schedule->vector_outer ? schedule->outer_threads : 1;
     int last = MIN(WARP, first * schedule->inner_threads);
     if (WARP % first || first >= last)
         return 1;
-    const char *lane = open_states(c);
+    const char *element = open_states(c);
     EACH (reducer, c->reducers)
-        line(c->em, "merge_lanes<%d, %d>(%s%s);", first, last, reducer->name, lane);
+        line(c->em, "merge_lanes<%d, %d>(%s%s);", first, last, reducer->name, element);
     close_states(c);
     c->em->launch->synchronizes = true;
     return last / first;
@@ -86,27 +86,27 @@ static const char **declare_tables(const Combiner *c, const char *stem, int rows
 
 static void merge_tables(const Combiner *c, const char **results, const char **tables, Expr *rows,
                          const char *strides) {
-    int threads = crew_threads(c), crews = c->threads / threads;
+    int threads = group_threads(c), groups = c->threads / threads;
     value(c->em, rows);
     for (int i = 0; i < c->reducers.count; i++) {
-        if (crews > 1)
-            open_scope(c->em, "if (threadIdx.x / %d == %d)", threads, i % crews);
+        if (groups > 1)
+            open_scope(c->em, "if (threadIdx.x / %d == %d)", threads, i % groups);
         merge_table(c->em, threads, c->cells, results[i], tables[i], rows, strides,
                     &c->reducers.items[i]);
-        if (crews > 1)
+        if (groups > 1)
             close_scope(c->em);
     }
     line(c->em, "__syncthreads();");
 }
 
 static void read_states(const Combiner *c, const char **tables, int rows) {
-    const char *lane = open_states(c);
+    const char *element = open_states(c);
     for (int i = 0; i < c->reducers.count; i++) {
         const char *name = c->reducers.items[i].name;
         if (rows == 1)
-            line(c->em, "%s%s = %s[%s];", name, lane, tables[i], c->cell);
+            line(c->em, "%s%s = %s[%s];", name, element, tables[i], c->cell);
         else
-            line(c->em, "%s%s = merge_column<%d, %d>(&%s[%s]);", name, lane, rows,
+            line(c->em, "%s%s = merge_column<%d, %d>(&%s[%s]);", name, element, rows,
                  row_stride(c, rows), tables[i], c->cell);
     }
     close_states(c);
@@ -139,10 +139,10 @@ static void share_in_memory(const Combiner *c, const char **results) {
         const Reducer *reducer = &c->reducers.items[i];
         const char *offset = bare_value(em, start);
         tables[i] = fresh_name(em, "by_block");
-        line(em, "%s *const %s = (%s *)&%s[%s] + tile * %s * %d;", reducer->type, tables[i],
-             reducer->type, buffer_name(em, em->kernel->partials), offset, count, c->cells);
-        start =
-            index_add(cx, start, index_scale(cx, blocks, partial_bytes(reducer->reduce, c->cells)));
+        line(em, "%s *const %s = (%s *)&%s[%s] + group * %s * %d;", reducer->type, tables[i],
+             reducer->type, buffer_name(em, em->kernel->split_states), offset, count, c->cells);
+        start = index_add(cx, start,
+                          index_scale(cx, blocks, split_state_bytes(reducer->reduce, c->cells)));
     }
     bool may_be_alone = splits->lo < 2;
     line(em, "#pragma unroll 1");
@@ -150,7 +150,7 @@ static void share_in_memory(const Combiner *c, const char **results) {
     for (int i = 0; i < c->reducers.count; i++)
         line(em, "%s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
     close_scope(em);
-    open_scope(em, "if (%sarrives_last(&control->tickets[%stile], %s))",
+    open_scope(em, "if (%sarrives_last(&control->tickets[%sgroup], %s))",
                may_be_alone ? format(cx, "%s == 1 || ", count) : "",
                em->tickets ? format(cx, "%d + ", em->tickets) : "", count);
     em->launch->uses_control = true;
@@ -165,10 +165,10 @@ static void share_in_memory(const Combiner *c, const char **results) {
 bool combine(Emitter *em, ReducerList reducers) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
-    int lanes = schedule->lanes_outer ? schedule->vector : 1;
-    Combiner c = {em, reducers, block_threads(schedule), schedule->outer_threads * lanes,
-                  schedule->lanes_outer
-                      ? format(cx, "lane * %d + outer_thread", schedule->outer_threads)
+    int elements = schedule->vector_outer ? schedule->vector : 1;
+    Combiner c = {em, reducers, block_threads(schedule), schedule->outer_threads * elements,
+                  schedule->vector_outer
+                      ? format(cx, "element * %d + outer_thread", schedule->outer_threads)
                       : "outer_thread"};
     int merged = merge_in_warp(&c), rows = schedule->inner_threads / merged;
     bool is_split = !is_int(schedule->splits, 1), alone = !is_split && schedule->cluster == 1;
@@ -177,16 +177,16 @@ bool combine(Emitter *em, ReducerList reducers) {
     const char **tables = declare_tables(&c, "by_warp", rows);
     if (merged > 1)
         open_scope(em, "if (inner_thread %% %d == 0)", merged);
-    const char *lane = open_states(&c);
+    const char *element = open_states(&c);
     for (int i = 0; i < reducers.count; i++)
         line(em, "%s[inner_thread%s * %d + %s] = %s%s;", tables[i],
              merged > 1 ? format(cx, " / %d", merged) : "", row_stride(&c, rows), c.cell,
-             reducers.items[i].name, lane);
+             reducers.items[i].name, element);
     close_states(&c);
     if (merged > 1)
         close_scope(em);
     line(em, "__syncthreads();");
-    if (alone && rows * lanes <= FEW_ROWS) {
+    if (alone && rows * elements <= FEW_ROWS) {
         read_states(&c, tables, rows);
         return false;
     }
@@ -205,11 +205,11 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     int cells = schedule->unroll * schedule->vector * schedule->inner_threads;
-    const char *own = format(cx, "%s%s[lane]", sums, part_index(em));
-    const char *cell =
-        format(cx, "%s * %d + inner_thread",
-               schedule->unroll > 1 ? format(cx, "(part * %d + lane)", schedule->vector) : "lane",
-               schedule->inner_threads);
+    const char *own = format(cx, "%s%s[element]", sums, part_index(em));
+    const char *cell = format(
+        cx, "%s * %d + inner_thread",
+        schedule->unroll > 1 ? format(cx, "(part * %d + element)", schedule->vector) : "element",
+        schedule->inner_threads);
     int shared_before = em->shared_bytes;
     open_scope(em, "%s", "");
     if (schedule->outer_threads > 1) {
@@ -221,7 +221,7 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
         line(em, "__syncthreads();");
         if (schedule->unroll > 1)
             open_unrolled(em, "part", schedule->unroll);
-        open_lanes(em);
+        open_elements(em);
         line(em, "%s[outer_thread * %d + %s] = {%s};", table, cells, cell, own);
         for (int i = 0; i <= (schedule->unroll > 1); i++)
             close_scope(em);
@@ -250,11 +250,11 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
     plain.offset = index_add(
         cx, store->offset,
         index_mul(cx, row, index_exact_div(cx, store->buffer->elements, schedule->outer_blocks)));
-    bind(em, row, "tile");
+    bind(em, row, "group");
     bind(em, sum, own);
     int scopes = open_packets(em);
     Output output = begin_store(em, &plain);
-    open_lanes(em);
+    open_elements(em);
     continue_store(em, &output);
     close_scope(em);
     end_store(em, &output);

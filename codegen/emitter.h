@@ -14,7 +14,7 @@ typedef struct {
     Text text;
     int names_made;
     Map names;      // expression -> its C text
-    Map packets;    // such a text -> the packet whose lane it is
+    Map packets;    // such a text -> the packet whose element it is
     ExprList bound; // in the order of binding
     IntList scopes; // for each open one, the count of `bound` before it
     int tickets;    // taken by earlier parts of the launch
@@ -23,7 +23,7 @@ typedef struct {
     Kernel *kernel; // mapped
     const Schedule *schedule;
     Mapping mapping;
-    int pass, shared_bytes;
+    int traversal, shared_bytes;
     bool joined_cluster;
     bool is_whole_round; // every packet of this round is known to exist
     bool repeats;        // the block comes this way more than once
@@ -40,8 +40,8 @@ void open_scope(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
 void open_else(Emitter *em);
 void close_scope(Emitter *em);
 void open_unrolled(Emitter *em, const char *counter, int count);
-// A loop over the lanes of a packet.
-void open_lanes(Emitter *em);
+// A loop over the elements of a packet.
+void open_elements(Emitter *em);
 const char *fresh_name(Emitter *em, const char *stem);
 void bind(Emitter *em, Expr *e, const char *text);
 // These make the buffer or the symbol an argument of the launch.
@@ -61,14 +61,14 @@ const char *value(Emitter *em, Expr *e);
 // The same without outer brackets.
 const char *bare_value(Emitter *em, Expr *e);
 // Computes the largest parts of `roots` that vary with none of `axes`. Those that vary with the
-// lane go into arrays.
+// element go into arrays.
 void hoist(Emitter *em, ExprList roots, AxisSet axes);
-// Computes values into arrays over the lanes, and binds them there.
-void hold_in_lanes(Emitter *em, ExprList values);
+// Computes values into arrays over the elements, and binds them there.
+void hold_in_arrays(Emitter *em, ExprList values);
 
 // codegen/access.c
 const char *place_text(Emitter *em, Buffer *buffer, Expr *offset);
-// One element, or zero where its guard fails.
+// One element, or zero where its predicate fails.
 const char *element_text(Emitter *em, Expr *load);
 // The unbound loads of `roots` that vary with none of `axes`, operands first.
 ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes);
@@ -84,11 +84,11 @@ const char *declare_stage(Emitter *em, DType dtype);
 // Storing or packing rounds, so a conversion that only rounds need not be computed first.
 Expr *unrounded(Expr *stored);
 
-// A store from a loop over lanes: begun before the loop, continued in it, and ended after it.
+// A store from a loop over elements: begun before the loop, continued in it, and ended after it.
 typedef struct {
     const Store *store;
-    int width;                  // as access_width gives it
-    const char *lanes, *packet; // the one that holds its values
+    int width;                     // as access_width gives it
+    const char *elements, *packet; // the one that holds its values
 } Output;
 // C for whether the thread stores, or NULL where it always does.
 const char *store_condition(Emitter *em, Expr *mask);
@@ -99,7 +99,7 @@ void end_store(Emitter *em, const Output *output);
 
 // codegen/packed.c
 void bind_packet(Emitter *em, Expr *e, const char *packet);
-// NULL unless `e` is bound to the lanes of a packet.
+// NULL unless `e` is bound to the elements of a packet.
 const char *packet_of(Emitter *em, const Expr *e);
 // Computes as packets those parts of `roots` that gain by it.
 void compute_packed(Emitter *em, ExprList roots);
@@ -109,7 +109,7 @@ void compute_packed(Emitter *em, ExprList roots);
 void find_tiles(Emitter *em, const Kernel *kernel);
 bool is_tiled(const Emitter *em, Buffer *buffer, Expr *offset);
 const char *declare_tile(Emitter *em, const Expr *e);
-// C for the thread's element of the tile, inside its loops over packets and lanes.
+// C for the thread's element of the tile, inside its loops over packets and elements.
 const char *own_place(Emitter *em, const char *tile);
 // Both need the whole block.
 void fetch_tiles(Emitter *em, ExprList loads);
@@ -126,10 +126,10 @@ typedef struct {
 } Reducer;
 typedef VEC(Reducer) ReducerList;
 
-ReducerList declare_reducers(Emitter *em, int pass);
-// Whether it takes a packet at once, after the loop over lanes, rather than each lane in it.
+ReducerList declare_reducers(Emitter *em, int traversal);
+// Whether it takes a packet at once, after the loop over elements, rather than each element in it.
 bool takes_packets(const Reducer *reducer);
-void reduce_lane(Emitter *em, const Reducer *reducer);
+void reduce_element(Emitter *em, const Reducer *reducer);
 void reduce_packet(Emitter *em, const Reducer *reducer);
 // After a round of packets, where the whole block is active.
 void end_round(Emitter *em, const Reducer *reducer, const char *is_last);
@@ -165,4 +165,4 @@ const char *step_type(const Emitter *em, int slot);
 const char *part_index(const Emitter *em);
 
 // codegen/scan_sort.c
-void emit_rowwise(Emitter *em, const RowWork *work);
+void emit_scan_sort(Emitter *em, const ScanSort *work);

@@ -133,7 +133,7 @@ static void emit_parts(Emitter *em) {
     Context *cx = em->cx;
     KernelList parts = em->launch->parts;
     if (parts.items[0]->routine) {
-        emit_rowwise(em, parts.items[0]->routine->rowwise);
+        emit_scan_sort(em, parts.items[0]->routine->scan_sort);
         return;
     }
     if (parts.count == 1) {

@@ -1,10 +1,10 @@
-// The body of a kernel: its passes over the inner side, then what is stored once for a row. Every
-// preset is this one shape with other numbers.
+// The body of a kernel: its traversals over the inner side, then what is stored once for a row.
+// Every preset is this one shape with other numbers.
 #include "codegen/emitter.h"
 
 typedef struct {
     Emitter *em;
-    int passes;
+    int traversals;
     HeldList held;
     Map packets; // held value -> its packet, where it is held as one
     Map staged;  // those of them that are in shared memory, and whose place no other has taken
@@ -21,14 +21,14 @@ static void close_scopes(Emitter *em, int count) {
 static void fetch_invariant_loads(Emitter *em, ExprList loads) {
     for (int i = 0; i < loads.count; i++) {
         ExprList one = {loads.items + i, 1, 0};
-        if (loads.items[i]->axes & BY_LANE)
+        if (loads.items[i]->axes & BY_ELEMENT)
             fetch_loads(em, one, declare_loads(em, one, 1));
         else
             value(em, loads.items[i]);
     }
 }
 
-static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
+static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
     Emitter *em = body->em;
     Context *cx = em->cx;
     ExprList wanted = pending_loads(em, roots, 0), loads = {0};
@@ -36,11 +36,12 @@ static ExprList loads_of_pass(Body *body, ExprList roots, int pass) {
     EACH (load, wanted)
         if ((*load)->axes & BY_INNER && map_add(cx, &seen, *load))
             PUSH(cx, loads, *load);
-    // What a later pass reads from memory of its own row is asked for now, so the waits overlap.
-    for (int later = 1;
-         pass == 0 && em->schedule->resident && !em->schedule->lean && later < body->passes;
+    // What a later traversal reads from memory of its own row is asked for now, so the waits
+    // overlap.
+    for (int later = 1; traversal == 0 && em->schedule->resident && !em->schedule->lean &&
+                        later < body->traversals;
          later++) {
-        wanted = pending_loads(em, pass_roots(cx, em->kernel, BY_INNER, later), 0);
+        wanted = pending_loads(em, traversal_roots(cx, em->kernel, BY_INNER, later), 0);
         EACH (load, wanted) {
             Expr *e = *load;
             if (e->axes & BY_INNER && e->axes & BY_OUTER &&
@@ -63,12 +64,12 @@ static bool has_draws(const Emitter *em) {
 // Loads are held ahead of a loop's arithmetic or of random draws, which hide their wait, unless
 // arithmetic is the limit anyway or they are single elements, which take many registers.
 static bool pins_loads(Emitter *em, ExprList loads) {
-    if (!loads.count || em->schedule->is_dear)
+    if (!loads.count || em->schedule->is_compute_bound)
         return false;
     EACH (load, loads)
-        if ((*load)->axes & BY_LANE && !is_packet_load(em, *load))
+        if ((*load)->axes & BY_ELEMENT && !is_packet_load(em, *load))
             return false;
-    return !em->schedule->resident || (em->pass == 0 && has_draws(em));
+    return !em->schedule->resident || (em->traversal == 0 && has_draws(em));
 }
 
 static void fetch_round(Body *body, ExprList loads) {
@@ -119,29 +120,29 @@ static void prefetch_round(Emitter *em, ExprList loads, const char *stride, cons
     EACH (load, loads)
         if (is_packet_load(em, *load) && !((*load)->args[0]->has & (HAS_LOAD | HAS_WITHIN)))
             line(em, "prefetch(&%s);",
-                 place_text(em, (*load)->buffer, at_lane(em->cx, (*load)->args[0], 0)));
+                 place_text(em, (*load)->buffer, at_element(em->cx, (*load)->args[0], 0)));
     close_scope(em);
 }
 
-static bool is_carried(const Held *held, int pass) {
-    return held->first == pass && held->value->op != OP_LOAD;
+static bool is_carried(const Held *held, int traversal) {
+    return held->first == traversal && held->value->op != OP_LOAD;
 }
 
 static bool is_packed(const Emitter *em, const Expr *e) {
-    return is_narrow(e->dtype) && e->axes & BY_LANE &&
+    return is_narrow(e->dtype) && e->axes & BY_ELEMENT &&
            em->schedule->vector * em->schedule->unroll > 8;
 }
 
-// A result takes the place of a staged packet that no later pass reads, if there is one.
-static const char *stage_for(Body *body, const Expr *result, int pass) {
+// A result takes the place of a staged packet that no later traversal reads, if there is one.
+static const char *stage_for(Body *body, const Expr *result, int traversal) {
     Emitter *em = body->em;
     ExprList loads = kernel_loads(em->cx, em->kernel);
     EACH (load, loads) {
         const char *place = map_get(&body->staged, *load);
         bool is_free = place && (*load)->dtype == result->dtype;
         EACH (held, body->held)
-            is_free &= held->value != *load || held->last <= pass;
-        if (is_free && pass == 0) {
+            is_free &= held->value != *load || held->last <= traversal;
+        if (is_free && traversal == 0) {
             map_put(em->cx, &body->staged, *load, NULL);
             return place;
         }
@@ -149,7 +150,7 @@ static const char *stage_for(Body *body, const Expr *result, int pass) {
     return declare_stage(em, result->dtype);
 }
 
-static const char **declare_carried(Body *body, int pass) {
+static const char **declare_carried(Body *body, int traversal) {
     Emitter *em = body->em;
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
@@ -157,21 +158,21 @@ static const char **declare_carried(Body *body, int pass) {
     const char *count = schedule->unroll > 1 ? format(cx, "[%d]", schedule->unroll) : "";
     EACH (held, body->held) {
         Expr *e = held->value;
-        if (!is_carried(held, pass))
+        if (!is_carried(held, traversal))
             continue;
         const char *name = fresh_name(em, "held"),
                    *place = format(cx, "%s%s", name, part_index(em));
         if (is_packed(em, e) && schedule->staged)
-            place = stage_for(body, e, pass);
+            place = stage_for(body, e, traversal);
         else if (is_packed(em, e))
             line(em, "Packet<%s, %d> %s%s;", element_type(e->dtype), schedule->vector, name, count);
         else
             line(em, "%s %s%s%s;", value_type(e), name, count,
-                 e->axes & BY_LANE ? format(cx, "[%d]", schedule->vector) : "");
+                 e->axes & BY_ELEMENT ? format(cx, "[%d]", schedule->vector) : "");
         if (is_packed(em, e))
             map_put(cx, &body->packets, e, place);
         places[held - body->held.items] =
-            format(cx, "%s%s", place, e->axes & BY_LANE ? "[lane]" : "");
+            format(cx, "%s%s", place, e->axes & BY_ELEMENT ? "[element]" : "");
     }
     return places;
 }
@@ -179,46 +180,46 @@ static const char **declare_carried(Body *body, int pass) {
 static void add_to_partial_sum(Body *body, const Store *store) {
     Emitter *em = body->em;
     const char *sum =
-        format(em->cx, "%s%s[lane]", (const char *)map_get(&body->sums, store), part_index(em));
+        format(em->cx, "%s%s[element]", (const char *)map_get(&body->sums, store), part_index(em));
     const char *term = bare_value(em, store->value);
     line(em, "%s%s += %s;", em->live ? "if (live) " : "", sum, term);
 }
 
-// One loop over lanes serves the pass's reductions, its stores and what it hands on.
-static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **carried) {
+// One loop over elements serves the traversal's reductions, its stores and what it hands on.
+static void emit_elements(Body *body, int traversal, ReducerList reducers, const char **carried) {
     Emitter *em = body->em;
     VEC(Output) outputs = {0};
     int work = 0;
     EACH (store, em->kernel->stores)
-        if (store_pass(store, BY_INNER, body->passes) == pass)
+        if (store_traversal(store, BY_INNER, body->traversals) == traversal)
             PUSH(em->cx, outputs,
                  map_get(&body->tiles, store) ? (Output){.store = store} : begin_store(em, store));
     EACH (reducer, reducers)
         work += !takes_packets(reducer);
     EACH (held, body->held)
-        work += is_carried(held, pass);
-    bool has_lanes = pass >= 0 || em->schedule->lanes_outer;
+        work += is_carried(held, traversal);
+    bool has_elements = traversal >= 0 || em->schedule->vector_outer;
     EACH (output, outputs)
         work += !output->packet;
-    has_lanes &= work > 0;
+    has_elements &= work > 0;
     EACH (held, body->held)
-        if (is_carried(held, pass) && is_packed(em, held->value))
+        if (is_carried(held, traversal) && is_packed(em, held->value))
             line(em, "float to_hold_%d[%d];", (int)(held - body->held.items), em->schedule->vector);
-    if (has_lanes)
-        open_lanes(em);
+    if (has_elements)
+        open_elements(em);
     EACH (reducer, reducers)
         if (!takes_packets(reducer))
-            reduce_lane(em, reducer);
+            reduce_element(em, reducer);
     EACH (held, body->held) {
         int at = (int)(held - body->held.items);
         bool packed = is_packed(em, held->value);
-        const char *text = is_carried(held, pass)
+        const char *text = is_carried(held, traversal)
                                ? bare_value(em, packed && !map_get(&em->names, held->value)
                                                     ? unrounded(held->value)
                                                     : held->value)
                                : NULL;
         if (text)
-            line(em, "%s = %s;", packed ? format(em->cx, "to_hold_%d[lane]", at) : carried[at],
+            line(em, "%s = %s;", packed ? format(em->cx, "to_hold_%d[element]", at) : carried[at],
                  text);
     }
     EACH (output, outputs) {
@@ -231,24 +232,24 @@ static void emit_lanes(Body *body, int pass, ReducerList reducers, const char **
         else
             continue_store(em, output);
     }
-    if (has_lanes)
+    if (has_elements)
         close_scope(em);
     EACH (output, outputs)
         end_store(em, output);
     EACH (held, body->held)
-        if (is_carried(held, pass) && is_packed(em, held->value))
+        if (is_carried(held, traversal) && is_packed(em, held->value))
             line(em, "%s = pack<%s>(to_hold_%d);",
                  (const char *)map_get(&body->packets, held->value),
                  element_type(held->value->dtype), (int)(held - body->held.items));
 }
 
-static void compute_round(Body *body, int pass, ExprList roots, ReducerList reducers) {
+static void compute_round(Body *body, int traversal, ExprList roots, ReducerList reducers) {
     Emitter *em = body->em;
-    const char **carried = declare_carried(body, pass);
+    const char **carried = declare_carried(body, traversal);
     EACH (store, em->kernel->stores) {
         bool is_plain =
             store->mode == STORE_SET && !(store->mask->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED));
-        if (store_pass(store, BY_INNER, body->passes) == pass && is_plain &&
+        if (store_traversal(store, BY_INNER, body->traversals) == traversal && is_plain &&
             is_tiled(em, store->buffer, store->offset))
             map_put(em->cx, &body->tiles, store, declare_tile(em, store->value));
     }
@@ -256,23 +257,24 @@ static void compute_round(Body *body, int pass, ExprList roots, ReducerList redu
     bool is_tight = !em->schedule->staged &&
                     (em->schedule->lean || em->schedule->unroll * em->schedule->vector > 16);
     EACH (held, body->held)
-        if (is_tight && held->first < pass && held->last >= pass &&
+        if (is_tight && held->first < traversal && held->last >= traversal &&
             map_get(&body->packets, held->value))
             line(em, "%s.forget();", (const char *)map_get(&body->packets, held->value));
-    hoist(em, roots, BY_LANE);
+    hoist(em, roots, BY_ELEMENT);
     compute_packed(em, roots);
     EACH (reducer, reducers)
         if (takes_packets(reducer))
             reduce_packet(em, reducer);
-    emit_lanes(body, pass, reducers, carried);
+    emit_elements(body, traversal, reducers, carried);
     close_scopes(em, scopes);
     EACH (store, em->kernel->stores)
-        if (store_pass(store, BY_INNER, body->passes) == pass && map_get(&body->tiles, store))
+        if (store_traversal(store, BY_INNER, body->traversals) == traversal &&
+            map_get(&body->tiles, store))
             flush_tile(em, store, map_get(&body->tiles, store));
     EACH (held, body->held)
-        if (is_carried(held, pass) && is_packed(em, held->value))
+        if (is_carried(held, traversal) && is_packed(em, held->value))
             bind_packet(em, held->value, map_get(&body->packets, held->value));
-        else if (is_carried(held, pass))
+        else if (is_carried(held, traversal))
             bind(em, held->value, carried[held - body->held.items]);
 }
 
@@ -306,9 +308,9 @@ static void loop_over_rounds(Body *body, ExprList roots, ExprList loads, Reducer
         open_scope(em, "for (%s first = %s; first < %s; first += %s)", type, start, steps, stride);
     em->is_whole_round = peels;
     fetch_round(body, loads);
-    if (em->schedule->is_dear && em->schedule->unroll == 1)
+    if (em->schedule->is_compute_bound && em->schedule->unroll == 1)
         prefetch_round(em, loads, stride, steps);
-    compute_round(body, em->pass, roots, reducers);
+    compute_round(body, em->traversal, roots, reducers);
     EACH (reducer, reducers)
         end_round(em, reducer, format(cx, "first + %s >= %s", stride, steps));
     close_scope(em);
@@ -317,29 +319,29 @@ static void loop_over_rounds(Body *body, ExprList roots, ExprList loads, Reducer
         return;
     open_scope(em, "if (first < %s)", steps);
     fetch_round(body, loads);
-    compute_round(body, em->pass, roots, reducers);
+    compute_round(body, em->traversal, roots, reducers);
     close_scopes(em, 2);
 }
 
-static void emit_pass(Body *body, int pass) {
+static void emit_traversal(Body *body, int traversal) {
     Emitter *em = body->em;
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
-    ExprList roots = pass_roots(cx, em->kernel, BY_INNER, pass), offsets = {0};
-    em->pass = pass;
-    if (body->passes > 1)
-        comment(em, "Pass %d of %d.", pass + 1, body->passes);
+    ExprList roots = traversal_roots(cx, em->kernel, BY_INNER, traversal), offsets = {0};
+    em->traversal = traversal;
+    if (body->traversals > 1)
+        comment(em, "Traversal %d of %d.", traversal + 1, body->traversals);
     fetch_invariant_loads(em, pending_loads(em, roots, BY_INNER));
-    ExprList loads = loads_of_pass(body, roots, pass);
+    ExprList loads = loads_of_traversal(body, roots, traversal);
     EACH (load, loads)
         PUSH(cx, offsets, (*load)->args[0]);
     hoist(em, offsets, BY_INNER);
     if (schedule->resident)
         fetch_round(body, loads);
     hoist(em, roots, BY_INNER);
-    ReducerList reducers = declare_reducers(em, pass);
+    ReducerList reducers = declare_reducers(em, traversal);
     if (schedule->resident)
-        compute_round(body, pass, roots, reducers);
+        compute_round(body, traversal, roots, reducers);
     else
         loop_over_rounds(body, roots, loads, reducers);
     if (!reducers.count)
@@ -372,23 +374,24 @@ static void emit_row_stores(Body *body) {
     bool shared = !is_int(sharers(em), 1) && !body->in_last_block;
     open_scope(em, "if (inner_thread == 0%s)", shared ? " && share == 0" : "");
     fetch_invariant_loads(em, pending_loads(em, roots, 0));
-    hoist(em, roots, BY_LANE);
-    emit_lanes(body, -1, (ReducerList){0}, NULL);
+    hoist(em, roots, BY_ELEMENT);
+    emit_elements(body, -1, (ReducerList){0}, NULL);
     close_scope(em);
 }
 
-// Single values that a later pass or the row's stores need are asked for first, to hide their wait.
+// Single values that a later traversal or the row's stores need are asked for first, to hide their
+// wait.
 static void fetch_row_values(Body *body) {
     Emitter *em = body->em;
     ExprList roots = row_roots(body), early = {0};
-    for (int pass = 0; pass < body->passes; pass++) {
-        ExprList more = pass_roots(em->cx, em->kernel, BY_INNER, pass);
+    for (int traversal = 0; traversal < body->traversals; traversal++) {
+        ExprList more = traversal_roots(em->cx, em->kernel, BY_INNER, traversal);
         EACH (root, more)
             PUSH(em->cx, roots, *root);
     }
-    ExprList loads = pending_loads(em, roots, BY_INNER | BY_LANE);
+    ExprList loads = pending_loads(em, roots, BY_INNER | BY_ELEMENT);
     EACH (load, loads)
-        if ((*load)->stage == 0)
+        if ((*load)->traversal == 0)
             PUSH(em->cx, early, *load);
     fetch_invariant_loads(em, early);
 }
@@ -407,7 +410,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     em->kernel = mapping_apply(cx, &em->mapping, kernel);
     em->shared_bytes = 0;
     find_tiles(em, kernel);
-    Body body = {.em = em, .passes = pass_count(cx, em->kernel, BY_INNER)};
+    Body body = {.em = em, .traversals = traversal_count(cx, em->kernel, BY_INNER)};
     if (schedule->resident)
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
     if (schedule->cluster > 1)
@@ -424,13 +427,14 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     }
     bool loops = open_rows(em);
     fetch_row_values(&body);
-    for (int pass = 0; pass < body.passes; pass++)
-        emit_pass(&body, pass);
+    for (int traversal = 0; traversal < body.traversals; traversal++)
+        emit_traversal(&body, traversal);
     emit_row_stores(&body);
     if (body.in_last_block)
         close_scope(em);
     // With one barrier in a turn, the next turn could overwrite states that are still being read.
-    if (loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count && body.passes <= 2)
+    if (loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&
+        body.traversals <= 2)
         line(em, "__syncthreads();");
     if (loops)
         close_scope(em);

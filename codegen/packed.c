@@ -1,4 +1,4 @@
-// Sums and products of 16-bit floats, two lanes to an instruction. Each rounds once, to the same
+// Sums and products of 16-bit floats, two elements to an instruction. Each rounds once, to the same
 // value that float32 arithmetic and then a conversion give.
 #include "codegen/emitter.h"
 
@@ -15,8 +15,8 @@ static const char *packed_function(Emitter *em, const Expr *e) {
                                                     [OP_SUB] = "subtract_packets",
                                                     [OP_MUL] = "multiply_packets",
                                                     [OP_MUL_ROUNDED] = "multiply_packets"};
-    if (e->op != OP_CAST || (e->dtype != DT_BF16 && e->dtype != DT_F16) || !(e->axes & BY_LANE) ||
-        e->args[0]->dtype != DT_F32)
+    if (e->op != OP_CAST || (e->dtype != DT_BF16 && e->dtype != DT_F16) ||
+        !(e->axes & BY_ELEMENT) || e->args[0]->dtype != DT_F32)
         return NULL;
     const Expr *op = e->args[0];
     return functions[op->op] && as_narrow(em->cx, op->args[0], e->dtype) &&
@@ -31,7 +31,7 @@ const char *packet_of(Emitter *em, const Expr *e) {
 }
 
 void bind_packet(Emitter *em, Expr *e, const char *packet) {
-    const char *text = format(em->cx, "%s[lane]", packet);
+    const char *text = format(em->cx, "%s[element]", packet);
     bind(em, e, text);
     map_put(em->cx, &em->packets, text, packet);
 }
@@ -39,7 +39,7 @@ void bind_packet(Emitter *em, Expr *e, const char *packet) {
 static const char *declare_packet(Emitter *em, Expr *e, const char *text) {
     const char *name = fresh_name(em, "packet");
     line(em, "const auto %s = %s;", name, text);
-    if (e->axes & BY_LANE)
+    if (e->axes & BY_ELEMENT)
         bind_packet(em, e, name);
     return name;
 }
@@ -48,26 +48,26 @@ static const char *as_packet(Emitter *em, Expr *e) {
     const char *packet = packet_of(em, e), *type = element_type(e->dtype);
     if (packet)
         return packet;
-    if (!(e->axes & BY_LANE))
+    if (!(e->axes & BY_ELEMENT))
         return format(em->cx, "repeat<%s, %d>(%s)", type, em->schedule->vector, bare_value(em, e));
-    const char *lanes = fresh_name(em, "lanes");
-    line(em, "float %s[%d];", lanes, em->schedule->vector);
-    open_lanes(em);
+    const char *elements = fresh_name(em, "elements");
+    line(em, "float %s[%d];", elements, em->schedule->vector);
+    open_elements(em);
     const char *text = bare_value(em, map_get(&em->names, e) ? e : unrounded(e));
-    line(em, "%s[lane] = %s;", lanes, text);
+    line(em, "%s[element] = %s;", elements, text);
     close_scope(em);
-    return declare_packet(em, e, format(em->cx, "pack<%s>(%s)", type, lanes));
+    return declare_packet(em, e, format(em->cx, "pack<%s>(%s)", type, elements));
 }
 
 // Making a packet of an operand costs what packing saves, unless it has to be rounded anyway.
 static bool comes_cheap(Emitter *em, Expr *operand, DType dtype) {
     Expr *e = as_narrow(em->cx, operand, dtype);
-    return !(e->axes & BY_LANE) || packet_of(em, e) ||
+    return !(e->axes & BY_ELEMENT) || packet_of(em, e) ||
            (!map_get(&em->names, e) && e->op == OP_CAST && !(e->has & (HAS_SEED | HAS_CHECK)));
 }
 
 static void visit(Emitter *em, Map *seen, Expr *e) {
-    if (!(e->axes & BY_LANE) || map_get(&em->names, e) || !map_add(em->cx, seen, e))
+    if (!(e->axes & BY_ELEMENT) || map_get(&em->names, e) || !map_add(em->cx, seen, e))
         return;
     for (int i = 0; i < e->count; i++)
         visit(em, seen, e->args[i]);

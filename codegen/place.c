@@ -15,7 +15,7 @@ Expr *sharers(const Emitter *em) {
     return index_scale(em->cx, em->schedule->splits, em->schedule->cluster);
 }
 
-// A step may run past its side by a tile, so its type leaves room.
+// A step may run past its side by a group, so its type leaves room.
 const char *step_type(const Emitter *em, int slot) {
     return steps_of(em, slot)->hi > INT32_MAX / 2 ? "long long" : "int";
 }
@@ -61,14 +61,15 @@ int open_packets(Emitter *em) {
 
 void locate_thread(Emitter *em) {
     const Schedule *schedule = em->schedule;
-    int fast = schedule->lanes_outer ? schedule->outer_threads : schedule->inner_threads;
-    int slow = schedule->lanes_outer ? schedule->inner_threads : schedule->outer_threads;
+    int fast = schedule->vector_outer ? schedule->outer_threads : schedule->inner_threads;
+    int slow = schedule->vector_outer ? schedule->inner_threads : schedule->outer_threads;
     const char *sides[] = {"inner", "outer"};
-    line(em, "const int %s_thread = %s, %s_thread = %s;", sides[schedule->lanes_outer],
+    line(em, "const int %s_thread = %s, %s_thread = %s;", sides[schedule->vector_outer],
          fast == 1   ? "0"
          : slow == 1 ? "threadIdx.x"
                      : format(em->cx, "threadIdx.x %% %d", fast),
-         sides[!schedule->lanes_outer], slow == 1 ? "0" : format(em->cx, "threadIdx.x / %d", fast));
+         sides[!schedule->vector_outer],
+         slow == 1 ? "0" : format(em->cx, "threadIdx.x / %d", fast));
 }
 
 // Blocks that are neighbours in memory, or in a cluster, are neighbours in the grid.
@@ -79,22 +80,22 @@ void locate_block(Emitter *em, const char *block) {
         const char *name;
         Expr *count;
     } digits[] = {{"share", sharers(em)},
-                  {"tile", schedule->outer_blocks},
+                  {"group", schedule->outer_blocks},
                   {"kept", steps_of(em, SLOT_KEPT)}};
     // What the host chose among several numbers shows in the size of the grid.
     if (schedule->splits->op == OP_SELECT && em->launch->parts.count == 1 && !schedule->kept) {
         line(em, "const int splits = gridDim.x / %s;", value(em, schedule->outer_blocks));
         bind(em, schedule->splits, "splits");
     }
-    bool tiles_first = schedule->lanes_outer && schedule->cluster == 1;
+    bool groups_first = schedule->vector_outer && schedule->cluster == 1;
     for (int i = 0; i < COUNT_OF(digits); i++) {
-        int at = i < 2 && tiles_first ? 1 - i : i;
+        int at = i < 2 && groups_first ? 1 - i : i;
         bool is_last = true;
         for (int later = i + 1; later < COUNT_OF(digits); later++)
-            is_last &= is_int(digits[later < 2 && tiles_first ? 1 - later : later].count, 1);
+            is_last &= is_int(digits[later < 2 && groups_first ? 1 - later : later].count, 1);
         if (is_int(digits[at].count, 1)) {
             if (at == 1)
-                line(em, "const int tile = 0;");
+                line(em, "const int group = 0;");
             continue;
         }
         const char *count = is_last ? NULL : value(em, digits[at].count);
@@ -119,10 +120,10 @@ bool open_rows(Emitter *em) {
     Expr *steps = steps_of(em, SLOT_OUTER), *threads = index_const(cx, schedule->outer_threads);
     bool loops = schedule->outer_blocks != index_ceil_div(cx, steps, threads);
     const char *type = step_type(em, SLOT_OUTER), *limit = value(em, steps);
-    const char *base =
-        schedule->outer_threads == 1
-            ? "tile"
-            : format(cx, "%stile * %d", *type == 'l' ? "(long long)" : "", schedule->outer_threads);
+    const char *base = schedule->outer_threads == 1
+                           ? "group"
+                           : format(cx, "%sgroup * %d", *type == 'l' ? "(long long)" : "",
+                                    schedule->outer_threads);
     if (loops) {
         const char *stride =
             bare_value(em, index_scale(cx, schedule->outer_blocks, schedule->outer_threads));

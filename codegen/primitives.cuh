@@ -116,8 +116,8 @@ __device__ inline void atomic_add(float *to, const float *x) {
             asm volatile("red.global.add.v2.f32 [%0], {%1, %2};" ::"l"(to), "f"(x[0]), "f"(x[1]));
         else
 #endif
-            for (int lane = 0; lane < WIDTH; lane++)
-                atomicAdd(to + lane, x[lane]);
+            for (int element = 0; element < WIDTH; element++)
+                atomicAdd(to + element, x[element]);
     }
 }
 

@@ -1,9 +1,9 @@
 // What one thread does for each kind of reduction. The states are those of prelude/reduce.cuh.
 #include "codegen/emitter.h"
 
-// Where lanes run along the outer side, each has a state of its own.
-static const char *lane_index(const Emitter *em) {
-    return em->schedule->lanes_outer ? "[lane]" : "";
+// Where elements run along the outer side, each has a state of its own.
+static const char *element_index(const Emitter *em) {
+    return em->schedule->vector_outer ? "[element]" : "";
 }
 
 static void describe(Emitter *em, Reducer *reducer) {
@@ -29,7 +29,7 @@ static void describe(Emitter *em, Reducer *reducer) {
         reducer->type = "SumExp";
         reducer->empty = "{0, -infinity()}";
     } else if (kind == REDUCE_ARGMAX_EXP) {
-        reducer->type = format(cx, "Race<%s>", value_type(reduce->args[ARGMAX_EXP_POSITION]));
+        reducer->type = format(cx, "ArgmaxExp<%s>", value_type(reduce->args[ARGMAX_EXP_POSITION]));
         reducer->empty = "{-0x1.fffffep127f, 0x1.fffffep127f}";
     } else {
         Expr *position = reduce->args[1];
@@ -41,7 +41,7 @@ static void describe(Emitter *em, Reducer *reducer) {
 }
 
 static void declare_state(Emitter *em, const char *type, const char *name, const char *start) {
-    if (!em->schedule->lanes_outer) {
+    if (!em->schedule->vector_outer) {
         line(em, "%s %s = %s;", type, name, start);
         return;
     }
@@ -49,12 +49,12 @@ static void declare_state(Emitter *em, const char *type, const char *name, const
     line(em, "for (auto &state : %s) state = %s;", name, start);
 }
 
-ReducerList declare_reducers(Emitter *em, int pass) {
+ReducerList declare_reducers(Emitter *em, int traversal) {
     Context *cx = em->cx;
     ReducerList reducers = {0};
     ExprList reductions = kernel_reductions(cx, em->kernel);
     EACH (reduce, reductions) {
-        if ((*reduce)->stage != pass)
+        if ((*reduce)->traversal != traversal)
             continue;
         Reducer reducer = {.reduce = *reduce,
                            .name = fresh_name(em, reduce_name((*reduce)->detail))};
@@ -81,15 +81,15 @@ bool takes_packets(const Reducer *reducer) {
 
 static const char *if_valid(Emitter *em) {
     Expr *valid = em->mapping.valid;
-    return is_int(valid, 1) || em->schedule->lanes_outer
+    return is_int(valid, 1) || em->schedule->vector_outer
                ? ""
                : format(em->cx, "if (%s) ", bare_value(em, valid));
 }
 
-void reduce_lane(Emitter *em, const Reducer *reducer) {
+void reduce_element(Emitter *em, const Reducer *reducer) {
     Expr *reduce = reducer->reduce, *x = reduce->args[0];
     const char *state =
-        format(em->cx, "%s%s", reducer->own ? reducer->own : reducer->name, lane_index(em));
+        format(em->cx, "%s%s", reducer->own ? reducer->own : reducer->name, element_index(em));
     if (reduce->detail == REDUCE_SUM && x->op == OP_MUL && x->dtype == DT_F32) {
         const char *a = bare_value(em, x->args[0]), *b = bare_value(em, x->args[1]),
                    *condition = if_valid(em);
@@ -109,11 +109,11 @@ static void sum_exponentials(Emitter *em, const Reducer *reducer) {
     line(em, "float %s[%d];", name, em->schedule->vector);
     if (ragged)
         line(em, "unsigned %s_valid = 0;", name);
-    open_lanes(em);
+    open_elements(em);
     const char *x = bare_value(em, reducer->reduce->args[0]);
-    line(em, "%s[lane] = %s;", name, x);
+    line(em, "%s[element] = %s;", name, x);
     if (ragged)
-        line(em, "%s_valid |= %s << lane;", name, value(em, em->mapping.valid));
+        line(em, "%s_valid |= %s << element;", name, value(em, em->mapping.valid));
     close_scope(em);
     line(em, "%s.add(%s%s);", reducer->name, name,
          ragged ? format(em->cx, ", %s_valid", name) : "");
@@ -122,19 +122,19 @@ static void sum_exponentials(Emitter *em, const Reducer *reducer) {
 static void hold_unbound(Emitter *em, ExprList values) {
     ExprList unbound = {0};
     EACH (e, values)
-        if ((*e)->axes & BY_LANE && !map_get(&em->names, *e))
+        if ((*e)->axes & BY_ELEMENT && !map_get(&em->names, *e))
             PUSH(em->cx, unbound, *e);
-    hold_in_lanes(em, unbound);
+    hold_in_arrays(em, unbound);
 }
 
-// Each test is dearer than the last, and few packets pass it.
-static void run_race(Emitter *em, const Reducer *reducer) {
+// Each test costs more than the last, and few packets pass it.
+static void add_to_argmax_exp(Emitter *em, const Reducer *reducer) {
     Context *cx = em->cx;
     Expr *const *args = reducer->reduce->args;
     const char *top = fresh_name(em, "top"), *close = fresh_name(em, "close");
     hold_unbound(em, (ExprList){(Expr **)args, 1, 0});
     line(em, "float %s = -infinity();", top);
-    open_lanes(em);
+    open_elements(em);
     line(em, "%s = maximum(%s, %s);", top, top, bare_value(em, args[ARGMAX_EXP_X]));
     close_scope(em);
     // With an infinite divisor a -inf spoils the row, so the maximum does not speak for the packet.
@@ -148,15 +148,15 @@ static void run_race(Emitter *em, const Reducer *reducer) {
             PUSH(cx, draws, *e);
     hold_unbound(em, draws);
     line(em, "bool %s[%d], any_%s = false;", close, em->schedule->vector, close);
-    open_lanes(em);
+    open_elements(em);
     const char *bound = bare_value(em, args[ARGMAX_EXP_BOUND]);
-    line(em, "any_%s |= %s[lane] = %s.may_lose_to(%s, %s);", close, close, reducer->name,
+    line(em, "any_%s |= %s[element] = %s.may_lose_to(%s, %s);", close, close, reducer->name,
          bare_value(em, args[ARGMAX_EXP_X]), bound);
     close_scope(em);
     open_scope(em, "if (any_%s)", close);
 
-    open_lanes(em);
-    open_scope(em, em->schedule->resident ? "%s" : "if (%s[lane])",
+    open_elements(em);
+    open_scope(em, em->schedule->resident ? "%s" : "if (%s[element])",
                em->schedule->resident ? "" : close);
     const char *cost = bare_value(em, args[ARGMAX_EXP_COST]),
                *position = bare_value(em, args[ARGMAX_EXP_POSITION]), *condition = if_valid(em);
@@ -167,7 +167,7 @@ static void run_race(Emitter *em, const Reducer *reducer) {
 }
 
 void reduce_packet(Emitter *em, const Reducer *reducer) {
-    (reducer->reduce->detail == REDUCE_SUM_EXP ? sum_exponentials : run_race)(em, reducer);
+    (reducer->reduce->detail == REDUCE_SUM_EXP ? sum_exponentials : add_to_argmax_exp)(em, reducer);
 }
 
 void end_round(Emitter *em, const Reducer *reducer, const char *is_last) {
@@ -183,10 +183,11 @@ void end_round(Emitter *em, const Reducer *reducer, const char *is_last) {
 void settle_reducer(Emitter *em, const Reducer *reducer) {
     if (!reducer->own)
         return;
-    if (em->schedule->lanes_outer)
-        open_lanes(em);
-    line(em, "%s%s = %s%s.moments();", reducer->name, lane_index(em), reducer->own, lane_index(em));
-    if (em->schedule->lanes_outer)
+    if (em->schedule->vector_outer)
+        open_elements(em);
+    line(em, "%s%s = %s%s.moments();", reducer->name, element_index(em), reducer->own,
+         element_index(em));
+    if (em->schedule->vector_outer)
         close_scope(em);
 }
 
@@ -204,9 +205,9 @@ void bind_results(Emitter *em, const Reducer *reducer) {
     Context *cx = em->cx;
     Expr *reduce = reducer->reduce;
     const char *state = format(cx, "%s%s", reducer->name,
-                               !em->schedule->lanes_outer ? ""
-                               : reduce->axes & BY_LANE   ? "[lane]"
-                                                          : "[0]");
+                               !em->schedule->vector_outer ? ""
+                               : reduce->axes & BY_ELEMENT ? "[element]"
+                                                           : "[0]");
     for (int part = 0; part < 2; part++) {
         const char *member = members[reduce->detail][part];
         if (member)

@@ -1,13 +1,13 @@
-// One stage of a scan or a sort: it finds its team's row, and calls the prelude's template for it.
+// One phase of a scan or a sort: it finds its team's row, and calls the prelude's template for it.
 #include "ir/scan_sort.h"
 
 #include "codegen/emitter.h"
 
 typedef struct {
     Emitter *em;
-    const RowWork *work;
+    const ScanSort *work;
     Expr *row;
-} Stage;
+} PhaseWriter;
 
 static Expr *row_start(Context *cx, View view, Expr *row) {
     Expr *start = view.offset;
@@ -20,13 +20,13 @@ static Expr *row_start(Context *cx, View view, Expr *row) {
 }
 
 // C for a pointer to the team's row, read as `type`.
-static const char *row_pointer(const Stage *s, View view, const char *type) {
+static const char *row_pointer(const PhaseWriter *s, View view, const char *type) {
     const char *start = value(s->em, row_start(s->em->cx, view, s->row));
     return format(s->em->cx, "(%s *)(%s + %s)", type, buffer_name(s->em, view.buffer), start);
 }
 
 // The initializer of a Strided.
-static const char *strided(const Stage *s, View view, const char *type) {
+static const char *strided(const PhaseWriter *s, View view, const char *type) {
     if (!view.buffer)
         return "{}";
     const char *pointer = row_pointer(s, view, type);
@@ -34,7 +34,7 @@ static const char *strided(const Stage *s, View view, const char *type) {
 }
 
 // How many of a thread's elements one access can move.
-static int row_width(const Stage *s, View view) {
+static int row_width(const PhaseWriter *s, View view) {
     Context *cx = s->em->cx;
     if (!view.buffer || !is_int(view.stride[view.rank - 1], 1))
         return 1;
@@ -42,7 +42,7 @@ static int row_width(const Stage *s, View view) {
     return index_alignment(cx, row_start(cx, view, s->row), MAX(MIN(most, s->work->items), 1));
 }
 
-static const char *state_type(Context *cx, const RowWork *work) {
+static const char *state_type(Context *cx, const ScanSort *work) {
     const char *type = element_type(compute_type(work->result));
     // Unsigned integers wrap. A product in double seldom overflows in one chunk and is zero in
     // another.
@@ -57,11 +57,11 @@ static const char *state_type(Context *cx, const RowWork *work) {
     }
 }
 
-static void emit_scan(const Stage *s) {
+static void emit_scan(const PhaseWriter *s) {
     enum { STATE_BYTES = 16 };
     Emitter *em = s->em;
     Context *cx = em->cx;
-    const RowWork *work = s->work;
+    const ScanSort *work = s->work;
     const char *from = element_type(work->dtype), *to = element_type(work->result);
     const char *scan = format(cx, "scan_span<%d, %d>", work->team, work->items);
     em->launch->shared_bytes = work->team > WARP ? work->threads / WARP * STATE_BYTES : 0;
@@ -75,7 +75,7 @@ static void emit_scan(const Stage *s) {
         line(em, "%s(carry, totals, NoResults(), 0, %s, chunk);", scan,
              bare_value(em, work->chunks));
     }
-    if (work->stage == STAGE_TOTALS) {
+    if (work->phase == PHASE_TOTALS) {
         line(em, "const NoResults sink = {};");
     } else {
         const char *values = strided(s, work->values, to);
@@ -106,10 +106,10 @@ static unsigned long long greatest_magnitude(DType dtype) {
     return dtype == DT_F8E4M3 ? infinity + (1ULL << info->mantissa_bits) - 2 : infinity;
 }
 
-static void declare_sort_ends(const Stage *s) {
+static void declare_sort_ends(const PhaseWriter *s) {
     Emitter *em = s->em;
     Context *cx = em->cx;
-    const RowWork *work = s->work;
+    const ScanSort *work = s->work;
     const char *bits = unsigned_type(dtype_size(work->dtype));
     line(em, "using Entry = %s;",
          work->entry_bytes > 8 ? "WideEntry"
@@ -135,20 +135,20 @@ static void declare_sort_ends(const Stage *s) {
 }
 
 // The entries of shared memory that each template lays out are counted here too.
-static void emit_sort(const Stage *s) {
+static void emit_sort(const PhaseWriter *s) {
     Emitter *em = s->em;
-    const RowWork *work = s->work;
+    const ScanSort *work = s->work;
     declare_sort_ends(s);
     const char *keep = bare_value(em, work->keep);
     int entries = work->team * (work->items + 1);
-    if (work->stage == STAGE_SORT) {
+    if (work->phase == PHASE_SORT) {
         line(em, "sort_chunk<Entry, %d, %d>(source, sink, chunk, length, %s);", work->team,
              work->items, keep);
-    } else if (work->stage == STAGE_MERGE) {
+    } else if (work->phase == PHASE_MERGE) {
         entries += 2;
         line(em, "merge_runs<Entry, %d, %d>(source, sink, chunk, length, %s, %s);", work->team,
              work->items, bare_value(em, work->span), keep);
-    } else if (work->stage == STAGE_RANK) {
+    } else if (work->phase == PHASE_RANK) {
         entries = 0;
         line(em, "rank_entry<%d>(source, sink, chunk * %d + threadIdx.x, length, %s, %s);",
              work->items, work->team, bare_value(em, work->span), keep);
@@ -160,7 +160,7 @@ static void emit_sort(const Stage *s) {
     em->launch->shared_bytes = work->threads / work->team * entries * work->entry_bytes;
 }
 
-void emit_rowwise(Emitter *em, const RowWork *work) {
+void emit_scan_sort(Emitter *em, const ScanSort *work) {
     Context *cx = em->cx;
     Expr *teams = index_mul(cx, work->rows, work->chunks), *team = index_axis(cx, 0, teams);
     int each = work->threads / work->team;
@@ -181,10 +181,10 @@ void emit_rowwise(Emitter *em, const RowWork *work) {
     Expr *near = index_mod(cx, team, fastest), *far = index_div(cx, team, fastest);
     line(em, "const long long chunk = %s;", bare_value(em, work->across ? far : near));
     line(em, "const long long length = live ? %s : 0;", value(em, work->length));
-    Stage stage = {em, work, work->across ? near : far};
-    em->launch->synchronizes = work->op == ROW_SORT ? work->stage != STAGE_RANK : work->team > 1;
+    PhaseWriter phase = {em, work, work->across ? near : far};
+    em->launch->synchronizes = work->op == ROW_SORT ? work->phase != PHASE_RANK : work->team > 1;
     if (work->op == ROW_SORT)
-        emit_sort(&stage);
+        emit_sort(&phase);
     else
-        emit_scan(&stage);
+        emit_scan(&phase);
 }

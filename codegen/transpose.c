@@ -1,5 +1,5 @@
-// Operands that are adjacent along the inner side, where lanes run along the outer. The block moves
-// them in their own order, and turns them through a padded tile in shared memory.
+// Operands that are adjacent along the inner side, where elements run along the outer. The block
+// moves them in their own order, and turns them through a padded tile in shared memory.
 #include "codegen/emitter.h"
 
 static int width_of(const Schedule *schedule) {
@@ -46,7 +46,7 @@ const char *declare_tile(Emitter *em, const Expr *e) {
 const char *own_place(Emitter *em, const char *tile) {
     const Schedule *schedule = em->schedule;
     const char *row = schedule->vector > 1
-                          ? format(em->cx, "(lane * %d + outer_thread)", schedule->outer_threads)
+                          ? format(em->cx, "(element * %d + outer_thread)", schedule->outer_threads)
                           : "outer_thread";
     return format(em->cx, "%s[%s * %d + %sinner_thread]", tile, row, pitch_of(schedule),
                   schedule->unroll > 1 ? format(em->cx, "part * %d + ", schedule->inner_threads)
@@ -54,7 +54,7 @@ const char *own_place(Emitter *em, const char *tile) {
 }
 
 // How many neighbouring inner steps of an access can move as one packet.
-static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *guard) {
+static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *predicate) {
     enum { SLOT_RUN = MAPPED_AXES, SLOT_STEP };
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
@@ -67,10 +67,10 @@ static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *gua
             continue;
         Expr *start = index_scale(cx, index_axis(cx, SLOT_RUN, runs), run),
              *step = index_add(cx, start, index_axis(cx, SLOT_STEP, index_const(cx, run)));
-        Expr *plain = without_guards(cx, offset);
+        Expr *plain = without_predicates(cx, offset);
         Expr *stride = index_stride(cx, substitute_axis(cx, plain, SLOT_INNER, step), SLOT_STEP);
         if (stride && is_int(stride, 1) &&
-            !(substitute_axis(cx, guard, SLOT_INNER, step)->axes & AXIS_BIT(SLOT_STEP)) &&
+            !(substitute_axis(cx, predicate, SLOT_INNER, step)->axes & AXIS_BIT(SLOT_STEP)) &&
             index_alignment(cx, substitute_axis(cx, plain, SLOT_INNER, start), run) == run)
             break;
     }
@@ -85,12 +85,12 @@ static void open_points(Emitter *em, int run) {
     line(em, "const int point = turn * %d + threadIdx.x%s;", threads * run,
          run > 1 ? format(em->cx, " * %d", run) : "");
     line(em, "const int across = quotient(point, %d), along = modulo(point, %d);", width, width);
-    line(em, "const int lane = modulo(across, %d);", schedule->vector);
+    line(em, "const int element = modulo(across, %d);", schedule->vector);
 }
 
 static const char *turned_place(Emitter *em, const char *tile) {
     const Schedule *schedule = em->schedule;
-    return format(em->cx, "%s[(lane * %d + quotient(across, %d)) * %d + along]", tile,
+    return format(em->cx, "%s[(element * %d + quotient(across, %d)) * %d + along]", tile,
                   schedule->outer_threads, schedule->vector, pitch_of(schedule));
 }
 
@@ -114,7 +114,7 @@ static Map open_turns(Emitter *em, int run, bool clamps) {
                 : inner);
     em->live = clamps ? em->live : format(cx, "outer < %s && inner < %s", outer_steps, inner_steps);
     em->names = (Map){0};
-    static const char *const names[MAPPED_AXES] = {"kept", "outer", "inner", "lane"};
+    static const char *const names[MAPPED_AXES] = {"kept", "outer", "inner", "element"};
     for (int slot = 0; slot < MAPPED_AXES; slot++)
         if (!is_const(em->mapping.axis[slot]))
             bind(em, em->mapping.axis[slot], names[slot]);
@@ -138,9 +138,9 @@ static const char *fetch_turns(Emitter *em, Expr *load, int run) {
         line(em, "%s %s[%d];", value_type(load), name, turns);
     Map own = open_turns(em, run, true);
     if (run > 1) {
-        Expr *guard = guard_of_offset(cx, load->args[0]);
+        Expr *predicate = predicate_of_offset(cx, load->args[0]);
         const char *condition =
-            is_int(guard, 1) ? "" : format(cx, "if (%s) ", bare_value(em, guard));
+            is_int(predicate, 1) ? "" : format(cx, "if (%s) ", bare_value(em, predicate));
         const char *place = place_text(em, load->buffer, load->args[0]);
         line(em, "%s%s[turn] = load<%d>(&%s);", condition, name, run, place);
     } else {
@@ -159,7 +159,7 @@ void fetch_tiles(Emitter *em, ExprList loads) {
     int *runs = NEW_ARRAY(em->cx, int, loads.count);
     for (int i = 0; i < loads.count; i++) {
         Expr *load = loads.items[i], *offset = load->args[0];
-        runs[i] = run_length(em, load->buffer, offset, guard_of_offset(em->cx, offset));
+        runs[i] = run_length(em, load->buffer, offset, predicate_of_offset(em->cx, offset));
         fetched[i] = fetch_turns(em, load, runs[i]);
     }
     if (em->repeats)

@@ -109,7 +109,7 @@ static const char *checked_text(Emitter *em, Expr *e) {
     Expr *bad = expr_binary(cx, OP_OR, index_less(cx, e->args[0], e->args[1]),
                             expr_unary(cx, OP_NOT, index_less(cx, e->args[0], e->args[2])));
     const char *condition =
-        bare_value(em, expr_binary(cx, OP_AND, guard_of_value(cx, e->args[0]), bad));
+        bare_value(em, expr_binary(cx, OP_AND, predicate_of_value(cx, e->args[0]), bad));
     line(em, "if (%s) report_index(control, @n%d@, %s);", condition, e->detail, index);
     em->launch->uses_control = true;
     return index;
@@ -178,7 +178,8 @@ static const char *op_text(Emitter *em, Expr *e) {
     case OP_SELECT: return from_template(em, e, "$0 ? $1 : $2");
     case OP_RANDOM:
         return from_template(
-            em, e, format(em->cx, draws[e->detail], em->schedule->is_dear ? "<true>" : ""));
+            em, e,
+            format(em->cx, draws[e->detail], em->schedule->is_compute_bound ? "<true>" : ""));
     case OP_SEED:
         em->launch->uses_seed = em->launch->uses_control = true;
         return from_template(em, e, "splitmix64(seed, $0)");
@@ -229,23 +230,23 @@ const char *value(Emitter *em, Expr *e) {
     return name;
 }
 
-void hold_in_lanes(Emitter *em, ExprList values) {
+void hold_in_arrays(Emitter *em, ExprList values) {
     if (!values.count)
         return;
     const char **names = NEW_ARRAY(em->cx, const char *, values.count);
-    hoist(em, values, BY_LANE);
+    hoist(em, values, BY_ELEMENT);
     for (int i = 0; i < values.count; i++) {
-        names[i] = fresh_name(em, "lanes");
+        names[i] = fresh_name(em, "elements");
         line(em, "%s %s[%d];", value_type(values.items[i]), names[i], em->schedule->vector);
     }
-    open_lanes(em);
+    open_elements(em);
     for (int i = 0; i < values.count; i++) {
         const char *text = bare_value(em, values.items[i]);
-        line(em, "%s[lane] = %s;", names[i], text);
+        line(em, "%s[element] = %s;", names[i], text);
     }
     close_scope(em);
     for (int i = 0; i < values.count; i++)
-        bind(em, values.items[i], format(em->cx, "%s[lane]", names[i]));
+        bind(em, values.items[i], format(em->cx, "%s[element]", names[i]));
 }
 
 static void find_invariants(Emitter *em, Map *seen, Expr *e, AxisSet axes, ExprList *found) {
@@ -254,7 +255,7 @@ static void find_invariants(Emitter *em, Map *seen, Expr *e, AxisSet axes, ExprL
         return;
     bool in_place = e->op == OP_SUM || e->op == OP_PRODUCT || e->op == OP_WITHIN || is_alias(e);
     bool costs_registers =
-        e->axes & BY_LANE && !(e->has & (HAS_LOAD | HAS_SEED)) && !is_float(e->dtype);
+        e->axes & BY_ELEMENT && !(e->has & (HAS_LOAD | HAS_SEED)) && !is_float(e->dtype);
     if (!(e->axes & axes) && !in_place && !costs_registers) {
         PUSH(em->cx, *found, e);
         return;
@@ -264,15 +265,15 @@ static void find_invariants(Emitter *em, Map *seen, Expr *e, AxisSet axes, ExprL
 }
 
 void hoist(Emitter *em, ExprList roots, AxisSet axes) {
-    ExprList found = {0}, by_lane = {0};
+    ExprList found = {0}, by_element = {0};
     Map seen = {0};
     EACH (root, roots)
         find_invariants(em, &seen, *root, axes, &found);
     EACH (e, found) {
-        if ((*e)->axes & BY_LANE)
-            PUSH(em->cx, by_lane, *e);
+        if ((*e)->axes & BY_ELEMENT)
+            PUSH(em->cx, by_element, *e);
         else
             value(em, *e);
     }
-    hold_in_lanes(em, by_lane);
+    hold_in_arrays(em, by_element);
 }

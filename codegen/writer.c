@@ -56,10 +56,10 @@ void open_unrolled(Emitter *em, const char *counter, int count) {
     open_scope(em, "for (int %s = 0; %s < %d; %s++)", counter, counter, count, counter);
 }
 
-void open_lanes(Emitter *em) {
-    open_unrolled(em, "lane", em->schedule->vector);
+void open_elements(Emitter *em) {
+    open_unrolled(em, "element", em->schedule->vector);
     if (em->schedule->vector > 1)
-        bind(em, em->mapping.axis[SLOT_LANE], "lane");
+        bind(em, em->mapping.axis[SLOT_ELEMENT], "element");
 }
 
 const char *fresh_name(Emitter *em, const char *stem) {

@@ -1,5 +1,5 @@
 // A kernel's axes in a normal form, and their order in memory.
-#include "passes/schedule/schedule.h"
+#include "ir/axes.h"
 
 #include <math.h>
 

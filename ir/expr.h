@@ -101,7 +101,7 @@ struct Expr {
     // Derived when the node is interned.
     uint32_t id, hash; // ids follow the order of creation
     int depth;
-    int stage;        // how many reductions must end, one after another, before it is known
+    int traversal;    // how many reductions must end, one after another, before it is known
     unsigned has;     // HAS_* of this node and all below it
     AxisSet axes;     // those it varies with
     AxisSet all_axes; // and those that reductions inside it bind

@@ -9,14 +9,14 @@ static void derive(const Context *cx, Expr *e) {
         [OP_LOAD] = HAS_LOAD, [OP_REDUCE] = HAS_REDUCE, [OP_WITHIN] = HAS_WITHIN,
         [OP_SEED] = HAS_SEED, [OP_CHECKED] = HAS_CHECK, [OP_SYMBOL] = HAS_SYMBOL};
     e->has = own[e->op];
-    e->depth = e->stage = 0;
+    e->depth = e->traversal = 0;
     e->axes = e->all_axes = e->op == OP_AXIS ? AXIS_BIT(e->detail) : 0;
     for (int i = 0; i < e->count; i++) {
         e->has |= e->args[i]->has;
         e->axes |= e->args[i]->axes;
         e->all_axes |= e->args[i]->all_axes;
         e->depth = MAX(e->depth, e->args[i]->depth + 1);
-        e->stage = MAX(e->stage, e->args[i]->stage + (e->op == OP_RESULT));
+        e->traversal = MAX(e->traversal, e->args[i]->traversal + (e->op == OP_RESULT));
     }
     if (e->op == OP_REDUCE) {
         e->axes &= ~reduced_axes(e);

@@ -103,8 +103,8 @@ BufferList kernel_writes(Context *cx, const Kernel *kernel) {
     if (kernel->routine)
         EACH (view, kernel->routine->outputs)
             add_once(cx, &buffers, view->buffer);
-    if (kernel->partials)
-        add_once(cx, &buffers, kernel->partials);
+    if (kernel->split_states)
+        add_once(cx, &buffers, kernel->split_states);
     return buffers;
 }
 
@@ -127,7 +127,7 @@ static double buffer_bytes(Context *cx, const Buffer *buffer) {
     return planned(cx, buffer->elements) * dtype_size(buffer->dtype);
 }
 
-double guarded_share(Context *cx, Expr *offset) {
+double predicated_share(Context *cx, Expr *offset) {
     Walk walk = {0};
     double share = 1;
     if (!(offset->has & HAS_LOAD))
@@ -143,7 +143,7 @@ double guarded_share(Context *cx, Expr *offset) {
 
 static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr *offset,
                         bool is_store) {
-    double bytes = dtype_size(buffer->dtype) * guarded_share(cx, offset);
+    double bytes = dtype_size(buffer->dtype) * predicated_share(cx, offset);
     EACH_AXIS (slot, offset->axes)
         bytes *= planned(cx, kernel->extent[slot]);
     return (Access){buffer, offset, MIN(bytes, buffer_bytes(cx, buffer)), is_store};

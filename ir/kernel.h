@@ -25,7 +25,7 @@ struct Buffer {
     bool is_laid;            // temporaries: its layout is a library's, not the graph's
     Buffer *memory;          // itself, or the input of which it is a later version
     Buffer *replaces;        // what writing it overwrites, or NULL: see ir/uses.h
-    Buffer *host;            // temporaries: the buffer whose memory it takes over, or NULL
+    Buffer *reuses;          // temporaries: the buffer whose memory it takes over, or NULL
     int first_use, last_use; // temporaries: the launches between which it holds data
 };
 
@@ -78,27 +78,28 @@ typedef enum {
 } Preset;
 
 // How a kernel's axes are laid over the GPU. They form two sides, each flattened: the inner side,
-// which reductions run over, and the outer side. Neighbouring lanes and threads run along one of
+// which reductions run over, and the outer side. Neighbouring elements and threads run along one of
 // them.
 typedef struct {
     Preset preset;
     int order[MAX_AXES]; // the axes' slots, fastest first
     AxisSet inner;
-    AxisSet kept;     // outer axes that partial sums do not run over: a block has one point of them
-    bool lanes_outer; // lanes run along the outer side
-    int vector;       // lanes in a thread's packet
-    Expr *head;       // lanes by which a row's first packet starts early, so that it is aligned
+    AxisSet kept; // outer axes that partial sums do not run over: a block has one point of them
+    bool vector_outer; // elements run along the outer side
+    int vector;        // elements in a thread's packet
+    Expr *head;        // elements by which a row's first packet starts early, so that it is aligned
     int outer_threads, inner_threads;
     int unroll;    // inner packets that a thread loads before it uses any
-    bool resident; // one such round covers the inner side, so later passes reload nothing
-    bool lean;   // later passes recompute from the packets, which take fewer registers than results
-    bool staged; // packets wait in shared memory, where more rows fit than in registers
-    int cluster; // blocks that share the inner side through distributed shared memory
-    Expr *splits;       // blocks that share it through global memory, or that need not talk at all
-    Expr *outer_blocks; // where fewer than the outer side has tiles, each loops
-    bool is_dear;       // arithmetic is its limit, not memory
-    int tile_bytes;     // of shared memory, for turning the operands that are transposed
-    int min_blocks;     // for each multiprocessor: caps the registers
+    bool resident; // one such round covers the inner side, so later traversals reload nothing
+    bool lean;     // later traversals recompute from the packets, which take fewer registers than
+                   // results
+    bool staged;   // packets wait in shared memory, where more rows fit than in registers
+    int cluster;   // blocks that share the inner side through distributed shared memory
+    Expr *splits;  // blocks that share it through global memory, or that need not talk at all
+    Expr *outer_blocks;    // where fewer than the outer side has tiles, each loops
+    bool is_compute_bound; // arithmetic is its limit, not memory
+    int tile_bytes;        // of shared memory, for turning the operands that are transposed
+    int min_blocks;        // for each multiprocessor: caps the registers
 } Schedule;
 
 enum { WARP = 32 };
@@ -109,7 +110,7 @@ static inline int block_threads(const Schedule *schedule) {
 
 typedef VEC(View) ViewList;
 
-typedef struct RowWork RowWork;
+typedef struct ScanSort ScanSort;
 
 // A step that is not an expression of its indices. Passes keep its operands in memory.
 typedef struct {
@@ -118,7 +119,7 @@ typedef struct {
     ExprList attributes;
     bool decides; // an integer result depends on its float operands, as in a sort
     int node;
-    RowWork *rowwise; // set for a scan or a sort, whose code is generated
+    ScanSort *scan_sort; // set for a scan or a sort, whose code is generated
 } Routine;
 
 typedef struct Patch Patch;
@@ -131,8 +132,8 @@ typedef struct {
     Patch *patch;    // set by lowering, where that buffer is mostly a copy of another
     bool is_blocked; // each point stands for several of a stencil's
     Schedule schedule;
-    Buffer *partials; // where blocks leave reduction states for the last of them to combine
-    Routine *routine; // if set, the kernel is this and has no axes or stores
+    Buffer *split_states; // where blocks leave reduction states for the last of them to combine
+    Routine *routine;     // if set, the kernel is this and has no axes or stores
 } Kernel;
 
 typedef VEC(Kernel *) KernelList;
@@ -145,7 +146,7 @@ struct Patch {
 };
 
 static inline bool is_library_call(const Kernel *kernel) {
-    return kernel->routine && !kernel->routine->rowwise;
+    return kernel->routine && !kernel->routine->scan_sort;
 }
 
 AxisSet kernel_axes(const Kernel *kernel);
@@ -178,8 +179,8 @@ typedef struct {
 } Access;
 typedef VEC(Access) AccessList;
 
-// The share of the points at which the guards of `offset` hold, roughly.
-double guarded_share(Context *cx, Expr *offset);
+// The share of the points at which the predicates of `offset` hold, roughly.
+double predicated_share(Context *cx, Expr *offset);
 AccessList kernel_accesses(Context *cx, const Kernel *kernel);
 // The least traffic that the kernel needs: no buffer counts for more than its size each way.
 double kernel_bytes(Context *cx, const Kernel *kernel);

@@ -1,4 +1,4 @@
-// Lays a kernel's axes over steps and lanes: each axis becomes a digit of its flattened side.
+// Lays a kernel's axes over steps and elements: each axis becomes a digit of its flattened side.
 #include "ir/mapping.h"
 
 #include "ir/index.h"
@@ -12,13 +12,13 @@ AxisSet schedule_outer(const Kernel *kernel) {
 Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner) {
     const Schedule *schedule = &kernel->schedule;
     Expr *points = kernel_extent(cx, kernel, inner ? schedule->inner : schedule_outer(kernel));
-    if (inner == schedule->lanes_outer)
+    if (inner == schedule->vector_outer)
         return points;
     return index_ceil_div(cx, index_offset(cx, points, schedule->head->hi),
                           index_const(cx, schedule->vector));
 }
 
-Expr *schedule_outer_tiles(Context *cx, const Kernel *kernel) {
+Expr *schedule_outer_groups(Context *cx, const Kernel *kernel) {
     return index_ceil_div(cx, schedule_steps(cx, kernel, false),
                           index_const(cx, kernel->schedule.outer_threads));
 }
@@ -49,20 +49,20 @@ void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel) {
     substitution_init(cx, &mapping->substitution);
     mapping->axis[SLOT_KEPT] = index_axis(cx, SLOT_KEPT, kernel_extent(cx, kernel, schedule->kept));
     mapping->axis[SLOT_OUTER] = index_axis(cx, SLOT_OUTER, schedule_steps(cx, kernel, false));
-    // A single step is left an axis, for passes tell their values from the row's by it.
+    // A single step is left an axis, for traversals tell their values from the row's by it.
     mapping->axis[SLOT_INNER] = expr_intern(cx, (Expr){.op = OP_AXIS,
                                                        .dtype = DT_INDEX,
                                                        .detail = SLOT_INNER,
                                                        .count = 1,
                                                        .args = &inner_steps});
-    mapping->axis[SLOT_LANE] = index_axis(cx, SLOT_LANE, index_const(cx, schedule->vector));
+    mapping->axis[SLOT_ELEMENT] = index_axis(cx, SLOT_ELEMENT, index_const(cx, schedule->vector));
     AxisSet sides[] = {[SLOT_OUTER] = schedule_outer(kernel), [SLOT_INNER] = schedule->inner};
-    int along = schedule->lanes_outer ? SLOT_OUTER : SLOT_INNER,
+    int along = schedule->vector_outer ? SLOT_OUTER : SLOT_INNER,
         across = SLOT_OUTER + SLOT_INNER - along;
     set_digits(cx, mapping, kernel, schedule->kept, mapping->axis[SLOT_KEPT]);
     set_digits(cx, mapping, kernel, sides[across], mapping->axis[across]);
     Expr *flat = index_add(cx, index_scale(cx, mapping->axis[along], schedule->vector),
-                           mapping->axis[SLOT_LANE]);
+                           mapping->axis[SLOT_ELEMENT]);
     Expr *points = kernel_extent(cx, kernel, sides[along]);
     flat = index_sub(cx, flat, substitute(&mapping->substitution, schedule->head));
     mapping->valid = index_in_range(cx, flat, points);
@@ -73,7 +73,7 @@ bool packets_straddle(Context *cx, const Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
     AxisSet fastest = AXIS_BIT(schedule->order[0]);
     Expr *row = kernel->extent[schedule->order[0]];
-    return !schedule->lanes_outer && schedule->vector > 2 && schedule->inner & fastest &&
+    return !schedule->vector_outer && schedule->vector > 2 && schedule->inner & fastest &&
            schedule->inner != fastest && row->lo >= schedule->vector &&
            index_alignment(cx, row, schedule->vector) < schedule->vector;
 }
@@ -84,7 +84,7 @@ typedef struct {
     Expr *(*substitute)(Rewriter *, Expr *);
 } Straddler;
 
-// What is constant along a row is computed for a packet's two ends, and each lane takes one.
+// What is constant along a row is computed for a packet's two ends, and each element takes one.
 static Expr *pick_by_row(Rewriter *rewriter, Expr *e) {
     Context *cx = rewriter->cx;
     Straddler *straddler = rewriter->data;
@@ -95,11 +95,11 @@ static Expr *pick_by_row(Rewriter *rewriter, Expr *e) {
         e->has & (HAS_REDUCE | HAS_CHECK))
         return straddler->substitute(rewriter, e);
     Expr *mapped = substitute(&mapping->substitution, e);
-    Expr *start = at_lane(cx, mapping->substitution.axes[fastest], 0);
+    Expr *start = at_element(cx, mapping->substitution.axes[fastest], 0);
     return expr_select(cx,
-                       index_less(cx, index_add(cx, start, mapping->axis[SLOT_LANE]),
+                       index_less(cx, index_add(cx, start, mapping->axis[SLOT_ELEMENT]),
                                   straddler->kernel->extent[fastest]),
-                       at_lane(cx, mapped, 0), at_lane(cx, mapped, schedule->vector - 1));
+                       at_element(cx, mapped, 0), at_element(cx, mapped, schedule->vector - 1));
 }
 
 Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel) {
@@ -112,8 +112,8 @@ Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel) {
             store->mask =
                 expr_binary(cx, OP_AND, store->mask,
                             index_less(cx, kernel_axis(cx, kernel, slot), index_const(cx, 1)));
-        bool has_lanes = is_inner || schedule->lanes_outer;
-        store->domain = BY_OUTER | (is_inner ? BY_INNER : 0) | (has_lanes ? BY_LANE : 0);
+        bool has_elements = is_inner || schedule->vector_outer;
+        store->domain = BY_OUTER | (is_inner ? BY_INNER : 0) | (has_elements ? BY_ELEMENT : 0);
     }
     Substitution by_row = mapping->substitution;
     Straddler straddler = {mapping, kernel, by_row.rewriter.before};
@@ -121,42 +121,43 @@ Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel) {
     kernel_rewrite(mapped, packets_straddle(cx, kernel) ? &by_row.rewriter
                                                         : &mapping->substitution.rewriter);
     EACH (store, mapped->stores)
-        if (store->domain & BY_LANE)
+        if (store->domain & BY_ELEMENT)
             store->mask = expr_binary(cx, OP_AND, store->mask, mapping->valid);
     return mapped;
 }
 
-static Expr *fix_lane(Rewriter *rewriter, Expr *e) {
-    return !(e->axes & BY_LANE) ? e : e->op == OP_AXIS ? rewriter->data : NULL;
+static Expr *fix_element(Rewriter *rewriter, Expr *e) {
+    return !(e->axes & BY_ELEMENT) ? e : e->op == OP_AXIS ? rewriter->data : NULL;
 }
 
-Expr *at_lane(Context *cx, Expr *e, int lane) {
-    return rewrite(&(Rewriter){.cx = cx, .before = fix_lane, .data = index_const(cx, lane)}, e);
+Expr *at_element(Context *cx, Expr *e, int element) {
+    return rewrite(&(Rewriter){.cx = cx, .before = fix_element, .data = index_const(cx, element)},
+                   e);
 }
 
-static bool is_convex(Context *cx, Expr *guard) {
-    if (!(guard->axes & BY_LANE))
+static bool is_convex(Context *cx, Expr *predicate) {
+    if (!(predicate->axes & BY_ELEMENT))
         return true;
-    if (guard->op == OP_AND)
-        return is_convex(cx, guard->args[0]) && is_convex(cx, guard->args[1]);
-    Expr *test = guard->op == OP_NOT ? guard->args[0] : guard;
+    if (predicate->op == OP_AND)
+        return is_convex(cx, predicate->args[0]) && is_convex(cx, predicate->args[1]);
+    Expr *test = predicate->op == OP_NOT ? predicate->args[0] : predicate;
     return test->op == OP_LT && test->args[0]->dtype == DT_INDEX &&
-           index_stride(cx, without_guards(cx, test->args[0]), SLOT_LANE) &&
-           index_stride(cx, without_guards(cx, test->args[1]), SLOT_LANE);
+           index_stride(cx, without_predicates(cx, test->args[0]), SLOT_ELEMENT) &&
+           index_stride(cx, without_predicates(cx, test->args[1]), SLOT_ELEMENT);
 }
 
-int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *guard, int vector) {
-    Expr *plain = without_guards(cx, offset), *stride = index_stride(cx, plain, SLOT_LANE);
-    if (!stride || !is_int(stride, 1) || !is_convex(cx, guard))
+int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *predicate, int vector) {
+    Expr *plain = without_predicates(cx, offset), *stride = index_stride(cx, plain, SLOT_ELEMENT);
+    if (!stride || !is_int(stride, 1) || !is_convex(cx, predicate))
         return 0;
-    return index_alignment(cx, at_lane(cx, plain, 0),
+    return index_alignment(cx, at_element(cx, plain, 0),
                            MIN(vector, buffer->alignment / dtype_size(buffer->dtype)));
 }
 
 double planned_stride(Context *cx, Expr *offset, int slot) {
     if (!(offset->axes & AXIS_BIT(slot)))
         return 0;
-    Expr *stride = index_stride(cx, without_guards(cx, offset), slot);
+    Expr *stride = index_stride(cx, without_predicates(cx, offset), slot);
     return stride ? fabs((double)size_evaluate(stride, cx->planned).i) : 0;
 }
 
@@ -169,7 +170,7 @@ bool is_major(AccessList accesses, const Access *access) {
 
 bool is_transposed(Context *cx, const Kernel *kernel, AccessList accesses, const Access *access) {
     const Schedule *schedule = &kernel->schedule;
-    if (!schedule->lanes_outer || access->offset->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED) ||
+    if (!schedule->vector_outer || access->offset->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED) ||
         access->buffer->is_mutated || !is_major(accesses, access))
         return false;
     const int *inner = schedule->order;

@@ -22,5 +22,6 @@ library_sources += files(
   'traversals.c',
   'uses.c',
   'verify.c',
+  'view.c',
   'walk.c',
 )

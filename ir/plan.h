@@ -60,8 +60,9 @@ typedef struct {
     bool is_deterministic;       // no result may depend on the order of atomics
 
     VEC(Port) inputs, outputs;
-    IntList *views; // for each graph node, the nodes that it reads which have no kernel
-    Map demands;    // graph node -> what its check asks of the data, where that is no index's range
+    IntList *views;     // for each graph node, the nodes that it reads which have no kernel
+    Map check_messages; // graph node -> what its check asks of the data, where that is no index's
+                        // range
     BufferList buffers;
     KernelList kernels;
     VEC(Boundary) boundaries;

@@ -115,9 +115,9 @@ const char *sizes_text(Context *cx, Expr *const *sizes, int count) {
 
 const char *schedule_text(Context *cx, const Kernel *kernel) {
     const Schedule *s = &kernel->schedule;
-    const RowWork *work = row_work(kernel);
+    const ScanSort *work = scan_sort_of(kernel);
     if (work)
-        return format(cx, "%s team=%d items=%d chunks=%" PRId64, stage_name(work->stage),
+        return format(cx, "%s team=%d items=%d chunks=%" PRId64, phase_name(work->phase),
                       work->team, work->items, example_of(cx, work->chunks));
     return format(cx,
                   "%s vector=%d inner=%d outer=%d unroll=%d resident=%d lean=%d staged=%d "

@@ -8,13 +8,13 @@ static void add_view(Context *cx, ViewList *views, View view) {
         PUSH(cx, *views, view);
 }
 
-Kernel *rowwise_kernel(Context *cx, const char *name, RowWork work, int node) {
+Kernel *scan_sort_kernel(Context *cx, const char *name, ScanSort work, int node) {
     Kernel *kernel = NEW(cx, Kernel);
     Routine *routine = kernel->routine = NEW(cx, Routine);
     *routine = (Routine){.name = name,
                          .decides = work.places.buffer != NULL,
                          .node = node,
-                         .rowwise = arena_copy(cx, &work, 1, sizeof work)};
+                         .scan_sort = arena_copy(cx, &work, 1, sizeof work)};
     add_view(cx, &routine->inputs, work.operand);
     add_view(cx, &routine->inputs, work.earlier);
     add_view(cx, &routine->outputs, work.values);
@@ -23,13 +23,13 @@ Kernel *rowwise_kernel(Context *cx, const char *name, RowWork work, int node) {
     return kernel;
 }
 
-Expr *rowwise_blocks(Context *cx, const RowWork *work) {
+Expr *scan_sort_blocks(Context *cx, const ScanSort *work) {
     return index_ceil_div(cx, index_mul(cx, work->rows, work->chunks),
                           index_const(cx, work->threads / work->team));
 }
 
-const char *stage_name(RowStage stage) {
+const char *phase_name(Phase phase) {
     static const char *const names[] = {"whole", "totals", "scan", "select",
                                         "sort",  "merge",  "rank"};
-    return names[stage];
+    return names[phase];
 }

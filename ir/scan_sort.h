@@ -1,6 +1,6 @@
 // Scans and sorts: routines that work along the last dimension of their views, and whose kernels
 // are generated. Lowering states the work; passes/schedule/divide_scans_and_sorts.c divides it into
-// stages, a launch each.
+// phases, a launch each.
 #pragma once
 
 #include "ir/kernel.h"
@@ -12,7 +12,7 @@ typedef enum {
     ROW_MAX, // with the last place of the extreme so far
     ROW_MIN,
     ROW_SORT, // the first of the sorted row, as many as the results hold
-} RowOp;
+} ScanSortOp;
 
 // How the first k of a sort are arranged. The last two are what eager's topk does on CUDA.
 typedef enum {
@@ -24,28 +24,28 @@ typedef enum {
 enum { NETWORK_WIDTH = 32, MOST_SELECTED = 128 };
 
 typedef enum {
-    STAGE_WHOLE,  // not divided yet
-    STAGE_TOTALS, // the total of each chunk
-    STAGE_SCAN,   // each chunk, after the totals of those before it
-    STAGE_SELECT, // the first few of each chunk, without sorting the rest
-    STAGE_SORT,   // each chunk into a sorted run
-    STAGE_MERGE,  // pairs of runs
-    STAGE_RANK,   // `items` runs at once: more work than merging, but fewer launches
-} RowStage;
+    PHASE_WHOLE,  // not divided yet
+    PHASE_TOTALS, // the total of each chunk
+    PHASE_SCAN,   // each chunk, after the totals of those before it
+    PHASE_SELECT, // the first few of each chunk, without sorting the rest
+    PHASE_SORT,   // each chunk into a sorted run
+    PHASE_MERGE,  // pairs of runs
+    PHASE_RANK,   // `items` runs at once: more work than merging, but fewer launches
+} Phase;
 
-struct RowWork {
-    RowOp op;
+struct ScanSort {
+    ScanSortOp op;
     bool descending;
     Arrangement arrangement;
     View operand, values, places; // one without a buffer is not used
 
     // A row is cut into chunks, and a team of threads takes each.
-    RowStage stage;
+    Phase phase;
     DType dtype;         // the operand's
     DType result;        // the values'
-    View earlier, later; // 32-bit words from the stage before, and for the stage after
+    View earlier, later; // 32-bit words from the phase before, and for the phase after
     Expr *rows, *chunks; // chunks of one row
-    Expr *length;        // of a row, as this stage finds it
+    Expr *length;        // of a row, as this phase finds it
     Expr *span;          // of a chunk; for merging and ranking, of a run that it reads
     Expr *keep;          // sorts: the most entries that a run which it writes has
     int threads, team;   // in a block, and for a chunk
@@ -55,14 +55,14 @@ struct RowWork {
     bool across;         // neighbouring teams take neighbouring rows, not chunks
 };
 
-static inline RowWork *row_work(const Kernel *kernel) {
-    return kernel->routine ? kernel->routine->rowwise : NULL;
+static inline ScanSort *scan_sort_of(const Kernel *kernel) {
+    return kernel->routine ? kernel->routine->scan_sort : NULL;
 }
 static inline Expr *row_length(View view) {
     return view.size[view.rank - 1];
 }
 
 // A routine that reads and writes the views of `work`.
-Kernel *rowwise_kernel(Context *cx, const char *name, RowWork work, int node);
-Expr *rowwise_blocks(Context *cx, const RowWork *work);
-const char *stage_name(RowStage stage);
+Kernel *scan_sort_kernel(Context *cx, const char *name, ScanSort work, int node);
+Expr *scan_sort_blocks(Context *cx, const ScanSort *work);
+const char *phase_name(Phase phase);

@@ -1,33 +1,34 @@
-// A kernel whose points need the results of its reductions passes over the inner side several
-// times. This finds what each pass computes, and what a thread must hold from one to the next.
+// A kernel whose points need the results of its reductions traverses the inner side several
+// times. This finds what each traversal computes, and what a thread must hold from one to the next.
 #include "ir/mapping.h"
 
-static int stage_of(const Store *store) {
-    return MAX(store->value->stage, MAX(store->offset->stage, store->mask->stage));
+static int traversal_of(const Store *store) {
+    return MAX(store->value->traversal, MAX(store->offset->traversal, store->mask->traversal));
 }
 
-int pass_count(Context *cx, const Kernel *kernel, AxisSet inner) {
+int traversal_count(Context *cx, const Kernel *kernel, AxisSet inner) {
     int count = 0;
     EACH (store, kernel->stores)
-        count = MAX(count, stage_of(store) + ((store->domain & inner) != 0));
+        count = MAX(count, traversal_of(store) + ((store->domain & inner) != 0));
     return count;
 }
 
-int store_pass(const Store *store, AxisSet inner, int passes) {
+int store_traversal(const Store *store, AxisSet inner, int traversals) {
     if (!(store->domain & inner))
         return -1;
-    // A pass may load what an earlier one did, so memory that the kernel reads is written last.
-    return store->buffer->kind == BUFFER_INPUT ? passes - 1 : stage_of(store);
+    // A traversal may load what an earlier one did, so memory that the kernel reads is written
+    // last.
+    return store->buffer->kind == BUFFER_INPUT ? traversals - 1 : traversal_of(store);
 }
 
-ExprList pass_roots(Context *cx, const Kernel *kernel, AxisSet inner, int pass) {
+ExprList traversal_roots(Context *cx, const Kernel *kernel, AxisSet inner, int traversal) {
     ExprList roots = {0}, reductions = kernel_reductions(cx, kernel);
-    int passes = pass_count(cx, kernel, inner);
+    int traversals = traversal_count(cx, kernel, inner);
     EACH (reduce, reductions)
-        for (int i = 0; (*reduce)->stage == pass && i < (*reduce)->count; i++)
+        for (int i = 0; (*reduce)->traversal == traversal && i < (*reduce)->count; i++)
             PUSH(cx, roots, (*reduce)->args[i]);
     EACH (store, kernel->stores) {
-        if (store_pass(store, inner, passes) != pass)
+        if (store_traversal(store, inner, traversals) != traversal)
             continue;
         PUSH(cx, roots, store->value);
         PUSH(cx, roots, store->offset);
@@ -40,9 +41,9 @@ typedef struct {
     Context *cx;
     AxisSet inner;
     bool lean;
-    int pass;
-    Map made;   // node -> one more than the pass that first computed it
-    Map seen;   // in this pass
+    int traversal;
+    Map made;   // node -> one more than the traversal that first computed it
+    Map seen;   // in this traversal
     Map places; // node -> one more than its place in `held`
     HeldList held;
 } Holder;
@@ -69,7 +70,7 @@ static void visit(Holder *holder, Expr *e) {
         return;
     int made = map_get_int(&holder->made, e) - 1;
     if (made < 0)
-        map_put_int(cx, &holder->made, e, holder->pass + 1);
+        map_put_int(cx, &holder->made, e, holder->traversal + 1);
     if (made >= 0 &&
         (e->op == OP_LOAD || (!holder->lean && e->dtype != DT_INDEX &&
                               (is_narrow(e->dtype) || !is_cheap(e, holder->inner, 1))))) {
@@ -77,7 +78,7 @@ static void visit(Holder *holder, Expr *e) {
             PUSH(cx, holder->held, (Held){e, made, 0});
             map_put_int(cx, &holder->places, e, holder->held.count);
         }
-        holder->held.items[map_get_int(&holder->places, e) - 1].last = holder->pass;
+        holder->held.items[map_get_int(&holder->places, e) - 1].last = holder->traversal;
         return;
     }
     for (int i = 0; i < e->count; i++)
@@ -86,8 +87,9 @@ static void visit(Holder *holder, Expr *e) {
 
 HeldList held_values(Context *cx, const Kernel *kernel, AxisSet inner, bool lean) {
     Holder holder = {.cx = cx, .inner = inner, .lean = lean};
-    for (int passes = pass_count(cx, kernel, inner); holder.pass < passes; holder.pass++) {
-        ExprList roots = pass_roots(cx, kernel, inner, holder.pass);
+    for (int traversals = traversal_count(cx, kernel, inner); holder.traversal < traversals;
+         holder.traversal++) {
+        ExprList roots = traversal_roots(cx, kernel, inner, holder.traversal);
         holder.seen = (Map){0};
         EACH (root, roots)
             visit(&holder, *root);
@@ -121,6 +123,6 @@ int reduce_state_bytes(const Expr *reduce) {
     }
 }
 
-int partial_bytes(const Expr *reduce, int cells) {
+int split_state_bytes(const Expr *reduce, int cells) {
     return shared_array_bytes(reduce_state_bytes(reduce), cells);
 }

@@ -175,38 +175,39 @@ Expr *substitute_axis(Context *cx, Expr *e, int slot, Expr *replacement) {
     return substitute(&substitution, e);
 }
 
-static Expr *guard_below(Context *cx, Map *known, Expr *e, bool through_loads) {
+static Expr *predicate_below(Context *cx, Map *known, Expr *e, bool through_loads) {
     if (!(e->has & HAS_WITHIN) || e->op == OP_REDUCE || (e->op == OP_LOAD && !through_loads))
         return expr_bool(cx, true);
-    Expr *guard = map_get(known, e);
-    if (guard)
-        return guard;
-    guard = guard_below(cx, known, e->args[0], through_loads);
+    Expr *predicate = map_get(known, e);
+    if (predicate)
+        return predicate;
+    predicate = predicate_below(cx, known, e->args[0], through_loads);
     // A selection is how a guarded value becomes an ordinary one: only the side taken counts.
     if (e->op == OP_SELECT) {
-        Expr *then = guard_below(cx, known, e->args[1], through_loads);
-        Expr *otherwise = guard_below(cx, known, e->args[2], through_loads);
-        guard = expr_binary(cx, OP_AND, guard, expr_select(cx, e->args[0], then, otherwise));
+        Expr *then = predicate_below(cx, known, e->args[1], through_loads);
+        Expr *otherwise = predicate_below(cx, known, e->args[2], through_loads);
+        predicate =
+            expr_binary(cx, OP_AND, predicate, expr_select(cx, e->args[0], then, otherwise));
     } else {
         for (int i = 1; i < e->count; i++)
-            guard =
-                expr_binary(cx, OP_AND, guard, guard_below(cx, known, e->args[i], through_loads));
+            predicate = expr_binary(cx, OP_AND, predicate,
+                                    predicate_below(cx, known, e->args[i], through_loads));
     }
     if (e->op == OP_WITHIN)
-        guard = expr_binary(cx, OP_AND, guard, index_in_range(cx, e->args[0], e->args[1]));
-    map_put(cx, known, e, guard);
-    return guard;
+        predicate = expr_binary(cx, OP_AND, predicate, index_in_range(cx, e->args[0], e->args[1]));
+    map_put(cx, known, e, predicate);
+    return predicate;
 }
 
-Expr *guard_of_offset(Context *cx, Expr *offset) {
-    return guard_below(cx, &(Map){0}, offset, false);
+Expr *predicate_of_offset(Context *cx, Expr *offset) {
+    return predicate_below(cx, &(Map){0}, offset, false);
 }
 
-Expr *guard_of_value(Context *cx, Expr *e) {
-    return guard_below(cx, &(Map){0}, e, true);
+Expr *predicate_of_value(Context *cx, Expr *e) {
+    return predicate_below(cx, &(Map){0}, e, true);
 }
 
-static Expr *keep_unguarded(Rewriter *rewriter, Expr *e) {
+static Expr *keep_unpredicated(Rewriter *rewriter, Expr *e) {
     if (!(e->has & HAS_WITHIN) || e->op == OP_LOAD)
         return e;
     if (e->op != OP_WITHIN)
@@ -214,6 +215,6 @@ static Expr *keep_unguarded(Rewriter *rewriter, Expr *e) {
     return is_int(e->args[1], 1) ? index_const(rewriter->cx, 0) : rewrite(rewriter, e->args[0]);
 }
 
-Expr *without_guards(Context *cx, Expr *e) {
-    return rewrite(&(Rewriter){.cx = cx, .before = keep_unguarded}, e);
+Expr *without_predicates(Context *cx, Expr *e) {
+    return rewrite(&(Rewriter){.cx = cx, .before = keep_unpredicated}, e);
 }

@@ -54,8 +54,8 @@ AxisSet substitute_axes(const Substitution *substitution, AxisSet axes);
 Expr *substitute_axis(Context *cx, Expr *e, int slot, Expr *replacement);
 
 // True where every OP_WITHIN that `offset` is built from has its operand in range.
-Expr *guard_of_offset(Context *cx, Expr *offset);
+Expr *predicate_of_offset(Context *cx, Expr *offset);
 // The same for every OP_WITHIN below `e`, through loads too.
-Expr *guard_of_value(Context *cx, Expr *e);
-// `e` with each OP_WITHIN replaced by its operand: the same wherever its guard holds.
-Expr *without_guards(Context *cx, Expr *e);
+Expr *predicate_of_value(Context *cx, Expr *e);
+// `e` with each OP_WITHIN replaced by its operand: the same wherever its predicate holds.
+Expr *without_predicates(Context *cx, Expr *e);

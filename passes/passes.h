@@ -15,12 +15,12 @@ void infer_symbols(Context *cx, Graph *graph);
 void lower_inputs(Context *cx, Plan *plan);
 
 typedef enum {
-    UP_TO_REFERENCE, // one kernel for each op, as the evaluator runs them
-    UP_TO_LAUNCHES,  // fused and scheduled, for code generation
-} Extent;
+    GOAL_REFERENCE, // one kernel for each op, as the evaluator runs them
+    GOAL_KERNELS,   // fused and scheduled, for code generation
+} Goal;
 
 // Verifies the plan after each pass, and prints it there too if `dump` is set.
-void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump);
+void run_passes(Context *cx, Plan *plan, Goal goal, Text *dump);
 
 // Parses a forced schedule, which may be NULL. Without a graph, its nodes' names are not checked.
 Overrides read_overrides(Context *cx, const Graph *graph, const char *text);
@@ -30,30 +30,24 @@ void list_ops(Context *cx, Text *out);
 
 void lower_graph(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
-void patch_inputs(Context *cx, Plan *plan);
+void update_in_place(Context *cx, Plan *plan);
 void use_equalities(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);
 void join_accumulators(Context *cx, Plan *plan);
-void arrange_operands(Context *cx, Plan *plan);
+void meet_demands(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
-void simplify_masks(Context *cx, Plan *plan);
+void simplify_bias(Context *cx, Plan *plan);
 void fuse_kernels(Context *cx, Plan *plan);
 void schedule_kernels(Context *cx, Plan *plan);
-void contract_products(Context *cx, Plan *plan);
-void divide_rowwise(Context *cx, Plan *plan);
-void hasten_outputs(Context *cx, Plan *plan);
+void peephole(Context *cx, Plan *plan);
+void divide_scans_and_sorts(Context *cx, Plan *plan);
+void free_early(Context *cx, Plan *plan);
 void hoist_constants(Context *cx, Plan *plan);
 void group_launches(Context *cx, Plan *plan);
-// Sets the span of launches in which each temporary is live.
-void plan_lifetimes(Context *cx, Plan *plan);
+void launch_each(Context *cx, Plan *plan);
+void find_lifetimes(Context *cx, Plan *plan);
 void reuse_buffers(Context *cx, Plan *plan);
 
-// For each buffer of a plan that was run UP_TO_REFERENCE: if it is an input that indices are
+// For each buffer of a plan that was run GOAL_REFERENCE: if it is an input that indices are
 // computed from, values that keep them in range at the symbols' examples; else an empty interval.
 Interval *infer_input_ranges(Context *cx, const Plan *plan);
-
-// Places the constant temporaries in a block of their own, and returns its size.
-int64_t place_constants(const Plan *plan, int64_t *offsets);
-// Places the others in one workspace, at the given values of the symbols: offsets[id] in
-// bytes. Returns the workspace's size.
-int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols, int64_t *offsets);

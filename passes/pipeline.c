@@ -1,53 +1,42 @@
-// The order of the passes, and the ranges of the symbols that they may assume.
-#include "ir/index.h"
-#include "ir/scalar.h"
+// The order of the passes. Each has the name of its function and of its file.
 #include "passes/passes.h"
 
-static void launch_each_kernel(Context *cx, Plan *plan) {
-    EACH (kernel, plan->kernels) {
-        Launch launch = {.name = format(cx, "step_%d", plan->launches.count)};
-        PUSH(cx, launch.parts, *kernel);
-        PUSH(cx, plan->launches, launch);
-    }
-}
+enum { REFERENCE = 1 << GOAL_REFERENCE, COMPILED = 1 << GOAL_KERNELS, BOTH = REFERENCE | COMPILED };
 
-enum {
-    REFERENCE = 1 << UP_TO_REFERENCE,
-    COMPILED = 1 << UP_TO_LAUNCHES,
-    BOTH = REFERENCE | COMPILED
-};
+#define PASS(function, goals)                                                                      \
+    { #function, function, goals }
 
 static const struct {
     const char *name;
     void (*run)(Context *, Plan *);
-    int extents;
+    int goals;
 } passes[] = {
-    {"lower", lower_graph, BOTH},
-    {"dead code", remove_dead_stores, BOTH},
-    {"patches", patch_inputs, COMPILED},
-    {"equalities", use_equalities, COMPILED},
-    {"numerics", choose_numerics, COMPILED},
-    {"accumulate", join_accumulators, COMPILED},
-    {"operands", arrange_operands, COMPILED},
-    {"inline", inline_pointwise, COMPILED},
-    {"dead code", remove_dead_stores, COMPILED},
-    {"masks", simplify_masks, COMPILED},
-    {"fuse", fuse_kernels, COMPILED},
-    {"schedule", schedule_kernels, COMPILED},
-    {"contract", contract_products, COMPILED},
-    {"rowwise", divide_rowwise, COMPILED},
-    {"hasten", hasten_outputs, COMPILED},
-    {"constants", hoist_constants, COMPILED},
-    {"launches", group_launches, COMPILED},
-    {"launches", launch_each_kernel, REFERENCE},
-    {"lifetimes", plan_lifetimes, BOTH},
-    {"reuse", reuse_buffers, COMPILED},
+    PASS(lower_graph, BOTH),
+    PASS(remove_dead_stores, BOTH),
+    PASS(update_in_place, COMPILED),
+    PASS(use_equalities, COMPILED),
+    PASS(choose_numerics, COMPILED),
+    PASS(join_accumulators, COMPILED),
+    PASS(meet_demands, COMPILED),
+    PASS(inline_pointwise, COMPILED),
+    PASS(remove_dead_stores, COMPILED),
+    PASS(simplify_bias, COMPILED),
+    PASS(fuse_kernels, COMPILED),
+    PASS(schedule_kernels, COMPILED),
+    PASS(peephole, COMPILED),
+    {"scan_sort", divide_scans_and_sorts, COMPILED},
+    PASS(free_early, COMPILED),
+    PASS(hoist_constants, COMPILED),
+    PASS(group_launches, COMPILED),
+    PASS(launch_each, REFERENCE),
+    PASS(find_lifetimes, BOTH),
+    PASS(reuse_buffers, COMPILED),
 };
 
-void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump) {
+void run_passes(Context *cx, Plan *plan, Goal goal, Text *dump) {
     plan->overrides = read_overrides(cx, plan->graph, plan->forced_schedule);
     for (int i = 0; i < COUNT_OF(passes); i++) {
-        if (!(passes[i].extents & 1 << extent))
+        if (!(passes[i].goals & 1 << goal))
             continue;
         passes[i].run(cx, plan);
         plan_verify(cx, plan, passes[i].name);
@@ -56,54 +45,4 @@ void run_passes(Context *cx, Plan *plan, Extent extent, Text *dump) {
             plan_print(cx, dump, plan);
         }
     }
-}
-
-static bool inputs_fit(const Plan *plan, const int64_t *values, double limit) {
-    EACH (port, plan->inputs) {
-        double elements = 1;
-        for (int d = 0; d < port->view.rank; d++)
-            elements *= (double)size_evaluate(port->view.size[d], values).i;
-        if (elements > limit)
-            return false;
-    }
-    return true;
-}
-
-// A variant serves one class of each symbol, and is tuned for the planned value.
-static const struct {
-    int64_t least, planned;
-} size_classes[] = {{1, 2}, {9, 32}, {129, 2048}, {16385, 131072}};
-
-void declare_symbols(Context *cx, const Plan *signature, const int64_t *values) {
-    enum { MOST_DOUBLINGS = 30, FEWEST_DOUBLINGS = 3 };
-    const Graph *graph = signature->graph;
-    int count = graph->symbols.count;
-    int64_t *highest = NEW_ARRAY(cx, int64_t, count + 1);
-    for (int i = 0; i < count; i++)
-        highest[i] = values[i] > 0 ? 1 : values[i];
-    // Doubling in turn from 1 gives the same ranges for most values, so that they share a variant.
-    for (int round = 0; round < MOST_DOUBLINGS; round++) {
-        for (int i = 0; i < count; i++) {
-            int64_t before = highest[i];
-            highest[i] = before > 0 ? 2 * before : before;
-            highest[i] = inputs_fit(signature, highest, INT32_MAX) ? highest[i] : before;
-        }
-    }
-    int64_t *planned_values = NEW_ARRAY(cx, int64_t, count + 1);
-    for (int i = 0; i < count; i++) {
-        if (values[i] > highest[i])
-            highest[i] = ceil_power_of_two(MIN(values[i], INT64_MAX >> (FEWEST_DOUBLINGS + 2)))
-                         << FEWEST_DOUBLINGS;
-        int class = COUNT_OF(size_classes) - 1;
-        while (class > 0 && values[i] < size_classes[class].least)
-            class --;
-        int64_t lo = MIN(values[i], size_classes[class].least);
-        int64_t hi =
-            class + 1 < COUNT_OF(size_classes) ? size_classes[class + 1].least - 1 : INT64_MAX;
-        hi = MAX(MIN(hi, highest[i]), values[i]);
-        planned_values[i] = MIN(size_classes[class].planned, hi);
-        PUSH(cx, cx->symbols, (Symbol){graph->symbols.items[i].name, lo, hi});
-    }
-    cx->planned = planned_values;
-    cx->examples = arena_copy(cx, values, (size_t)count, sizeof *values);
 }

@@ -22,7 +22,7 @@ typedef struct {
 } Run;
 
 typedef struct Backend {
-    Extent extent;
+    Goal goal;
     // Sets the device's target, name and state.
     void (*open)(Context *cx, fxcc_device *device, const fxcc_device_options *options);
     void (*close)(fxcc_device *device); // optional; also follows a failed open

@@ -4,6 +4,7 @@
 #include "ir/index.h"
 #include "runtime/overlap.h"
 #include "runtime/roles.h"
+#include "runtime/workspace.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -246,7 +247,7 @@ static char *address_of(Context *cx, const fxcc_instance *instance, const fxcc_l
                         const Buffer *buffer) {
     if (buffer->is_constant)
         return constant_address(instance, buffer);
-    buffer = buffer->host ? buffer->host : buffer;
+    buffer = buffer->reuses ? buffer->reuses : buffer;
     int64_t offset = instance->offsets[buffer->id];
     if (buffer->kind == BUFFER_TEMPORARY)
         return launch->workspace ? (char *)launch->workspace + offset : NULL;
@@ -378,7 +379,8 @@ static void check(Context *cx, void *data) {
     const Node *node = &graph->nodes.items[seen->bad_node - 1];
     cx->source = graph->source;
     cx->at = node->at;
-    const char *demand = instance->variant ? map_get(&instance->variant->plan.demands, node) : NULL;
+    const char *demand =
+        instance->variant ? map_get(&instance->variant->plan.check_messages, node) : NULL;
     if (demand)
         fail(cx, FAIL_INDEX, "'%s' %s %" PRId64, node->name, demand, seen->bad_index);
     fail(cx, FAIL_INDEX,

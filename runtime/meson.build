@@ -6,6 +6,7 @@ library_sources += files(
   'overlap.c',
   'program.c',
   'roles.c',
+  'workspace.c',
   'bundle/cover.c',
   'bundle/format.c',
   'bundle/load.c',

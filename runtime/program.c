@@ -279,7 +279,7 @@ static void compile(Context *cx, void *data) {
     begin_plan(cx, &variant->plan, job->program, job->device->target, job->binding);
     if (job->program->tunes && variant->backend == &cuda_backend)
         variant->plan.forced_schedule = tuned_schedule(cx, job->program, job->device, job->binding);
-    run_passes(cx, &variant->plan, variant->backend->extent, NULL);
+    run_passes(cx, &variant->plan, variant->backend->goal, NULL);
     if (variant->backend->load)
         variant->module = variant->backend->load(cx, job->device, &variant->plan);
 }

@@ -2,6 +2,7 @@
 #include "runtime/roles.h"
 
 #include "ir/scalar.h"
+#include "runtime/workspace.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -105,15 +105,15 @@ struct SumExp {
         top = higher;
     }
     template <int N>
-    __device__ void add(const float (&x)[N], unsigned lanes = ~0u) {
+    __device__ void add(const float (&x)[N], unsigned valid = ~0u) {
         float higher = top;
 #pragma unroll
-        for (int lane = 0; lane < N; lane++)
-            higher = lanes >> lane & 1 ? maximum(higher, x[lane]) : higher;
+        for (int i = 0; i < N; i++)
+            higher = valid >> i & 1 ? maximum(higher, x[i]) : higher;
         raise(higher);
 #pragma unroll
-        for (int lane = 0; lane < N; lane++)
-            sum += lanes >> lane & 1 ? rough_exp2((x[lane] - finite(top)) * scale) : 0;
+        for (int i = 0; i < N; i++)
+            sum += valid >> i & 1 ? rough_exp2((x[i] - finite(top)) * scale) : 0;
     }
     __device__ void merge(SumExp other) {
         scale = other.scale = maximum(scale, other.scale);
@@ -128,7 +128,7 @@ struct SumExp {
 
 // argmax(softmax(x / divisor) / cost). Two elements are compared directly, so no maximum is needed.
 template <class Position>
-struct Race {
+struct ArgmaxExp {
     float x, cost, scale;
     Position position;
     // The cost below which an element of this x would take the lead.
@@ -146,7 +146,7 @@ struct Race {
         // A softmax with one NaN is all NaN. So is every later limit, which keeps it so.
         x = to_beat != to_beat ? to_beat : x;
     }
-    __device__ void merge(Race other) {
+    __device__ void merge(ArgmaxExp other) {
         scale = maximum(scale, other.scale);
         add(other.x, other.cost, other.position);
     }
@@ -174,30 +174,30 @@ __device__ inline void merge_lanes(State &state) {
 
 // A warp's best candidate, or one as good as makes no difference to a screening.
 template <class Position>
-__device__ inline Race<Position> warp_lead(Race<Position> race) {
-    float top = race.x;
+__device__ inline ArgmaxExp<Position> warp_lead(ArgmaxExp<Position> state) {
+    float top = state.x;
 #pragma unroll
     for (int distance = 1; distance < 32; distance *= 2)
         top = fmaxf(top, __shfl_xor_sync(0xffffffff, top, distance));
     // Limits order as their bits do, and the last five of those make room for the lane.
-    unsigned best = (__float_as_uint(race.limit(top)) & ~31u) | threadIdx.x % 32;
+    unsigned best = (__float_as_uint(state.limit(top)) & ~31u) | threadIdx.x % 32;
 #pragma unroll
     for (int distance = 1; distance < 32; distance *= 2)
         best = min(best, __shfl_xor_sync(0xffffffff, best, distance));
-    return {__shfl_sync(0xffffffff, race.x, best % 32),
-            __shfl_sync(0xffffffff, race.cost, best % 32), race.scale,
-            __shfl_sync(0xffffffff, race.position, best % 32)};
+    return {__shfl_sync(0xffffffff, state.x, best % 32),
+            __shfl_sync(0xffffffff, state.cost, best % 32), state.scale,
+            __shfl_sync(0xffffffff, state.position, best % 32)};
 }
 
 // Shows a block its best candidate so far, against which most later elements fail at a glance.
 template <int WARPS, class Position>
-__device__ inline void share_lead(Race<Position> &race, Race<Position> *leads) {
-    const Race<Position> lead = warp_lead(race);
+__device__ inline void share_lead(ArgmaxExp<Position> &state, ArgmaxExp<Position> *leads) {
+    const ArgmaxExp<Position> lead = warp_lead(state);
     __syncthreads();
     if (threadIdx.x % 32 == 0)
         leads[threadIdx.x / 32] = lead;
     __syncthreads();
-    race.merge(warp_lead(leads[threadIdx.x % 32 % WARPS]));
+    state.merge(warp_lead(leads[threadIdx.x % 32 % WARPS]));
 }
 
 // For one thread: the merge of COUNT states that lie STRIDE apart.

@@ -153,13 +153,13 @@ template <class T, int N>
 struct Packet {
     static const int WORDS = (N * sizeof(T) + 3) / 4;
     alignas(WORDS > 4 ? 16 : 4 * WORDS) unsigned words[WORDS];
-    __device__ typename Codec<T>::Value operator[](int lane) const {
-        return Codec<T>::get(words, lane);
+    __device__ typename Codec<T>::Value operator[](int element) const {
+        return Codec<T>::get(words, element);
     }
-    // Reads WIDTH elements, aligned to that many, into the lanes from `lane`.
+    // Reads WIDTH elements, aligned to that many, into the elements from `element`.
     template <int WIDTH>
-    __device__ void read(int lane, const T *from) {
-        const int bytes = WIDTH * sizeof(T), first = lane * sizeof(T);
+    __device__ void read(int element, const T *from) {
+        const int bytes = WIDTH * sizeof(T), first = element * sizeof(T);
         const Chunk<bytes> chunk = read_aligned<Chunk<bytes>>(from);
         for (int i = 0; i < (bytes + 3) / 4; i++)
             words[first / 4 + i] |= (unsigned)chunk.words[i] << first % 4 * 8;
@@ -175,8 +175,8 @@ template <int N, int WIDTH = N, class T>
 __device__ inline Packet<T, N> load(const T *from) {
     Packet<T, N> packet = {};
 #pragma unroll
-    for (int lane = 0; lane < N; lane += WIDTH)
-        packet.template read<WIDTH>(lane, from + lane);
+    for (int element = 0; element < N; element += WIDTH)
+        packet.template read<WIDTH>(element, from + element);
     return packet;
 }
 
@@ -195,16 +195,17 @@ template <int N, int WIDTH = N, class T>
 __device__ inline void store(T *to, const typename Codec<T>::Value *values) {
     const int bytes = WIDTH * sizeof(T), each = bytes < 4 ? WIDTH : 4 / sizeof(T);
 #pragma unroll
-    for (int lane = 0; lane < N; lane += WIDTH) {
+    for (int element = 0; element < N; element += WIDTH) {
         Chunk<bytes> chunk;
 #pragma unroll
         for (int i = 0; i < (bytes + 3) / 4; i++) {
             if constexpr (sizeof(T) == 8)
-                chunk.words[i] = bit_cast<unsigned long long>(values[lane + i / 2]) >> i % 2 * 32;
+                chunk.words[i] =
+                    bit_cast<unsigned long long>(values[element + i / 2]) >> i % 2 * 32;
             else
-                chunk.words[i] = Codec<T>::word(values, lane + i * each, each);
+                chunk.words[i] = Codec<T>::word(values, element + i * each, each);
         }
-        write_aligned(to + lane, chunk);
+        write_aligned(to + element, chunk);
     }
 }
 template <int N, class T>
@@ -222,8 +223,8 @@ template <int N, int WIDTH, class T>
 __device__ inline void into_tile(float *tile, Packet<T, N> packet) {
     float values[N];
 #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        values[lane] = packet[lane];
+    for (int element = 0; element < N; element++)
+        values[element] = packet[element];
     store<N, WIDTH>(tile, values);
 }
 
@@ -232,8 +233,8 @@ __device__ inline void out_of_tile(T *to, const float *tile) {
     const Packet<float, N> packet = load<N, WIDTH>(tile);
     float values[N];
 #pragma unroll
-    for (int lane = 0; lane < N; lane++)
-        values[lane] = packet[lane];
+    for (int element = 0; element < N; element++)
+        values[element] = packet[element];
     store<N>(to, values);
 }
 

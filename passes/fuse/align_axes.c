@@ -1,6 +1,6 @@
 // Finds axes that two kernels can share. Each axis is cut into pieces until, in the buffers that
 // both touch, a piece of one kernel has the stride and the extent of a piece of the other.
-#include "passes/schedule/schedule.h"
+#include "passes/fuse/fuse.h"
 
 #include <stdlib.h>
 
@@ -161,7 +161,7 @@ static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
     return kernel;
 }
 
-bool match_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_a,
+bool align_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_a,
                 Kernel **matched_b) {
     enum { MOST_LINKS = 16 };
     Side sides[2] = {{a}, {b}};

@@ -1,7 +1,7 @@
 // Fusion: kernels that touch the same buffer are merged, those that share the most bytes first,
 // wherever the merge is legal and its estimated time is shorter. Each refusal is recorded.
 #include "ir/uses.h"
-#include "passes/schedule/schedule.h"
+#include "passes/fuse/fuse.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 // Merges two kernels into one, where every point of the second needs only what the same point of
 // the first stores.
-#include "passes/schedule/schedule.h"
+#include "passes/fuse/fuse.h"
 
 enum { MAX_STORES = 48, MAX_NODES = 1500, MAX_BUFFERS = 200 };
 
@@ -21,7 +21,7 @@ static Expr *forward_load(Rewriter *rewriter, Expr *e) {
             forwarder->refusal = "it is written in parts, which must all be done before it is read";
         else if (store->offset != e->args[0] &&
                  (e->args[0]->has & HAS_LOAD ||
-                  store->offset != without_guards(rewriter->cx, e->args[0])))
+                  store->offset != without_predicates(rewriter->cx, e->args[0])))
             forwarder->refusal = "it is read at other points than those that write it";
         else {
             PUSH(rewriter->cx, forwarder->forwarded, store);
@@ -100,7 +100,7 @@ const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const M
     Kernel *first, *second;
     if (a->routine || b->routine)
         return "a library call or a routine keeps its operands in memory";
-    if (!match_axes(cx, a, b, &first, &second))
+    if (!align_axes(cx, a, b, &first, &second))
         return "they run over shapes that do not line up";
     Forwarder forwarder = {{.cx = cx, .after = forward_load}, first};
     kernel_rewrite(second, &forwarder.rewriter);

@@ -1,41 +1,5 @@
-// Buffer planning: temporaries whose lifetimes do not overlap share bytes of one workspace.
-#include "ir/index.h"
-#include "ir/scalar.h"
-#include "ir/uses.h"
+// Finds the span of launches in which each buffer is live.
 #include "passes/passes.h"
-
-#include <stdlib.h>
-
-static bool writes_only_outputs(Context *cx, const Kernel *kernel) {
-    BufferList writes = kernel_writes(cx, kernel);
-    EACH (buffer, writes)
-        if ((*buffer)->kind != BUFFER_OUTPUT)
-            return false;
-    return !kernel->routine;
-}
-
-// What only turns a library's result into outputs runs right after it, and so frees it sooner.
-void hasten_outputs(Context *cx, Plan *plan) {
-    int count = plan->kernels.count;
-    Uses uses = find_uses(cx, plan);
-    int *place = NEW_ARRAY(cx, int, count); // by step: the one that it now follows, or itself
-    KernelList *places = NEW_ARRAY(cx, KernelList, count);
-    for (int at = 0; at < count; at++) {
-        Kernel *kernel = plan->kernels.items[at];
-        IntList before = steps_before(cx, &uses, at);
-        int last = -1;
-        EACH (step, before)
-            last = MAX(last, place[*step]);
-        bool moves = last >= 0 && is_library_call(plan->kernels.items[last]) &&
-                     writes_only_outputs(cx, kernel);
-        place[at] = moves ? last : at;
-        PUSH(cx, places[place[at]], kernel);
-    }
-    plan->kernels.count = 0;
-    for (int at = 0; at < count; at++)
-        EACH (kernel, places[at])
-            PUSH(cx, plan->kernels, *kernel);
-}
 
 static void touch(BufferList buffers, int launch) {
     EACH (it, buffers) {
@@ -46,7 +10,7 @@ static void touch(BufferList buffers, int launch) {
     }
 }
 
-void plan_lifetimes(Context *cx, Plan *plan) {
+void find_lifetimes(Context *cx, Plan *plan) {
     EACH (buffer, plan->buffers)
         (*buffer)->first_use = (*buffer)->last_use = -1;
     for (int i = 0; i < plan->launches.count; i++) {
@@ -55,74 +19,4 @@ void plan_lifetimes(Context *cx, Plan *plan) {
             touch(kernel_writes(cx, *kernel), i);
         }
     }
-}
-
-typedef struct {
-    const Buffer *buffer;
-    int64_t offset, bytes;
-    int last_use; // of the last buffer that it hosts
-} Placement;
-
-static int largest_first(const void *a, const void *b) {
-    const Placement *first = a, *second = b;
-    if (first->bytes != second->bytes)
-        return first->bytes < second->bytes ? 1 : -1;
-    return first->buffer->id - second->buffer->id;
-}
-
-static int64_t aligned_bytes(const Buffer *buffer, int64_t elements) {
-    enum { ALIGNMENT = 256 };
-    return ceil_quotient(elements * dtype_size(buffer->dtype), ALIGNMENT) * ALIGNMENT;
-}
-
-int64_t place_constants(const Plan *plan, int64_t *offsets) {
-    int64_t total = 0;
-    EACH (buffer, plan->buffers) {
-        if (!(*buffer)->is_constant)
-            continue;
-        offsets[(*buffer)->id] = total;
-        total += aligned_bytes(*buffer, (*buffer)->elements->value.i);
-    }
-    return total;
-}
-
-int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols,
-                      int64_t *offsets) {
-    VEC(Placement) all = {0};
-    int *last_guest = NEW_ARRAY(scratch, int, plan->buffers.count + 1);
-    EACH (it, plan->buffers)
-        if ((*it)->host)
-            last_guest[(*it)->host->id] = MAX(last_guest[(*it)->host->id], (*it)->last_use);
-    EACH (it, plan->buffers) {
-        const Buffer *buffer = *it;
-        if (buffer->kind == BUFFER_TEMPORARY && buffer->first_use < 0)
-            continue;
-        int64_t elements = size_evaluate(buffer->elements, symbols).i;
-        if (elements > INT64_MAX >> 24)
-            fail(scratch, FAIL_MEMORY, "'%s' would hold %lld elements; use smaller sizes",
-                 buffer->name, (long long)elements);
-        if (buffer->kind == BUFFER_TEMPORARY && !buffer->is_constant && !buffer->host)
-            PUSH(scratch, all,
-                 (Placement){buffer, 0, aligned_bytes(buffer, elements),
-                             MAX(buffer->last_use, last_guest[buffer->id])});
-    }
-    if (all.count)
-        qsort(all.items, (size_t)all.count, sizeof *all.items, largest_first);
-    // The placed ones are kept in order of offset, so one sweep finds the first gap.
-    int64_t total = 0;
-    for (int placed = 0; placed < all.count; placed++) {
-        Placement next = all.items[placed];
-        for (const Placement *other = all.items;
-             other < all.items + placed && other->offset < next.offset + next.bytes; other++)
-            if (other->buffer->first_use <= next.last_use &&
-                next.buffer->first_use <= other->last_use)
-                next.offset = MAX(next.offset, other->offset + other->bytes);
-        int at = placed;
-        for (; at > 0 && all.items[at - 1].offset > next.offset; at--)
-            all.items[at] = all.items[at - 1];
-        all.items[at] = next;
-        offsets[next.buffer->id] = next.offset;
-        total = MAX(total, next.offset + next.bytes);
-    }
-    return total;
 }

@@ -24,15 +24,16 @@ static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const 
     int64_t tickets = 0, arguments = 0;
     for (int i = 0; i <= launch->parts.count; i++) {
         const Kernel *part = i < launch->parts.count ? launch->parts.items[i] : kernel;
-        tickets += part->partials ? part->schedule.outer_blocks->hi : 0;
+        tickets += part->split_states ? part->schedule.outer_blocks->hi : 0;
         arguments += kernel_reads(cx, part).count + part->stores.count;
     }
     return tickets <= MAX_TICKETS && arguments <= MOST_ARGUMENTS;
 }
 
 static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kernel) {
-    if (row_work(kernel))
-        return format(cx, "k%d_%s_%s", plan->launches.count, stage_name(row_work(kernel)->stage),
+    if (scan_sort_of(kernel))
+        return format(cx, "k%d_%s_%s", plan->launches.count,
+                      phase_name(scan_sort_of(kernel)->phase),
                       kernel_writes(cx, kernel).items[0]->name);
     if (kernel->routine)
         return kernel->routine->name;
@@ -62,10 +63,10 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
         launch.threads = block_threads(&kernel->schedule);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);
-    } else if (row_work(kernel)) {
-        launch.threads = row_work(kernel)->threads;
+    } else if (scan_sort_of(kernel)) {
+        launch.threads = scan_sort_of(kernel)->threads;
         launch.cluster = 1;
-        launch.blocks = rowwise_blocks(cx, row_work(kernel));
+        launch.blocks = scan_sort_blocks(cx, scan_sort_of(kernel));
     }
     launch.overlaps = launch.threads && plan->target.arch >= 90 && plan->launches.count &&
                       plan->launches.items[plan->launches.count - 1].threads;

@@ -25,7 +25,7 @@ static bool may_be_overwritten(const Plan *plan, const Buffer *buffer) {
     return has_role(plan, buffer, INPUT_DONATED) && !buffer->is_mutated;
 }
 
-// A guarded load may skip places that the store does not, and those may be another tensor's.
+// A predicated load may skip places that the store does not, and those may be another tensor's.
 static bool covers(Context *cx, const Plan *plan, const Buffer *source, Expr *offset) {
     if (source->kind != BUFFER_INPUT)
         return is_int(index_less(cx, offset, source->elements), 1);
@@ -46,30 +46,30 @@ static bool is_read_only_at(Context *cx, const Launch *launch, const Kernel *ker
         ExprList loads = kernel_loads(cx, *part);
         EACH (load, loads)
             if ((*load)->buffer == buffer &&
-                (*part != kernel || without_guards(cx, (*load)->args[0]) != offset))
+                (*part != kernel || without_predicates(cx, (*load)->args[0]) != offset))
                 return false;
     }
     return true;
 }
 
-static void find_host(Context *cx, const Plan *plan, int position, const Kernel *kernel) {
+static void find_reusable(Context *cx, const Plan *plan, int position, const Kernel *kernel) {
     const Store *store = sole_store(kernel);
-    Buffer *guest = store ? store->buffer : NULL;
-    if (!guest || guest->kind != BUFFER_TEMPORARY || guest->is_constant ||
-        guest->first_use != position)
+    Buffer *result = store ? store->buffer : NULL;
+    if (!result || result->kind != BUFFER_TEMPORARY || result->is_constant ||
+        result->first_use != position)
         return;
     ExprList loads = kernel_loads(cx, kernel);
     EACH (load, loads) {
-        Buffer *source = (*load)->buffer, *host = source->host ? source->host : source;
-        if (source->last_use != position || source->alignment < guest->alignment ||
-            dtype_size(source->dtype) != dtype_size(guest->dtype) ||
+        Buffer *source = (*load)->buffer, *owner = source->reuses ? source->reuses : source;
+        if (source->last_use != position || source->alignment < result->alignment ||
+            dtype_size(source->dtype) != dtype_size(result->dtype) ||
             !may_be_overwritten(plan, source) ||
             ((*load)->args[0] != store->offset && !covers(cx, plan, source, store->offset)) ||
             !is_read_only_at(cx, &plan->launches.items[position], kernel, source, store->offset))
             continue;
-        guest->host = host;
-        guest->replaces = source;
-        host->is_donated = host->kind == BUFFER_INPUT;
+        result->reuses = owner;
+        result->replaces = source;
+        owner->is_donated = owner->kind == BUFFER_INPUT;
         return;
     }
 }
@@ -81,5 +81,5 @@ void reuse_buffers(Context *cx, Plan *plan) {
         EACH (kernel, plan->launches.items[i].parts)
             if ((*kernel)->stores.count &&
                 use_of(&uses, (*kernel)->stores.items->buffer)->writers.count == 1)
-                find_host(cx, plan, i, *kernel);
+                find_reusable(cx, plan, i, *kernel);
 }

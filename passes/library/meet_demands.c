@@ -2,7 +2,6 @@
 // convolutions and attention each demand of them.
 #include "ir/routine.h"
 #include "passes/library/relayout.h"
-#include "passes/lower/tensor.h"
 
 static bool stacks_into_rows(Context *cx, View stack) {
     return is_int(stack.size[1], 1) ||
@@ -28,9 +27,9 @@ static bool deserves_alignment(Context *cx, View operand, Expr *reuse) {
 // The library's fast kernels also need the adjacent side of each matrix to be whole packets long.
 static void round_side(const Arranger *a, View matrix, Expr **side) {
     if (!is_whole_packets(a, matrix, *side, true))
-        *side =
-            index_scale(a->cx, index_ceil_div(a->cx, *side, index_const(a->cx, lanes_of(matrix))),
-                        lanes_of(matrix));
+        *side = index_scale(a->cx,
+                            index_ceil_div(a->cx, *side, index_const(a->cx, packet_width(matrix))),
+                            packet_width(matrix));
 }
 
 static Demand matrix_demand(const Arranger *a, View matrix, bool is_aligned, Expr *rows,
@@ -101,9 +100,10 @@ static View as_matrix(Context *cx, View image, bool is_transposed) {
 }
 
 static bool is_pixelwise(Context *cx, const Routine *routine, View weight) {
-    bool is_so = is_int(routine->attributes.items[CONVOLUTION_GROUPS], 1) &&
-                 index_alignment(cx, weight.size[0], lanes_of(weight)) == lanes_of(weight) &&
-                 index_alignment(cx, weight.size[1], lanes_of(weight)) == lanes_of(weight);
+    bool is_so =
+        is_int(routine->attributes.items[CONVOLUTION_GROUPS], 1) &&
+        index_alignment(cx, weight.size[0], packet_width(weight)) == packet_width(weight) &&
+        index_alignment(cx, weight.size[1], packet_width(weight)) == packet_width(weight);
     for (int side = 0; side + 2 < weight.rank; side++)
         is_so &= is_int(weight.size[side + 2], 1) &&
                  is_int(routine->attributes.items[CONVOLUTION_STRIDE + side], 1) &&
@@ -148,7 +148,7 @@ static void arrange_attention(Arranger *a, Kernel *call) {
     add_call(a, call, demand);
 }
 
-void arrange_operands(Context *cx, Plan *plan) {
+void meet_demands(Context *cx, Plan *plan) {
     Arranger a = {cx, plan};
     bool has_calls = false;
     EACH (kernel, plan->kernels)

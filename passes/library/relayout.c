@@ -4,39 +4,8 @@
 // into the graph's layout merges with its readers likewise.
 #include "passes/library/relayout.h"
 
-#include "passes/lower/tensor.h"
-
-View view_copy(Context *cx, View like) {
-    like.size = (Expr **)arena_copy(cx, (void *)like.size, (size_t)like.rank, sizeof(Expr *));
-    like.stride = (Expr **)arena_copy(cx, (void *)like.stride, (size_t)like.rank, sizeof(Expr *));
-    return like;
-}
-
-int lanes_of(View view) {
+int packet_width(View view) {
     return PACKET_BYTES / dtype_size(view.buffer->dtype);
-}
-
-Expr *view_offset_at_axes(Context *cx, View view) {
-    Expr *offset = view.offset;
-    for (int d = 0; d < view.rank; d++)
-        offset =
-            index_add(cx, offset, index_mul(cx, index_axis(cx, d, view.size[d]), view.stride[d]));
-    return offset;
-}
-
-Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
-    Kernel *kernel = NEW(cx, Kernel);
-    for (int d = 0; d < view.rank; d++)
-        kernel_add_axis(cx, kernel, view.size[d]);
-    PUSH(cx, kernel->stores,
-         (Store){.buffer = view.buffer,
-                 .offset = view_offset_at_axes(cx, view),
-                 .value = value,
-                 .mask = expr_bool(cx, true),
-                 .domain = kernel_axes(kernel),
-                 .node = node});
-    kernel->stores.items->origin = origin_new(cx, -1, kernel->stores.items);
-    return kernel;
 }
 
 // Where `to` is larger, the rest of it is zero.
@@ -82,10 +51,10 @@ bool look_through(const Arranger *a, View *view) {
 // A guard would double the variants, so only memory that a copy would cost for is worth one.
 bool is_whole_packets(const Arranger *a, View view, Expr *elements, bool may_guard) {
     Context *cx = a->cx;
-    int lanes = lanes_of(view);
-    return index_alignment(cx, elements, lanes) == lanes ||
+    int width = packet_width(view);
+    return index_alignment(cx, elements, width) == width ||
            (may_guard &&
-            decide_equal(cx, index_mod(cx, elements, index_const(cx, lanes)), index_const(cx, 0)));
+            decide_equal(cx, index_mod(cx, elements, index_const(cx, width)), index_const(cx, 0)));
 }
 
 static bool rows_are_aligned(const Arranger *a, View view, int fastest, bool may_guard) {
@@ -140,7 +109,7 @@ static View laid_out(const Arranger *a, View like, Demand demand, Expr **span) {
     view.offset = index_const(cx, 0);
     view.size = demand.size ? demand.size : view.size;
     for (int i = 0; i < view.rank; i++) {
-        int d = demand.order ? demand.order[i] : view.rank - 1 - i, unit = lanes_of(like);
+        int d = demand.order ? demand.order[i] : view.rank - 1 - i, unit = packet_width(like);
         view.stride[d] = step;
         *span = index_add(cx, *span, index_mul(cx, step, index_offset(cx, view.size[d], -1)));
         step = index_mul(cx, step, view.size[d]);

@@ -1,8 +1,9 @@
 // What a library may demand of an operand's layout, and the state of the pass that provides it.
 #pragma once
 
+#include "ir/axes.h"
 #include "ir/uses.h"
-#include "passes/schedule/schedule.h"
+#include "passes/passes.h"
 
 typedef struct {
     Context *cx;
@@ -22,7 +23,7 @@ typedef struct {
     Expr **size;                       // if set, larger sizes, to which it is filled with zeros
 } Demand;
 
-int lanes_of(View view);
+int packet_width(View view);
 // The same elements in the buffer that `view`'s was copied from, if they form a view there.
 bool look_through(const Arranger *a, View *view);
 bool is_whole_packets(const Arranger *a, View view, Expr *elements, bool may_guard);

@@ -1,9 +1,10 @@
 // Simplifies the bias of attention, once inlining has made it one expression. Zeros are dropped,
 // the causal pattern becomes the library's flag, and any other is stored once for all the calls,
 // batches and heads that it is the same for.
+#include "ir/axes.h"
 #include "ir/routine.h"
 #include "ir/uses.h"
-#include "passes/schedule/schedule.h"
+#include "passes/passes.h"
 
 #include <math.h>
 
@@ -61,7 +62,7 @@ static bool same_sizes(View a, View b) {
     return a.size[QUERY] == b.size[QUERY] && a.size[KEY] == b.size[KEY];
 }
 
-void simplify_masks(Context *cx, Plan *plan) {
+void simplify_bias(Context *cx, Plan *plan) {
     Uses uses = find_uses(cx, plan);
     Map stored = {0}; // a value -> the View that holds it
     KernelList kernels = {0};

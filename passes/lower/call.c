@@ -22,7 +22,7 @@ static const struct {
     {"creation", creation_ops},
     {"random", random_ops},
     {"reduction", reduction_ops},
-    {"guarded read", guarded_ops},
+    {"predicated read", rearrange_ops},
     {"indirect read", indirect_ops},
     {"scatter", scatter_ops},
     {"window", window_ops},

@@ -46,7 +46,7 @@ typedef struct {
 
 // Each ends with an empty row.
 extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[],
-    guarded_ops[], indirect_ops[], scatter_ops[], window_ops[], resample_ops[], random_ops[],
+    rearrange_ops[], indirect_ops[], scatter_ops[], window_ops[], resample_ops[], random_ops[],
     reinterpret_ops[], composite_ops[], recipe_ops[], scan_ops[], sort_ops[], matmul_ops[],
     convolution_ops[], attention_ops[];
 

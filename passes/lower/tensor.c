@@ -60,17 +60,17 @@ Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at) {
     return expr_load(cx, tensor->storage->buffer, tensor_offset(cx, tensor, at));
 }
 
-Expr *tensor_read_guarded(Context *cx, const Tensor *tensor, Expr *const *at, Expr **inside) {
+Expr *tensor_read_predicated(Context *cx, const Tensor *tensor, Expr *const *at, Expr **inside) {
     if (tensor_is_empty(cx, tensor)) {
         *inside = expr_bool(cx, false);
         return expr_int(cx, tensor->dtype, 0);
     }
-    Expr *guarded[MAX_RANK];
+    Expr *predicated[MAX_RANK];
     for (int d = 0; d < tensor->rank; d++) {
         *inside = expr_binary(cx, OP_AND, *inside, index_in_range(cx, at[d], tensor->size[d]));
-        guarded[d] = index_within(cx, at[d], tensor->size[d]);
+        predicated[d] = index_within(cx, at[d], tensor->size[d]);
     }
-    return tensor_read(cx, tensor, guarded);
+    return tensor_read(cx, tensor, predicated);
 }
 
 bool same_sizes(Context *cx, const Tensor *a, const Tensor *b) {
@@ -97,15 +97,6 @@ const char *tensor_text(Context *cx, const Tensor *tensor) {
 void require_rank(Context *cx, int rank) {
     if (rank > MAX_RANK)
         fail(cx, FAIL_UNSUPPORTED, "this tensor has over %d dimensions; flatten some", MAX_RANK);
-}
-
-void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, Expr **stride) {
-    Expr *step = index_const(cx, 1);
-    for (int i = 0; i < rank; i++) {
-        int d = order ? order[i] : rank - 1 - i;
-        stride[d] = step;
-        step = is_int(size[d], 0) ? step : index_mul(cx, step, size[d]);
-    }
 }
 
 // The stride of `operand` along dimension `d` of a result that it broadcasts to.
@@ -155,11 +146,6 @@ int *pointwise_order(Context *cx, int rank, Expr *const *size, Tensor *const *op
 
 int *tensor_order(Context *cx, const Tensor *tensor) {
     return pointwise_order(cx, tensor->rank, tensor->size, (Tensor *[]){(Tensor *)tensor}, 1);
-}
-
-const int *channels_last_order(int rank) {
-    static const int planes[] = {1, 3, 2, 0}, volumes[] = {1, 4, 3, 2, 0};
-    return rank == 4 ? planes : rank == 5 ? volumes : NULL;
 }
 
 const int *suggested_order(Context *cx, const Tensor *tensor) {

@@ -2,7 +2,7 @@
 // explicit indices inside a loop, and the loop's one store becomes a kernel.
 #pragma once
 
-#include "ir/index.h"
+#include "ir/axes.h"
 #include "ir/plan.h"
 
 typedef struct Tensor Tensor;
@@ -44,7 +44,7 @@ Expr *tensor_span(Context *cx, const Tensor *tensor);
 Expr *tensor_offset(Context *cx, const Tensor *tensor, Expr *const *at);
 Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at);
 // Reads at indices that may lie outside the tensor, and ands into `inside` whether they do not.
-Expr *tensor_read_guarded(Context *cx, const Tensor *tensor, Expr *const *at, Expr **inside);
+Expr *tensor_read_predicated(Context *cx, const Tensor *tensor, Expr *const *at, Expr **inside);
 bool tensor_is_empty(Context *cx, const Tensor *tensor);
 bool same_sizes(Context *cx, const Tensor *a, const Tensor *b);
 // "f32[2, s0]"
@@ -53,14 +53,10 @@ void require_rank(Context *cx, int rank);
 // A view in which a 0-d tensor has one dimension of size 1.
 Tensor *at_least_1d(Context *cx, const Tensor *tensor);
 
-// An order lists dimensions, fastest first; NULL is row-major.
-void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, Expr **stride);
 // The order that eager gives a pointwise result of `operands`, which broadcast to `size`.
 int *pointwise_order(Context *cx, int rank, Expr *const *size, Tensor *const *operands, int count);
 int *tensor_order(Context *cx, const Tensor *tensor);
-// The channels-last order of a rank of 4 or 5, else NULL.
-const int *channels_last_order(int rank);
-// That order where the strides suggest it, else row-major: what cat, padding and pooling keep.
+// Channels-last where the strides suggest it, else row-major: what cat, padding and pooling keep.
 const int *suggested_order(Context *cx, const Tensor *tensor);
 // Whether the view holds each element of a range of its storage exactly once.
 bool tensor_is_dense(Context *cx, const Tensor *tensor);

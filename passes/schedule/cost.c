@@ -4,8 +4,9 @@
 #include <math.h>
 
 // Of the loads that also vary with one of `axes`.
-static int bytes_varying_with(const Scheduler *s, int pass, AxisSet axes) {
-    ExprList nodes = walk_shallow(s->cx, pass_roots(s->cx, s->kernel, s->schedule->inner, pass));
+static int bytes_varying_with(const Scheduler *s, int traversal, AxisSet axes) {
+    ExprList nodes =
+        walk_shallow(s->cx, traversal_roots(s->cx, s->kernel, s->schedule->inner, traversal));
     AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
     int bytes = 0;
     EACH (node, nodes)
@@ -15,16 +16,16 @@ static int bytes_varying_with(const Scheduler *s, int pass, AxisSet axes) {
     return bytes;
 }
 
-int loaded_bytes(const Scheduler *s, int pass) {
-    return bytes_varying_with(s, pass, s->schedule->inner);
+int loaded_bytes(const Scheduler *s, int traversal) {
+    return bytes_varying_with(s, traversal, s->schedule->inner);
 }
 
 int hoisted_loads(const Scheduler *s) {
     int count = 0;
     EACH (node, s->nodes)
         count += (*node)->op == OP_LOAD && (*node)->axes & AXIS_BIT(s->schedule->order[0]) &&
-                 !((*node)->axes & s->schedule->inner) && (*node)->stage == 0;
-    return s->schedule->lanes_outer ? count : 0;
+                 !((*node)->axes & s->schedule->inner) && (*node)->traversal == 0;
+    return s->schedule->vector_outer ? count : 0;
 }
 
 enum { HOISTING = 8 };
@@ -45,15 +46,15 @@ double point_cost(const Scheduler *s) {
     return shared_point_cost(s, HOISTING);
 }
 
-// What varies with the lane but not along the inner side, for each of the points that share it.
+// What varies with the element but not along the inner side, for each of the points that share it.
 static double hoisted_cost(const Scheduler *s, double rounds) {
     const Schedule *schedule = s->schedule;
     double cost = 0;
     EACH (node, s->nodes)
         if ((*node)->axes & AXIS_BIT(schedule->order[0]) && !((*node)->axes & schedule->inner) &&
-            (*node)->stage == 0)
+            (*node)->traversal == 0)
             cost += expr_cost(*node);
-    return schedule->lanes_outer ? cost / (rounds * schedule->unroll) : 0;
+    return schedule->vector_outer ? cost / (rounds * schedule->unroll) : 0;
 }
 
 static double wasted_bytes(const Scheduler *s, double points) {
@@ -74,9 +75,9 @@ static double wasted_bytes(const Scheduler *s, double points) {
             bytes += access->bytes / dtype_size(access->buffer->dtype) * SECTOR *
                      (access->is_store ? MAX(apart, 0.5) : apart / 2);
     }
-    // What a later pass loads again often comes from L2.
-    for (int pass = 1; pass < s->passes && !schedule->resident; pass++)
-        bytes += 0.8 * points * loaded_bytes(s, pass);
+    // What a later traversal loads again often comes from L2.
+    for (int traversal = 1; traversal < s->traversals && !schedule->resident; traversal++)
+        bytes += 0.8 * points * loaded_bytes(s, traversal);
     return bytes;
 }
 
@@ -85,10 +86,12 @@ static double registers_for(const Scheduler *s) {
     const Schedule *schedule = s->schedule;
     int states = 0, bytes = 0;
     EACH (node, s->nodes)
-        states += (*node)->op == OP_REDUCE && schedule->lanes_outer ? reduce_state_bytes(*node) : 0;
-    // A later pass takes what all rows share from the cache as it needs it, and holds little.
-    for (int pass = 0; pass < s->passes && !schedule->staged; pass++)
-        bytes = MAX(bytes, bytes_varying_with(s, pass, pass ? ~schedule->inner : schedule->inner) *
+        states +=
+            (*node)->op == OP_REDUCE && schedule->vector_outer ? reduce_state_bytes(*node) : 0;
+    // A later traversal takes what all rows share from the cache as it needs it, and holds little.
+    for (int traversal = 0; traversal < s->traversals && !schedule->staged; traversal++)
+        bytes = MAX(bytes, bytes_varying_with(s, traversal,
+                                              traversal ? ~schedule->inner : schedule->inner) *
                                schedule->unroll);
     return WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
 }
@@ -104,11 +107,11 @@ static double crowding(const Scheduler *s) {
 static double waves_of_clusters(const Scheduler *s, double blocks) {
     const double usable = 0.85, merging = 2, packet = 0.65;
     const Schedule *schedule = s->schedule;
-    if (schedule->cluster == 1 || !schedule->lanes_outer)
+    if (schedule->cluster == 1 || !schedule->vector_outer)
         return 0;
     double fit = fmax(1, floor(REGISTERS / (registers_for(s) * schedule->inner_threads *
                                             schedule->outer_threads)));
-    return ceil(blocks / (usable * fit * s->target.multiprocessors)) * MAX(s->passes - 1, 1) *
+    return ceil(blocks / (usable * fit * s->target.multiprocessors)) * MAX(s->traversals - 1, 1) *
            (merging + packet * schedule->unroll);
 }
 
@@ -121,14 +124,14 @@ static double estimate(const Scheduler *s) {
     double points = planned(cx, kernel_extent(cx, s->kernel, kernel_axes(s->kernel)));
     double memory = (kernel_bytes(cx, s->kernel) + wasted_bytes(s, points)) /
                     (BYTES_PER_MICROSECOND * fmin(all, lone_speedup * busy));
-    double repeats = s->passes > 1 && (!schedule->resident || schedule->lean) ? 1.3 : 1;
-    bool is_flat = !s->reduces && !schedule->lanes_outer;
+    double repeats = s->traversals > 1 && (!schedule->resident || schedule->lean) ? 1.3 : 1;
+    bool is_flat = !s->reduces && !schedule->vector_outer;
     double cost = shared_point_cost(s, is_flat ? MIN(schedule->vector, HOISTING) : HOISTING);
     double rounds = schedule->resident
                         ? 1
-                        : s->passes * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
-                                           (planned(cx, schedule->splits) * schedule->cluster *
-                                            schedule->inner_threads * schedule->unroll));
+                        : s->traversals * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
+                                               (planned(cx, schedule->splits) * schedule->cluster *
+                                                schedule->inner_threads * schedule->unroll));
     cost += hoisted_cost(s, rounds) + s->ragged_cost;
     double arithmetic = points * cost * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
     // Blocks that meet wait for the slowest of them, and a cluster's cannot spread over the whole
@@ -139,7 +142,7 @@ static double estimate(const Scheduler *s) {
         memory *= schedule->cluster >= 8 ? 1.6 : 1.3;
     // Single elements keep too few bytes in flight.
     memory *= !s->reduces && schedule->vector == 1 ? 1.6 : 1;
-    s->schedule->is_dear = arithmetic > 1.1 * memory;
+    s->schedule->is_compute_bound = arithmetic > 1.1 * memory;
     memory *= crowding(s);
     return LAUNCH_TIME + meetings +
            fmax(fmax(memory, arithmetic), fmax(rounds * latency, waves_of_clusters(s, blocks))) +
@@ -151,11 +154,11 @@ static double estimate(const Scheduler *s) {
 static double shared_bytes(const Scheduler *s) {
     enum { MOST_PADDING = 16, TABLES = 3 };
     const Schedule *schedule = s->schedule;
-    int apart = schedule->lanes_outer ? schedule->outer_threads : 1;
+    int apart = schedule->vector_outer ? schedule->outer_threads : 1;
     int rows = WARP % apart || apart >= WARP ? schedule->inner_threads
                                              : MAX(1, schedule->inner_threads * apart / WARP);
     bool meets = rows > 1 || schedule->cluster > 1 || !is_int(schedule->splits, 1);
-    double cells = schedule->outer_threads * (schedule->lanes_outer ? schedule->vector : 1);
+    double cells = schedule->outer_threads * (schedule->vector_outer ? schedule->vector : 1);
     double round = (double)schedule->inner_threads * schedule->unroll * schedule->vector;
     double bytes = schedule->staged ? 2 * round * schedule->outer_threads * loaded_bytes(s, 0) : 0,
            sums = 0;
@@ -188,11 +191,11 @@ double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet in
                    .reduces = inner != 0};
     s.axis_count = order_axes(cx, kernel, s.accesses, schedule->order);
     EACH (store, kernel->stores)
-        s.has_partials |= store->mode == STORE_PARTIAL;
+        s.has_partial_sums |= store->mode == STORE_PARTIAL;
     (s.reduces ? choose_reduction_sides : choose_map_sides)(&s);
     s.forced = forced_for(cx, plan, kernel);
-    choose_lanes(&s);
-    s.passes = pass_count(cx, kernel, schedule->inner);
+    choose_vector(&s);
+    s.traversals = traversal_count(cx, kernel, schedule->inner);
     if (!choose_threads(&s))
         return -1;
     double room = s.target.shared_bytes - shared_bytes(&s);
@@ -200,8 +203,8 @@ double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet in
         return plan->overrides.count
                    ? choose_schedule(cx, &(Plan){.target = plan->target}, kernel, inner)
                    : -1;
-    // A pass that loads an operand again turns it through a tile of its own.
-    schedule->tile_bytes = (int)fmin(MOST_TILE_BYTES, room / MAX(s.passes, 1));
+    // A traversal that loads an operand again turns it through a tile of its own.
+    schedule->tile_bytes = (int)fmin(MOST_TILE_BYTES, room / MAX(s.traversals, 1));
     if (schedule->preset == PRESET_ROW && !is_int(schedule->splits, 1))
         schedule->preset = PRESET_SPLIT_ROW;
     return estimate(&s);

@@ -1,4 +1,4 @@
-// Divides scans and sorts into stages, and lays each over the GPU. A row that one team cannot take
+// Divides scans and sorts into phases, and lays each over the GPU. A row that one team cannot take
 // is cut into chunks: a scan finds their totals first, and a sort merges them or selects again.
 #include "ir/scan_sort.h"
 
@@ -15,8 +15,8 @@ typedef struct {
     Context *cx;
     Plan *plan;
     const Routine *routine;
-    RowWork whole;
-    KernelList *stages;
+    ScanSort whole;
+    KernelList *phases;
 } Divider;
 
 static int fitted(int64_t wanted, int least, int most) {
@@ -33,22 +33,22 @@ static View add_scratch(const Divider *d, const char *name, Expr *count, int byt
     return (View){buffer, 2, kept, kept + 2, index_const(cx, 0)};
 }
 
-static void add_stage(const Divider *d, RowWork stage) {
-    stage.threads = MAX(stage.team, LEAST_THREADS);
-    Kernel *kernel = rowwise_kernel(d->cx, d->routine->name, stage, d->routine->node);
+static void add_phase(const Divider *d, ScanSort phase) {
+    phase.threads = MAX(phase.team, LEAST_THREADS);
+    Kernel *kernel = scan_sort_kernel(d->cx, d->routine->name, phase, d->routine->node);
     // Without a stated occupancy, ptxas spills some selections to reach a higher one.
-    kernel->schedule.min_blocks = stage.stage == STAGE_SELECT ? 2 : 0;
-    PUSH(d->cx, *d->stages, kernel);
+    kernel->schedule.min_blocks = phase.phase == PHASE_SELECT ? 2 : 0;
+    PUSH(d->cx, *d->phases, kernel);
 }
 
 static void divide_scan(const Divider *d) {
     enum { THREAD_BYTES = 32, MOST_ITEMS = 8, COLUMNS = 16, TEAM = 256, STATE_BYTES = 16 };
     Context *cx = d->cx;
-    RowWork scan = d->whole;
+    ScanSort scan = d->whole;
     View results = scan.values.buffer ? scan.values : scan.places;
     double length = planned(cx, scan.length), rows = planned(cx, scan.rows),
            busy = (double)d->plan->target.multiprocessors * TEAM;
-    scan.stage = STAGE_SCAN;
+    scan.phase = PHASE_SCAN;
     scan.across = planned(cx, results.stride[results.rank - 1]) >= COLUMNS;
     int widest = dtype_size(scan.places.buffer ? DT_I64 : scan.result);
     scan.items = fitted((int64_t)length, 1,
@@ -68,16 +68,16 @@ static void divide_scan(const Divider *d) {
     if (is_const(scan.length))
         scan.chunks = index_ceil_div(cx, scan.length, scan.span);
     if (!is_int(scan.chunks, 1)) {
-        RowWork totals = scan;
-        totals.stage = STAGE_TOTALS;
+        ScanSort totals = scan;
+        totals.phase = PHASE_TOTALS;
         totals.values = totals.places = (View){0};
         scan.earlier = totals.later = add_scratch(d, "totals", scan.chunks, STATE_BYTES);
-        add_stage(d, totals);
+        add_phase(d, totals);
     }
-    add_stage(d, scan);
+    add_phase(d, scan);
 }
 
-// A bound of `size` that the variant holds to. The number of stages depends on it, so a large
+// A bound of `size` that the variant holds to. The number of phases depends on it, so a large
 // symbolic size gets a variant for each power of two.
 static int64_t bound_of(Context *cx, Expr *size) {
     if (is_const(size) || size->hi <= MOST_SELECTED)
@@ -97,49 +97,49 @@ static Expr *entries_left(Context *cx, Expr *length, int64_t run, int64_t keep) 
                            index_min(cx, index_mod(cx, length, each), index_const(cx, keep)));
 }
 
-// Adds a stage of a sort, and returns the start of the next. It leaves `left` entries of each row,
+// Adds a phase of a sort, and returns the start of the next. It leaves `left` entries of each row,
 // or the results if that is NULL.
-static RowWork add_sort_stage(const Divider *d, RowWork stage, Expr *left) {
+static ScanSort add_sort_phase(const Divider *d, ScanSort phase, Expr *left) {
     View operand = d->whole.operand;
-    RowWork next = d->whole;
+    ScanSort next = d->whole;
     next.operand = (View){0};
     next.length = left;
     if (left) {
-        stage.values = stage.places = (View){0};
-        stage.arrangement = ARRANGE_SORTED;
-        next.earlier = stage.later = add_scratch(d, "entries", left, stage.entry_bytes);
+        phase.values = phase.places = (View){0};
+        phase.arrangement = ARRANGE_SORTED;
+        next.earlier = phase.later = add_scratch(d, "entries", left, phase.entry_bytes);
     } else {
-        stage.keep = d->whole.keep;
+        phase.keep = d->whole.keep;
     }
     // A key holds neither the sign of a zero nor the bits of a NaN, so those are read again.
-    if (!stage.operand.buffer && stage.values.buffer && is_float(stage.dtype)) {
-        stage.operand = operand;
-        stage.operand.size = stage.values.size;
+    if (!phase.operand.buffer && phase.values.buffer && is_float(phase.dtype)) {
+        phase.operand = operand;
+        phase.operand.size = phase.values.size;
     }
-    add_stage(d, stage);
+    add_phase(d, phase);
     return next;
 }
 
 static void divide_selection(const Divider *d, int64_t length, int64_t keep) {
     enum { TEAM = 256, THREAD_BYTES = 192, MOST_ITEMS = 24, FEW_ITEMS = 8 };
     Context *cx = d->cx;
-    for (RowWork stage = d->whole;;) {
-        double busy = planned(cx, stage.rows) * (double)length / d->plan->target.multiprocessors;
-        int most = MIN(THREAD_BYTES / stage.entry_bytes, MOST_ITEMS);
-        // Short chunks fill an idle GPU, unless they would cost another stage.
+    for (ScanSort phase = d->whole;;) {
+        double busy = planned(cx, phase.rows) * (double)length / d->plan->target.multiprocessors;
+        int most = MIN(THREAD_BYTES / phase.entry_bytes, MOST_ITEMS);
+        // Short chunks fill an idle GPU, unless they would cost another phase.
         if (length > (int64_t)TEAM * most && busy < TEAM * most)
             most /= 2;
-        stage.stage = STAGE_SELECT;
-        stage.team = fitted(MAX(ceil_quotient(length, FEW_ITEMS), 2 * keep), WARP, TEAM);
-        stage.items = (int)MIN(ceil_quotient(length, stage.team), most);
-        int64_t span = (int64_t)stage.team * stage.items;
-        stage.span = index_const(cx, span);
-        stage.keep = index_const(cx, keep);
-        stage.most_kept = (int)keep;
-        stage.chunks =
-            length <= span ? index_const(cx, 1) : index_ceil_div(cx, stage.length, stage.span);
-        stage = add_sort_stage(d, stage,
-                               length <= span ? NULL : entries_left(cx, stage.length, span, keep));
+        phase.phase = PHASE_SELECT;
+        phase.team = fitted(MAX(ceil_quotient(length, FEW_ITEMS), 2 * keep), WARP, TEAM);
+        phase.items = (int)MIN(ceil_quotient(length, phase.team), most);
+        int64_t span = (int64_t)phase.team * phase.items;
+        phase.span = index_const(cx, span);
+        phase.keep = index_const(cx, keep);
+        phase.most_kept = (int)keep;
+        phase.chunks =
+            length <= span ? index_const(cx, 1) : index_ceil_div(cx, phase.length, phase.span);
+        phase = add_sort_phase(d, phase,
+                               length <= span ? NULL : entries_left(cx, phase.length, span, keep));
         if (length <= span)
             return;
         length = ceil_quotient(length, span) * keep;
@@ -148,62 +148,62 @@ static void divide_selection(const Divider *d, int64_t length, int64_t keep) {
 
 enum { MERGE_TEAM = 256, MERGE_ITEMS = 8 };
 
-// A stage that joins pairs of runs into runs of `run` elements, cut to `keep`.
-static void lay_out_merge(const Divider *d, RowWork *stage, int64_t run, int64_t keep,
-                          bool is_last) {
+// A phase that joins pairs of runs into runs of `run` elements, cut to `keep`.
+static void threads_for_merge(const Divider *d, ScanSort *phase, int64_t run, int64_t keep,
+                              bool is_last) {
     Context *cx = d->cx;
     Expr *tile = index_const(cx, (int64_t)MERGE_TEAM * MERGE_ITEMS);
-    stage->stage = STAGE_MERGE;
-    stage->items = MERGE_ITEMS;
-    stage->team = MERGE_TEAM;
-    stage->chunks = is_last
+    phase->phase = PHASE_MERGE;
+    phase->items = MERGE_ITEMS;
+    phase->team = MERGE_TEAM;
+    phase->chunks = is_last
                         ? index_ceil_div(cx, d->whole.keep, tile)
                         : index_mul(cx, index_ceil_div(cx, d->whole.length, index_const(cx, run)),
                                     index_ceil_div(cx, index_const(cx, MIN(run, keep)), tile));
 }
 
-static void lay_out_ranking(Context *cx, RowWork *stage, int ways) {
-    stage->stage = STAGE_RANK;
-    stage->items = ways;
-    stage->team = LEAST_THREADS;
-    stage->chunks = index_ceil_div(cx, stage->length, index_const(cx, stage->team));
+static void threads_for_ranking(Context *cx, ScanSort *phase, int ways) {
+    phase->phase = PHASE_RANK;
+    phase->items = ways;
+    phase->team = LEAST_THREADS;
+    phase->chunks = index_ceil_div(cx, phase->length, index_const(cx, phase->team));
 }
 
 static void divide_merge_sort(const Divider *d, int64_t length, int64_t keep) {
     enum { SORT_TEAM = 512, BRIEF_ITEMS = 4, BRIEF_LENGTH = 1024, MOST_WAYS = 8 };
     Context *cx = d->cx;
     const Target *target = &d->plan->target;
-    RowWork stage = d->whole;
+    ScanSort phase = d->whole;
     // Where the GPU has a thread for each entry, time goes on waiting and not on work.
     bool ranks = length > BRIEF_LENGTH &&
-                 planned(cx, stage.rows) * (double)length <=
+                 planned(cx, phase.rows) * (double)length <=
                      (double)target->multiprocessors * target->threads_per_multiprocessor;
-    bool fits = SORT_TEAM * (MERGE_ITEMS + 1) * stage.entry_bytes <= target->shared_bytes;
-    stage.stage = STAGE_SORT;
-    stage.items = fitted(ceil_quotient(length, MERGE_ITEMS), 1, ranks ? BRIEF_ITEMS : MERGE_ITEMS);
-    stage.team = ranks
+    bool fits = SORT_TEAM * (MERGE_ITEMS + 1) * phase.entry_bytes <= target->shared_bytes;
+    phase.phase = PHASE_SORT;
+    phase.items = fitted(ceil_quotient(length, MERGE_ITEMS), 1, ranks ? BRIEF_ITEMS : MERGE_ITEMS);
+    phase.team = ranks
                      ? LEAST_THREADS
-                     : fitted(ceil_quotient(length, stage.items), 1, fits ? SORT_TEAM : MERGE_TEAM);
-    int64_t run = (int64_t)stage.team * stage.items;
-    stage.span = index_const(cx, run);
-    stage.chunks =
-        length <= run ? index_const(cx, 1) : index_ceil_div(cx, stage.length, stage.span);
+                     : fitted(ceil_quotient(length, phase.items), 1, fits ? SORT_TEAM : MERGE_TEAM);
+    int64_t run = (int64_t)phase.team * phase.items;
+    phase.span = index_const(cx, run);
+    phase.chunks =
+        length <= run ? index_const(cx, 1) : index_ceil_div(cx, phase.length, phase.span);
     while (run < length) {
-        Expr *written = stage.keep = index_const(cx, MIN(run, keep));
-        stage = add_sort_stage(d, stage, entries_left(cx, d->whole.length, run, keep));
-        stage.span = written;
+        Expr *written = phase.keep = index_const(cx, MIN(run, keep));
+        phase = add_sort_phase(d, phase, entries_left(cx, d->whole.length, run, keep));
+        phase.span = written;
         int ways = ranks ? fitted(ceil_quotient(length, run), 2, MOST_WAYS) : 2;
         run *= ways;
         if (ranks)
-            lay_out_ranking(cx, &stage, ways);
+            threads_for_ranking(cx, &phase, ways);
         else
-            lay_out_merge(d, &stage, run, keep, run >= length);
+            threads_for_merge(d, &phase, run, keep, run >= length);
     }
-    add_sort_stage(d, stage, NULL);
+    add_sort_phase(d, phase, NULL);
 }
 
 static void divide_sort(Divider *d) {
-    RowWork *whole = &d->whole;
+    ScanSort *whole = &d->whole;
     int64_t length = bound_of(d->cx, whole->length),
             keep = MIN(bound_of(d->cx, whole->keep), length);
     // An entry has two halves, and its place is never all ones.
@@ -218,11 +218,11 @@ static View if_needed(const Uses *uses, View view) {
     return view.buffer && is_observed(uses, view.buffer) ? view : (View){0};
 }
 
-void divide_rowwise(Context *cx, Plan *plan) {
+void divide_scans_and_sorts(Context *cx, Plan *plan) {
     Uses uses = find_uses(cx, plan);
     KernelList divided = {0};
     EACH (kernel, plan->kernels) {
-        const RowWork *work = row_work(*kernel);
+        const ScanSort *work = scan_sort_of(*kernel);
         if (!work) {
             PUSH(cx, divided, *kernel);
             continue;

@@ -3,67 +3,6 @@
 
 #include <math.h>
 
-// For `axis == g`, the g.
-static Expr *compared_with(Context *cx, Expr *test, int slot) {
-    if ((test->op != OP_EQ && test->op != OP_NE) || !is_integer(test->args[0]->dtype))
-        return NULL;
-    int side = (test->args[1]->axes & AXIS_BIT(slot)) != 0;
-    Expr *axis = expr_cast(cx, DT_INDEX, test->args[side]), *other = test->args[!side];
-    return axis->op == OP_AXIS && axis->detail == slot && !(other->axes & AXIS_BIT(slot))
-               ? expr_cast(cx, DT_INDEX, other)
-               : NULL;
-}
-
-static Expr *repeated(Context *cx, Expr *term, Expr *count) {
-    return expr_binary(cx, OP_MUL, term, expr_cast(cx, term->dtype, count));
-}
-
-// Where the terms differ only by whether the axis equals one index, there are just two of them.
-static Expr *sum_of_one_hot(Context *cx, Expr *term, int slot, Expr *extent) {
-    Walk walk = {0};
-    walk_add(cx, &walk, term);
-    EACH (node, walk.nodes) {
-        Expr *hot = compared_with(cx, *node, slot);
-        if (!hot)
-            continue;
-        Expr *hit = expr_replace(cx, term, *node, expr_bool(cx, (*node)->op == OP_EQ));
-        Expr *miss = expr_replace(cx, term, *node, expr_bool(cx, (*node)->op != OP_EQ));
-        if ((hit->axes | miss->axes) & AXIS_BIT(slot) || extent->lo < 2)
-            return NULL;
-        return expr_binary(cx, OP_ADD, expr_select(cx, index_in_range(cx, hot, extent), hit, miss),
-                           repeated(cx, miss, index_offset(cx, extent, -1)));
-    }
-    return NULL;
-}
-
-static Expr *loopless_sum(Rewriter *rewriter, Expr *e) {
-    Context *cx = rewriter->cx;
-    const Kernel *kernel = rewriter->data;
-    if (e->op != OP_RESULT || e->args[0]->detail != REDUCE_SUM || e->dtype == DT_BOOL)
-        return e;
-    Expr *term = e->args[0]->args[0];
-    AxisSet axes = reduced_axes(e->args[0]), varying = axes & term->axes;
-    if (varying & (varying - 1))
-        return e;
-    Expr *sum =
-        varying ? sum_of_one_hot(cx, term, first_axis(varying), kernel->extent[first_axis(varying)])
-                : term;
-    if (!sum)
-        return e;
-    return expr_reduced(cx, REDUCE_SUM, 0,
-                        repeated(cx, sum, kernel_extent(cx, kernel, axes & ~varying)));
-}
-
-void simplify_sums(Context *cx, Kernel *kernel) {
-    if (kernel->stores.count != 1 || !(kernel->stores.items[0].value->has & HAS_REDUCE))
-        return;
-    kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = loopless_sum, .data = kernel});
-    const Store *store = kernel->stores.items;
-    if (!(store->value->has & HAS_REDUCE))
-        EACH_AXIS (slot, kernel_axes(kernel) & ~store->domain)
-            kernel->extent[slot] = index_const(cx, 1);
-}
-
 static bool is_product(const Expr *e) {
     return e->op == OP_MUL || e->op == OP_MUL_ROUNDED;
 }
@@ -168,7 +107,7 @@ static void collect_factors(Context *cx, Expr *e, bool below, ExprList sides[2])
 
 // The softmax's sum is positive and constant along the row, so it moves no argmax; where it is NaN
 // the whole row is, and the race says so too.
-static Expr *race_for(Rewriter *rewriter, Expr *e) {
+static Expr *argmax_exp_for(Rewriter *rewriter, Expr *e) {
     Context *cx = rewriter->cx;
     Expr *argmax = e->op == OP_RESULT && e->detail == 1 && e->args[0]->detail == REDUCE_ARGMAX
                        ? e->args[0]
@@ -197,9 +136,9 @@ static Expr *race_for(Rewriter *rewriter, Expr *e) {
                        1);
 }
 
-bool rewrite_races(Context *cx, Kernel *kernel) {
+bool rewrite_argmax_exp(Context *cx, Kernel *kernel) {
     bool found = false;
-    kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = race_for, .data = &found});
+    kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = argmax_exp_for, .data = &found});
     return found;
 }
 
@@ -210,7 +149,7 @@ bool rewrite_exponential_sums(Context *cx, Kernel *kernel) {
         Exponential term;
         if (sum->detail != REDUCE_SUM ||
             !match_exponential(cx, sum->args[0], reduced_axes(sum), &term) ||
-            term.divisor->stage > term.x->stage)
+            term.divisor->traversal > term.x->traversal)
             continue;
         Expr *online =
             expr_reduce(cx, REDUCE_SUM_EXP, reduced_axes(sum), (Expr *[]){term.x, term.divisor}, 2);

@@ -5,9 +5,9 @@
 
 typedef struct {
     Expr *sum;
-    Buffer *partials;
+    Buffer *buffer;
     bool crosses; // it runs over outer axes and keeps the inner side
-} Rider;
+} PartialSum;
 
 typedef struct {
     Context *cx;
@@ -15,37 +15,37 @@ typedef struct {
     const Kernel *whole;
     AxisSet inner, crossed;
     int order[MAX_AXES];
-    VEC(Rider) riders;
+    VEC(PartialSum) partial_sums;
 } Splitter;
 
 // The axes of the riding sums whose results the store uses; zero where it uses none.
-static AxisSet ridden_axes(const Splitter *splitter, const Store *store, bool *mixed) {
+static AxisSet partial_axes(const Splitter *splitter, const Store *store, bool *mixed) {
     Walk walk = {0};
-    AxisSet ridden = 0, other = 0;
+    AxisSet finished = 0, other = 0;
     walk_add_shallow(splitter->cx, &walk, store->value);
     walk_add_shallow(splitter->cx, &walk, store->offset);
     walk_add_shallow(splitter->cx, &walk, store->mask);
     EACH (node, walk.nodes) {
         AxisSet axes = (*node)->op == OP_REDUCE ? reduced_axes(*node) : 0;
-        ridden = !ridden && axes != splitter->inner ? axes : ridden;
-        other |= axes != ridden ? axes : 0;
+        finished = !finished && axes != splitter->inner ? axes : finished;
+        other |= axes != finished ? axes : 0;
     }
-    *mixed |= ridden && (other || store->domain & ridden);
-    return ridden;
+    *mixed |= finished && (other || store->domain & finished);
+    return finished;
 }
 
-static const char *find_riders(Splitter *splitter, ExprList reductions) {
+static const char *find_partial_sums(Splitter *splitter, ExprList reductions) {
     Context *cx = splitter->cx;
     AxisSet inner = splitter->inner;
     bool mixed = false, in_place = false;
     EACH (store, splitter->whole->stores) {
-        ridden_axes(splitter, store, &mixed);
+        partial_axes(splitter, store, &mixed);
         in_place |= store->buffer->kind == BUFFER_INPUT;
     }
     EACH (it, reductions) {
         AxisSet axes = reduced_axes(*it);
-        EACH (rider, splitter->riders)
-            mixed |= expr_contains(cx, *it, rider->sum);
+        EACH (partial, splitter->partial_sums)
+            mixed |= expr_contains(cx, *it, partial->sum);
         if (axes == inner)
             continue;
         bool crosses = !(axes & inner) && (*it)->args[0]->axes & inner;
@@ -54,9 +54,9 @@ static const char *find_riders(Splitter *splitter, ExprList reductions) {
             (crosses && splitter->crossed && splitter->crossed != axes))
             return "their reductions run over different axes";
         splitter->crossed = crosses ? axes : splitter->crossed;
-        PUSH(cx, splitter->riders, (Rider){*it, NULL, crosses});
+        PUSH(cx, splitter->partial_sums, (PartialSum){*it, NULL, crosses});
     }
-    if (splitter->riders.count && in_place)
+    if (splitter->partial_sums.count && in_place)
         return "it writes an input, which partial sums would be finished after";
     return mixed ? "a reduction's result is needed before all its blocks are done" : NULL;
 }
@@ -69,26 +69,26 @@ static Kernel *main_kernel(Splitter *splitter) {
     bool mixed = false;
     kernel->stores.count = 0;
     EACH (store, splitter->whole->stores)
-        if (!ridden_axes(splitter, store, &mixed))
+        if (!partial_axes(splitter, store, &mixed))
             PUSH(cx, kernel->stores, *store);
-    EACH (rider, splitter->riders) {
-        Expr *sum = rider->sum, *term = sum->args[0];
+    EACH (partial, splitter->partial_sums) {
+        Expr *sum = partial->sum, *term = sum->args[0];
         EACH (store, splitter->whole->stores)
             user = !user || expr_contains(cx, store->value, sum) ? store : user;
-        AxisSet spanned = all & ~(rider->crosses ? splitter->crossed : splitter->inner);
+        AxisSet spanned = all & ~(partial->crosses ? splitter->crossed : splitter->inner);
         AxisSet own = reduced_axes(sum) & splitter->inner;
-        rider->partials =
+        partial->buffer =
             plan_add_buffer(cx, splitter->plan, format(cx, "%s_partial", user->buffer->name),
                             sum->dtype, kernel_extent(cx, kernel, spanned), user->node);
         PUSH(cx, kernel->stores,
-             (Store){.buffer = rider->partials,
+             (Store){.buffer = partial->buffer,
                      .offset = offset_in_order(cx, splitter->whole, splitter->order, spanned),
                      .mask = expr_bool(cx, true),
                      .node = user->node,
                      .origin = user->origin,
                      .value = own ? expr_reduced(cx, REDUCE_SUM, own, term) : term,
-                     .domain = rider->crosses ? all : spanned,
-                     .mode = rider->crosses ? STORE_PARTIAL : STORE_SET});
+                     .domain = partial->crosses ? all : spanned,
+                     .mode = partial->crosses ? STORE_PARTIAL : STORE_SET});
     }
     kernel->schedule.kept = splitter->crossed ? all & ~splitter->inner & ~splitter->crossed : 0;
     return kernel;
@@ -100,27 +100,27 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
     Rewriter rewriter = {.cx = cx};
     AxisSet all = kernel_axes(kernel), used = 0;
     Expr *block = axes == splitter->crossed ? kernel_add_axis(cx, kernel, blocks) : NULL;
-    EACH (rider, splitter->riders) {
-        if (reduced_axes(rider->sum) != axes)
+    EACH (partial, splitter->partial_sums) {
+        if (reduced_axes(partial->sum) != axes)
             continue;
         Expr *offset = offset_in_order(cx, splitter->whole, splitter->order,
-                                       all & ~(rider->crosses ? axes : splitter->inner));
+                                       all & ~(partial->crosses ? axes : splitter->inner));
         // The partial sums repeat along axes that only the kernel's other stores run over.
-        EACH_AXIS (slot, offset->axes & ~rider->sum->all_axes)
+        EACH_AXIS (slot, offset->axes & ~partial->sum->all_axes)
             offset = substitute_axis(cx, offset, slot, index_const(cx, 0));
-        if (rider->crosses) {
-            offset = index_add(cx, offset, index_mul(cx, block, rider->partials->elements));
-            rider->partials->elements = index_mul(cx, rider->partials->elements, blocks);
+        if (partial->crosses) {
+            offset = index_add(cx, offset, index_mul(cx, block, partial->buffer->elements));
+            partial->buffer->elements = index_mul(cx, partial->buffer->elements, blocks);
         }
         Expr *total =
-            expr_reduced(cx, REDUCE_SUM, rider->crosses ? block->axes : axes & ~splitter->inner,
-                         expr_load(cx, rider->partials, offset));
-        map_put(cx, &rewriter.done, expr_result(cx, rider->sum, 0), total);
+            expr_reduced(cx, REDUCE_SUM, partial->crosses ? block->axes : axes & ~splitter->inner,
+                         expr_load(cx, partial->buffer, offset));
+        map_put(cx, &rewriter.done, expr_result(cx, partial->sum, 0), total);
     }
     bool mixed = false;
     kernel->stores.count = 0;
     EACH (store, splitter->whole->stores)
-        if (ridden_axes(splitter, store, &mixed) == axes)
+        if (partial_axes(splitter, store, &mixed) == axes)
             PUSH(cx, kernel->stores, *store);
     kernel_rewrite(kernel, &rewriter);
     EACH (store, kernel->stores)
@@ -132,12 +132,12 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
     return kernel;
 }
 
-// Rows that one block holds in registers take their statistics in several plain passes; others in
-// one.
+// Rows that one block holds in registers take their statistics in several plain traversals; others
+// in one.
 static Kernel *best_form(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner,
                          bool along_rows, double *time) {
     if (along_rows)
-        rewrite_races(cx, kernel);
+        rewrite_argmax_exp(cx, kernel);
     Kernel *plain = kernel_copy(cx, kernel), *online = kernel;
     bool differ = rewrite_moments(cx, plain);
     differ |= along_rows && rewrite_exponential_sums(cx, online);
@@ -155,13 +155,13 @@ static Kernel *best_form(Context *cx, const Plan *plan, Kernel *kernel, AxisSet 
 
 static Realized realize_over(Splitter *splitter, ExprList reductions) {
     Context *cx = splitter->cx;
-    Realized result = {.refusal = find_riders(splitter, reductions)};
+    Realized result = {.refusal = find_partial_sums(splitter, reductions)};
     if (result.refusal)
         return result;
     bool along_rows = splitter->inner & AXIS_BIT(splitter->order[0]);
     Kernel *kernel = main_kernel(splitter);
     if (kernel_axes(kernel))
-        skip_unused_loads(cx, kernel, splitter->order[0]);
+        skip_loads(cx, kernel, splitter->order[0]);
     kernel = best_form(cx, splitter->plan, kernel, splitter->inner, along_rows, &result.time);
     if (result.time < 0)
         return (Realized){
@@ -169,15 +169,15 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
                            ? "sums across rows ride only on rows that one block holds in registers"
                            : "their reductions need more shared memory than a block has"};
     PUSH(cx, result.kernels, kernel);
-    EACH (rider, splitter->riders) {
-        const Rider *first = splitter->riders.items;
-        while (reduced_axes(first->sum) != reduced_axes(rider->sum))
+    EACH (partial, splitter->partial_sums) {
+        const PartialSum *first = splitter->partial_sums.items;
+        while (reduced_axes(first->sum) != reduced_axes(partial->sum))
             first++;
-        if (first != rider)
+        if (first != partial)
             continue;
         Realized rest = realize(
             cx, splitter->plan,
-            finishing_kernel(splitter, reduced_axes(rider->sum), kernel->schedule.outer_blocks));
+            finishing_kernel(splitter, reduced_axes(partial->sum), kernel->schedule.outer_blocks));
         if (rest.refusal)
             return rest;
         result.time += rest.time;
@@ -235,20 +235,20 @@ Realized realize(Context *cx, Plan *plan, const Kernel *kernel) {
     order_axes(cx, kernel, kernel_accesses(cx, kernel), splitter.order);
     Realized whole =
         reductions.count ? realize_reduction(&splitter, reductions) : realize_map(&splitter);
-    return best_of_cases(cx, plan, kernel, splitter.order, whole);
+    return split_selects(cx, plan, kernel, splitter.order, whole);
 }
 
 // Blocks that share rows through memory leave their states in a buffer of the kernel's own.
-static void add_partials(Context *cx, Plan *plan, Kernel *kernel) {
+static void add_split_states(Context *cx, Plan *plan, Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
     ExprList reductions = kernel_reductions(cx, kernel);
     int bytes = 0;
     EACH (reduce, reductions)
-        bytes += partial_bytes(*reduce, schedule->outer_threads *
-                                            (schedule->lanes_outer ? schedule->vector : 1));
+        bytes += split_state_bytes(*reduce, schedule->outer_threads *
+                                                (schedule->vector_outer ? schedule->vector : 1));
     if (bytes && !is_int(schedule->splits, 1))
-        kernel->partials = plan_add_buffer(cx, plan, "states", DT_U8,
-                                           index_scale(cx, schedule_blocks(cx, kernel), bytes), -1);
+        kernel->split_states = plan_add_buffer(
+            cx, plan, "states", DT_U8, index_scale(cx, schedule_blocks(cx, kernel), bytes), -1);
 }
 
 // The buffers from `first_new` on were made for the partial sums that the kernel finishes.
@@ -273,7 +273,7 @@ void schedule_kernels(Context *cx, Plan *plan) {
             if (part != realized.kernels.items)
                 record_partial_sums(cx, plan, *part, first_new);
             if (!(*part)->routine)
-                add_partials(cx, plan, *part);
+                add_split_states(cx, plan, *part);
             PUSH(cx, scheduled, *part);
         }
     }

@@ -1,4 +1,4 @@
-// The parts of choosing a schedule: sides and lanes, then threads and blocks, then an estimate.
+// The parts of choosing a schedule: sides and elements, then threads and blocks, then an estimate.
 #pragma once
 
 #include "ir/mapping.h"
@@ -22,10 +22,10 @@ typedef struct {
     Forced forced;
     AccessList accesses;
     ExprList nodes;
-    int axis_count, passes;
+    int axis_count, traversals;
     int interleaved_rows; // that share the sectors of some operand; zero where none do
     double ragged_cost;   // instructions for each point, beyond those of whole packets
-    bool reduces, has_partials;
+    bool reduces, has_partial_sums;
 } Scheduler;
 
 // passes/schedule/overrides.c
@@ -34,20 +34,20 @@ typedef struct {
 Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel);
 
 // passes/schedule/vectorize.c
-// These set the preset and the side along which lanes run; a map also picks its inner side.
+// These set the preset and the side along which elements run; a map also picks its inner side.
 void choose_reduction_sides(Scheduler *s);
 void choose_map_sides(Scheduler *s);
 // Sets the vector and the head; it may also shrink the inner side of a map to one axis.
-void choose_lanes(Scheduler *s);
+void choose_vector(Scheduler *s);
 
 // passes/schedule/threads.c
 // Sets all the other numbers. False where none fit.
 bool choose_threads(Scheduler *s);
 
 // passes/schedule/cost.c
-// The bytes that one point of the inner side loads in a pass.
-int loaded_bytes(const Scheduler *s, int pass);
-// The loads that vary with the lane but not along the inner side.
+// The bytes that one point of the inner side loads in a traversal.
+int loaded_bytes(const Scheduler *s, int traversal);
+// The loads that vary with the element but not along the inner side.
 int hoisted_loads(const Scheduler *s);
 // Instructions for one point, leaving out what is hoisted.
 double point_cost(const Scheduler *s);

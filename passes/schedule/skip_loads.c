@@ -31,7 +31,7 @@ static bool skip_side(Context *cx, Kernel *kernel, Expr *select, int side, AxisS
         if ((*node)->op == OP_REDUCE)
             reach(&search, *node);
     Expr *zero = index_const(cx, 0), *one = index_const(cx, 1);
-    Expr *guard = index_within(
+    Expr *predicate = index_within(
         cx, expr_select(cx, select->args[0], side == 1 ? zero : one, side == 1 ? one : zero), one);
     Rewriter rewriter = {.cx = cx};
     EACH (node, arm.nodes) {
@@ -41,7 +41,7 @@ static bool skip_side(Context *cx, Kernel *kernel, Expr *select, int side, AxisS
             !(e->has & (HAS_WITHIN | HAS_CHECK)) && !(select->args[side]->has & HAS_CHECK) &&
             !e->buffer->is_mutated && !map_get(&search.reached, e))
             map_put(cx, &rewriter.done, e,
-                    expr_load(cx, e->buffer, index_add(cx, e->args[0], guard)));
+                    expr_load(cx, e->buffer, index_add(cx, e->args[0], predicate)));
     }
     bool found = rewriter.done.count;
     if (found)
@@ -49,7 +49,7 @@ static bool skip_side(Context *cx, Kernel *kernel, Expr *select, int side, AxisS
     return found;
 }
 
-void skip_unused_loads(Context *cx, Kernel *kernel, int fastest) {
+void skip_loads(Context *cx, Kernel *kernel, int fastest) {
     enum { MOST_SELECTIONS = 16 };
     ExprList nodes = kernel_nodes(cx, kernel, HAS_LOAD);
     for (int i = 0, tried = 0; i < nodes.count && tried < MOST_SELECTIONS; i++) {

@@ -66,13 +66,14 @@ static bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Ke
     return true;
 }
 
-Realized best_of_cases(Context *cx, Plan *plan, const Kernel *kernel, const int *order,
+Realized split_selects(Context *cx, Plan *plan, const Kernel *kernel, const int *order,
                        Realized whole) {
     const double shortest = 1.5 * LAUNCH_TIME, saved_by_sharing = 0.9 * LAUNCH_TIME;
     const Kernel *only = whole.kernels.count == 1 ? whole.kernels.items[0] : NULL;
     Kernel *halves[2];
     // A stencil tests many positions, but only to skip the taps beyond an edge.
-    if (!only || whole.time < shortest || !(only->schedule.is_dear || only->schedule.vector == 1) ||
+    if (!only || whole.time < shortest ||
+        !(only->schedule.is_compute_bound || only->schedule.vector == 1) ||
         stencil_loads(cx, kernel, order) || !cut_between_cases(cx, kernel, order[0], halves))
         return whole;
     int buffers = plan->buffers.count;

@@ -10,7 +10,7 @@ static bool windows_overlap(Context *cx, ExprList loads, int slot) {
     Map places = {0};
     ExprList stepped = {0};
     EACH (load, loads) {
-        Expr *offset = without_guards(cx, (*load)->args[0]);
+        Expr *offset = without_predicates(cx, (*load)->args[0]);
         Expr *stride = offset->axes & AXIS_BIT(slot) ? index_stride(cx, offset, slot) : NULL;
         if (!stride)
             continue;

@@ -14,25 +14,25 @@ typedef struct {
     Expr *inner_steps;
     double inner, outer; // steps, as planned
     double threads;      // that fill the GPU
-    int packet_bytes;    // that one packet loads in the first pass
+    int packet_bytes;    // that one packet loads in the first traversal
     int unroll;          // that keeps enough loads in flight
     // For one packet: the registers' bytes with results held, and with only loads.
     int held_bytes, lean_bytes;
     int room, lean_room; // the most packets that a thread can so hold
     bool can_stage, stages_results;
-} Shape;
+} Workload;
 
 // These return how many blocks should share the inner side through memory; zero for one.
-double lay_out_rows(const Shape *shape);
-double lay_out_columns(const Shape *shape);
+double threads_for_rows(const Workload *work);
+double threads_for_columns(const Workload *work);
 
 // The threads for `steps` that waste least and come nearest to `wanted` packets each, or zero.
 int threads_for(double steps, int wanted, int room, int fewest, int most);
 // Fewer packets for each thread, where that is what fills the GPU.
-int unroll_to_fill(const Shape *shape);
+int unroll_to_fill(const Workload *work);
 
 // How many threads a multiprocessor has registers for, at the schedule's unroll.
-int threads_that_fit(const Shape *shape);
+int threads_that_fit(const Workload *work);
 
 static inline int pick(int forced, double chosen) {
     return forced > 0 ? forced : (int)chosen;

@@ -1,9 +1,9 @@
-// Reductions that keep the fastest axis. A block takes a tile of neighbouring columns, and its rows
-// of threads walk down them.
+// Reductions that keep the fastest axis. A block takes a group of neighbouring columns, and its
+// rows of threads walk down them.
 #include "passes/schedule/threads.h"
 
-// Packets across a tile of about `most`, so that the last tile wastes little.
-static int tile_width(double packets, int most) {
+// Packets across a group of about `most`, so that the last group wastes little.
+static int group_width(double packets, int most) {
     int width = floor_power_of_two(most);
     if (packets <= most || (ceil(packets / width) * width > 1.1 * packets && packets <= 4 * most))
         return (int)packets;
@@ -12,91 +12,91 @@ static int tile_width(double packets, int most) {
     return width;
 }
 
-static double stream_columns(const Shape *shape, bool is_tall) {
+static double stream_columns(const Workload *work, bool is_tall) {
     enum { FEW_ROUNDS = 3, MANY_SPLITS = 64 };
-    const Scheduler *s = shape->s;
+    const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
-    double tiles = ceil(shape->outer / schedule->outer_threads);
-    double splits = is_tall ? shape->threads / (tiles * block_threads(schedule)) : 1;
-    // The last block merges the states of all the others, so few tiles take larger blocks.
+    double groups = ceil(work->outer / schedule->outer_threads);
+    double splits = is_tall ? work->threads / (groups * block_threads(schedule)) : 1;
+    // The last block merges the states of all the others, so few groups take larger blocks.
     if (splits > MANY_SPLITS && !s->forced.inner && 2 * block_threads(schedule) <= LARGEST_BLOCK &&
-        shape->inner > 2 * splits * schedule->inner_threads) {
+        work->inner > 2 * splits * schedule->inner_threads) {
         schedule->inner_threads *= 2;
         splits /= 2;
     }
-    double rounds = ceil(shape->inner / schedule->inner_threads);
+    double rounds = ceil(work->inner / schedule->inner_threads);
     schedule->cluster = MIN(pick(s->forced.cluster, 1), s->target.max_cluster);
     // Meeting through memory takes about as long as a few rounds do.
-    int deepest = MAX(shape->room, shape->unroll);
+    int deepest = MAX(work->room, work->unroll);
     if (splits >= 2 && rounds <= FEW_ROUNDS * deepest &&
-        rounds * shape->packet_bytes * block_threads(schedule) < 160e3) {
+        rounds * work->packet_bytes * block_threads(schedule) < 160e3) {
         schedule->unroll = pick(s->forced.unroll, ceil(rounds / ceil(rounds / deepest)));
         return 0;
     }
     splits = fmax(1, fmin(splits, rounds / 2));
-    schedule->unroll = pick(s->forced.unroll, clamp(ceil(rounds / splits), 1, shape->unroll));
+    schedule->unroll = pick(s->forced.unroll, clamp(ceil(rounds / splits), 1, work->unroll));
     return splits;
 }
 
-static void hold_columns(const Shape *shape) {
-    const Scheduler *s = shape->s;
+static void hold_columns(const Workload *work) {
+    const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
-    double tiles = ceil(shape->outer / schedule->outer_threads),
-           rounds = shape->inner / schedule->inner_threads;
+    double groups = ceil(work->outer / schedule->outer_threads),
+           rounds = work->inner / schedule->inner_threads;
     while (schedule->cluster < s->target.max_cluster && rounds / schedule->cluster > 1 &&
-           (2 * tiles * schedule->cluster <= 1.5 * s->target.multiprocessors ||
-            rounds / schedule->cluster > shape->lean_room))
+           (2 * groups * schedule->cluster <= 1.5 * s->target.multiprocessors ||
+            rounds / schedule->cluster > work->lean_room))
         schedule->cluster *= 2;
     schedule->cluster = MIN(pick(s->forced.cluster, schedule->cluster), s->target.max_cluster);
     double needed =
-        ceil((double)shape->inner_steps->hi / schedule->inner_threads / schedule->cluster);
-    schedule->lean = needed > shape->room;
-    schedule->unroll = pick(s->forced.unroll, needed <= shape->lean_room ? needed : shape->unroll);
+        ceil((double)work->inner_steps->hi / schedule->inner_threads / schedule->cluster);
+    schedule->lean = needed > work->room;
+    schedule->unroll = pick(s->forced.unroll, needed <= work->lean_room ? needed : work->unroll);
 }
 
-// Packets of 16-bit values that fill half a line are doubled, where that leaves enough tiles.
-static int tall_tile(const Shape *shape, int line) {
-    enum { FEWEST_TILES = 8, LINE_BYTES = 128 };
-    const Scheduler *s = shape->s;
+// Packets of 16-bit values that fill half a line are doubled, where that leaves enough groups.
+static int tall_group(const Workload *work, int line) {
+    enum { FEWEST_GROUPS = 8, LINE_BYTES = 128 };
+    const Scheduler *s = work->s;
     bool is_half = false;
     EACH (access, s->accesses)
         is_half |= is_major(s->accesses, access) &&
                    dtype_size(access->buffer->dtype) * s->schedule->vector * line < LINE_BYTES;
-    return is_half && s->passes == 1 && s->schedule->vector > 2 &&
-                   shape->outer >= FEWEST_TILES * line
+    return is_half && s->traversals == 1 && s->schedule->vector > 2 &&
+                   work->outer >= FEWEST_GROUPS * line
                ? 2 * line
                : line;
 }
 
-double lay_out_columns(const Shape *shape) {
-    const Scheduler *s = shape->s;
+double threads_for_columns(const Workload *work) {
+    const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
     const Forced *forced = &s->forced;
     int line = MAX(8, WARP / schedule->vector);
     double sharing =
-        fmax(1, fmin(shape->threads / shape->outer, shape->inner / 2)); // threads for a column
-    if (s->passes > 1)
-        sharing = fmax(sharing, fmin(shape->inner / shape->lean_room, LARGEST_BLOCK));
+        fmax(1, fmin(work->threads / work->outer, work->inner / 2)); // threads for a column
+    if (s->traversals > 1)
+        sharing = fmax(sharing, fmin(work->inner / work->lean_room, LARGEST_BLOCK));
     bool is_tall = sharing > (double)BLOCK / line;
     if (is_tall) {
-        // Without splits, only narrow tiles give enough blocks.
+        // Without splits, only narrow groups give enough blocks.
         bool is_cramped =
-            s->passes > 1
-                ? shape->outer / line * s->target.max_cluster < 2 * s->target.multiprocessors
-                : shape->inner <= 2 * BLOCK && 2 * shape->outer / line < s->target.multiprocessors;
+            s->traversals > 1
+                ? work->outer / line * s->target.max_cluster < 2 * s->target.multiprocessors
+                : work->inner <= 2 * BLOCK && 2 * work->outer / line < s->target.multiprocessors;
         schedule->outer_threads =
             pick(forced->outer,
-                 tile_width(shape->outer, is_cramped ? line / 2 : tall_tile(shape, line)));
+                 group_width(work->outer, is_cramped ? line / 2 : tall_group(work, line)));
         schedule->inner_threads =
             pick(forced->inner,
-                 floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, shape->inner)));
+                 floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, work->inner)));
     } else {
         schedule->inner_threads = pick(forced->inner, (double)ceil_power_of_two((int64_t)sharing));
         schedule->outer_threads = pick(
-            forced->outer, tile_width(shape->outer, MAX(line, BLOCK / schedule->inner_threads)));
+            forced->outer, group_width(work->outer, MAX(line, BLOCK / schedule->inner_threads)));
     }
-    if (s->passes == 1)
-        return stream_columns(shape, is_tall);
-    hold_columns(shape);
+    if (s->traversals == 1)
+        return stream_columns(work, is_tall);
+    hold_columns(work);
     return 0;
 }

@@ -1,4 +1,4 @@
-// Chooses the side along which a thread's lanes run, and how many there are.
+// Chooses the side along which a thread's elements run, and how many there are.
 #include "passes/schedule/scheduler.h"
 
 #include <math.h>
@@ -28,7 +28,7 @@ static AxisSet transposed_axis(const Scheduler *s) {
     return 0;
 }
 
-// The axes that the most work for each lane does not vary with: a thread that walks them does it
+// The axes that the most work for each element does not vary with: a thread that walks them does it
 // once.
 static AxisSet broadcast_axes(const Scheduler *s) {
     enum { LOAD_COST = 3, WORTHWHILE = 6, FEWEST_POINTS = 8 };
@@ -99,12 +99,12 @@ void choose_reduction_sides(Scheduler *s) {
     // Only columns can turn an operand through a tile, so they serve where operands disagree.
     AxisSet kept =
         schedule->inner & AXIS_BIT(schedule->order[0]) ? transposed_axis(s) & ~schedule->inner : 0;
-    if (kept && !needs_rows && !s->has_partials &&
-        pass_count(s->cx, s->kernel, schedule->inner) == 1)
+    if (kept && !needs_rows && !s->has_partial_sums &&
+        traversal_count(s->cx, s->kernel, schedule->inner) == 1)
         make_fastest(schedule, first_axis(kept));
-    schedule->lanes_outer = !needs_rows && !(schedule->inner & AXIS_BIT(schedule->order[0]));
-    schedule->preset = schedule->lanes_outer ? PRESET_COLUMN : PRESET_ROW;
-    if (!schedule->lanes_outer)
+    schedule->vector_outer = !needs_rows && !(schedule->inner & AXIS_BIT(schedule->order[0]));
+    schedule->preset = schedule->vector_outer ? PRESET_COLUMN : PRESET_ROW;
+    if (!schedule->vector_outer)
         gather_interleaved_rows(s);
 }
 
@@ -112,19 +112,19 @@ void choose_map_sides(Scheduler *s) {
     Schedule *schedule = s->schedule;
     AxisSet transposed = s->axis_count > 1 ? transposed_axis(s) : 0;
     AxisSet across = transposed || s->axis_count < 2 ? transposed : broadcast_axes(s);
-    // Lanes that straddle the fastest axis would vary with everything.
+    // Elements that straddle the fastest axis would vary with everything.
     if (!transposed && across &&
         index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 4) < 4)
         across = 0;
     across = across || s->axis_count < 2 ? across : unsampled_axes(s);
-    // Either axis can go through the tile, so lanes take the one that makes whole packets.
+    // Either axis can go through the tile, so elements take the one that makes whole packets.
     if (transposed && index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 2) < 2 &&
         index_alignment(s->cx, s->kernel->extent[first_axis(transposed)], 4) == 4) {
         across = AXIS_BIT(schedule->order[0]);
         make_fastest(schedule, first_axis(transposed));
     }
     schedule->preset = transposed ? PRESET_TILE : PRESET_MAP;
-    schedule->lanes_outer = across != 0;
+    schedule->vector_outer = across != 0;
     schedule->inner = across ? across : kernel_axes(s->kernel);
 }
 
@@ -139,16 +139,16 @@ static int widest_vector(const Scheduler *s) {
     }
     int vector = MAX(PACKET_BYTES / widest, 4 / narrowest);
     vector = point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
-    // Each lane of a column has a state to combine, unless there are many addresses to share.
+    // Each element of a column has a state to combine, unless there are many addresses to share.
     enum { MANY_ACCESSES = 10 };
     bool is_window = s->accesses.count >= MANY_ACCESSES && !hoisted_loads(s);
-    vector =
-        s->reduces && s->schedule->lanes_outer && narrowest <= 2 && point_cost(s) < 60 && !is_window
-            ? MIN(vector, 4)
-            : vector;
+    vector = s->reduces && s->schedule->vector_outer && narrowest <= 2 && point_cost(s) < 60 &&
+                     !is_window
+                 ? MIN(vector, 4)
+                 : vector;
     // So has each a copy of what is hoisted out of the walk along the inner side.
     vector = hoisted_loads(s) >= 4 ? MIN(vector, 4) : vector;
-    vector = s->kernel->is_blocked && s->schedule->lanes_outer ? MIN(vector, 2) : vector;
+    vector = s->kernel->is_blocked && s->schedule->vector_outer ? MIN(vector, 2) : vector;
     // Dear points that are few are better spread over more threads.
     enum { DEAR = 40, THREADS = 256, CACHED_INSTRUCTIONS = 1600 };
     double points = planned(s->cx, kernel_extent(s->cx, s->kernel, kernel_axes(s->kernel)));
@@ -168,7 +168,7 @@ static bool has_long_rows(const Scheduler *s) {
 }
 
 // Narrow accesses to a wide packet leave gaps between neighbouring threads. Along a long row, loads
-// of less than a word each lose nothing until a warp's span passes one line.
+// of less than a word each lose nothing until a warp's span exceeds one line.
 static double gap_factor(const Scheduler *s, const Access *access, int width) {
     enum { WORD = 4 };
     double span = (double)s->schedule->vector / MAX(width, 1);
@@ -180,7 +180,7 @@ static double gap_factor(const Scheduler *s, const Access *access, int width) {
 }
 
 // Instructions for one point, where a memory access weighs more than arithmetic does.
-static double lane_cost(const Scheduler *s, bool *is_perfect) {
+static double vector_cost(const Scheduler *s, bool *is_perfect) {
     enum { ACCESS = 12, THREAD = 8, REDUCING_THREAD = 12 };
     Context *cx = s->cx;
     const Schedule *schedule = s->schedule;
@@ -188,7 +188,7 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
     mapping_init(cx, &mapping, s->kernel);
     double vector = schedule->vector,
            cost = (s->reduces && has_long_rows(s) ? REDUCING_THREAD : THREAD) / vector;
-    AxisSet side = schedule->lanes_outer ? schedule_outer(s->kernel) : schedule->inner,
+    AxisSet side = schedule->vector_outer ? schedule_outer(s->kernel) : schedule->inner,
             fastest = AXIS_BIT(schedule->order[0]);
     bool has_two_ends = packets_straddle(cx, s->kernel);
     *is_perfect = is_int(mapping.valid, 1);
@@ -200,11 +200,11 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
             continue;
         }
         Expr *offset = substitute(&mapping.substitution, access->offset);
-        int width = offset->axes & BY_LANE
-                        ? access_width(cx, access->buffer, offset, guard_of_offset(cx, offset),
+        int width = offset->axes & BY_ELEMENT
+                        ? access_width(cx, access->buffer, offset, predicate_of_offset(cx, offset),
                                        schedule->vector)
                         : schedule->vector;
-        double share = offset->axes & BY_INNER || !schedule->lanes_outer ? 1 : 0.25;
+        double share = offset->axes & BY_INNER || !schedule->vector_outer ? 1 : 0.25;
         double gaps =
             width < vector && is_major(s->accesses, access) ? gap_factor(s, access, width) : 1;
         cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);
@@ -217,7 +217,7 @@ static double lane_cost(const Scheduler *s, bool *is_perfect) {
         if ((*node)->axes & side && !((*node)->axes & fastest))
             cost += expr_cost(*node) / (has_two_ends ? vector / 2 : straddles ? 1 : vector);
     double points = planned(cx, kernel_extent(cx, s->kernel, side)),
-           steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->lanes_outer));
+           steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->vector_outer));
     // The packets at a ragged edge move element by element, and hold up their warp.
     return is_int(mapping.valid, 1)
                ? cost
@@ -232,7 +232,7 @@ static double ragged_cost(const Scheduler *s) {
     const Schedule *schedule = s->schedule;
     Mapping mapping;
     mapping_init(cx, &mapping, s->kernel);
-    double steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->lanes_outer));
+    double steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->vector_outer));
     double edges = is_int(mapping.valid, 1) || schedule->vector == 1 ? 0 : fmin(1, WARP / steps);
     double cost = 0;
     EACH (access, s->accesses) {
@@ -267,13 +267,13 @@ static Expr *head_for(const Scheduler *s, int vector) {
                   : zero;
 }
 
-void choose_lanes(Scheduler *s) {
+void choose_vector(Scheduler *s) {
     Schedule *schedule = s->schedule, plain = *schedule, best = *schedule;
     if (!s->axis_count)
         return;
     AxisSet fastest = AXIS_BIT(schedule->order[0]);
-    bool may_peel =
-        !schedule->lanes_outer && !s->has_partials && (!s->reduces || schedule->inner == fastest);
+    bool may_peel = !schedule->vector_outer && !s->has_partial_sums &&
+                    (!s->reduces || schedule->inner == fastest);
     int forced = s->forced.vector ? 1 << (31 - __builtin_clz((unsigned)s->forced.vector)) : 0;
     double least = INFINITY;
     for (int vector = forced ? forced : widest_vector(s); vector >= MAX(forced, 1); vector /= 2) {
@@ -283,7 +283,7 @@ void choose_lanes(Scheduler *s) {
             schedule->vector = vector;
             schedule->head = peeled ? head_for(s, vector) : plain.head;
             schedule->inner = peeled ? fastest : plain.inner;
-            double cost = lane_cost(s, &is_perfect);
+            double cost = vector_cost(s, &is_perfect);
             if (is_perfect && least == INFINITY)
                 return;
             best = cost < least ? *schedule : best;

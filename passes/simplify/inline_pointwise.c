@@ -2,6 +2,7 @@
 // it. What is kept may still never reach memory, if fusion merges it with all of them.
 #include "ir/uses.h"
 #include "passes/schedule/schedule.h"
+#include "passes/simplify/simplify.h"
 
 #include <limits.h>
 
@@ -38,27 +39,10 @@ static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
         double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),
                elements = planned(cx, (*load)->buffer->elements);
         use->loads++;
-        use->points += distinct * guarded_share(cx, offset);
+        use->points += distinct * predicated_share(cx, offset);
         use->repeats += (points - distinct) / HOISTING;
         use->is_scattered |= points > elements || offset->has & (HAS_LOAD | HAS_WITHIN);
     }
-}
-
-Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
-    const Store *store = definition->stores.items;
-    if (offset == store->offset)
-        return store->value;
-    Substitution substitution;
-    substitution_init(cx, &substitution);
-    EACH_AXIS (slot, store->value->axes) {
-        Expr *stride = definition->layout[slot], *extent = definition->extent[slot],
-             *at = index_div(cx, offset, stride);
-        substitution_set(&substitution, slot,
-                         index_mul(cx, stride, extent) == store->buffer->elements
-                             ? at
-                             : index_mod(cx, at, extent));
-    }
-    return substitute(&substitution, store->value);
 }
 
 static Expr *inline_load(Rewriter *rewriter, Expr *e) {

@@ -119,14 +119,15 @@ static void alias_states(Chain *chain, KernelList kernels) {
         if (kernel->routine)
             EACH (view, kernel->routine->inputs)
                 view->buffer = aliased(chain, view->buffer);
-        if (row_work(kernel))
-            row_work(kernel)->operand.buffer = aliased(chain, row_work(kernel)->operand.buffer);
+        if (scan_sort_of(kernel))
+            scan_sort_of(kernel)->operand.buffer =
+                aliased(chain, scan_sort_of(kernel)->operand.buffer);
         if (kernel->patch)
             alias_states(chain, kernel->patch->kernels);
     }
 }
 
-void patch_inputs(Context *cx, Plan *plan) {
+void update_in_place(Context *cx, Plan *plan) {
     Map first_writers = {0};
     EACH (kernel, plan->kernels)
         EACH (store, (*kernel)->stores)

@@ -279,8 +279,8 @@ static void code_tensors(Codec *c, Plan *plan) {
         code_buffer(c, plan->buffers.items[id]);
     }
     EACH (buffer, plan->buffers) {
-        code_reference(c, plan, &(*buffer)->host, true);
-        require(c, !(*buffer)->host || (*buffer)->host->kind == BUFFER_TEMPORARY);
+        code_reference(c, plan, &(*buffer)->reuses, true);
+        require(c, !(*buffer)->reuses || (*buffer)->reuses->kind == BUFFER_TEMPORARY);
     }
     LIST(c, plan->inputs);
     require(c, plan->inputs.count == plan->graph->parameters.count);
@@ -346,18 +346,18 @@ static void code_launch(Codec *c, const Plan *plan, Launch *launch, Entry *entry
     code_routine(c, plan, launch->parts.items[0]->routine);
 }
 
-static void code_demands(Codec *c, Plan *plan) {
+static void code_check_messages(Codec *c, Plan *plan) {
     const Node *nodes = plan->graph->nodes.items;
     IntList demanding = {0};
     for (int i = 0; i < plan->graph->nodes.count; i++)
-        if (map_get(&plan->demands, &nodes[i]))
+        if (map_get(&plan->check_messages, &nodes[i]))
             PUSH(c->cx, demanding, i);
     LIST(c, demanding);
     EACH (node, demanding) {
         INTEGER(c, *node, 0, plan->graph->nodes.count - 1);
-        const char *demand = code_string(c, map_get(&plan->demands, &nodes[*node]));
+        const char *demand = code_string(c, map_get(&plan->check_messages, &nodes[*node]));
         if (c->reads)
-            map_put(c->cx, &plan->demands, &nodes[*node], demand);
+            map_put(c->cx, &plan->check_messages, &nodes[*node], demand);
     }
 }
 
@@ -374,7 +374,7 @@ static void code_variant(Codec *c, Packed *packed) {
         WIDE(c, ((int64_t *)assumed->examples)[i]);
     code_expressions(c, &assumed->guards);
     code_tensors(c, plan);
-    code_demands(c, plan);
+    code_check_messages(c, plan);
     FLAG(c, plan->has_loose_outputs);
     ARRAY(c, plan->input_alignment, plan->inputs.count);
     for (int i = 0; i < plan->inputs.count; i++)

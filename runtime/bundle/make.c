@@ -76,7 +76,7 @@ static void plan_attempt(Context *cx, void *data) {
     Plan *plan = &maker->attempts.items[maker->attempts.count - 1]->variant.plan;
     begin_plan(cx, plan, maker->program, maker->target, maker->binding);
     plan->roles = NULL; // a bundle holds its host to no promises about the inputs
-    run_passes(cx, plan, UP_TO_LAUNCHES, NULL);
+    run_passes(cx, plan, GOAL_KERNELS, NULL);
     // Kernels of several variants may share a cubin.
     EACH (launch, plan->launches)
         launch->name = format(cx, "%s_v%d", launch->name, maker->bundle.variants.count);

@@ -23,15 +23,15 @@ typedef struct {
     const Cuda *cuda;
     void (*body)(Context *, void *);
     void *data;
-} Errand;
+} ContextCall;
 
-static void run_errand(Context *cx, void *data) {
-    Errand *errand = data;
-    cuda_call(cx, errand->cuda, errand->body, errand->data);
+static void run_in_context(Context *cx, void *data) {
+    ContextCall *call = data;
+    cuda_call(cx, call->cuda, call->body, call->data);
 }
 
 void cuda_call_quietly(const Cuda *cuda, void (*body)(Context *, void *), void *data) {
-    (void)api_call(run_errand, &(Errand){cuda, body, data}, NULL);
+    (void)api_call(run_in_context, &(ContextCall){cuda, body, data}, NULL);
 }
 
 static int gpu_attribute(Context *cx, const Cuda *cuda, CUdevice_attribute which) {
@@ -233,7 +233,7 @@ static bool is_capturing(fxcc_device *device, void *stream) {
 }
 
 const Backend cuda_backend = {
-    .extent = UP_TO_LAUNCHES,
+    .goal = GOAL_KERNELS,
     .open = open_cuda,
     .close = close_cuda,
     .allocate = allocate_memory,

@@ -35,7 +35,7 @@ typedef struct {
     int stores, reads;
     double microseconds;
     const char *winner;
-} Contest;
+} Tunable;
 
 typedef struct {
     const fxcc_program *program;
@@ -43,7 +43,7 @@ typedef struct {
     Binding binding;
     VEC(void *) memory;
     fxcc_launch launch;
-    VEC(Contest) contests;
+    VEC(Tunable) tunables;
     const char *winners; // as clauses
 
     // The trial in hand.
@@ -146,7 +146,7 @@ static bool survives_trial(Context *cx, Tuner *tuner, const char *clauses, bool 
 }
 
 // Its name is NULL for a library call, and for kernels that share a grid and so a time.
-static Contest contest_at(Context *cx, const Tuner *tuner, int step) {
+static Tunable tunable_at(Context *cx, const Tuner *tuner, int step) {
     const Plan *plan = &tuner->instance->variant->plan;
     const Launch *launch = &plan->launches.items[step];
     const Kernel *kernel = launch->parts.items[0];
@@ -154,54 +154,54 @@ static Contest contest_at(Context *cx, const Tuner *tuner, int step) {
     EACH (store, kernel->stores)
         node = store->mode == STORE_PARTIAL ? node : MAX(node, store->node);
     if (node < 0 || launch->parts.count > 1)
-        return (Contest){0};
-    return (Contest){plan->graph->nodes.items[node].name, kernel->schedule.preset,
+        return (Tunable){0};
+    return (Tunable){plan->graph->nodes.items[node].name, kernel->schedule.preset,
                      kernel->stores.count, kernel_reads(cx, kernel).count,
                      tuner->timing.step_microseconds[step]};
 }
 
-static void add_clause(Context *cx, Text *clauses, const Contest *contest, const char *words) {
+static void add_clause(Context *cx, Text *clauses, const Tunable *tunable, const char *words) {
     if (words)
-        text_printf(cx, clauses, "%s@%s %s %s", clauses->length ? "; " : "", contest->name,
-                    preset_name(contest->preset), words);
+        text_printf(cx, clauses, "%s@%s %s %s", clauses->length ? "; " : "", tunable->name,
+                    preset_name(tunable->preset), words);
 }
 
 static void play_round(Context *cx, Tuner *tuner, int round) {
     Text clauses = {0};
-    EACH (contest, tuner->contests)
-        add_clause(cx, &clauses, contest, candidates[contest->preset][round]);
+    EACH (tunable, tuner->tunables)
+        add_clause(cx, &clauses, tunable, candidates[tunable->preset][round]);
     if (!clauses.length || !survives_trial(cx, tuner, clauses.data, true))
         return;
     for (int step = 0; step < tuner->timing.step_count; step++) {
-        Contest rival = contest_at(cx, tuner, step);
+        Tunable rival = tunable_at(cx, tuner, step);
         // A schedule can change what fuses, and a kernel that does less has not won.
-        EACH (contest, tuner->contests)
-            if (rival.name == contest->name && rival.stores == contest->stores &&
-                rival.reads == contest->reads && candidates[contest->preset][round] &&
+        EACH (tunable, tuner->tunables)
+            if (rival.name == tunable->name && rival.stores == tunable->stores &&
+                rival.reads == tunable->reads && candidates[tunable->preset][round] &&
                 rival.microseconds <
-                    (contest->winner ? 1 : kernel_margin) * contest->microseconds) {
-                contest->microseconds = rival.microseconds;
-                contest->winner = candidates[contest->preset][round];
+                    (tunable->winner ? 1 : kernel_margin) * tunable->microseconds) {
+                tunable->microseconds = rival.microseconds;
+                tunable->winner = candidates[tunable->preset][round];
             }
     }
 }
 
-static void hold_contests(Context *cx, void *data) {
+static void try_candidates(Context *cx, void *data) {
     Tuner *tuner = data;
     tuner->clauses = "";
     tuner->times_steps = true;
     run_trial(cx, tuner);
     double untuned = tuner->timing.microseconds;
     for (int step = 0; step < tuner->timing.step_count; step++) {
-        Contest contest = contest_at(cx, tuner, step);
-        if (contest.name)
-            PUSH(cx, tuner->contests, contest);
+        Tunable tunable = tunable_at(cx, tuner, step);
+        if (tunable.name)
+            PUSH(cx, tuner->tunables, tunable);
     }
     for (int round = 0; round < ROUNDS; round++)
         play_round(cx, tuner, round);
     Text clauses = {0};
-    EACH (contest, tuner->contests)
-        add_clause(cx, &clauses, contest, contest->winner);
+    EACH (tunable, tuner->tunables)
+        add_clause(cx, &clauses, tunable, tunable->winner);
     // Kernels that win alone may lose together, as each leaves the next another cache.
     bool wins = clauses.length && survives_trial(cx, tuner, clauses.data, false) &&
                 tuner->timing.microseconds < whole_margin * untuned;
@@ -236,7 +236,7 @@ static void recall_or_measure(Context *cx, void *data) {
         tuner->winners = arena_string(cx, record.data + header, record.length - header);
         return;
     }
-    hold_contests(cx, tuner);
+    try_candidates(cx, tuner);
     const char *text = format(cx, "%s%s", record_header, tuner->winners);
     cache_put(&cache, key, (Image){text, strlen(text)});
 }

@@ -16,7 +16,7 @@ static void *load(Context *cx, fxcc_device *device, Plan *plan) {
 }
 
 const Backend emulator_backend = {
-    .extent = UP_TO_LAUNCHES,
+    .goal = GOAL_KERNELS,
     .open = open_emulator,
     .allocate = host_allocate,
     .release = host_release,

@@ -32,7 +32,7 @@ static EmuRegion reachable_region(const Run *run, const Launch *launch, const Bu
 static void poison_new_buffers(const Run *run, int launch) {
     EACH (it, run->plan->buffers) {
         const Buffer *buffer = *it;
-        if (buffer->kind != BUFFER_INPUT && !buffer->host && buffer->first_use == launch &&
+        if (buffer->kind != BUFFER_INPUT && !buffer->reuses && buffer->first_use == launch &&
             run->addresses[buffer->id])
             memset(run->addresses[buffer->id], EMU_POISON, region_of(run, buffer).bytes);
     }

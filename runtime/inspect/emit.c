@@ -18,7 +18,7 @@ typedef struct {
 
 static void run_all_passes(Context *cx, void *data) {
     Emission *job = data;
-    run_passes(cx, &job->plan, UP_TO_LAUNCHES, job->form == FXCC_EMIT_IR ? &job->text : NULL);
+    run_passes(cx, &job->plan, GOAL_KERNELS, job->form == FXCC_EMIT_IR ? &job->text : NULL);
 }
 
 static Image image_of(const Text *text) {

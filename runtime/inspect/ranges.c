@@ -20,7 +20,7 @@ static void find_ranges(Context *cx, void *data) {
     Plan *plan = NEW(cx, Plan);
     begin_plan(cx, plan, instance->program, compiled->target,
                (Binding){instance->symbols, compiled->input_alignment});
-    run_passes(cx, plan, UP_TO_REFERENCE, NULL);
+    run_passes(cx, plan, GOAL_REFERENCE, NULL);
     const Interval *found = infer_input_ranges(cx, plan);
     for (int i = 0; i < plan->inputs.count; i++) {
         const Buffer *buffer = plan->inputs.items[i].view.buffer;

@@ -4,6 +4,7 @@
 #include "ir/index.h"
 #include "runtime/instance.h"
 #include "runtime/jit/nvrtc.h"
+#include "runtime/workspace.h"
 
 #include <stdlib.h>
 
@@ -20,7 +21,7 @@ typedef struct {
     fxcc_report **result;
 
     Target target;
-    Extent extent;
+    Goal goal;
     const char *schedule;   // NULL for the program's
     Binding binding;        // what the variant is compiled for
     const int64_t *symbols; // what it is described at
@@ -107,7 +108,7 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
     VEC(const fxcc_report_part *) parts = {0};
     double bytes = 0;
     EACH (kernel, launch->parts) {
-        PUSH(cx, parts, describe_part(cx, plan, *kernel, job->extent == UP_TO_LAUNCHES));
+        PUSH(cx, parts, describe_part(cx, plan, *kernel, job->goal == GOAL_KERNELS));
         bytes += kernel_bytes(cx, *kernel);
         if (is_library_call(*kernel))
             step->routine = own(cx, (*kernel)->routine->name);
@@ -245,8 +246,8 @@ static void describe_plan(Context *cx, void *data) {
     begin_plan(cx, plan, job->program, job->target, job->binding);
     if (job->schedule)
         plan->forced_schedule = job->schedule;
-    run_passes(cx, plan, job->extent, NULL);
-    if (job->extent == UP_TO_LAUNCHES)
+    run_passes(cx, plan, job->goal, NULL);
+    if (job->goal == GOAL_KERNELS)
         generate_code(cx, plan);
     // From here on, schedules and byte counts are read at the sizes in hand.
     cx->planned = cx->examples =
@@ -293,7 +294,7 @@ static void report_on_program(Context *cx, void *data) {
     fxcc_inspect_options options = read_request(cx, job);
     require_argument(cx, job->program, "the program");
     job->target = target_for(cx, options.arch, options.multiprocessors);
-    job->extent = UP_TO_LAUNCHES;
+    job->goal = GOAL_KERNELS;
     job->binding = bind_sizes(cx, job->program, job->sizes);
     job->symbols = job->binding.symbols;
     make_report(cx, job);
@@ -310,7 +311,7 @@ static void report_on_instance(Context *cx, void *data) {
     job->program = job->instance->program;
     job->target = variant->made_for;
     job->schedule = variant->plan.forced_schedule;
-    job->extent = variant->backend->extent;
+    job->goal = variant->backend->goal;
     job->binding = (Binding){variant->cx.examples, variant->plan.input_alignment,
                              variant->plan.has_loose_outputs};
     job->symbols = job->instance->symbols;

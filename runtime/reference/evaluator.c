@@ -194,8 +194,8 @@ static void store_block(Evaluator *ev, const void *data) {
 
 static void evaluate_kernel(Context *cx, void *data) {
     Evaluator *ev = data;
-    if (row_work(ev->kernel)) {
-        evaluate_rows(cx, ev->run, row_work(ev->kernel));
+    if (scan_sort_of(ev->kernel)) {
+        evaluate_scan_sort(cx, ev->run, scan_sort_of(ev->kernel));
         return;
     }
     if (is_library_call(ev->kernel)) {
@@ -238,7 +238,7 @@ static void *find_guards(Context *cx, fxcc_device *device, Plan *plan) {
         ExprList nodes = kernel_nodes(cx, *kernel, HAS_CHECK);
         EACH (node, nodes)
             if ((*node)->op == OP_CHECKED)
-                map_put(cx, guards, *node, guard_of_value(cx, (*node)->args[0]));
+                map_put(cx, guards, *node, predicate_of_value(cx, (*node)->args[0]));
     }
     return guards;
 }
@@ -249,7 +249,7 @@ static void open_evaluator(Context *cx, fxcc_device *device, const fxcc_device_o
 }
 
 const Backend evaluator_backend = {
-    .extent = UP_TO_REFERENCE,
+    .goal = GOAL_REFERENCE,
     .open = open_evaluator,
     .allocate = host_allocate,
     .release = host_release,

@@ -37,13 +37,13 @@ static double log_add_exp(double a, double b) {
     return isinf(a) || isinf(b) ? fmax(a, b) : fmax(a, b) + log1p(exp(-fabs(a - b)));
 }
 
-static bool takes_over(RowOp op, DType wide, Scalar value, Scalar best) {
+static bool takes_over(ScanSortOp op, DType wide, Scalar value, Scalar best) {
     if (!is_float(wide))
         return op == ROW_MAX ? value.i >= best.i : value.i <= best.i;
     return isnan(value.f) || (op == ROW_MAX ? value.f >= best.f : value.f <= best.f);
 }
 
-static void scan(RowOp op, DType wide, Element *row, int64_t length) {
+static void scan(ScanSortOp op, DType wide, Element *row, int64_t length) {
     if ((op == ROW_SUM || op == ROW_LOG_SUM_EXP) && is_float(wide))
         row->value.f += 0.0; // a sum starts from +0
     for (Element *at = row + 1; at < row + length; at++) {
@@ -95,7 +95,7 @@ static void pass_through_network(Element *row, int64_t count) {
         row[i] = wires[i];
 }
 
-static void sort(const RowWork *work, DType wide, Element *row, int64_t length, int64_t kept) {
+static void sort(const ScanSort *work, DType wide, Element *row, int64_t length, int64_t kept) {
     for (Element *at = row; at < row + length; at++)
         at->key = work->descending ? ~key_of(wide, at->value) : key_of(wide, at->value);
     qsort(row, (size_t)length, sizeof *row, by_key);
@@ -109,7 +109,7 @@ static void sort(const RowWork *work, DType wide, Element *row, int64_t length, 
         pass_through_network(row, kept);
 }
 
-void evaluate_rows(Context *cx, const Run *run, const RowWork *work) {
+void evaluate_scan_sort(Context *cx, const Run *run, const ScanSort *work) {
     int64_t length = size_evaluate(row_length(work->operand), run->symbols).i,
             kept = size_evaluate(row_length(work->values), run->symbols).i,
             rows = size_evaluate(work->values.buffer->elements, run->symbols).i / kept;

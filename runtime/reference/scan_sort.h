@@ -4,4 +4,4 @@
 #include "ir/scan_sort.h"
 #include "runtime/device.h"
 
-void evaluate_rows(Context *cx, const Run *run, const RowWork *work);
+void evaluate_scan_sort(Context *cx, const Run *run, const ScanSort *work);

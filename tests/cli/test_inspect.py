@@ -116,7 +116,7 @@ class Inspect(CommandTest):
         self.assertIn("long long", self.emit("cuda", "--dim", "rows=50000").split("__global__")[1])
 
     def test_each_stage(self):
-        self.assertTrue(self.emit("ir").startswith("# after lower\n"))
+        self.assertTrue(self.emit("ir").startswith("# after lower_graph\n"))
         self.assertTrue(self.emit("ir").endswith(self.emit("plan")))
         self.assertEqual(self.fxcc("compile", "g.fx"), self.emit("cuda"))
         self.assertEqual(self.emit("cuda").count("__global__"), 1)

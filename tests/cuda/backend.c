@@ -48,7 +48,7 @@ static void add_variant(Context *cx, void *data) {
     Variant *variant = rig->program->variants;
     begin_plan(cx, &variant->plan, rig->program, rig->device->target,
                (Binding){(int64_t[]){5}, (int[]){PACKET_BYTES}});
-    run_passes(cx, &variant->plan, UP_TO_REFERENCE, NULL);
+    run_passes(cx, &variant->plan, GOAL_REFERENCE, NULL);
     variant->plan.launches.items = rig->launches;
     variant->plan.launches.count = rig->count;
     variant->module = load_launches(cx, rig->device, rig->launches, rig->count);

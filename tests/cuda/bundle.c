@@ -4,6 +4,7 @@
 #include "ir/routine.h"
 #include "ir/scalar.h"
 #include "runtime/instance.h"
+#include "runtime/workspace.h"
 #include "tests/cuda/gpu_host.h"
 
 #define XXH_INLINE_ALL
@@ -219,7 +220,7 @@ static void it_keeps_temporaries_in_place_and_ignores_promises(Context *cx) {
                      3 * 64 * 64 * 4);
     int guests = 0;
     EACH (buffer, plan->buffers)
-        guests += (*buffer)->host != NULL;
+        guests += (*buffer)->reuses != NULL;
     assert_int_equal(guests, 1);
 }
 
@@ -227,11 +228,12 @@ static void it_keeps_the_words_of_a_failed_check(Context *cx) {
     fxcc_instance *instance = instance_from(bundle_of(negate, (fxcc_range){"n", 4, 4}, 90));
     const Bundle *bundle = instance->program->bundle;
     Plan *plan = &bundle->variants.items[0]->variant.plan;
-    map_put(cx, &plan->demands, plan->graph->nodes.items, "needs a positive value, not");
+    map_put(cx, &plan->check_messages, plan->graph->nodes.items, "needs a positive value, not");
     Text again = bundle_encode(cx, bundle);
     fxcc_instance_destroy(instance);
     plan = &bundle_decode(cx, "b", again.data, again.length)->variants.items[0]->variant.plan;
-    assert_contains(map_get(&plan->demands, plan->graph->nodes.items), "needs a positive value");
+    assert_contains(map_get(&plan->check_messages, plan->graph->nodes.items),
+                    "needs a positive value");
 }
 
 static fxcc_bytes pinned(Context *cx, const char *name) {

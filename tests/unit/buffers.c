@@ -2,6 +2,7 @@
 #include "ir/index.h"
 #include "ir/scalar.h"
 #include "passes/passes.h"
+#include "runtime/workspace.h"
 #include "tests/unit/unit.h"
 
 static Buffer *temporary(Context *cx, Plan *plan, Expr *floats, int first, int last) {

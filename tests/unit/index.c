@@ -203,7 +203,7 @@ static void check_within(Fuzzer *f, const Value *v) {
     Value guarded = *v;
     guarded.expr = index_within(f->cx, v->expr, extent.expr);
     guarded.formula = format(f->cx, "within(%s, %s)", v->formula, extent.formula);
-    Expr *guard = guard_of_offset(f->cx, guarded.expr);
+    Expr *guard = predicate_of_offset(f->cx, guarded.expr);
     for (int p = 0; p < POINTS; p++) {
         bool inside = 0 <= v->at[p] && v->at[p] < extent.at[p];
         require(f, evaluate(f, guard, p) == inside, "guard", &guarded, p);

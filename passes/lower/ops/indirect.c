@@ -124,7 +124,7 @@ static const int *indexing_order(Context *cx, const Indexing *x) {
 
 static Expr *read_checked(Context *cx, const Tensor *self, Expr *const *at) {
     Expr *inside = expr_bool(cx, true);
-    return tensor_read_guarded(cx, self, at, &inside);
+    return tensor_read_predicated(cx, self, at, &inside);
 }
 
 static Tensor *read_indexed(const Call *call, const Indexing *x, const int *order) {

@@ -16,7 +16,7 @@ static View rows_of(Context *cx, const Tensor *tensor, int dim) {
 }
 
 // `places` may be NULL.
-static Value add_work(const Call *call, RowWork work, const Tensor *operand, Tensor *values,
+static Value add_work(const Call *call, ScanSort work, const Tensor *operand, Tensor *values,
                       Tensor *places) {
     Context *cx = call->cx;
     int dim = dim_arg(call, "dim", operand->rank);
@@ -28,14 +28,14 @@ static Value add_work(const Call *call, RowWork work, const Tensor *operand, Ten
     work.places = places ? rows_of(cx, places, dim) : (View){0};
     if (!tensor_is_empty(cx, values))
         PUSH(cx, call->lowering->plan->kernels,
-             rowwise_kernel(cx, call->row->name, work, call->lowering->node));
+             scan_sort_kernel(cx, call->row->name, work, call->lowering->node));
     Value parts[] = {tensor_value(values), tensor_value(places)};
     return places ? list_value(cx, parts, 2) : parts[0];
 }
 
 static Value lower_scan(Call *call) {
     const Tensor *self = tensor_arg(call, "self");
-    RowOp op = call->row->datum;
+    ScanSortOp op = call->row->datum;
     bool widens = op <= ROW_PRODUCT && dtype_info(self->dtype)->class < CLASS_FLOAT;
     DType dtype = dtype_arg(call, "dtype", widens ? DT_I64 : self->dtype);
     if (op == ROW_LOG_SUM_EXP)
@@ -46,10 +46,10 @@ static Value lower_scan(Call *call) {
     Tensor *places = op == ROW_MAX || op == ROW_MIN
                          ? tensor_allocate(call->lowering, DT_I64, self->rank, self->size, NULL)
                          : NULL;
-    return add_work(call, (RowWork){.op = op}, self, values, places);
+    return add_work(call, (ScanSort){.op = op}, self, values, places);
 }
 
-static Value add_sort(const Call *call, RowWork work, Expr *const *size, const int *order) {
+static Value add_sort(const Call *call, ScanSort work, Expr *const *size, const int *order) {
     Context *cx = call->cx;
     const Tensor *self = tensor_arg(call, "self");
     Expr *length = at_least_1d(cx, self)->size[dim_arg(call, "dim", self->rank)];
@@ -66,7 +66,7 @@ enum { PLACES_ONLY = 1 };
 
 static Value lower_sort(Call *call) {
     const Tensor *self = tensor_arg(call, "self");
-    Value both = add_sort(call, (RowWork){.descending = bool_arg(call, "descending")}, self->size,
+    Value both = add_sort(call, (ScanSort){.descending = bool_arg(call, "descending")}, self->size,
                           tensor_order(call->cx, self));
     return call->row->datum == PLACES_ONLY ? both.items.items[1] : both;
 }
@@ -81,7 +81,7 @@ static Value lower_topk(Call *call) {
              "'topk' cannot take %s of the %s elements of a row; give a k in that range",
              expr_text(cx, k), expr_text(cx, *length));
     *length = k;
-    RowWork work = {.descending = bool_arg(call, "largest")};
+    ScanSort work = {.descending = bool_arg(call, "largest")};
     bool sorted = bool_arg(call, "sorted");
     if (!decide_less(cx, index_const(cx, sorted ? NETWORK_WIDTH : MOST_SELECTED), k))
         work.arrangement = sorted ? ARRANGE_NETWORK : ARRANGE_BY_PLACE;

@@ -64,9 +64,9 @@ static Tensor *scatter_one_per_row(const Call *call, const Tensor *self, int dim
     Loop loop = loop_over(call->lowering, self->rank, self->size), row = loop;
     row.at[dim] = index_const(cx, 0);
     Expr *hit = expr_bool(cx, true), *old = loop_read(&loop, self);
-    Expr *position = data_position(call, tensor_read_guarded(cx, index, row.at, &hit),
+    Expr *position = data_position(call, tensor_read_predicated(cx, index, row.at, &hit),
                                    self->size[dim], INDEX_STRICT);
-    Expr *value = source.tensor ? tensor_read_guarded(cx, source.tensor, row.at, &hit)
+    Expr *value = source.tensor ? tensor_read_predicated(cx, source.tensor, row.at, &hit)
                                 : expr_cast(cx, self->dtype, source.number);
     hit = expr_binary(cx, OP_AND, hit, index_equal(cx, position, loop.at[dim]));
     value = combine(cx, how.skips_self ? STORE_SET : how.mode, old, value);
@@ -99,7 +99,8 @@ static Tensor *scatter_along(const Call *call, const Tensor *self, int dim, cons
     Tensor *winners = elect_writers(&writes, self, writes.loop.at[dim]);
     Loop loop = loop_over(call->lowering, self->rank, self->size), from = loop;
     from.at[dim] = expr_cast(cx, DT_INDEX, loop_read(&loop, winners));
-    Expr *hit = expr_bool(cx, true), *value = tensor_read_guarded(cx, source.tensor, from.at, &hit);
+    Expr *hit = expr_bool(cx, true),
+         *value = tensor_read_predicated(cx, source.tensor, from.at, &hit);
     return loop_store(&loop, expr_select(cx, hit, value, loop_read(&loop, self)), NULL);
 }
 
@@ -183,7 +184,7 @@ static Writes put_writes(const Call *call, const Indexing *x, const Tensor *valu
     for (int d = 0, count = 0; d < x->self->rank; d++)
         if (x->index[d])
             indexed[count++] = writes.at[d];
-    Expr *winner = tensor_read_guarded(cx, winners, indexed, &writes.mask);
+    Expr *winner = tensor_read_predicated(cx, winners, indexed, &writes.mask);
     Expr *own = flatten_index(cx, x->count, x->size + x->first, writes.loop.at + x->first);
     writes.mask =
         expr_binary(cx, OP_AND, writes.mask, index_equal(cx, expr_cast(cx, DT_INDEX, winner), own));
@@ -260,7 +261,8 @@ static Tensor *count_picks(const Call *call, const Tensor *mask, Expr *picks) {
     Context *cx = call->cx;
     Lowering *lowering = call->lowering;
     if (lowering->node >= 0)
-        map_put(cx, &lowering->plan->demands, &lowering->plan->graph->nodes.items[lowering->node],
+        map_put(cx, &lowering->plan->check_messages,
+                &lowering->plan->graph->nodes.items[lowering->node],
                 format(cx,
                        "needs a mask with exactly %s true entries, one for each value, so a random "
                        "mask will not do; give one with --inputs. The true entries here number",

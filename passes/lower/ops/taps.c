@@ -1,5 +1,6 @@
-// Convolutions written out as guarded reads, one for each tap of the window, which fuse with their
-// neighbours. A depthwise one sums them itself; one over few channels hands them to a product.
+// Convolutions written out as predicated reads, one for each tap of the window, which fuse with
+// their neighbours. A depthwise one sums them itself; one over few channels hands them to a
+// product.
 #include "ir/scalar.h"
 #include "passes/lower/ops/convolution.h"
 
@@ -46,7 +47,7 @@ static Expr *read_tap(const Convolution *c, const Tensor *input, Expr *channel, 
                       index_add(cx, index_mul(cx, point[d], c->settings[CONVOLUTION_STRIDE + side]),
                                 index_mul(cx, tap[d], c->settings[CONVOLUTION_DILATION + side])),
                       c->settings[CONVOLUTION_PADDING + side]);
-    Expr *inside = expr_bool(cx, true), *x = tensor_read_guarded(cx, input, at, &inside);
+    Expr *inside = expr_bool(cx, true), *x = tensor_read_predicated(cx, input, at, &inside);
     return expr_select(cx, inside, x, expr_int(cx, x->dtype, 0));
 }
 

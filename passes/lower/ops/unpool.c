@@ -114,8 +114,10 @@ Tensor *add_from_windows(Lowering *lowering, const Tensor *self, const Tensor *i
             hit = expr_binary(cx, OP_AND, hit, index_less(cx, tap[i], s->size));
         }
         Expr *inside = hit;
-        Expr *term = expr_cast(cx, sum->dtype, tensor_read_guarded(cx, &terms, window.at, &inside));
-        Expr *winner = expr_cast(cx, DT_INDEX, tensor_read_guarded(cx, w->taps, window.at, &hit));
+        Expr *term =
+            expr_cast(cx, sum->dtype, tensor_read_predicated(cx, &terms, window.at, &inside));
+        Expr *winner =
+            expr_cast(cx, DT_INDEX, tensor_read_predicated(cx, w->taps, window.at, &hit));
         hit = expr_binary(cx, OP_AND, hit,
                           index_equal(cx, winner, flatten_index(cx, p->count, w->size, tap)));
         sum = expr_select(cx, hit, expr_binary(cx, OP_ADD, sum, term), sum);

@@ -164,7 +164,7 @@ static Expr *read_tap(const Loop *loop, const Pooling *p, const Tensor *self, Ex
             expr_binary(cx, OP_AND, inside,
                         index_less(cx, source.at[d], window_end(cx, &p->side[i], loop->at[d])));
     }
-    Expr *value = tensor_read_guarded(cx, self, source.at, &inside);
+    Expr *value = tensor_read_predicated(cx, self, source.at, &inside);
     return expr_select(cx, inside, expr_cast(cx, outside->dtype, value), outside);
 }
 
@@ -325,10 +325,10 @@ static Value lower_backward(Call *call) {
                                  index_less(cx, loop.at[d], window_end(cx, s, source.at[d])));
         }
         Expr *share =
-            expr_cast(cx, zero->dtype, tensor_read_guarded(cx, gradient, source.at, &covers));
+            expr_cast(cx, zero->dtype, tensor_read_predicated(cx, gradient, source.at, &covers));
         if (indices) {
             Expr *winner =
-                expr_cast(cx, DT_INDEX, tensor_read_guarded(cx, indices, source.at, &covers));
+                expr_cast(cx, DT_INDEX, tensor_read_predicated(cx, indices, source.at, &covers));
             covers = expr_binary(cx, OP_AND, covers, index_equal(cx, winner, own));
         } else if (!common) {
             share = divided(cx, share, divisor_at(call, &p, source.at));

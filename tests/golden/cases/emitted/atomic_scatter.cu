@@ -6,9 +6,9 @@ k0_map_y(const float *__restrict__ in_base, float *__restrict__ out_y) {
     admit_next_kernel();
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x;
-    const int tile = 0;
+    const int group = 0;
     const int first = (int)share * 256;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
     Packet<float, 4> from_in_base_0;
     {
         const int inner = first + inner_thread;
@@ -29,9 +29,9 @@ k1_map_y(const float *__restrict__ in_rows, const long long *__restrict__ in_at,
     wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x;
-    const int tile = 0;
+    const int group = 0;
     const int first = (int)share * 256;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
     Packet<float, 4> from_in_rows_0;
     long long from_in_at_1;
     {
@@ -48,8 +48,8 @@ k1_map_y(const float *__restrict__ in_rows, const long long *__restrict__ in_at,
         const bool and_5 = ((-1) < from_in_at_1) & (from_in_at_1 < 30000);
         float output_6[4];
         #pragma unroll
-        for (int lane = 0; lane < 4; lane++) {
-            output_6[lane] = from_in_rows_0[lane];
+        for (int element = 0; element < 4; element++) {
+            output_6[element] = from_in_rows_0[element];
         }
         if (and_5) atomic_add<4>(&out_y[index_3 * 4 + (int)from_in_at_1 * 256], output_6);
     }

@@ -12,9 +12,9 @@ k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
     if (blockIdx.x < 3) {
         const int inner_thread = threadIdx.x, outer_thread = 0;
         const int share = blockIdx.x;
-        const int tile = 0;
+        const int group = 0;
         const int first = (int)share * 256;
-        const int outer = tile + outer_thread;
+        const int outer = group + outer_thread;
         Packet<float, 4> from_in_a_0;
         {
             const int inner = first + inner_thread;
@@ -27,9 +27,9 @@ k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
             if (inner < 750) {
                 float output_1[4];
                 #pragma unroll
-                for (int lane = 0; lane < 4; lane++) {
-                    const float neg_2 = -from_in_a_0[lane];
-                    output_1[lane] = neg_2;
+                for (int element = 0; element < 4; element++) {
+                    const float neg_2 = -from_in_a_0[element];
+                    output_1[element] = neg_2;
                 }
                 store<4>(&out_x[inner * 4], output_1);
             }
@@ -38,9 +38,9 @@ k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
     if (blockIdx.x >= 3 && blockIdx.x < 13) {
         const int inner_thread = threadIdx.x, outer_thread = 0;
         const int share = (blockIdx.x - 3);
-        const int tile = 0;
+        const int group = 0;
         const int first = (int)share * 256;
-        const int outer = tile + outer_thread;
+        const int outer = group + outer_thread;
         Packet<bf16, 8> from_in_b_3;
         {
             const int inner = first + inner_thread;
@@ -54,9 +54,9 @@ k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
     }
     if (blockIdx.x >= 13 && blockIdx.x < 14) {
         const int inner_thread = threadIdx.x, outer_thread = 0;
-        const int tile = 0;
+        const int group = 0;
         const int first = 0;
-        const int outer = tile + outer_thread;
+        const int outer = group + outer_thread;
         Packet<int, 4> from_in_c_5;
         {
             const int inner = first + inner_thread;
@@ -66,8 +66,8 @@ k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
                 } else {
                     from_in_c_5 = {};
                     #pragma unroll
-                    for (int lane = 0; lane < 4; lane++) {
-                        if ((lane + inner * 4) < 77) from_in_c_5.read<1>(lane, &in_c[lane + inner * 4]);
+                    for (int element = 0; element < 4; element++) {
+                        if ((element + inner * 4) < 77) from_in_c_5.read<1>(element, &in_c[element + inner * 4]);
                     }
                 }
             }
@@ -77,16 +77,16 @@ k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
             if (inner < 20) {
                 int output_6[4];
                 #pragma unroll
-                for (int lane = 0; lane < 4; lane++) {
-                    const int add_7 = wrap_add<int>(from_in_c_5[lane], 1);
-                    output_6[lane] = add_7;
+                for (int element = 0; element < 4; element++) {
+                    const int add_7 = wrap_add<int>(from_in_c_5[element], 1);
+                    output_6[element] = add_7;
                 }
                 if (inner < 19) {
                     store<4>(&out_z[inner * 4], output_6);
                 } else {
                     #pragma unroll
-                    for (int lane = 0; lane < 4; lane++) {
-                        if ((lane + inner * 4) < 77) out_z[lane + inner * 4] = output_6[lane];
+                    for (int element = 0; element < 4; element++) {
+                        if ((element + inner * 4) < 77) out_z[element + inner * 4] = output_6[element];
                     }
                 }
             }

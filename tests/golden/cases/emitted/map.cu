@@ -6,9 +6,9 @@ k0_map_y(const float *__restrict__ in_scale, const bf16 *__restrict__ in_x,
     bf16 *__restrict__ out_y) {
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x;
-    const int tile = 0;
+    const int group = 0;
     const int first = (int)share * 256;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
     const float from_in_scale_0 = in_scale[0];
     Packet<bf16, 8> from_in_x_1;
     {
@@ -19,8 +19,8 @@ k0_map_y(const float *__restrict__ in_scale, const bf16 *__restrict__ in_x,
             } else {
                 from_in_x_1 = {};
                 #pragma unroll
-                for (int lane = 0; lane < 8; lane++) {
-                    if ((inner * 8 + lane) < 1024023) from_in_x_1.read<1>(lane, &in_x[inner * 8 + lane]);
+                for (int element = 0; element < 8; element++) {
+                    if ((inner * 8 + element) < 1024023) from_in_x_1.read<1>(element, &in_x[inner * 8 + element]);
                 }
             }
         }
@@ -29,28 +29,28 @@ k0_map_y(const float *__restrict__ in_scale, const bf16 *__restrict__ in_x,
     {
         const int inner = first + inner_thread;
         if (inner < 128003) {
-            float lanes_3[8];
+            float elements_3[8];
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                const float neg_4 = -from_in_x_1[lane];
+            for (int element = 0; element < 8; element++) {
+                const float neg_4 = -from_in_x_1[element];
                 const float exp_5 = expf(neg_4);
                 const float add_6 = 1.0f + exp_5;
-                const float div_fast_7 = divide(from_in_x_1[lane], add_6);
-                lanes_3[lane] = div_fast_7;
+                const float div_fast_7 = divide(from_in_x_1[element], add_6);
+                elements_3[element] = div_fast_7;
             }
-            const auto packet_8 = pack<bf16>(lanes_3);
+            const auto packet_8 = pack<bf16>(elements_3);
             const auto packet_9 = multiply_packets(packet_8, repeat<bf16, 8>(cast_2));
             float output_10[8];
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                output_10[lane] = packet_9[lane];
+            for (int element = 0; element < 8; element++) {
+                output_10[element] = packet_9[element];
             }
             if (inner < 128002) {
                 store<8>(&out_y[inner * 8], output_10);
             } else {
                 #pragma unroll
-                for (int lane = 0; lane < 8; lane++) {
-                    if ((inner * 8 + lane) < 1024023) out_y[inner * 8 + lane] = narrow<bf16>(output_10[lane]);
+                for (int element = 0; element < 8; element++) {
+                    if ((inner * 8 + element) < 1024023) out_y[inner * 8 + element] = narrow<bf16>(output_10[element]);
                 }
             }
         }

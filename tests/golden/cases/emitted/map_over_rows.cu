@@ -5,10 +5,10 @@ extern "C" __global__ void __launch_bounds__(256)
 k0_map_y(const float *__restrict__ in_scale, const float *__restrict__ in_shift,
     const bf16 *__restrict__ in_x, float *__restrict__ out_y) {
     const int outer_thread = threadIdx.x % 32, inner_thread = threadIdx.x / 32;
-    const int tile = 0;
+    const int group = 0;
     const int share = blockIdx.x;
     const int first = (int)share * 32;
-    const int outer = tile * 32 + outer_thread;
+    const int outer = group * 32 + outer_thread;
     Packet<float, 4> from_in_scale_0;
     from_in_scale_0 = load<4>(&in_scale[outer * 4]);
     Packet<float, 4> from_in_shift_1;
@@ -24,10 +24,10 @@ k0_map_y(const float *__restrict__ in_scale, const float *__restrict__ in_shift,
         const int inner = first + part * 8 + inner_thread;
         float output_3[4];
         #pragma unroll
-        for (int lane = 0; lane < 4; lane++) {
-            const float fma_4 = fmaf(from_in_x_2[part][lane], from_in_scale_0[lane], from_in_shift_1[lane]);
+        for (int element = 0; element < 4; element++) {
+            const float fma_4 = fmaf(from_in_x_2[part][element], from_in_scale_0[element], from_in_shift_1[element]);
             const float max_5 = maximum(fma_4, 0.0f);
-            output_3[lane] = max_5;
+            output_3[element] = max_5;
         }
         store<4>(&out_y[outer * 4 + inner * 128], output_3);
     }

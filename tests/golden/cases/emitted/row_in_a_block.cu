@@ -5,11 +5,11 @@ extern "C" __global__ void __launch_bounds__(128)
 k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
     bf16 *__restrict__ out_y) {
     const int inner_thread = threadIdx.x, outer_thread = 0;
-    const int tile = blockIdx.x;
+    const int group = blockIdx.x;
     const int first = 0;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
 
-    // Pass 1 of 2.
+    // Traversal 1 of 2.
     Packet<bf16, 8> from_in_x_0[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
@@ -21,8 +21,8 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
     for (int part = 0; part < 4; part++) {
         const int inner = first + part * 128 + inner_thread;
         #pragma unroll
-        for (int lane = 0; lane < 8; lane++) {
-            sum_1.value = fmaf(from_in_x_0[part][lane], from_in_x_0[part][lane], sum_1.value);
+        for (int element = 0; element < 8; element++) {
+            sum_1.value = fmaf(from_in_x_0[part][element], from_in_x_0[part][element], sum_1.value);
         }
     }
     merge_lanes<1, 32>(sum_1);
@@ -33,7 +33,7 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
     __syncthreads();
     sum_1 = merge_column<4, 1>(&by_warp_2[outer_thread]);
 
-    // Pass 2 of 2.
+    // Traversal 2 of 2.
     Packet<bf16, 8> from_in_weight_3[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
@@ -49,10 +49,10 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
         from_in_x_0[part].forget();
         float output_7[8];
         #pragma unroll
-        for (int lane = 0; lane < 8; lane++) {
-            const float mul_8 = from_in_x_0[part][lane] * rsqrt_6;
-            const float mul_9 = mul_8 * from_in_weight_3[part][lane];
-            output_7[lane] = mul_9;
+        for (int element = 0; element < 8; element++) {
+            const float mul_8 = from_in_x_0[part][element] * rsqrt_6;
+            const float mul_9 = mul_8 * from_in_weight_3[part][element];
+            output_7[element] = mul_9;
         }
         store<8>(&out_y[outer * 4096 + inner * 8], output_7);
     }

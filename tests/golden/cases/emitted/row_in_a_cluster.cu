@@ -6,11 +6,11 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     cluster_join();
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x % 16;
-    const int tile = blockIdx.x / 16;
+    const int group = blockIdx.x / 16;
     const int first = (int)share * 1024;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
 
-    // Pass 1 of 2.
+    // Traversal 1 of 2.
     Packet<float, 4> from_in_x_0;
     {
         const int inner = first + inner_thread;
@@ -22,8 +22,8 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
         const int inner = first + inner_thread;
         float exponents_2[4];
         #pragma unroll
-        for (int lane = 0; lane < 4; lane++) {
-            exponents_2[lane] = from_in_x_0[lane];
+        for (int element = 0; element < 4; element++) {
+            exponents_2[element] = from_in_x_0[element];
         }
         sum_exp_1.add(exponents_2);
     }
@@ -45,16 +45,16 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     __syncthreads();
     sum_exp_1 = merged_4[outer_thread];
 
-    // Pass 2 of 2.
+    // Traversal 2 of 2.
     {
         const int inner = first + inner_thread;
         float output_6[4];
         #pragma unroll
-        for (int lane = 0; lane < 4; lane++) {
-            const float sub_7 = from_in_x_0[lane] - sum_exp_1.top;
+        for (int element = 0; element < 4; element++) {
+            const float sub_7 = from_in_x_0[element] - sum_exp_1.top;
             const float exp_8 = expf(sub_7);
             const float div_fast_9 = divide(exp_8, sum_exp_1.total(1.0f));
-            output_6[lane] = div_fast_9;
+            output_6[element] = div_fast_9;
         }
         store<4>(&out_y[outer * 65536 + inner * 4], output_6);
     }

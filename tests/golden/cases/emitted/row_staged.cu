@@ -6,11 +6,11 @@ k0_row_y(const bf16 *__restrict__ in_x, bf16 *__restrict__ out_y) {
     cluster_arrive();
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x % 4;
-    const int tile = blockIdx.x / 4;
+    const int group = blockIdx.x / 4;
     const int first = (int)share * 4096;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
 
-    // Pass 1 of 2.
+    // Traversal 1 of 2.
     Packet<bf16, 8> *const stage_0 = (Packet<bf16, 8> *)(shared_memory() + 0);
     #pragma unroll
     for (int part = 0; part < 16; part++) {
@@ -26,8 +26,8 @@ k0_row_y(const bf16 *__restrict__ in_x, bf16 *__restrict__ out_y) {
         const int inner = first + part * 256 + inner_thread;
         float exponents_2[8];
         #pragma unroll
-        for (int lane = 0; lane < 8; lane++) {
-            exponents_2[lane] = stage_0[part * 256 + threadIdx.x][lane];
+        for (int element = 0; element < 8; element++) {
+            exponents_2[element] = stage_0[part * 256 + threadIdx.x][element];
         }
         sum_exp_1.add(exponents_2);
     }
@@ -49,17 +49,17 @@ k0_row_y(const bf16 *__restrict__ in_x, bf16 *__restrict__ out_y) {
     __syncthreads();
     sum_exp_1 = merged_4[outer_thread];
 
-    // Pass 2 of 2.
+    // Traversal 2 of 2.
     const float log_6 = logf(sum_exp_1.total(1.0f));
     #pragma unroll
     for (int part = 0; part < 16; part++) {
         const int inner = first + part * 256 + inner_thread;
         float output_7[8];
         #pragma unroll
-        for (int lane = 0; lane < 8; lane++) {
-            const float sub_8 = stage_0[part * 256 + threadIdx.x][lane] - sum_exp_1.top;
+        for (int element = 0; element < 8; element++) {
+            const float sub_8 = stage_0[part * 256 + threadIdx.x][element] - sum_exp_1.top;
             const float sub_9 = sub_8 - log_6;
-            output_7[lane] = sub_9;
+            output_7[element] = sub_9;
         }
         store<8>(&out_y[outer * 131072 + inner * 8], output_7);
     }

@@ -4,9 +4,9 @@
 extern "C" __global__ void __launch_bounds__(160)
 k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
     const int inner_thread = threadIdx.x, outer_thread = 0;
-    const int tile = blockIdx.x;
+    const int group = blockIdx.x;
     const int first = 0;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
     const int index_0 = modulo(outer * 3, 8);
     Packet<f16, 8> from_in_x_1[4];
     #pragma unroll
@@ -20,9 +20,9 @@ k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
             } else {
                 from_in_x_1[part] = {};
                 #pragma unroll
-                for (int lane = 0; lane < 8; lane++) {
-                    const bool and_4 = (index_0 < (lane + inner * 8 + 1)) & ((lane + inner * 8) < (index_0 + 5003));
-                    if (and_4) from_in_x_1[part].read<1>(lane, &in_x[outer * 5003 + (lane - index_0 + inner * 8)]);
+                for (int element = 0; element < 8; element++) {
+                    const bool and_4 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (index_0 + 5003));
+                    if (and_4) from_in_x_1[part].read<1>(element, &in_x[outer * 5003 + (element - index_0 + inner * 8)]);
                 }
             }
         }
@@ -33,9 +33,9 @@ k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
         const int inner = first + part * 160 + inner_thread;
         if (inner < 627) {
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                const bool and_6 = (index_0 < (lane + inner * 8 + 1)) & ((lane + inner * 8) < (index_0 + 5003));
-                if (and_6) max_5.add(from_in_x_1[part][lane]);
+            for (int element = 0; element < 8; element++) {
+                const bool and_6 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (index_0 + 5003));
+                if (and_6) max_5.add(from_in_x_1[part][element]);
             }
         }
     }

@@ -6,8 +6,8 @@ k0_split_row_y(const float *__restrict__ in_x, unsigned char *tmp_states,
     float *__restrict__ out_y, Control *control) {
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x;
-    const int tile = 0;
-    const int outer = tile + outer_thread;
+    const int group = 0;
+    const int outer = group + outer_thread;
     Sum<float> sum_0 = {0.0f};
     #pragma unroll 1
     for (int first = share * 1024; first < 4194304; first += 1048576) {
@@ -22,8 +22,8 @@ k0_split_row_y(const float *__restrict__ in_x, unsigned char *tmp_states,
         for (int part = 0; part < 4; part++) {
             const int inner = first + part * 256 + inner_thread;
             #pragma unroll
-            for (int lane = 0; lane < 4; lane++) {
-                sum_0.value = fmaf(from_in_x_1[part][lane], from_in_x_1[part][lane], sum_0.value);
+            for (int element = 0; element < 4; element++) {
+                sum_0.value = fmaf(from_in_x_1[part][element], from_in_x_1[part][element], sum_0.value);
             }
         }
     }
@@ -36,12 +36,12 @@ k0_split_row_y(const float *__restrict__ in_x, unsigned char *tmp_states,
     Sum<float> *const merged_3 = (Sum<float> *)(shared_memory() + 32);
     merge_table<256, 1, 8, 1>(merged_3, by_warp_2, 8, 1, 1, {0.0f});
     __syncthreads();
-    Sum<float> *const by_block_4 = (Sum<float> *)&tmp_states[0] + tile * 1024 * 1;
+    Sum<float> *const by_block_4 = (Sum<float> *)&tmp_states[0] + group * 1024 * 1;
     #pragma unroll 1
     for (int cell = threadIdx.x; cell < 1; cell += 256) {
         by_block_4[cell * 1024 + share] = merged_3[cell];
     }
-    if (arrives_last(&control->tickets[tile], 1024)) {
+    if (arrives_last(&control->tickets[group], 1024)) {
         merge_table<256, 1, 32, 16>(merged_3, by_block_4, 1024, 1, 1024, {0.0f});
         __syncthreads();
         sum_0 = merged_3[outer_thread];

@@ -7,11 +7,11 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     cluster_arrive();
     const int inner_thread = threadIdx.x, outer_thread = 0;
     const int share = blockIdx.x % 2;
-    const int tile = blockIdx.x / 2;
+    const int group = blockIdx.x / 2;
     const int first = (int)share * 352;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
 
-    // Pass 1 of 2.
+    // Traversal 1 of 2.
     const int index_0 = modulo(dim_columns * outer, 8);
     Packet<bf16, 8> *const stage_1 = (Packet<bf16, 8> *)(shared_memory() + 0);
     const int index_2 = quotient(dim_columns + 6, 8);
@@ -26,9 +26,9 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
             } else {
                 stage_1[part * 352 + threadIdx.x] = {};
                 #pragma unroll
-                for (int lane = 0; lane < 8; lane++) {
-                    const bool and_5 = (index_0 < (lane + inner * 8 + 1)) & ((lane + inner * 8) < (dim_columns + index_0));
-                    if (and_5) stage_1[part * 352 + threadIdx.x].read<1>(lane, &in_x[dim_columns * outer + (lane - index_0 + inner * 8)]);
+                for (int element = 0; element < 8; element++) {
+                    const bool and_5 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
+                    if (and_5) stage_1[part * 352 + threadIdx.x].read<1>(element, &in_x[dim_columns * outer + (element - index_0 + inner * 8)]);
                 }
             }
         }
@@ -47,9 +47,9 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
             } else {
                 from_in_bias_6[part] = {};
                 #pragma unroll
-                for (int lane = 0; lane < 8; lane++) {
-                    const bool and_9 = (index_0 < (lane + inner * 8 + 1)) & ((lane + inner * 8) < (dim_columns + index_0));
-                    if (and_9) from_in_bias_6[part].read<1>(lane, &in_bias[lane - index_0 + inner * 8]);
+                for (int element = 0; element < 8; element++) {
+                    const bool and_9 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
+                    if (and_9) from_in_bias_6[part].read<1>(element, &in_bias[element - index_0 + inner * 8]);
                 }
             }
         }
@@ -64,16 +64,16 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
             float exponents_13[8];
             unsigned exponents_13_valid = 0;
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                exponents_13[lane] = packet_12[lane];
-                const bool and_14 = (index_0 < (lane + inner * 8 + 1)) & ((lane + inner * 8) < (dim_columns + index_0));
-                exponents_13_valid |= and_14 << lane;
+            for (int element = 0; element < 8; element++) {
+                exponents_13[element] = packet_12[element];
+                const bool and_14 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
+                exponents_13_valid |= and_14 << element;
             }
             sum_exp_10.add(exponents_13, exponents_13_valid);
             float to_hold_0[8];
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                to_hold_0[lane] = packet_12[lane];
+            for (int element = 0; element < 8; element++) {
+                to_hold_0[element] = packet_12[element];
             }
             stage_1[part * 352 + threadIdx.x] = pack<bf16>(to_hold_0);
         }
@@ -96,18 +96,18 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     __syncthreads();
     sum_exp_10 = merged_16[outer_thread];
 
-    // Pass 2 of 2.
+    // Traversal 2 of 2.
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
         if (inner < (index_2 + 1)) {
             float output_18[8];
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                const float sub_19 = stage_1[part * 352 + threadIdx.x][lane] - sum_exp_10.top;
+            for (int element = 0; element < 8; element++) {
+                const float sub_19 = stage_1[part * 352 + threadIdx.x][element] - sum_exp_10.top;
                 const float exp_20 = expf(sub_19);
                 const float div_fast_21 = divide(exp_20, sum_exp_10.total(1.0f));
-                output_18[lane] = div_fast_21;
+                output_18[element] = div_fast_21;
             }
             const bool and_22 = (index_0 < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index_0));
             const bool and_23 = and_22 & ((inner * 8) < (dim_columns + index_0 - 7));
@@ -115,9 +115,9 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
                 store<8>(&out_y[dim_columns * outer + (-index_0 + inner * 8)], output_18);
             } else {
                 #pragma unroll
-                for (int lane = 0; lane < 8; lane++) {
-                    const bool and_24 = (index_0 < (lane + inner * 8 + 1)) & ((lane + inner * 8) < (dim_columns + index_0));
-                    if (and_24) out_y[dim_columns * outer + (lane - index_0 + inner * 8)] = narrow<bf16>(output_18[lane]);
+                for (int element = 0; element < 8; element++) {
+                    const bool and_24 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
+                    if (and_24) out_y[dim_columns * outer + (element - index_0 + inner * 8)] = narrow<bf16>(output_18[element]);
                 }
             }
         }

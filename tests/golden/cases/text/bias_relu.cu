@@ -131,13 +131,13 @@ template <class T, int N>
 struct Packet {
     static const int WORDS = (N * sizeof(T) + 3) / 4;
     alignas(WORDS > 4 ? 16 : 4 * WORDS) unsigned words[WORDS];
-    __device__ typename Codec<T>::Value operator[](int lane) const {
-        return Codec<T>::get(words, lane);
+    __device__ typename Codec<T>::Value operator[](int element) const {
+        return Codec<T>::get(words, element);
     }
-    // Reads WIDTH elements, aligned to that many, into the lanes from `lane`.
+    // Reads WIDTH elements, aligned to that many, into the elements from `element`.
     template <int WIDTH>
-    __device__ void read(int lane, const T *from) {
-        const int bytes = WIDTH * sizeof(T), first = lane * sizeof(T);
+    __device__ void read(int element, const T *from) {
+        const int bytes = WIDTH * sizeof(T), first = element * sizeof(T);
         const Chunk<bytes> chunk = read_aligned<Chunk<bytes>>(from);
         for (int i = 0; i < (bytes + 3) / 4; i++)
             words[first / 4 + i] |= (unsigned)chunk.words[i] << first % 4 * 8;
@@ -153,8 +153,8 @@ template <int N, int WIDTH = N, class T>
 __device__ inline Packet<T, N> load(const T *from) {
     Packet<T, N> packet = {};
 #pragma unroll
-    for (int lane = 0; lane < N; lane += WIDTH)
-        packet.template read<WIDTH>(lane, from + lane);
+    for (int element = 0; element < N; element += WIDTH)
+        packet.template read<WIDTH>(element, from + element);
     return packet;
 }
 
@@ -162,16 +162,17 @@ template <int N, int WIDTH = N, class T>
 __device__ inline void store(T *to, const typename Codec<T>::Value *values) {
     const int bytes = WIDTH * sizeof(T), each = bytes < 4 ? WIDTH : 4 / sizeof(T);
 #pragma unroll
-    for (int lane = 0; lane < N; lane += WIDTH) {
+    for (int element = 0; element < N; element += WIDTH) {
         Chunk<bytes> chunk;
 #pragma unroll
         for (int i = 0; i < (bytes + 3) / 4; i++) {
             if constexpr (sizeof(T) == 8)
-                chunk.words[i] = bit_cast<unsigned long long>(values[lane + i / 2]) >> i % 2 * 32;
+                chunk.words[i] =
+                    bit_cast<unsigned long long>(values[element + i / 2]) >> i % 2 * 32;
             else
-                chunk.words[i] = Codec<T>::word(values, lane + i * each, each);
+                chunk.words[i] = Codec<T>::word(values, element + i * each, each);
         }
-        write_aligned(to + lane, chunk);
+        write_aligned(to + element, chunk);
     }
 }
 template <int N, class T>
@@ -225,9 +226,9 @@ extern "C" __global__ void __launch_bounds__(256)
 k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     bf16 *__restrict__ out_y) {
     const int inner_thread = threadIdx.x, outer_thread = 0;
-    const int tile = 0;
+    const int group = 0;
     const int first = 0;
-    const int outer = tile + outer_thread;
+    const int outer = group + outer_thread;
     Packet<bf16, 8> from_in_x_0;
     Packet<bf16, 8> from_in_bias_1;
     {
@@ -244,9 +245,9 @@ k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
             const auto packet_3 = add_packets(from_in_x_0, from_in_bias_1);
             float output_4[8];
             #pragma unroll
-            for (int lane = 0; lane < 8; lane++) {
-                const float max_5 = maximum(packet_3[lane], 0.0f);
-                output_4[lane] = max_5;
+            for (int element = 0; element < 8; element++) {
+                const float max_5 = maximum(packet_3[element], 0.0f);
+                output_4[element] = max_5;
             }
             store<8>(&out_y[inner * 8], output_4);
         }

@@ -1,5 +1,5 @@
 // Ops that rearrange elements by position alone. Where a result draws on several sources, each read
-// is guarded by the range that its source covers, and a selection picks the one that applies.
+// is predicated by the range that its source covers, and a selection picks the one that applies.
 #include "passes/lower/call.h"
 
 enum { MOST_SELECTED_PIECES = 8 };
@@ -9,7 +9,7 @@ typedef VEC(Tensor *) TensorList;
 // The elements of `source` where `at` lies inside it, else `other`.
 static Expr *read_or(Context *cx, const Tensor *source, Expr *const *at, Expr *inside,
                      Expr *other) {
-    Expr *value = expr_cast(cx, other->dtype, tensor_read_guarded(cx, source, at, &inside));
+    Expr *value = expr_cast(cx, other->dtype, tensor_read_predicated(cx, source, at, &inside));
     return expr_select(cx, inside, value, other);
 }
 
@@ -23,7 +23,7 @@ static Tensor *select_pieces(const Loop *loop, TensorList pieces, int dim, DType
         shifted.at[dim] = index_sub(cx, loop->at[dim], start);
         Expr *inside = expr_bool(cx, true);
         Expr *piece =
-            expr_cast(cx, dtype, tensor_read_guarded(cx, pieces.items[i], shifted.at, &inside));
+            expr_cast(cx, dtype, tensor_read_predicated(cx, pieces.items[i], shifted.at, &inside));
         value = value ? expr_select(cx, inside, piece, value) : piece;
     }
     return loop_store(loop, value ? value : expr_int(cx, dtype, 0), order);
@@ -268,7 +268,7 @@ static Value lower_triangle(Call *call) {
 #define PADDING "Tensor self, ints pad"
 
 // clang-format off
-const OpRow guarded_ops[] = {
+const OpRow rearrange_ops[] = {
     {"cat",                "Tensors tensors, int dim=0", lower_cat},
     {"concat",             "Tensors tensors, int dim=0", lower_cat},
     {"stack",              "Tensors tensors, int dim=0", lower_stack},

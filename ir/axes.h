@@ -1,0 +1,26 @@
+// How a kernel's axes meet memory.
+#pragma once
+
+#include "ir/index.h"
+#include "ir/mapping.h"
+
+// ir/view.c
+// An order lists dimensions, fastest first; NULL is row-major.
+void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, Expr **stride);
+// The channels-last order of a rank of 4 or 5, else NULL.
+const int *channels_last_order(int rank);
+// With sizes and strides of its own.
+View view_copy(Context *cx, View like);
+// These two put the view's dimension n on the axis in slot n.
+Expr *view_offset_at_axes(Context *cx, View view);
+Kernel *kernel_filling(Context *cx, View view, Expr *value, int node);
+// The value that a kernel with a layout stores at `offset` of its buffer.
+Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset);
+
+// ir/axes.c
+// Splits axes until no index divides them, then joins those that always move together.
+void normalize_axes(Context *cx, Kernel *kernel);
+// Fills `order` with the kernel's axes, first those along which most bytes are adjacent.
+int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
+// The offset into a dense buffer over `axes`, laid out as `order` lists the kernel's axes.
+Expr *offset_in_order(Context *cx, const Kernel *kernel, const int *order, AxisSet axes);

@@ -1,0 +1,62 @@
+// Strided views, and the kernels that define them.
+#include "ir/axes.h"
+
+void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, Expr **stride) {
+    Expr *step = index_const(cx, 1);
+    for (int i = 0; i < rank; i++) {
+        int d = order ? order[i] : rank - 1 - i;
+        stride[d] = step;
+        step = is_int(size[d], 0) ? step : index_mul(cx, step, size[d]);
+    }
+}
+
+const int *channels_last_order(int rank) {
+    static const int planes[] = {1, 3, 2, 0}, volumes[] = {1, 4, 3, 2, 0};
+    return rank == 4 ? planes : rank == 5 ? volumes : NULL;
+}
+
+View view_copy(Context *cx, View like) {
+    like.size = (Expr **)arena_copy(cx, (void *)like.size, (size_t)like.rank, sizeof(Expr *));
+    like.stride = (Expr **)arena_copy(cx, (void *)like.stride, (size_t)like.rank, sizeof(Expr *));
+    return like;
+}
+
+Expr *view_offset_at_axes(Context *cx, View view) {
+    Expr *offset = view.offset;
+    for (int d = 0; d < view.rank; d++)
+        offset =
+            index_add(cx, offset, index_mul(cx, index_axis(cx, d, view.size[d]), view.stride[d]));
+    return offset;
+}
+
+Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
+    Kernel *kernel = NEW(cx, Kernel);
+    for (int d = 0; d < view.rank; d++)
+        kernel_add_axis(cx, kernel, view.size[d]);
+    PUSH(cx, kernel->stores,
+         (Store){.buffer = view.buffer,
+                 .offset = view_offset_at_axes(cx, view),
+                 .value = value,
+                 .mask = expr_bool(cx, true),
+                 .domain = kernel_axes(kernel),
+                 .node = node});
+    kernel->stores.items->origin = origin_new(cx, -1, kernel->stores.items);
+    return kernel;
+}
+
+Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
+    const Store *store = definition->stores.items;
+    if (offset == store->offset)
+        return store->value;
+    Substitution substitution;
+    substitution_init(cx, &substitution);
+    EACH_AXIS (slot, store->value->axes) {
+        Expr *stride = definition->layout[slot], *extent = definition->extent[slot],
+             *at = index_div(cx, offset, stride);
+        substitution_set(&substitution, slot,
+                         index_mul(cx, stride, extent) == store->buffer->elements
+                             ? at
+                             : index_mod(cx, at, extent));
+    }
+    return substitute(&substitution, store->value);
+}
