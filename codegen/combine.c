@@ -131,8 +131,8 @@ static void share_in_cluster(const Combiner *c, const char **results) {
 static void share_in_memory(const Combiner *c, const char **results) {
     Emitter *em = c->em;
     Context *cx = em->cx;
-    Expr *splits = em->schedule->splits,
-         *blocks = index_mul(cx, splits, em->schedule->outer_blocks), *start = index_const(cx, 0);
+    Expr *splits = em->schedule->splits, *blocks = index_mul(cx, splits, em->schedule->blocks),
+         *start = index_const(cx, 0);
     const char **tables = NEW_ARRAY(cx, const char *, c->reducers.count),
                *count = value(em, splits);
     for (int i = 0; i < c->reducers.count; i++) {
@@ -154,7 +154,7 @@ static void share_in_memory(const Combiner *c, const char **results) {
                may_be_alone ? format(cx, "%s == 1 || ", count) : "",
                em->tickets ? format(cx, "%d + ", em->tickets) : "", count);
     em->launch->uses_control = true;
-    em->tickets += (int)em->schedule->outer_blocks->hi;
+    em->tickets += (int)em->schedule->blocks->hi;
     if (may_be_alone)
         open_scope(em, "if (%s > 1)", count);
     merge_tables(c, results, tables, splits, format(cx, "1, %s", count));
@@ -238,18 +238,18 @@ void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
                                        .dtype = DT_INDEX,
                                        .detail = MAPPED_AXES,
                                        .count = 1,
-                                       .args = (Expr **)&schedule->outer_blocks});
+                                       .args = (Expr **)&schedule->blocks});
     Expr *sum = expr_intern(cx, (Expr){.op = OP_AXIS,
                                        .dtype = store->value->dtype,
                                        .detail = MAPPED_AXES + 1,
                                        .count = 1,
-                                       .args = (Expr **)&schedule->outer_blocks});
+                                       .args = (Expr **)&schedule->blocks});
     Store plain = *store;
     plain.mode = STORE_SET;
     plain.value = sum;
     plain.offset = index_add(
         cx, store->offset,
-        index_mul(cx, row, index_exact_div(cx, store->buffer->elements, schedule->outer_blocks)));
+        index_mul(cx, row, index_exact_div(cx, store->buffer->elements, schedule->blocks)));
     bind(em, row, "group");
     bind(em, sum, own);
     int scopes = open_packets(em);

@@ -90,12 +90,12 @@ static const char *whole_text(Context *cx, const Plan *plan, const Launch *launc
                               bool anonymous) {
     Text text = {0};
     Map written = {0};
-    int min_blocks = 0, count = launch->buffers.count + launch->symbols.count;
+    int occupancy = 0, count = launch->buffers.count + launch->symbols.count;
     EACH (part, launch->parts) {
         BufferList writes = kernel_writes(cx, *part);
         EACH (buffer, writes)
             map_add(cx, &written, (*buffer)->memory);
-        min_blocks = MAX(min_blocks, (*part)->schedule.min_blocks);
+        occupancy = MAX(occupancy, (*part)->schedule.occupancy);
     }
     const char **names = argument_names(cx, launch, anonymous),
                **parameters = NEW_ARRAY(cx, const char *, count + 3);
@@ -110,7 +110,7 @@ static const char *whole_text(Context *cx, const Plan *plan, const Launch *launc
     if (!anonymous)
         write_comment(cx, &text, plan, launch);
     text_printf(cx, &text, "extern \"C\" __global__ void __launch_bounds__(%d%s)%s\n",
-                launch->threads, min_blocks > 1 ? format(cx, ", %d", min_blocks) : "",
+                launch->threads, occupancy > 1 ? format(cx, ", %d", occupancy) : "",
                 launch->cluster > 1 ? format(cx, " __cluster_dims__(%d, 1, 1)", launch->cluster)
                                     : "");
     write_wrapped(cx, &text, format(cx, "%s(", anonymous ? "kernel" : launch->name), "    ",
@@ -132,8 +132,8 @@ static bool draws_seeds(const Launch *launch) {
 static void emit_parts(Emitter *em) {
     Context *cx = em->cx;
     KernelList parts = em->launch->parts;
-    if (parts.items[0]->routine) {
-        emit_scan_sort(em, parts.items[0]->routine->scan_sort);
+    if (parts.items[0]->kind == KERNEL_SCAN_SORT) {
+        emit_scan_sort(em, parts.items[0]->scan_sort);
         return;
     }
     if (parts.count == 1) {
@@ -176,7 +176,7 @@ void generate_code(Context *cx, Plan *plan) {
     bool seed_is_drawn_later = false;
     for (int i = plan->launches.count - 1; i >= 0; i--) {
         Launch *launch = &plan->launches.items[i];
-        if (is_library_call(launch->parts.items[0]))
+        if (launch->parts.items[0]->kind == KERNEL_CALL)
             continue;
         launch->advances_seed = !seed_is_drawn_later && draws_seeds(launch);
         seed_is_drawn_later |= launch->advances_seed;

@@ -64,7 +64,7 @@ static bool has_draws(const Emitter *em) {
 // Loads are held ahead of a loop's arithmetic or of random draws, which hide their wait, unless
 // arithmetic is the limit anyway or they are single elements, which take many registers.
 static bool pins_loads(Emitter *em, ExprList loads) {
-    if (!loads.count || em->schedule->is_compute_bound)
+    if (!loads.count || em->schedule->compute_bound)
         return false;
     EACH (load, loads)
         if ((*load)->axes & BY_ELEMENT && !is_packet_load(em, *load))
@@ -308,7 +308,7 @@ static void loop_over_rounds(Body *body, ExprList roots, ExprList loads, Reducer
         open_scope(em, "for (%s first = %s; first < %s; first += %s)", type, start, steps, stride);
     em->is_whole_round = peels;
     fetch_round(body, loads);
-    if (em->schedule->is_compute_bound && em->schedule->unroll == 1)
+    if (em->schedule->compute_bound && em->schedule->unroll == 1)
         prefetch_round(em, loads, stride, steps);
     compute_round(body, em->traversal, roots, reducers);
     EACH (reducer, reducers)

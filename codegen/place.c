@@ -79,12 +79,11 @@ void locate_block(Emitter *em, const char *block) {
     struct {
         const char *name;
         Expr *count;
-    } digits[] = {{"share", sharers(em)},
-                  {"group", schedule->outer_blocks},
-                  {"kept", steps_of(em, SLOT_KEPT)}};
+    } digits[] = {
+        {"share", sharers(em)}, {"group", schedule->blocks}, {"kept", steps_of(em, SLOT_KEPT)}};
     // What the host chose among several numbers shows in the size of the grid.
     if (schedule->splits->op == OP_SELECT && em->launch->parts.count == 1 && !schedule->kept) {
-        line(em, "const int splits = gridDim.x / %s;", value(em, schedule->outer_blocks));
+        line(em, "const int splits = gridDim.x / %s;", value(em, schedule->blocks));
         bind(em, schedule->splits, "splits");
     }
     bool groups_first = schedule->vector_outer && schedule->cluster == 1;
@@ -118,7 +117,7 @@ bool open_rows(Emitter *em) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     Expr *steps = steps_of(em, SLOT_OUTER), *threads = index_const(cx, schedule->outer_threads);
-    bool loops = schedule->outer_blocks != index_ceil_div(cx, steps, threads);
+    bool loops = schedule->blocks != index_ceil_div(cx, steps, threads);
     const char *type = step_type(em, SLOT_OUTER), *limit = value(em, steps);
     const char *base = schedule->outer_threads == 1
                            ? "group"
@@ -126,7 +125,7 @@ bool open_rows(Emitter *em) {
                                     schedule->outer_threads);
     if (loops) {
         const char *stride =
-            bare_value(em, index_scale(cx, schedule->outer_blocks, schedule->outer_threads));
+            bare_value(em, index_scale(cx, schedule->blocks, schedule->outer_threads));
         line(em, "#pragma unroll 1");
         open_scope(em, "for (%s base = %s; base < %s; base += %s)", type, base, limit, stride);
         base = "base";

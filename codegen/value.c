@@ -178,8 +178,7 @@ static const char *op_text(Emitter *em, Expr *e) {
     case OP_SELECT: return from_template(em, e, "$0 ? $1 : $2");
     case OP_RANDOM:
         return from_template(
-            em, e,
-            format(em->cx, draws[e->detail], em->schedule->is_compute_bound ? "<true>" : ""));
+            em, e, format(em->cx, draws[e->detail], em->schedule->compute_bound ? "<true>" : ""));
     case OP_SEED:
         em->launch->uses_seed = em->launch->uses_control = true;
         return from_template(em, e, "splitmix64(seed, $0)");

@@ -11,9 +11,13 @@ void dense_strides(Context *cx, int rank, Expr *const *size, const int *order, E
 const int *channels_last_order(int rank);
 // With sizes and strides of its own.
 View view_copy(Context *cx, View like);
-// These two put the view's dimension n on the axis in slot n.
+// At the indices `at`, or where that is NULL, at the axes.
+Expr *view_read(Context *cx, View view, Expr *const *at);
+// These three put the view's dimension n on the axis in slot n.
 Expr *view_offset_at_axes(Context *cx, View view);
 Kernel *kernel_filling(Context *cx, View view, Expr *value, int node);
+// The same for a view that is the whole of its buffer, which can then be inlined.
+Kernel *kernel_defining(Context *cx, View view, Expr *value, int node);
 // The value that a kernel with a layout stores at `offset` of its buffer.
 Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset);
 

@@ -2,7 +2,29 @@
 #include "ir/kernel.h"
 
 #include "ir/index.h"
+#include "ir/routine.h"
+#include "ir/scan_sort.h"
 #include "ir/walk.h"
+
+ViewList kernel_inputs(const Kernel *kernel) {
+    if (kernel->kind == KERNEL_CALL)
+        return (ViewList){kernel->routine->operands, input_count(kernel->routine->row)};
+    return kernel->kind == KERNEL_SCAN_SORT ? (ViewList){kernel->scan_sort->views, 2}
+                                            : (ViewList){0};
+}
+
+ViewList kernel_outputs(const Kernel *kernel) {
+    ViewList inputs = kernel_inputs(kernel);
+    int all = kernel->kind == KERNEL_CALL ? kernel->routine->row->operand_count
+                                          : COUNT_OF(kernel->scan_sort->views);
+    return inputs.items ? (ViewList){inputs.items + inputs.count, all - inputs.count} : inputs;
+}
+
+int kernel_node(const Kernel *kernel) {
+    return kernel->kind == KERNEL_CALL        ? kernel->routine->node
+           : kernel->kind == KERNEL_SCAN_SORT ? kernel->scan_sort->node
+                                              : kernel->stores.items[kernel->stores.count - 1].node;
+}
 
 AxisSet kernel_axes(const Kernel *kernel) {
     AxisSet axes = 0;
@@ -90,9 +112,8 @@ BufferList kernel_reads(Context *cx, const Kernel *kernel) {
     EACH (node, nodes)
         if ((*node)->op == OP_LOAD)
             add_once(cx, &buffers, (*node)->buffer);
-    if (kernel->routine)
-        EACH (view, kernel->routine->inputs)
-            add_once(cx, &buffers, view->buffer);
+    EACH_OPERAND (view, kernel_inputs(kernel))
+        add_once(cx, &buffers, view->buffer);
     return buffers;
 }
 
@@ -100,9 +121,8 @@ BufferList kernel_writes(Context *cx, const Kernel *kernel) {
     BufferList buffers = {0};
     EACH (store, kernel->stores)
         add_once(cx, &buffers, store->buffer);
-    if (kernel->routine)
-        EACH (view, kernel->routine->outputs)
-            add_once(cx, &buffers, view->buffer);
+    EACH_OPERAND (view, kernel_outputs(kernel))
+        add_once(cx, &buffers, view->buffer);
     if (kernel->split_states)
         add_once(cx, &buffers, kernel->split_states);
     return buffers;
@@ -164,12 +184,10 @@ AccessList kernel_accesses(Context *cx, const Kernel *kernel) {
     ExprList loads = kernel_loads(cx, kernel);
     EACH (load, loads)
         PUSH(cx, accesses, access_of(cx, kernel, (*load)->buffer, (*load)->args[0], false));
-    if (kernel->routine) {
-        EACH (view, kernel->routine->outputs)
-            PUSH(cx, accesses, access_of_view(cx, view, true));
-        EACH (view, kernel->routine->inputs)
-            PUSH(cx, accesses, access_of_view(cx, view, false));
-    }
+    EACH_OPERAND (view, kernel_outputs(kernel))
+        PUSH(cx, accesses, access_of_view(cx, view, true));
+    EACH_OPERAND (view, kernel_inputs(kernel))
+        PUSH(cx, accesses, access_of_view(cx, view, false));
     return accesses;
 }
 

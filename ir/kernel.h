@@ -96,10 +96,10 @@ typedef struct {
     bool staged;   // packets wait in shared memory, where more rows fit than in registers
     int cluster;   // blocks that share the inner side through distributed shared memory
     Expr *splits;  // blocks that share it through global memory, or that need not talk at all
-    Expr *outer_blocks;    // where fewer than the outer side has tiles, each loops
-    bool is_compute_bound; // arithmetic is its limit, not memory
-    int tile_bytes;        // of shared memory, for turning the operands that are transposed
-    int min_blocks;        // for each multiprocessor: caps the registers
+    Expr *blocks;  // where fewer than the outer side has tiles, each loops
+    bool compute_bound; // arithmetic is its limit, not memory
+    int tile_bytes;     // of shared memory, for turning the operands that are transposed
+    int occupancy;      // for each multiprocessor: caps the registers
 } Schedule;
 
 enum { WARP = 32 };
@@ -110,21 +110,24 @@ static inline int block_threads(const Schedule *schedule) {
 
 typedef VEC(View) ViewList;
 
+// Loops `it` over those of a ViewList that are present.
+#define EACH_OPERAND(it, views)                                                                    \
+    for (View *it = (views).items, *it##_end = (it) ? (it) + (views).count : NULL;                 \
+         (it) != it##_end; (it)++)                                                                 \
+        if ((it)->buffer)
+
+typedef enum {
+    KERNEL_LOOPS,     // stores over axes, each an expression of its indices
+    KERNEL_CALL,      // of a routine: see ir/routine.h
+    KERNEL_SCAN_SORT, // see ir/scan_sort.h
+} KernelKind;
+
+typedef struct Routine Routine;
 typedef struct ScanSort ScanSort;
-
-// A step that is not an expression of its indices. Passes keep its operands in memory.
-typedef struct {
-    const char *name;
-    ViewList inputs, outputs;
-    ExprList attributes;
-    bool decides; // an integer result depends on its float operands, as in a sort
-    int node;
-    ScanSort *scan_sort; // set for a scan or a sort, whose code is generated
-} Routine;
-
 typedef struct Patch Patch;
 
 typedef struct {
+    KernelKind kind;
     int axis_count;
     Expr *extent[MAX_AXES]; // the constant 1 marks a slot that is not in use
     VEC(Store) stores;
@@ -133,7 +136,9 @@ typedef struct {
     bool is_blocked; // each point stands for several of a stencil's
     Schedule schedule;
     Buffer *split_states; // where blocks leave reduction states for the last of them to combine
-    Routine *routine;     // if set, the kernel is this and has no axes or stores
+    // The other kinds have no axes or stores, and keep their operands in memory.
+    Routine *routine;
+    ScanSort *scan_sort;
 } Kernel;
 
 typedef VEC(Kernel *) KernelList;
@@ -145,9 +150,11 @@ struct Patch {
     KernelList kernels;
 };
 
-static inline bool is_library_call(const Kernel *kernel) {
-    return kernel->routine && !kernel->routine->scan_sort;
-}
+// The operands of a kernel that is not of loops, present or not.
+ViewList kernel_inputs(const Kernel *kernel);
+ViewList kernel_outputs(const Kernel *kernel);
+// The last graph node that it computes.
+int kernel_node(const Kernel *kernel);
 
 AxisSet kernel_axes(const Kernel *kernel);
 // Returns the new axis, or zero where `extent` is 1.

@@ -25,7 +25,7 @@ Expr *schedule_outer_groups(Context *cx, const Kernel *kernel) {
 
 Expr *schedule_blocks(Context *cx, const Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
-    Expr *factors[] = {schedule->outer_blocks, schedule->splits,
+    Expr *factors[] = {schedule->blocks, schedule->splits,
                        kernel_extent(cx, kernel, schedule->kept)};
     return index_scale(cx, index_product(cx, factors, COUNT_OF(factors)), schedule->cluster);
 }

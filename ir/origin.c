@@ -74,8 +74,8 @@ IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel) {
             add_node(cx, plan, &found, &seen, *view);
     EACH (store, kernel->stores)
         add_node(cx, plan, &found, &seen, store->node);
-    if (kernel->routine)
-        add_node(cx, plan, &found, &seen, kernel->routine->node);
+    if (kernel->kind != KERNEL_LOOPS)
+        add_node(cx, plan, &found, &seen, kernel_node(kernel));
     if (found.count)
         qsort(found.items, (size_t)found.count, sizeof(int), ascending);
     return found;

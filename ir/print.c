@@ -1,6 +1,7 @@
 // The printed form of expressions, schedules and plans: what `--emit ir` shows after each pass.
 #include "ir/index.h"
 #include "ir/plan.h"
+#include "ir/routine.h"
 #include "ir/scan_sort.h"
 
 #include <inttypes.h>
@@ -115,7 +116,7 @@ const char *sizes_text(Context *cx, Expr *const *sizes, int count) {
 
 const char *schedule_text(Context *cx, const Kernel *kernel) {
     const Schedule *s = &kernel->schedule;
-    const ScanSort *work = scan_sort_of(kernel);
+    const ScanSort *work = kernel->scan_sort;
     if (work)
         return format(cx, "%s team=%d items=%d chunks=%" PRId64, phase_name(work->phase),
                       work->team, work->items, example_of(cx, work->chunks));
@@ -124,7 +125,7 @@ const char *schedule_text(Context *cx, const Kernel *kernel) {
                   "cluster=%d splits=%" PRId64 " blocks=%" PRId64 " occupancy=%d",
                   preset_name(s->preset), s->vector, s->inner_threads, s->outer_threads, s->unroll,
                   s->resident, s->lean, s->staged, s->cluster, example_of(cx, s->splits),
-                  example_of(cx, s->outer_blocks), s->min_blocks);
+                  example_of(cx, s->blocks), s->occupancy);
 }
 
 static const char *view_text(Context *cx, const View *view) {
@@ -134,12 +135,19 @@ static const char *view_text(Context *cx, const View *view) {
                   sizes_text(cx, view->size, view->rank), sizes_text(cx, view->stride, view->rank));
 }
 
-static void print_routine(Context *cx, Text *out, const Routine *routine) {
-    text_printf(cx, out, "routine %s%s\n", routine->name,
-                sizes_text(cx, routine->attributes.items, routine->attributes.count));
-    EACH (view, routine->inputs)
+static void print_call(Context *cx, Text *out, const Routine *routine) {
+    const RoutineRow *row = routine->row;
+    text_printf(cx, out, "call %s", row->name);
+    for (int slot = 0; slot < row->attribute_count; slot++)
+        text_printf(cx, out, " %s=%s", row->attributes[slot].name,
+                    expr_text(cx, routine->attributes[slot]));
+    text_printf(cx, out, "\n");
+}
+
+static void print_operands(Context *cx, Text *out, const Kernel *kernel) {
+    EACH_OPERAND (view, kernel_inputs(kernel))
         text_printf(cx, out, "  reads %s\n", view_text(cx, view));
-    EACH (view, routine->outputs)
+    EACH_OPERAND (view, kernel_outputs(kernel))
         text_printf(cx, out, "  writes %s\n", view_text(cx, view));
 }
 
@@ -165,10 +173,13 @@ void plan_print(Context *cx, Text *out, const Plan *plan) {
     EACH (guard, cx->guards)
         text_printf(cx, out, "guard %s\n", expr_text(cx, *guard));
     EACH (kernel, plan->kernels) {
-        if ((*kernel)->routine)
-            print_routine(cx, out, (*kernel)->routine);
+        if ((*kernel)->kind == KERNEL_CALL)
+            print_call(cx, out, (*kernel)->routine);
+        else if ((*kernel)->kind == KERNEL_SCAN_SORT)
+            text_printf(cx, out, "%s\n", (*kernel)->scan_sort->op == ROW_SORT ? "sort" : "scan");
         else
             print_kernel(cx, out, *kernel);
+        print_operands(cx, out, *kernel);
     }
     EACH (launch, plan->launches)
         if (launch->threads)

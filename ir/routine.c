@@ -1,23 +1,68 @@
-// The names of the routines that a library runs.
+// The table of routines, and calls of them.
 #include "ir/routine.h"
 
 #include <string.h>
 
-static const char *const names[LIBRARY_COUNT] = {
-    [LIBRARY_MATMUL] = "matmul",
-    [LIBRARY_CONVOLUTION] = "convolution",
-    [LIBRARY_INPUT_GRADIENT] = "convolution_input_gradient",
-    [LIBRARY_WEIGHT_GRADIENT] = "convolution_weight_gradient",
-    [LIBRARY_ATTENTION] = "attention",
+static const RoutineRow rows[] = {
+#define ROUTINE(kind, name, library, describe, reference, operands, attributes)                    \
+    {ROUTINE_##kind,                                                                               \
+     name,                                                                                         \
+     kind##_OPERANDS,                                                                              \
+     kind##_ATTRIBUTES,                                                                            \
+     (const OperandRow[]){operands},                                                               \
+     (const AttributeRow[]){attributes{0}}},
+#define INPUT(slot, name, rank, layout) {name, rank, LAYOUT_##layout},
+#define OUTPUT(slot, name, rank, layout) {name, rank, LAYOUT_##layout, true},
+#define ATTRIBUTE(slot, name, dtype) {name, DT_##dtype},
+#include "ir/routines.def"
 };
 
-const char *library_name(LibraryKind kind) {
-    return names[kind];
+const RoutineRow *routine_row(RoutineKind kind) {
+    return &rows[kind];
 }
 
-LibraryKind library_kind(const Kernel *kernel) {
-    for (LibraryKind kind = LIBRARY_MATMUL; kernel->routine && kind < LIBRARY_COUNT; kind++)
-        if (!strcmp(kernel->routine->name, names[kind]))
-            return kind;
-    return LIBRARY_NONE;
+const RoutineRow *routine_named(const char *name) {
+    for (int i = 0; i < COUNT_OF(rows); i++)
+        if (!strcmp(rows[i].name, name))
+            return &rows[i];
+    return NULL;
+}
+
+int input_count(const RoutineRow *row) {
+    int count = 0;
+    while (count < row->operand_count && !row->operands[count].is_output)
+        count++;
+    return count;
+}
+
+bool is_optional(const OperandRow *operand) {
+    return strchr(operand->name, '?');
+}
+
+Routine *routine_new(Context *cx, const RoutineRow *row, int node) {
+    Routine routine = {row, NEW_ARRAY(cx, View, row->operand_count),
+                       NEW_ARRAY(cx, Expr *, row->attribute_count), node};
+    return arena_copy(cx, &routine, 1, sizeof routine);
+}
+
+Kernel *kernel_calling(Context *cx, Routine *routine) {
+    return arena_copy(cx, &(Kernel){KERNEL_CALL, .routine = routine}, 1, sizeof(Kernel));
+}
+
+Routine *call_of(const Kernel *kernel, RoutineKind kind) {
+    return kernel->kind == KERNEL_CALL && kernel->routine->row->kind == kind ? kernel->routine
+                                                                             : NULL;
+}
+
+bool fits_row(const Routine *routine) {
+    const RoutineRow *row = routine->row;
+    bool fits = true;
+    for (int slot = 0; slot < row->operand_count; slot++)
+        fits &= routine->operands[slot].buffer
+                    ? routine->operands[slot].rank <= row->operands[slot].most_rank
+                    : is_optional(&row->operands[slot]);
+    for (int slot = 0; slot < row->attribute_count; slot++)
+        fits &= routine->attributes[slot] &&
+                routine->attributes[slot]->dtype == row->attributes[slot].dtype;
+    return fits;
 }

@@ -1,37 +1,84 @@
-// The routines that a library runs. Lowering gives their operands any strides, and each output a
-// dense buffer of its own; passes/library/meet_demands.c then gives them strides that the GPU's
-// libraries take. Bundles store the names, and the order of operands and attributes, so those can
-// only be added to.
+// Calls of the routines in ir/routines.def. Lowering gives their operands any strides, and each
+// output a dense buffer of its own; passes/library/ then gives them the layouts that they demand.
 #pragma once
 
 #include "ir/kernel.h"
 
-typedef enum {
-    LIBRARY_NONE,
-    // (a[batch, m, k], b[batch, k, n], optional bias[n]) -> [batch, m, n], which may be wider
-    LIBRARY_MATMUL,
-    // Over x[n, c, ...], w[k, c / groups, ...] and y[n, k, ...], with 2 or 3 spatial dimensions.
-    LIBRARY_CONVOLUTION,     // (x, w) -> y
-    LIBRARY_INPUT_GRADIENT,  // (y, w) -> x
-    LIBRARY_WEIGHT_GRADIENT, // (y, x) -> w
-    // (query, key, value, optional bias) -> (result, optional log-sum-exp), all of rank 4
-    LIBRARY_ATTENTION,
-    LIBRARY_COUNT,
-} LibraryKind;
-
 enum { MOST_SPATIAL = 3 };
-// The attributes of a convolution: the groups, then each setting for MOST_SPATIAL dimensions.
-enum {
-    CONVOLUTION_GROUPS,
-    CONVOLUTION_STRIDE,
-    CONVOLUTION_PADDING = CONVOLUTION_STRIDE + MOST_SPATIAL,
-    CONVOLUTION_DILATION = CONVOLUTION_PADDING + MOST_SPATIAL,
-    CONVOLUTION_ATTRIBUTES = CONVOLUTION_DILATION + MOST_SPATIAL,
-};
-// Under the causal flag, query i sees the keys up to i.
-enum { ATTENTION_SCALE, ATTENTION_CAUSAL, ATTENTION_ATTRIBUTES };
-enum { ATTENTION_QUERY, ATTENTION_KEY, ATTENTION_VALUE, ATTENTION_BIAS };
 
-const char *library_name(LibraryKind kind);
-// LIBRARY_NONE for a kernel that is anything else.
-LibraryKind library_kind(const Kernel *kernel);
+#define FOR_EACH_SIDE(prefix, name)                                                                \
+    ATTRIBUTE(prefix, name "0", INDEX)                                                             \
+    ATTRIBUTE(prefix##_1, name "1", INDEX) ATTRIBUTE(prefix##_2, name "2", INDEX)
+#define CONVOLUTION_SETTINGS(row)                                                                  \
+    ATTRIBUTE(row##_GROUPS, "groups", INDEX)                                                       \
+    FOR_EACH_SIDE(row##_STRIDE, "stride")                                                          \
+    FOR_EACH_SIDE(row##_PADDING, "padding") FOR_EACH_SIDE(row##_DILATION, "dilation")
+
+typedef enum {
+#define ROUTINE(kind, ...) ROUTINE_##kind,
+#include "ir/routines.def"
+    ROUTINE_COUNT,
+} RoutineKind;
+
+// The slots of each routine's operands, and of its attributes.
+#define ROUTINE(kind, name, library, describe, reference, operands, attributes)                    \
+    enum { operands kind##_OPERANDS };                                                             \
+    enum { attributes kind##_ATTRIBUTES };
+#define INPUT(slot, ...) slot,
+#define OUTPUT(slot, ...) slot,
+#define ATTRIBUTE(slot, ...) slot,
+#include "ir/routines.def"
+
+typedef enum {
+    LAYOUT_DENSE,       // row-major
+    LAYOUT_MATRIX,      // a stack of matrices, in which either side is adjacent
+    LAYOUT_IMAGE,       // dense, with the channels fastest where tensor cores gain by it
+    LAYOUT_ROWS,        // the last dimension is adjacent, and every row is aligned
+    LAYOUT_SHARED_ROWS, // the same, but the first two dimensions may broadcast
+} Layout;
+
+typedef struct {
+    const char *name; // with a last "?" where it may be absent
+    int most_rank;
+    Layout layout;
+    bool is_output;
+} OperandRow;
+
+typedef struct {
+    const char *name;
+    DType dtype;
+} AttributeRow;
+
+typedef struct {
+    RoutineKind kind;
+    const char *name;
+    int operand_count, attribute_count;
+    const OperandRow *operands;
+    const AttributeRow *attributes;
+} RoutineRow;
+
+struct Routine {
+    const RoutineRow *row;
+    View *operands;    // by slot; one that is absent has no buffer
+    Expr **attributes; // by slot
+    int node;
+};
+
+const RoutineRow *routine_row(RoutineKind kind);
+// NULL where there is none.
+const RoutineRow *routine_named(const char *name);
+int input_count(const RoutineRow *row);
+bool is_optional(const OperandRow *operand);
+
+// Whether cuBLASLt and cuDNN compute in it.
+static inline bool is_library_dtype(DType dtype) {
+    return is_float(dtype) && dtype_size(dtype) > 1;
+}
+
+// A call whose operands are all absent and whose attributes are all unset.
+Routine *routine_new(Context *cx, const RoutineRow *row, int node);
+Kernel *kernel_calling(Context *cx, Routine *routine);
+// The kernel's routine if it is of this kind, else NULL.
+Routine *call_of(const Kernel *kernel, RoutineKind kind);
+// Whether its operands and attributes are what its row asks for.
+bool fits_row(const Routine *routine);

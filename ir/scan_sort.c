@@ -3,24 +3,9 @@
 
 #include "ir/index.h"
 
-static void add_view(Context *cx, ViewList *views, View view) {
-    if (view.buffer)
-        PUSH(cx, *views, view);
-}
-
-Kernel *scan_sort_kernel(Context *cx, const char *name, ScanSort work, int node) {
-    Kernel *kernel = NEW(cx, Kernel);
-    Routine *routine = kernel->routine = NEW(cx, Routine);
-    *routine = (Routine){.name = name,
-                         .decides = work.places.buffer != NULL,
-                         .node = node,
-                         .scan_sort = arena_copy(cx, &work, 1, sizeof work)};
-    add_view(cx, &routine->inputs, work.operand);
-    add_view(cx, &routine->inputs, work.earlier);
-    add_view(cx, &routine->outputs, work.values);
-    add_view(cx, &routine->outputs, work.places);
-    add_view(cx, &routine->outputs, work.later);
-    return kernel;
+Kernel *scan_sort_kernel(Context *cx, ScanSort work) {
+    Kernel kernel = {KERNEL_SCAN_SORT, .scan_sort = arena_copy(cx, &work, 1, sizeof work)};
+    return arena_copy(cx, &kernel, 1, sizeof kernel);
 }
 
 Expr *scan_sort_blocks(Context *cx, const ScanSort *work) {

@@ -1,6 +1,5 @@
-// Scans and sorts: routines that work along the last dimension of their views, and whose kernels
-// are generated. Lowering states the work; passes/schedule/divide_scans_and_sorts.c divides it into
-// phases, a launch each.
+// Scans and sorts, which work along the last dimension of their views. Lowering states the work,
+// and divide_scans_and_sorts divides it into phases, a launch each.
 #pragma once
 
 #include "ir/kernel.h"
@@ -37,13 +36,19 @@ struct ScanSort {
     ScanSortOp op;
     bool descending;
     Arrangement arrangement;
-    View operand, values, places; // one without a buffer is not used
+    int node;
+    union {
+        // Any may be absent. `earlier` and `later` are 32-bit words that phases hand on.
+        struct {
+            View operand, earlier, values, places, later;
+        };
+        View views[5];
+    };
 
     // A row is cut into chunks, and a team of threads takes each.
     Phase phase;
     DType dtype;         // the operand's
     DType result;        // the values'
-    View earlier, later; // 32-bit words from the phase before, and for the phase after
     Expr *rows, *chunks; // chunks of one row
     Expr *length;        // of a row, as this phase finds it
     Expr *span;          // of a chunk; for merging and ranking, of a run that it reads
@@ -55,14 +60,10 @@ struct ScanSort {
     bool across;         // neighbouring teams take neighbouring rows, not chunks
 };
 
-static inline ScanSort *scan_sort_of(const Kernel *kernel) {
-    return kernel->routine ? kernel->routine->scan_sort : NULL;
-}
 static inline Expr *row_length(View view) {
     return view.size[view.rank - 1];
 }
 
-// A routine that reads and writes the views of `work`.
-Kernel *scan_sort_kernel(Context *cx, const char *name, ScanSort work, int node);
+Kernel *scan_sort_kernel(Context *cx, ScanSort work);
 Expr *scan_sort_blocks(Context *cx, const ScanSort *work);
 const char *phase_name(Phase phase);

@@ -1,5 +1,6 @@
 // The rules that a plan obeys between passes. Breaking one is a bug in fxcc, never in the graph.
 #include "ir/index.h"
+#include "ir/routine.h"
 #include "ir/uses.h"
 #include "ir/walk.h"
 
@@ -76,8 +77,11 @@ void plan_verify(Context *cx, const Plan *plan, const char *pass) {
     Verifier verifier = {cx, pass, find_uses(cx, plan)};
     verify_order(&verifier, plan);
     for (int step = 0; step < plan->kernels.count; step++) {
-        if (!plan->kernels.items[step]->routine)
-            verify_kernel(&verifier, plan->kernels.items[step]);
+        const Kernel *kernel = plan->kernels.items[step];
+        if (kernel->kind == KERNEL_LOOPS)
+            verify_kernel(&verifier, kernel);
+        require(&verifier, kernel->kind != KERNEL_CALL || fits_row(kernel->routine),
+                "a call does not fit its routine's row");
         EACH (buffer, verifier.uses.reads[step])
             verify_read(&verifier, *buffer);
     }

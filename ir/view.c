@@ -21,12 +21,21 @@ View view_copy(Context *cx, View like) {
     return like;
 }
 
-Expr *view_offset_at_axes(Context *cx, View view) {
+static Expr *view_offset(Context *cx, View view, Expr *const *at) {
     Expr *offset = view.offset;
     for (int d = 0; d < view.rank; d++)
         offset =
-            index_add(cx, offset, index_mul(cx, index_axis(cx, d, view.size[d]), view.stride[d]));
+            index_add(cx, offset,
+                      index_mul(cx, at ? at[d] : index_axis(cx, d, view.size[d]), view.stride[d]));
     return offset;
+}
+
+Expr *view_read(Context *cx, View view, Expr *const *at) {
+    return expr_load(cx, view.buffer, view_offset(cx, view, at));
+}
+
+Expr *view_offset_at_axes(Context *cx, View view) {
+    return view_offset(cx, view, NULL);
 }
 
 Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
@@ -41,6 +50,14 @@ Kernel *kernel_filling(Context *cx, View view, Expr *value, int node) {
                  .domain = kernel_axes(kernel),
                  .node = node});
     kernel->stores.items->origin = origin_new(cx, -1, kernel->stores.items);
+    return kernel;
+}
+
+Kernel *kernel_defining(Context *cx, View view, Expr *value, int node) {
+    Kernel *kernel = kernel_filling(cx, view, value, node);
+    kernel->layout = NEW_ARRAY(cx, Expr *, MAX_AXES);
+    for (int d = 0; d < view.rank; d++)
+        kernel->layout[d] = view.stride[d];
     return kernel;
 }
 

@@ -11,6 +11,7 @@ library_sources += files(
   'launch/hoist_constants.c',
   'launch/launch_each.c',
   'launch/reuse_buffers.c',
+  'library/choose_products.c',
   'library/meet_demands.c',
   'library/relayout.c',
   'library/simplify_bias.c',

@@ -29,6 +29,7 @@ Overrides read_overrides(Context *cx, const Graph *graph, const char *text);
 void list_ops(Context *cx, Text *out);
 
 void lower_graph(Context *cx, Plan *plan);
+void choose_products(Context *cx, Plan *plan);
 void remove_dead_stores(Context *cx, Plan *plan);
 void update_in_place(Context *cx, Plan *plan);
 void use_equalities(Context *cx, Plan *plan);

@@ -12,6 +12,7 @@ static const struct {
     int goals;
 } passes[] = {
     PASS(lower_graph, BOTH),
+    PASS(choose_products, BOTH),
     PASS(remove_dead_stores, BOTH),
     PASS(update_in_place, COMPILED),
     PASS(use_equalities, COMPILED),

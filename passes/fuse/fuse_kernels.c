@@ -70,7 +70,8 @@ static void propose(Fuser *fuser, const Touch *earlier, const Touch *later, Buff
     double score = MIN(earlier->bytes, later->bytes) * (is_flow ? 2 : 1);
     // What finishes a reduction's result belongs with it, and stands between it and larger readers.
     const Kernel *reader = later->group->kernel;
-    if (is_flow && !reader->routine && points_of(cx, reader) <= planned(cx, buffer->elements) &&
+    if (is_flow && reader->kind == KERNEL_LOOPS &&
+        points_of(cx, reader) <= planned(cx, buffer->elements) &&
         points_of(cx, earlier->group->kernel) > points_of(cx, reader) &&
         !kernel_reductions(cx, reader).count)
         score = 1e30;
@@ -215,11 +216,6 @@ static bool merge_round(Fuser *fuser) {
     return merged;
 }
 
-static int node_of(const Kernel *kernel) {
-    return kernel->routine ? kernel->routine->node
-                           : kernel->stores.items[kernel->stores.count - 1].node;
-}
-
 static void record_boundaries(Fuser *fuser) {
     Map listed = {0}; // group -> the groups that it has a boundary with
     EACH (candidate, fuser->candidates) {
@@ -229,7 +225,7 @@ static void record_boundaries(Fuser *fuser) {
             map_put(fuser->cx, &listed, a, others = NEW(fuser->cx, Map));
         if (a != b && map_add(fuser->cx, others, b))
             PUSH(fuser->cx, fuser->plan->boundaries,
-                 (Boundary){candidate->buffer, node_of(a->kernel), node_of(b->kernel),
+                 (Boundary){candidate->buffer, kernel_node(a->kernel), kernel_node(b->kernel),
                             candidate->refusal});
     }
 }
@@ -242,7 +238,7 @@ void fuse_kernels(Context *cx, Plan *plan) {
     for (int at = 0; at < count; at++) {
         Group *group = fuser.order[at] = NEW(cx, Group);
         *group = (Group){.kernel = plan->kernels.items[at], .position = at};
-        if (!group->kernel->routine)
+        if (group->kernel->kind == KERNEL_LOOPS)
             normalize_axes(cx, group->kernel);
         IntList before = steps_before(cx, &uses, at);
         EACH (step, before)

@@ -98,8 +98,8 @@ static const char *find_hazard(Context *cx, const Kernel *kernel) {
 const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
                           Kernel **result) {
     Kernel *first, *second;
-    if (a->routine || b->routine)
-        return "a library call or a routine keeps its operands in memory";
+    if (a->kind != KERNEL_LOOPS || b->kind != KERNEL_LOOPS)
+        return "a library call, a scan or a sort keeps its operands in memory";
     if (!align_axes(cx, a, b, &first, &second))
         return "they run over shapes that do not line up";
     Forwarder forwarder = {{.cx = cx, .after = forward_load}, first};

@@ -8,7 +8,7 @@ static bool writes_only_outputs(Context *cx, const Kernel *kernel) {
     EACH (buffer, writes)
         if ((*buffer)->kind != BUFFER_OUTPUT)
             return false;
-    return !kernel->routine;
+    return kernel->kind == KERNEL_LOOPS;
 }
 
 void free_early(Context *cx, Plan *plan) {
@@ -22,7 +22,7 @@ void free_early(Context *cx, Plan *plan) {
         int last = -1;
         EACH (step, before)
             last = MAX(last, place[*step]);
-        bool moves = last >= 0 && is_library_call(plan->kernels.items[last]) &&
+        bool moves = last >= 0 && plan->kernels.items[last]->kind == KERNEL_CALL &&
                      writes_only_outputs(cx, kernel);
         place[at] = moves ? last : at;
         PUSH(cx, places[place[at]], kernel);

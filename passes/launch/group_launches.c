@@ -1,5 +1,6 @@
 // Groups kernels into launches: small ones that do not depend on each other share a grid.
 #include "ir/mapping.h"
+#include "ir/routine.h"
 #include "ir/scan_sort.h"
 #include "ir/uses.h"
 #include "passes/schedule/schedule.h"
@@ -9,7 +10,8 @@ enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
 // A launch has the registers of its hungriest part, which would slow a large part.
 static bool is_small(Context *cx, const Plan *plan, const Kernel *kernel) {
     double brief = 4 * LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
-    return !kernel->routine && kernel->schedule.cluster == 1 && kernel_bytes(cx, kernel) < brief;
+    return kernel->kind == KERNEL_LOOPS && kernel->schedule.cluster == 1 &&
+           kernel_bytes(cx, kernel) < brief;
 }
 
 bool can_share_grid(Context *cx, const Plan *plan, const Kernel *a, const Kernel *b) {
@@ -24,19 +26,18 @@ static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const 
     int64_t tickets = 0, arguments = 0;
     for (int i = 0; i <= launch->parts.count; i++) {
         const Kernel *part = i < launch->parts.count ? launch->parts.items[i] : kernel;
-        tickets += part->split_states ? part->schedule.outer_blocks->hi : 0;
+        tickets += part->split_states ? part->schedule.blocks->hi : 0;
         arguments += kernel_reads(cx, part).count + part->stores.count;
     }
     return tickets <= MAX_TICKETS && arguments <= MOST_ARGUMENTS;
 }
 
 static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kernel) {
-    if (scan_sort_of(kernel))
-        return format(cx, "k%d_%s_%s", plan->launches.count,
-                      phase_name(scan_sort_of(kernel)->phase),
+    if (kernel->scan_sort)
+        return format(cx, "k%d_%s_%s", plan->launches.count, phase_name(kernel->scan_sort->phase),
                       kernel_writes(cx, kernel).items[0]->name);
-    if (kernel->routine)
-        return kernel->routine->name;
+    if (kernel->kind == KERNEL_CALL)
+        return kernel->routine->row->name;
     static const char *const stems[PRESET_COUNT] = {"map", "tile", "row", "split_row", "column"};
     const Store *largest = kernel->stores.items;
     EACH (store, kernel->stores)
@@ -59,14 +60,14 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
     }
     Launch launch = {.name = launch_name(cx, plan, kernel)};
     PUSH(cx, launch.parts, kernel);
-    if (!kernel->routine) {
+    if (kernel->kind == KERNEL_LOOPS) {
         launch.threads = block_threads(&kernel->schedule);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);
-    } else if (scan_sort_of(kernel)) {
-        launch.threads = scan_sort_of(kernel)->threads;
+    } else if (kernel->scan_sort) {
+        launch.threads = kernel->scan_sort->threads;
         launch.cluster = 1;
-        launch.blocks = scan_sort_blocks(cx, scan_sort_of(kernel));
+        launch.blocks = scan_sort_blocks(cx, kernel->scan_sort);
     }
     launch.overlaps = launch.threads && plan->target.arch >= 90 && plan->launches.count &&
                       plan->launches.items[plan->launches.count - 1].threads;

@@ -1,10 +1,11 @@
 // Moves to the front the kernels that depend on constant inputs alone. An instance runs them once,
 // and keeps what the others read of their results.
+#include "ir/routine.h"
 #include "passes/passes.h"
 
 static bool has_fixed_sizes(ViewList views) {
     unsigned has = 0;
-    EACH (view, views) {
+    EACH_OPERAND (view, views) {
         has |= view->offset->has;
         for (int d = 0; d < view->rank; d++)
             has |= view->size[d]->has | view->stride[d]->has;
@@ -19,12 +20,12 @@ static bool is_repeatable(Context *cx, const Kernel *kernel) {
     unsigned has = 0;
     for (int slot = 0; slot < kernel->axis_count; slot++)
         has |= kernel->extent[slot]->has;
-    if (!routine)
+    if (kernel->kind == KERNEL_LOOPS)
         return !has && !kernel_nodes(cx, kernel, HAS_SYMBOL | HAS_SEED | HAS_CHECK).count;
-    EACH (attribute, routine->attributes)
-        has |= (*attribute)->has;
-    return !has && is_library_call(kernel) && has_fixed_sizes(routine->inputs) &&
-           has_fixed_sizes(routine->outputs);
+    for (int slot = 0; routine && slot < routine->row->attribute_count; slot++)
+        has |= routine->attributes[slot]->has;
+    return !has && routine && has_fixed_sizes(kernel_inputs(kernel)) &&
+           has_fixed_sizes(kernel_outputs(kernel));
 }
 
 static bool all_fixed(BufferList buffers, const bool *varies) {

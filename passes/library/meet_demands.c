@@ -1,5 +1,5 @@
-// Gives each library call operands that its library takes at full speed: what products,
-// convolutions and attention each demand of them.
+// Gives each call the layouts that its routine's row demands, and those that make a library's
+// products fast.
 #include "ir/routine.h"
 #include "passes/library/relayout.h"
 
@@ -43,49 +43,42 @@ static Demand matrix_demand(const Arranger *a, View matrix, bool is_aligned, Exp
     return demand;
 }
 
-static void arrange_factors(Arranger *a, Kernel *call) {
+// A batch that shares one right factor is one taller product.
+static void stack_batch(const Arranger *a, Routine *product) {
     Context *cx = a->cx;
-    View *left = call->routine->inputs.items, *right = left + 1, *bias = left + 2,
-         result = call->routine->outputs.items[0];
-    Expr *rows = left->size[1], *depth = left->size[2], *columns = right->size[2];
-    bool narrow = is_narrow(left->buffer->dtype);
-    bool aligns_left = narrow && deserves_alignment(cx, *left, columns),
-         aligns_right = narrow && deserves_alignment(cx, *right, rows),
-         aligns_result = narrow && deserves_alignment(cx, result, depth);
-    if (aligns_left && aligns_right && aligns_result) {
-        round_side(a, *left, runs_down_columns(a, *left) ? &rows : &depth);
-        round_side(a, *right, runs_down_columns(a, *right) ? &depth : &columns);
-        round_side(a, *right, &columns);
-    }
-    if (call->routine->inputs.count > 2) {
-        Demand dense = {DENSE};
-        if (columns != right->size[2]) {
-            dense.size = view_copy(cx, *bias).size;
-            dense.size[0] = columns;
-        }
-        arrange_input(a, bias, dense);
-    }
-    arrange_input(a, left, matrix_demand(a, *left, aligns_left, rows, depth));
-    arrange_input(a, right, matrix_demand(a, *right, aligns_right, depth, columns));
-    add_call(a, call, matrix_demand(a, result, aligns_result, rows, columns));
-}
-
-static void arrange_matmul(Arranger *a, Kernel *call) {
-    Context *cx = a->cx;
-    View *left = call->routine->inputs.items, *right = left + 1,
-         *result = call->routine->outputs.items;
-    View source = *right;
+    View *left = &product->operands[PRODUCT_A], *right = &product->operands[PRODUCT_B],
+         *result = &product->operands[PRODUCT_RESULT], source = *right;
     while (!is_int(source.stride[0], 0) && look_through(a, &source))
         continue;
-    if (!is_int(left->size[0], 1) && is_int(source.stride[0], 0)) {
-        *right = view_copy(cx, source);
-        if (stacks_into_rows(cx, *left)) {
-            *left = stacked_into_rows(cx, *left);
-            *result = stacked_into_rows(cx, *result);
-            right->size[0] = left->size[0];
-        }
+    if (is_int(left->size[0], 1) || !is_int(source.stride[0], 0))
+        return;
+    *right = view_copy(cx, source);
+    if (stacks_into_rows(cx, *left)) {
+        *left = stacked_into_rows(cx, *left);
+        *result = stacked_into_rows(cx, *result);
+        right->size[0] = left->size[0];
     }
-    arrange_factors(a, call);
+}
+
+static void demand_alignment(const Arranger *a, const Routine *product, Demand *demands) {
+    Context *cx = a->cx;
+    View left = product->operands[PRODUCT_A], right = product->operands[PRODUCT_B],
+         bias = product->operands[PRODUCT_BIAS], result = product->operands[PRODUCT_RESULT];
+    Expr *rows = left.size[1], *depth = left.size[2], *columns = right.size[2];
+    bool narrow = is_narrow(left.buffer->dtype);
+    bool aligns_left = narrow && deserves_alignment(cx, left, columns),
+         aligns_right = narrow && deserves_alignment(cx, right, rows),
+         aligns_result = narrow && deserves_alignment(cx, result, depth);
+    if (aligns_left && aligns_right && aligns_result) {
+        round_side(a, left, runs_down_columns(a, left) ? &rows : &depth);
+        round_side(a, right, runs_down_columns(a, right) ? &depth : &columns);
+        round_side(a, right, &columns);
+    }
+    if (bias.buffer && columns != right.size[2])
+        demands[PRODUCT_BIAS].size = (Expr **)arena_copy(cx, (void *)&columns, 1, sizeof(Expr *));
+    demands[PRODUCT_A] = matrix_demand(a, left, aligns_left, rows, depth);
+    demands[PRODUCT_B] = matrix_demand(a, right, aligns_right, depth, columns);
+    demands[PRODUCT_RESULT] = matrix_demand(a, result, aligns_result, rows, columns);
 }
 
 // A channels-last tensor as a matrix with a row for each pixel, or its transpose.
@@ -99,73 +92,88 @@ static View as_matrix(Context *cx, View image, bool is_transposed) {
     return view_copy(cx, is_transposed ? transposed : matrix);
 }
 
-static bool is_pixelwise(Context *cx, const Routine *routine, View weight) {
-    bool is_so =
-        is_int(routine->attributes.items[CONVOLUTION_GROUPS], 1) &&
-        index_alignment(cx, weight.size[0], packet_width(weight)) == packet_width(weight) &&
-        index_alignment(cx, weight.size[1], packet_width(weight)) == packet_width(weight);
+// Tensor cores want the channels fastest. Wide floats do without them, in either layout.
+static bool wants_channels_last(const Routine *routine) {
+    return is_narrow(routine->operands->buffer->dtype) || is_int(routine->operands->stride[1], 1);
+}
+
+// A convolution over single pixels is a product, which cuBLASLt runs faster.
+static Routine *pixelwise_product(Context *cx, const Routine *convolution) {
+    RoutineKind kind = convolution->row->kind;
+    const View *operands = convolution->operands;
+    View weight = operands[kind == ROUTINE_WEIGHT_GRADIENT ? 2 : 1];
+    int width = packet_width(weight);
+    bool is_so = is_int(convolution->attributes[CONVOLUTION_GROUPS], 1) &&
+                 index_alignment(cx, weight.size[0], width) == width &&
+                 index_alignment(cx, weight.size[1], width) == width;
     for (int side = 0; side + 2 < weight.rank; side++)
         is_so &= is_int(weight.size[side + 2], 1) &&
-                 is_int(routine->attributes.items[CONVOLUTION_STRIDE + side], 1) &&
-                 is_int(routine->attributes.items[CONVOLUTION_PADDING + side], 0);
-    return is_so;
+                 is_int(convolution->attributes[CONVOLUTION_STRIDE + side], 1) &&
+                 is_int(convolution->attributes[CONVOLUTION_PADDING + side], 0);
+    if (!is_so)
+        return NULL;
+    Routine *product = routine_new(cx, routine_row(ROUTINE_PRODUCT), convolution->node);
+    product->operands[PRODUCT_A] = as_matrix(cx, operands[0], kind == ROUTINE_WEIGHT_GRADIENT);
+    product->operands[PRODUCT_B] = as_matrix(cx, operands[1], kind == ROUTINE_CONVOLUTION);
+    product->operands[PRODUCT_RESULT] = as_matrix(cx, operands[2], false);
+    return product;
 }
 
-static void arrange_convolution(Arranger *a, Kernel *call) {
-    Context *cx = a->cx;
-    LibraryKind kind = library_kind(call);
-    Routine *routine = call->routine;
-    View *inputs = routine->inputs.items, *result = routine->outputs.items;
-    // Tensor cores want the channels fastest. Wide floats do without them, in either layout.
-    bool channels_last = is_narrow(result->buffer->dtype) || is_int(inputs->stride[1], 1);
-    Demand demand = {DENSE, channels_last ? channels_last_order(result->rank) : NULL};
-    arrange_input(a, &inputs[0], demand);
-    arrange_input(a, &inputs[1], demand);
-    add_call(a, call, demand);
-    if (!channels_last ||
-        !is_pixelwise(cx, routine, kind == LIBRARY_WEIGHT_GRADIENT ? *result : inputs[1]))
-        return;
-    routine->name = library_name(LIBRARY_MATMUL);
-    routine->attributes.count = 0;
-    inputs[0] = as_matrix(cx, inputs[0], kind == LIBRARY_WEIGHT_GRADIENT);
-    inputs[1] = as_matrix(cx, inputs[1], kind == LIBRARY_CONVOLUTION);
-    *result = as_matrix(cx, *result, false);
-}
-
-static void arrange_attention(Arranger *a, Kernel *call) {
-    Routine *routine = call->routine;
-    Demand demand = {ROWS, NULL, true};
-    if (routine->inputs.count > ATTENTION_BIAS) {
-        View *bias = &routine->inputs.items[ATTENTION_BIAS];
-        *bias = view_copy(a->cx, *bias);
+// Also drops an optional result that nothing reads, and the sizes that an operand broadcasts over.
+static Demand demand_of(const Arranger *a, Routine *routine, int slot) {
+    static const Demand by_layout[] = {[LAYOUT_DENSE] = {DENSE},
+                                       [LAYOUT_MATRIX] = {MATRIX},
+                                       [LAYOUT_IMAGE] = {DENSE},
+                                       [LAYOUT_ROWS] = {ROWS, NULL, true},
+                                       [LAYOUT_SHARED_ROWS] = {ROWS, NULL, true}};
+    const OperandRow *row = &routine->row->operands[slot];
+    View *view = &routine->operands[slot];
+    Demand demand = by_layout[row->layout];
+    if (row->is_output && is_optional(row) && view->buffer && !is_observed(&a->uses, view->buffer))
+        *view = (View){0};
+    if (row->layout == LAYOUT_IMAGE && wants_channels_last(routine))
+        demand.order = channels_last_order(view->rank);
+    if (row->layout == LAYOUT_SHARED_ROWS && view->buffer) {
+        *view = view_copy(a->cx, *view);
         for (int d = 0; d < 2; d++)
-            bias->size[d] = is_int(bias->stride[d], 0) ? index_const(a->cx, 1) : bias->size[d];
+            view->size[d] = is_int(view->stride[d], 0) ? index_const(a->cx, 1) : view->size[d];
     }
-    EACH (input, routine->inputs)
-        arrange_input(a, input, demand);
-    if (!is_observed(&a->uses, routine->outputs.items[1].buffer))
-        routine->outputs.count = 1;
-    add_call(a, call, demand);
+    return demand;
+}
+
+static void arrange_call(Arranger *a, Kernel *call) {
+    Routine *routine = call->routine;
+    Demand *demands = NEW_ARRAY(a->cx, Demand, routine->row->operand_count);
+    a->node = routine->node;
+    for (int slot = 0; slot < routine->row->operand_count; slot++)
+        demands[slot] = demand_of(a, routine, slot);
+    if (routine->row->kind == ROUTINE_PRODUCT) {
+        stack_batch(a, routine);
+        demand_alignment(a, routine, demands);
+    }
+    EACH_OPERAND (view, kernel_inputs(call))
+        arrange_input(a, view, demands[view - routine->operands]);
+    PUSH(a->cx, a->kernels, call);
+    EACH_OPERAND (view, kernel_outputs(call))
+        arrange_output(a, view, demands[view - routine->operands]);
+    Routine *product = routine->row->operands->layout == LAYOUT_IMAGE && demands->order
+                           ? pixelwise_product(a->cx, routine)
+                           : NULL;
+    call->routine = product ? product : routine;
 }
 
 void meet_demands(Context *cx, Plan *plan) {
     Arranger a = {cx, plan};
     bool has_calls = false;
     EACH (kernel, plan->kernels)
-        has_calls |= library_kind(*kernel) != LIBRARY_NONE;
+        has_calls |= (*kernel)->kind == KERNEL_CALL;
     if (!has_calls)
         return;
     a.uses = find_uses(cx, plan);
     for (; a.step < plan->kernels.count; a.step++) {
         Kernel *kernel = plan->kernels.items[a.step];
-        LibraryKind kind = library_kind(kernel);
-        a.node = kind ? kernel->routine->node : -1;
-        if (kind == LIBRARY_MATMUL)
-            arrange_matmul(&a, kernel);
-        else if (kind == LIBRARY_ATTENTION)
-            arrange_attention(&a, kernel);
-        else if (kind)
-            arrange_convolution(&a, kernel);
+        if (kernel->kind == KERNEL_CALL)
+            arrange_call(&a, kernel);
         else
             PUSH(cx, a.kernels, kernel);
         EACH (store, kernel->stores)

@@ -9,7 +9,7 @@ int packet_width(View view) {
 }
 
 // Where `to` is larger, the rest of it is zero.
-static Kernel *add_copy(Arranger *a, View to, View from) {
+static void add_copy(Arranger *a, View to, View from) {
     Context *cx = a->cx;
     Expr *offset = from.offset, *inside = expr_bool(cx, true);
     for (int d = 0; d < to.rank; d++) {
@@ -22,10 +22,8 @@ static Kernel *add_copy(Arranger *a, View to, View from) {
     }
     Expr *value = expr_select(cx, inside, expr_load(cx, from.buffer, offset),
                               expr_int(cx, to.buffer->dtype, 0));
-    Kernel *kernel =
-        kernel_filling(cx, to, value, from.buffer->node < 0 ? a->node : from.buffer->node);
-    PUSH(cx, a->kernels, kernel);
-    return kernel;
+    PUSH(cx, a->kernels,
+         kernel_filling(cx, to, value, from.buffer->node < 0 ? a->node : from.buffer->node));
 }
 
 bool look_through(const Arranger *a, View *view) {
@@ -175,19 +173,17 @@ void arrange_input(Arranger *a, View *view, Demand demand) {
     *view = best.buffer ? best : repack(a, *view, demand);
 }
 
-void add_call(Arranger *a, Kernel *call, Demand demand) {
-    View *result = call->routine->outputs.items, expected = *result;
-    PUSH(a->cx, a->kernels, call);
+void arrange_output(Arranger *a, View *view, Demand demand) {
+    View expected = *view;
     if (satisfies(a, expected, demand, true))
         return;
     Expr *span;
-    *result = laid_out(a, expected, demand, &span);
-    result->buffer = add_buffer_like(a, expected.buffer, span);
-    View wanted = *result;
+    *view = laid_out(a, expected, demand, &span);
+    view->buffer = add_buffer_like(a, expected.buffer, span);
+    View wanted = *view;
     wanted.size = expected.size;
-    Kernel *copy = add_copy(a, expected, wanted);
-    copy->layout = NEW_ARRAY(a->cx, Expr *, MAX_AXES);
-    for (int d = 0; d < expected.rank; d++)
-        copy->layout[d] = expected.stride[d];
+    Kernel *copy =
+        kernel_defining(a->cx, expected, view_read(a->cx, wanted, NULL), view->buffer->node);
+    PUSH(a->cx, a->kernels, copy);
     map_put(a->cx, &a->copies, expected.buffer, copy);
 }

@@ -30,5 +30,5 @@ bool is_whole_packets(const Arranger *a, View view, Expr *elements, bool may_gua
 // Whether the matrix, or what it is a copy of, is stored by columns. A copy keeps that.
 bool runs_down_columns(const Arranger *a, View matrix);
 void arrange_input(Arranger *a, View *view, Demand demand);
-// Adds the call, and after it the copy of its first result into the layout that the graph expects.
-void add_call(Arranger *a, Kernel *call, Demand demand);
+// Adds the copy, if one is needed, into the layout that the graph expects.
+void arrange_output(Arranger *a, View *view, Demand demand);

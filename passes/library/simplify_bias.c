@@ -68,20 +68,19 @@ void simplify_bias(Context *cx, Plan *plan) {
     KernelList kernels = {0};
     bool has_changed = false;
     EACH (it, plan->kernels) {
-        Routine *routine = (*it)->routine;
-        View *bias =
-            library_kind(*it) == LIBRARY_ATTENTION && routine->inputs.count > ATTENTION_BIAS
-                ? &routine->inputs.items[ATTENTION_BIAS]
-                : NULL;
+        Routine *routine = call_of(*it, ROUTINE_ATTENTION);
+        View *bias = routine && routine->operands[ATTENTION_BIAS].buffer
+                         ? &routine->operands[ATTENTION_BIAS]
+                         : NULL;
         const Kernel *definition =
             bias ? definition_of(cx, &uses, *bias, (int)(it - plan->kernels.items)) : NULL;
         Expr *value =
             definition ? read_definition(cx, definition, view_offset_at_axes(cx, *bias)) : NULL;
         const View *known = value ? map_get(&stored, value) : NULL;
         if (value && (is_real(value, 0) || is_causal(cx, *bias, value))) {
-            routine->inputs.count = ATTENTION_BIAS;
+            *bias = (View){0};
             if (!is_const(value))
-                routine->attributes.items[ATTENTION_CAUSAL] = expr_bool(cx, true);
+                routine->attributes[ATTENTION_CAUSAL] = expr_bool(cx, true);
         } else if (known && same_sizes(*known, *bias)) {
             *bias = *known;
         } else if (value) {

@@ -1,27 +1,20 @@
 // Adds library calls to the plan.
 #include "passes/lower/library.h"
 
-static ViewList views_of(Context *cx, Tensor *const *tensors) {
-    ViewList views = {0};
-    for (; *tensors; tensors++) {
-        require_current(cx, (*tensors)->storage);
-        // An in-place view op changes its tensor, which must not reach into the routine.
-        PUSH(cx, views, tensor_view(tensor_copy_view(cx, *tensors)));
-    }
-    return views;
-}
-
-Routine *add_library_call(Lowering *lowering, LibraryKind kind, Tensor *const *inputs,
-                          Tensor *const *outputs) {
+void add_call(Lowering *lowering, RoutineKind kind, Tensor *const *operands,
+              Expr *const *attributes) {
     Context *cx = lowering->cx;
-    Kernel *kernel = NEW(cx, Kernel);
-    kernel->routine = NEW(cx, Routine);
-    *kernel->routine = (Routine){.name = library_name(kind),
-                                 .inputs = views_of(cx, inputs),
-                                 .outputs = views_of(cx, outputs),
-                                 .node = lowering->node};
-    PUSH(cx, lowering->plan->kernels, kernel);
-    return kernel->routine;
+    Routine *routine = routine_new(cx, routine_row(kind), lowering->node);
+    for (int slot = 0; slot < routine->row->operand_count; slot++) {
+        if (!operands[slot])
+            continue;
+        require_current(cx, operands[slot]->storage);
+        // An in-place view op changes its tensor, which must not reach into the routine.
+        routine->operands[slot] = tensor_view(tensor_copy_view(cx, operands[slot]));
+    }
+    for (int slot = 0; slot < routine->row->attribute_count; slot++)
+        routine->attributes[slot] = attributes[slot];
+    PUSH(cx, lowering->plan->kernels, kernel_calling(cx, routine));
 }
 
 void require_same_dtype(const Call *call, const Tensor *tensor, const Tensor *other) {
@@ -29,10 +22,6 @@ void require_same_dtype(const Call *call, const Tensor *tensor, const Tensor *ot
         fail(call->cx, FAIL_GRAPH,
              "'%s' needs operands of one dtype, but these are %s and %s; convert one",
              call->row->name, tensor_text(call->cx, tensor), tensor_text(call->cx, other));
-}
-
-bool is_library_dtype(DType dtype) {
-    return is_float(dtype) && dtype_size(dtype) > 1;
 }
 
 Tensor *tensor_reshape(Lowering *lowering, Tensor *tensor, int rank, Expr *const *size) {

@@ -224,7 +224,7 @@ static void flatten(Context *cx, Value value, ValueList *flat) {
 
 static bool is_made_by_routine(const Plan *plan, const Buffer *buffer) {
     EACH (kernel, plan->kernels)
-        if ((*kernel)->routine && (*kernel)->routine->outputs.items[0].buffer == buffer)
+        if ((*kernel)->kind != KERNEL_LOOPS && kernel_outputs(*kernel).items->buffer == buffer)
             return true;
     return false;
 }

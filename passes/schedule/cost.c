@@ -142,7 +142,7 @@ static double estimate(const Scheduler *s) {
         memory *= schedule->cluster >= 8 ? 1.6 : 1.3;
     // Single elements keep too few bytes in flight.
     memory *= !s->reduces && schedule->vector == 1 ? 1.6 : 1;
-    s->schedule->is_compute_bound = arithmetic > 1.1 * memory;
+    s->schedule->compute_bound = arithmetic > 1.1 * memory;
     memory *= crowding(s);
     return LAUNCH_TIME + meetings +
            fmax(fmax(memory, arithmetic), fmax(rounds * latency, waves_of_clusters(s, blocks))) +

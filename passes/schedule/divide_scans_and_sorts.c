@@ -14,7 +14,6 @@ enum { LEAST_THREADS = 128, WORD_BYTES = 4 };
 typedef struct {
     Context *cx;
     Plan *plan;
-    const Routine *routine;
     ScanSort whole;
     KernelList *phases;
 } Divider;
@@ -29,15 +28,15 @@ static View add_scratch(const Divider *d, const char *name, Expr *count, int byt
     Expr *layout[] = {d->whole.rows, words, words, index_const(cx, 1)};
     Expr **kept = arena_copy(cx, layout, COUNT_OF(layout), sizeof(Expr *));
     Buffer *buffer =
-        plan_add_buffer(cx, d->plan, name, DT_I32, index_product(cx, layout, 2), d->routine->node);
+        plan_add_buffer(cx, d->plan, name, DT_I32, index_product(cx, layout, 2), d->whole.node);
     return (View){buffer, 2, kept, kept + 2, index_const(cx, 0)};
 }
 
 static void add_phase(const Divider *d, ScanSort phase) {
     phase.threads = MAX(phase.team, LEAST_THREADS);
-    Kernel *kernel = scan_sort_kernel(d->cx, d->routine->name, phase, d->routine->node);
+    Kernel *kernel = scan_sort_kernel(d->cx, phase);
     // Without a stated occupancy, ptxas spills some selections to reach a higher one.
-    kernel->schedule.min_blocks = phase.phase == PHASE_SELECT ? 2 : 0;
+    kernel->schedule.occupancy = phase.phase == PHASE_SELECT ? 2 : 0;
     PUSH(d->cx, *d->phases, kernel);
 }
 
@@ -222,12 +221,12 @@ void divide_scans_and_sorts(Context *cx, Plan *plan) {
     Uses uses = find_uses(cx, plan);
     KernelList divided = {0};
     EACH (kernel, plan->kernels) {
-        const ScanSort *work = scan_sort_of(*kernel);
+        const ScanSort *work = (*kernel)->scan_sort;
         if (!work) {
             PUSH(cx, divided, *kernel);
             continue;
         }
-        Divider d = {cx, plan, (*kernel)->routine, *work, &divided};
+        Divider d = {cx, plan, *work, &divided};
         d.whole.dtype = work->operand.buffer->dtype;
         d.whole.result = work->values.buffer->dtype;
         d.whole.rows = index_product(cx, work->operand.size, work->operand.rank - 1);

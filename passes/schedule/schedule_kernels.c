@@ -177,7 +177,7 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
             continue;
         Realized rest = realize(
             cx, splitter->plan,
-            finishing_kernel(splitter, reduced_axes(partial->sum), kernel->schedule.outer_blocks));
+            finishing_kernel(splitter, reduced_axes(partial->sum), kernel->schedule.blocks));
         if (rest.refusal)
             return rest;
         result.time += rest.time;
@@ -266,13 +266,13 @@ void schedule_kernels(Context *cx, Plan *plan) {
     KernelList scheduled = {0};
     EACH (kernel, plan->kernels) {
         int first_new = plan->buffers.count;
-        Realized realized =
-            (*kernel)->routine ? (Realized){.kernels = {kernel, 1, 0}} : realize(cx, plan, *kernel);
+        Realized realized = (*kernel)->kind != KERNEL_LOOPS ? (Realized){.kernels = {kernel, 1, 0}}
+                                                            : realize(cx, plan, *kernel);
         INVARIANT(cx, !realized.refusal);
         EACH (part, realized.kernels) {
             if (part != realized.kernels.items)
                 record_partial_sums(cx, plan, *part, first_new);
-            if (!(*part)->routine)
+            if ((*part)->kind == KERNEL_LOOPS)
                 add_split_states(cx, plan, *part);
             PUSH(cx, scheduled, *part);
         }

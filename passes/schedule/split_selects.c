@@ -73,7 +73,7 @@ Realized split_selects(Context *cx, Plan *plan, const Kernel *kernel, const int 
     Kernel *halves[2];
     // A stencil tests many positions, but only to skip the taps beyond an edge.
     if (!only || whole.time < shortest ||
-        !(only->schedule.is_compute_bound || only->schedule.vector == 1) ||
+        !(only->schedule.compute_bound || only->schedule.vector == 1) ||
         stencil_loads(cx, kernel, order) || !cut_between_cases(cx, kernel, order[0], halves))
         return whole;
     int buffers = plan->buffers.count;

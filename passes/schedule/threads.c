@@ -234,7 +234,7 @@ static int blocks_for_partial_sums(const Workload *work, Expr *groups) {
         row += store->mode == STORE_PARTIAL
                    ? work->inner * s->schedule->vector * dtype_size(store->value->dtype) * kept
                    : 0;
-    double resident = ceil(s->target.multiprocessors * MAX(s->schedule->min_blocks, 1) / kept);
+    double resident = ceil(s->target.multiprocessors * MAX(s->schedule->occupancy, 1) / kept);
     double affordable = fmin(planned(s->cx, groups) / FEWEST_TURNS,
                              overhead * kernel_bytes(s->cx, s->kernel) / row);
     return (int)(affordable > 4 * resident ? affordable : resident);
@@ -267,7 +267,7 @@ bool choose_threads(Scheduler *s) {
         (schedule->preset == PRESET_TILE ? threads_for_tile : threads_for_map)(&work);
     make_whole_warps(s);
     schedule->cluster = floor_power_of_two(schedule->cluster);
-    Expr *groups = schedule->outer_blocks = schedule_outer_groups(cx, s->kernel);
+    Expr *groups = schedule->blocks = schedule_outer_groups(cx, s->kernel);
     schedule->splits = splits_for(&work, groups, splits);
     int64_t round = (int64_t)schedule->inner_threads * schedule->unroll * schedule->cluster;
     schedule->resident =
@@ -278,10 +278,10 @@ bool choose_threads(Scheduler *s) {
                      (s->forced.lean < 0 ? schedule->lean : s->forced.lean);
     double stage_bytes = (double)block_threads(schedule) * schedule->unroll * work.packet_bytes;
     schedule->staged &= schedule->resident && 2 * stage_bytes < s->target.shared_bytes;
-    schedule->min_blocks = occupancy_for(&work);
+    schedule->occupancy = occupancy_for(&work);
     int blocks =
         pick(s->forced.blocks, s->has_partial_sums ? blocks_for_partial_sums(&work, groups) : 0);
     if (blocks && schedule->cluster == 1 && (!s->reduces || is_int(schedule->splits, 1)))
-        schedule->outer_blocks = index_min(cx, groups, index_const(cx, blocks));
+        schedule->blocks = index_min(cx, groups, index_const(cx, blocks));
     return !s->has_partial_sums || (schedule->resident && !schedule->vector_outer);
 }

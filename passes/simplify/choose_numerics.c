@@ -1,6 +1,7 @@
 // Decides where arithmetic may be a little inexact. It looks at the graph before anything is fused,
 // so a value is the same in every kernel that computes it.
 #include "ir/index.h"
+#include "ir/scan_sort.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
 
@@ -27,9 +28,9 @@ static Expr *allow_fast_division(Rewriter *rewriter, Expr *e) {
 }
 
 static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decides) {
-    if (kernel->routine)
-        return kernel->routine->decides ||
-               (kernel->routine->scan_sort && decides[kernel->routine->outputs.items->buffer->id]);
+    const ScanSort *work = kernel->scan_sort;
+    if (kernel->kind != KERNEL_LOOPS)
+        return work && (work->places.buffer || decides[work->values.buffer->id]);
     ExprList nodes = kernel_nodes(cx, kernel, 0);
     EACH (node, nodes)
         if (is_discontinuous(*node))
@@ -50,7 +51,7 @@ void choose_numerics(Context *cx, Plan *plan) {
                 continue;
             decides[access->buffer->memory->id] |= exact;
             uses[access->buffer->id] +=
-                kernel->routine || access->offset->axes != kernel_axes(kernel) ? 2 : 1;
+                kernel->kind != KERNEL_LOOPS || access->offset->axes != kernel_axes(kernel) ? 2 : 1;
         }
         kernel_rewrite(kernel,
                        &(Rewriter){.cx = cx, .after = exact ? keep_exact : allow_fast_division});

@@ -27,9 +27,8 @@ typedef struct {
 } Inliner;
 
 static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
-    if (kernel->routine)
-        EACH (view, kernel->routine->inputs)
-            readings[view->buffer->id].is_needed = true;
+    EACH_OPERAND (view, kernel_inputs(kernel))
+        readings[view->buffer->id].is_needed = true;
     double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
     ExprList loads = kernel_loads(cx, kernel);
     EACH (load, loads) {
@@ -112,7 +111,7 @@ void inline_pointwise(Context *cx, Plan *plan) {
         count_reads(cx, *kernel, readings);
     for (int step = 0; step < plan->kernels.count; step++) {
         Kernel *kernel = plan->kernels.items[step];
-        if (kernel->routine)
+        if (kernel->kind != KERNEL_LOOPS)
             continue;
         Store *store = kernel->stores.items;
         Inliner inliner = {{.cx = cx, .after = inline_load}, readings, step, store};

@@ -72,7 +72,7 @@ void join_accumulators(Context *cx, Plan *plan) {
         const Buffer *buffer = j.uses.writes[step].items[0];
         if (use_of(&j.uses, buffer)->writers.items[0] != step)
             PUSH(cx, j.additions[buffer->id], kernel);
-        else if (!kernel->routine)
+        else if (kernel->kind == KERNEL_LOOPS)
             absorb_additions(cx, &j, step);
     }
     plan->kernels = (KernelList){0};

@@ -11,9 +11,8 @@ static bool prune(Kernel *kernel, const bool *read) {
         if (is_needed(read, store->buffer))
             kernel->stores.items[kept++] = *store;
     kernel->stores.count = kept;
-    if (kernel->routine)
-        EACH (view, kernel->routine->outputs)
-            kept += is_needed(read, view->buffer);
+    EACH_OPERAND (view, kernel_outputs(kernel))
+        kept += is_needed(read, view->buffer);
     return kept > 0;
 }
 

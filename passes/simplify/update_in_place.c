@@ -2,7 +2,6 @@
 // the last one back. Where each state is a patch of the one before, and none is read once the next
 // is being written, they can all be versions of the input, and only the patches are stored.
 #include "ir/index.h"
-#include "ir/scan_sort.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
 
@@ -51,7 +50,8 @@ static bool follow_chain(Context *cx, Chain *chain, Buffer *state, const Map *fi
 }
 
 static int age_of_result(const Chain *chain, const Kernel *kernel) {
-    return kernel->routine ? 0 : map_get_int(&chain->ages, kernel->stores.items[0].buffer);
+    return kernel->kind != KERNEL_LOOPS ? 0
+                                        : map_get_int(&chain->ages, kernel->stores.items[0].buffer);
 }
 
 static KernelList without_copies(Context *cx, const Chain *chain, KernelList kernels,
@@ -116,12 +116,8 @@ static void alias_states(Chain *chain, KernelList kernels) {
         kernel_rewrite(kernel, &chain->rewriter);
         EACH (store, kernel->stores)
             store->buffer = aliased(chain, store->buffer);
-        if (kernel->routine)
-            EACH (view, kernel->routine->inputs)
-                view->buffer = aliased(chain, view->buffer);
-        if (scan_sort_of(kernel))
-            scan_sort_of(kernel)->operand.buffer =
-                aliased(chain, scan_sort_of(kernel)->operand.buffer);
+        EACH_OPERAND (view, kernel_inputs(kernel))
+            view->buffer = aliased(chain, view->buffer);
         if (kernel->patch)
             alias_states(chain, kernel->patch->kernels);
     }

@@ -21,7 +21,7 @@ static void rewrite_all(Rewriter *rewriter, Expr **items, int count) {
 }
 
 static void rewrite_views(Rewriter *rewriter, ViewList views) {
-    EACH (view, views) {
+    EACH_OPERAND (view, views) {
         rewrite_all(rewriter, view->size, view->rank);
         rewrite_all(rewriter, view->stride, view->rank);
         rewrite_all(rewriter, &view->offset, 1);
@@ -38,9 +38,9 @@ static void replace_symbol(Context *cx, Plan *plan, Expr *symbol, Expr *meaning)
         kernel_rewrite(kernel, &rewriter);
         rewrite_all(&rewriter, kernel->extent, kernel->axis_count);
         rewrite_all(&rewriter, kernel->layout, kernel->axis_count);
-        if (is_library_call(kernel)) {
-            rewrite_views(&rewriter, kernel->routine->inputs);
-            rewrite_views(&rewriter, kernel->routine->outputs);
+        if (kernel->kind == KERNEL_CALL) {
+            rewrite_views(&rewriter, kernel_inputs(kernel));
+            rewrite_views(&rewriter, kernel_outputs(kernel));
         }
     }
 }

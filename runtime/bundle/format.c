@@ -2,6 +2,7 @@
 // reads its part, so the two cannot drift apart. What a version stores is fixed for good: a new
 // field needs a new FORMAT_VERSION, and is read only from files that have it.
 #include "ir/polynomial.h"
+#include "ir/routine.h"
 #include "ir/walk.h"
 #include "runtime/bundle/bundle.h"
 
@@ -298,18 +299,32 @@ static void code_tensors(Codec *c, Plan *plan) {
                                                                            : plan->outputs.count));
 }
 
-static void code_views(Codec *c, const Plan *plan, ViewList *views) {
-    LIST(c, *views);
-    EACH (view, *views)
-        code_view(c, plan, view);
+// Absent operands at the end are left out.
+static void code_operands(Codec *c, const Plan *plan, ViewList views) {
+    int count = views.count;
+    while (count && !views.items[count - 1].buffer)
+        count--;
+    count = (int)code_integer(c, count, 0, views.count);
+    for (int i = 0; i < count; i++)
+        code_view(c, plan, &views.items[i]);
 }
 
-static void code_routine(Codec *c, const Plan *plan, Routine *routine) {
-    STRING(c, routine->name);
+static void code_call(Codec *c, const Plan *plan, Kernel **call) {
+    const char *name = code_string(c, c->reads ? NULL : (*call)->routine->row->name);
+    if (!routine_named(name))
+        fail(c->cx, FAIL_UNSUPPORTED, "the bundle '%s' calls the routine '%s'; use a newer fxcc",
+             c->name, name);
+    if (c->reads)
+        *call = kernel_calling(c->cx, routine_new(c->cx, routine_named(name), 0));
+    Routine *routine = (*call)->routine;
     INTEGER(c, routine->node, 0, plan->graph->nodes.count - 1);
-    code_views(c, plan, &routine->inputs);
-    code_views(c, plan, &routine->outputs);
-    code_expressions(c, &routine->attributes);
+    code_operands(c, plan, kernel_inputs(*call));
+    code_operands(c, plan, kernel_outputs(*call));
+    int count = routine->row->attribute_count;
+    code_integer(c, count, count, count);
+    for (int slot = 0; slot < count; slot++)
+        EXPRESSION(c, routine->attributes[slot]);
+    require(c, fits_row(routine));
 }
 
 static void code_kernel(Codec *c, const Plan *plan, Launch *launch, Entry *entry) {
@@ -342,8 +357,7 @@ static void code_launch(Codec *c, const Plan *plan, Launch *launch, Entry *entry
         code_kernel(c, plan, launch, entry);
         return;
     }
-    ARRAY(c, launch->parts.items[0]->routine, 1);
-    code_routine(c, plan, launch->parts.items[0]->routine);
+    code_call(c, plan, launch->parts.items);
 }
 
 static void code_check_messages(Codec *c, Plan *plan) {

@@ -201,14 +201,6 @@ static void read_memory(Context *cx, fxcc_device *device, void *to, const void *
 }
 
 void *load_compiled_plan(Context *cx, fxcc_device *device, const Plan *plan, const Cubins *cubins) {
-    EACH (launch, plan->launches) {
-        const Routine *routine = launch->parts.items[0]->routine;
-        if (launch->code || is_known_call(launch->parts.items[0]))
-            continue;
-        cx->at = plan->graph->nodes.items[routine->node].at;
-        fail(cx, FAIL_UNSUPPORTED, "'%s' cannot run on the device 'cuda'; use 'cpu'",
-             routine->name);
-    }
     return load_cubins(cx, device, plan->launches.items, plan->launches.count, cubins);
 }
 

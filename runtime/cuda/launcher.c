@@ -183,7 +183,7 @@ size_t prepare_launches(Context *cx, fxcc_device *device, const Plan *plan, cons
         const Kernel *call = launch->parts.items[0];
         cx->source = plan->graph->source;
         cx->at = plan->graph->nodes.items[call->routine->node].at;
-        methods[i] = choose_method(cx, device, call, symbols);
+        methods[i] = choose_method(cx, device, call->routine, symbols);
         scratch_bytes = MAX(scratch_bytes, method_scratch_bytes(methods[i]));
     }
     cx->at = (Location){0};
@@ -205,7 +205,7 @@ static void enqueue(Context *cx, fxcc_device *device, const Run *run, int index)
     const Bound *bound = run->bound;
     const Driver *driver = &((Cuda *)device->state)->driver;
     if (!launch->code) {
-        enqueue_method(cx, device, bound->methods[index], run, launch->parts.items[0]);
+        enqueue_method(cx, device, bound->methods[index], run, launch->parts.items[0]->routine);
         return;
     }
     int64_t blocks = size_evaluate(launch->blocks, run->symbols).i;

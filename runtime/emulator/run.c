@@ -91,6 +91,6 @@ void emulator_run(Context *cx, fxcc_device *device, const Run *run) {
         if (launch->code)
             run_launch(cx, run, i);
         else
-            run_library_on_host(cx, run, launch->parts.items[0]);
+            run_library_on_host(cx, run, launch->parts.items[0]->routine);
     }
 }

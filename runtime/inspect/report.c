@@ -2,6 +2,7 @@
 // variants are shared between threads and questions about a plan add to its context.
 #include "codegen/codegen.h"
 #include "ir/index.h"
+#include "ir/routine.h"
 #include "runtime/instance.h"
 #include "runtime/jit/nvrtc.h"
 #include "runtime/workspace.h"
@@ -48,9 +49,9 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     VEC(const fxcc_report_node *) nodes = {0};
     EACH (index, indices)
         PUSH(cx, nodes, describe_node(cx, plan, *index));
-    const char *schedule = is_library_call(kernel) ? NULL
-                           : is_scheduled          ? schedule_text(cx, kernel)
-                                                   : "reference";
+    const char *schedule = kernel->kind == KERNEL_CALL ? NULL
+                           : is_scheduled              ? schedule_text(cx, kernel)
+                                                       : "reference";
     fxcc_report_part part = {schedule, nodes.items, nodes.count};
     return arena_copy(cx, &part, 1, sizeof part);
 }
@@ -110,8 +111,8 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
     EACH (kernel, launch->parts) {
         PUSH(cx, parts, describe_part(cx, plan, *kernel, job->goal == GOAL_KERNELS));
         bytes += kernel_bytes(cx, *kernel);
-        if (is_library_call(*kernel))
-            step->routine = own(cx, (*kernel)->routine->name);
+        if ((*kernel)->kind == KERNEL_CALL)
+            step->routine = own(cx, (*kernel)->routine->row->name);
     }
     step->name = launch->name;
     step->code = launch->code;
@@ -138,7 +139,7 @@ static bool stores_node(const Kernel *kernel, int node) {
     EACH (store, kernel->stores)
         if (store->node == node)
             return true;
-    return kernel->routine && kernel->routine->node == node;
+    return kernel->kind != KERNEL_LOOPS && kernel_node(kernel) == node;
 }
 
 static bool touches(Context *cx, const Kernel *kernel, const Buffer *buffer) {
@@ -231,7 +232,8 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
             coarsest =
                 store->mode != STORE_SET ? coarser(coarsest, store->buffer->dtype) : coarsest;
         EACH (buffer, writes) {
-            DType stored = (*kernel)->routine ? coarser(coarsest, (*buffer)->dtype) : coarsest;
+            DType stored =
+                (*kernel)->kind != KERNEL_LOOPS ? coarser(coarsest, (*buffer)->dtype) : coarsest;
             by_buffer[(*buffer)->id] = coarser(by_buffer[(*buffer)->id], stored);
         }
     }

@@ -93,10 +93,11 @@ static void set_bias(Context *cx, const Cublas *lt, const Product *product, cons
 static size_t choose_product(Context *cx, void *state, const Problem *problem, void *method) {
     const Cublas *lt = state;
     Product *product = method;
-    const Operand *matrices[MATRICES] = {&problem->operands[1], &problem->operands[0],
-                                         &problem->operands[problem->inputs]};
+    const Operand *matrices[MATRICES] = {&problem->operands[PRODUCT_B],
+                                         &problem->operands[PRODUCT_A],
+                                         &problem->operands[PRODUCT_RESULT]};
     product->is_double = matrices[RESULT]->dtype == DT_F64;
-    product->has_bias = problem->inputs > 2;
+    product->has_bias = has_operand(problem, PRODUCT_BIAS);
     check(cx,
           lt->cublasLtMatmulDescCreate(&product->operation,
                                        product->is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
@@ -160,16 +161,16 @@ static void enqueue_product(Context *cx, void *state, const void *method, void *
     static const float single_one = 1;
     const Cublas *lt = state;
     const Product *product = method;
-    void *const *layouts = product->layouts, *result = pointers[2 + product->has_bias];
+    void *const *layouts = product->layouts, *result = pointers[PRODUCT_RESULT];
     if (product->has_bias)
-        set_bias(cx, lt, product, pointers[2]);
+        set_bias(cx, lt, product, pointers[PRODUCT_BIAS]);
     check(cx,
           lt->cublasLtMatmul(lt->handle, product->operation,
                              product->is_double ? (const void *)&double_one : &single_one,
-                             pointers[1], layouts[FIRST], pointers[0], layouts[SECOND], &zero,
-                             result, layouts[RESULT], result, layouts[RESULT],
-                             &product->suggestion.algo, scratch, product->suggestion.workspaceSize,
-                             stream),
+                             pointers[PRODUCT_B], layouts[FIRST], pointers[PRODUCT_A],
+                             layouts[SECOND], &zero, result, layouts[RESULT], result,
+                             layouts[RESULT], &product->suggestion.algo, scratch,
+                             product->suggestion.workspaceSize, stream),
           "launch a product");
 }
 

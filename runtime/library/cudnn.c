@@ -81,7 +81,7 @@ static bool is_acceptable(const Builder *builder, void *config) {
     enum { MOST_NOTES = 32 };
     const Cudnn *dnn = builder->dnn;
     unsigned refused = 1 << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
-    if (builder->problem->kind != LIBRARY_ATTENTION)
+    if (builder->problem->row->kind != ROUTINE_ATTENTION)
         refused |= 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
                    1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION |
                    1 << CUDNN_NUMERICAL_NOTE_FFT | 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD;
@@ -108,7 +108,8 @@ static void try_engine(Builder *builder, void *config, int64_t *scratch_bytes) {
     const Cudnn *dnn = builder->dnn;
     const Problem *problem = builder->problem;
     int64_t count, most = 256 << 20;
-    for (const Operand *at = problem->operands; at < problem->operands + problem->count; at++)
+    for (const Operand *at = problem->operands;
+         at < problem->operands + problem->row->operand_count; at++)
         most += 4 * operand_elements(at) * dtype_size(at->dtype);
     void *plan = NULL;
     if (!is_acceptable(builder, config) ||
@@ -167,10 +168,10 @@ static size_t choose_engine(Context *cx, void *state, const Problem *problem, vo
     const Cudnn *dnn = state;
     Execution *execution = method;
     Builder builder = {cx, dnn, problem, execution};
-    execution->operand_count = problem->count;
-    if (problem->kind == LIBRARY_ATTENTION)
+    execution->operand_count = problem->row->operand_count;
+    if (problem->row->kind == ROUTINE_ATTENTION)
         require_sound_attention(cx, dnn);
-    (problem->kind == LIBRARY_ATTENTION ? describe_attention : describe_convolution)(&builder);
+    describe_problem(&builder);
     void *graph = cudnn_describe(
         &builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
         ATTRIBUTES((Attribute){CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
@@ -202,12 +203,13 @@ static void enqueue_engine(Context *cx, void *state, const void *method, void *c
                            void *scratch, void *stream) {
     const Cudnn *dnn = state;
     const Execution *execution = method;
-    int operands = execution->operand_count, count = operands + execution->scalar_count;
+    int operands = execution->operand_count, count = 0;
     int64_t ids[MOST_OPERANDS + MOST_SCALARS];
     const void *all[MOST_OPERANDS + MOST_SCALARS];
-    for (int i = 0; i < count; i++) {
-        ids[i] = i + 1;
-        all[i] = i < operands ? pointers[i] : &execution->scalars[i - operands];
+    for (int i = 0; i < operands + execution->scalar_count; i++) {
+        ids[count] = i + 1;
+        all[count] = i < operands ? pointers[i] : &execution->scalars[i - operands];
+        count += all[count] != NULL;
     }
     void *pack;
     check(cx, dnn, dnn->cudnnSetStream(dnn->handle, stream), "use the stream");

@@ -53,5 +53,5 @@ typedef struct {
 
 // A finished descriptor, which the execution owns.
 void *cudnn_describe(Builder *builder, int type, const Attribute *attributes);
-void describe_convolution(Builder *builder);
-void describe_attention(Builder *builder);
+// Adds the operations of the builder's problem.
+void describe_problem(Builder *builder);

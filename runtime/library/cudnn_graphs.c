@@ -47,23 +47,24 @@ static Operand dense(Operand tensor, bool channels_last) {
 
 static bool is_channels_last(const Problem *problem) {
     bool is_so = true;
-    for (const Operand *at = problem->operands; at < problem->operands + problem->count; at++)
+    for (const Operand *at = problem->operands;
+         at < problem->operands + problem->row->operand_count; at++)
         for (int d = 0; d < at->rank; d++)
             is_so &= at->size[d] == 1 || at->stride[d] == dense(*at, true).stride[d];
     return is_so;
 }
 
-void describe_convolution(Builder *b) {
+static void describe_convolution(Builder *b) {
     static const struct {
         int type, alpha, beta, settings, x, w, y;
     } names[] = {
 #define NAMES(type, op, x, w, y) {type, op##_ALPHA, op##_BETA, op##_CONV_DESC, op##x, op##w, op##y}
-        [LIBRARY_CONVOLUTION] = NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+        [ROUTINE_CONVOLUTION] = NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
                                       CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD, _X, _W, _Y),
-        [LIBRARY_INPUT_GRADIENT] =
+        [ROUTINE_INPUT_GRADIENT] =
             NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_DATA_DESCRIPTOR,
                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA, _DX, _W, _DY),
-        [LIBRARY_WEIGHT_GRADIENT] =
+        [ROUTINE_WEIGHT_GRADIENT] =
             NAMES(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
                   CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER, _X, _DW, _DY),
     };
@@ -74,7 +75,7 @@ void describe_convolution(Builder *b) {
                                      i + 1, IN_MEMORY);
     int64_t values[CONVOLUTION_ATTRIBUTES], sides = problem->operands->rank - 2;
     for (int i = 0; i < CONVOLUTION_ATTRIBUTES; i++)
-        values[i] = (int64_t)problem->attributes[i];
+        values[i] = problem->attributes[i].i;
     DType wide = compute_type(problem->operands->dtype);
     void *settings = cudnn_describe(
         b, CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR,
@@ -93,7 +94,7 @@ void describe_convolution(Builder *b) {
     static const double double_one = 1, zero = 0;
     static const float single_one = 1;
     int scalar = wide == DT_F64 ? CUDNN_TYPE_DOUBLE : CUDNN_TYPE_FLOAT;
-    LibraryKind kind = problem->kind;
+    RoutineKind kind = problem->row->kind;
     Roles roles = convolution_roles(kind);
     add_operation(
         b, names[kind].type,
@@ -118,7 +119,7 @@ static void *attention_operand(Builder *b, int index) {
             tensor.stride[d] = key.stride[ROW + COLUMN - d];
         }
     }
-    return describe_tensor(b, index > b->problem->inputs ? dense(tensor, false) : tensor, index + 1,
+    return describe_tensor(b, index == ATTENTION_LOG_SUM ? dense(tensor, false) : tensor, index + 1,
                            IN_MEMORY);
 }
 
@@ -208,16 +209,16 @@ static void *mask_future(Builder *b, void *score) {
     return map(b, (Step){CUDNN_POINTWISE_BINARY_SELECT, score, unseen, seen}, scores(b));
 }
 
-void describe_attention(Builder *b) {
+static void describe_attention(Builder *b) {
     const Problem *problem = b->problem;
-    void *operands[MOST_OPERANDS] = {0}, *scale = scalar(b, problem->attributes[ATTENTION_SCALE]);
-    for (int i = 0; i < problem->count; i++)
-        operands[i] = attention_operand(b, i);
+    void *operands[MOST_OPERANDS] = {0}, *scale = scalar(b, problem->attributes[ATTENTION_SCALE].f);
+    for (int i = 0; i < problem->row->operand_count; i++)
+        operands[i] = has_operand(problem, i) ? attention_operand(b, i) : NULL;
     void *score = product(b, operands[ATTENTION_QUERY], operands[ATTENTION_KEY], scores(b));
     score = map(b, (Step){CUDNN_POINTWISE_MUL, score, scale}, scores(b));
-    if (problem->inputs > ATTENTION_BIAS)
+    if (operands[ATTENTION_BIAS])
         score = map(b, (Step){CUDNN_POINTWISE_ADD, score, operands[ATTENTION_BIAS]}, scores(b));
-    if (problem->attributes[ATTENTION_CAUSAL] != 0)
+    if (problem->attributes[ATTENTION_CAUSAL].i)
         score = mask_future(b, score);
     void *peak = fold_rows(b, CUDNN_REDUCE_TENSOR_MAX, score);
     void *shifted = map(b, (Step){CUDNN_POINTWISE_SUB, score, peak}, scores(b));
@@ -225,10 +226,18 @@ void describe_attention(Builder *b) {
     void *sum = fold_rows(b, CUDNN_REDUCE_TENSOR_ADD, weight);
     // The form includes the log-sum-exp even where nothing wants it.
     void *logarithm = map(b, (Step){CUDNN_POINTWISE_LOG, sum}, intermediate(b, DT_F32, false));
-    void *log_sum = operands[problem->inputs + 1];
+    void *log_sum = operands[ATTENTION_LOG_SUM];
     map(b, (Step){CUDNN_POINTWISE_ADD, peak, logarithm},
         log_sum ? log_sum : intermediate(b, DT_F32, false));
     weight = map(b, (Step){CUDNN_POINTWISE_DIV, weight, sum},
                  intermediate(b, problem->operands->dtype, true));
-    product(b, weight, operands[ATTENTION_VALUE], operands[problem->inputs]);
+    product(b, weight, operands[ATTENTION_VALUE], operands[ATTENTION_RESULT]);
+}
+
+void describe_problem(Builder *b) {
+    static void (*const describers[ROUTINE_COUNT])(Builder *) = {
+#define ROUTINE(kind, name, library, describe, ...) describe,
+#include "ir/routines.def"
+    };
+    describers[b->problem->row->kind](b);
 }

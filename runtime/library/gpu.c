@@ -11,6 +11,10 @@ enum { CUBLAS, CUDNN, VENDOR_COUNT };
 enum { BUCKETS = 1024, SCRATCH_ALIGNMENT = 256 };
 
 static const Vendor *const vendors[VENDOR_COUNT] = {&cublas_vendor, &cudnn_vendor};
+static const int vendor_of[ROUTINE_COUNT] = {
+#define ROUTINE(kind, name, library, ...) library,
+#include "ir/routines.def"
+};
 
 struct Method {
     Method *next;
@@ -28,7 +32,7 @@ typedef struct Libraries {
 typedef struct {
     Cuda *cuda;
     void (*body)(Context *, void *);
-    const Kernel *call;
+    const Routine *call;
     const int64_t *symbols;
     const Run *run;
     const Method *method;
@@ -79,7 +83,7 @@ static void find_method(Context *cx, void *data) {
     if (!job->cuda->libraries)
         job->cuda->libraries = heap_alloc(cx, 1, sizeof(Libraries));
     job->problem = problem_of(job->call, job->symbols);
-    job->vendor = job->problem.kind == LIBRARY_MATMUL ? CUBLAS : CUDNN;
+    job->vendor = vendor_of[job->problem.row->kind];
     const char *key = problem_text(cx, &job->problem);
     size_t length = strlen(key);
     Method **bucket = &job->cuda->libraries->buckets[XXH3_64bits(key, length) % BUCKETS];
@@ -100,7 +104,7 @@ static void find_method(Context *cx, void *data) {
     job->method = *bucket = method;
 }
 
-const Method *choose_method(Context *cx, fxcc_device *device, const Kernel *call,
+const Method *choose_method(Context *cx, fxcc_device *device, const Routine *call,
                             const int64_t *symbols) {
     Job job = {device->state, find_method, call, symbols};
     run_locked(cx, &job);
@@ -119,13 +123,13 @@ static void enqueue(Context *cx, void *data) {
     char *scratch = method->scratch_bytes ? run->scratch : NULL;
     if (scratch)
         scratch += -(uintptr_t)scratch % SCRATCH_ALIGNMENT;
-    locate_operands(job->call->routine, run->symbols, run->addresses, pointers);
+    locate_operands(job->call, run->symbols, run->addresses, pointers);
     vendors[method->vendor]->enqueue(cx, job->cuda->libraries->states[method->vendor], method->own,
                                      pointers, scratch, run->stream);
 }
 
 void enqueue_method(Context *cx, fxcc_device *device, const Method *method, const Run *run,
-                    const Kernel *call) {
+                    const Routine *call) {
     run_locked(cx, &(Job){device->state, enqueue, call, .run = run, .method = method});
 }
 

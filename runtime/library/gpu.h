@@ -9,11 +9,11 @@
 typedef struct Method Method;
 
 // Chooses, or finds again, how to make the call at these sizes.
-const Method *choose_method(Context *cx, fxcc_device *device, const Kernel *call,
+const Method *choose_method(Context *cx, fxcc_device *device, const Routine *call,
                             const int64_t *symbols);
 size_t method_scratch_bytes(const Method *method);
 void enqueue_method(Context *cx, fxcc_device *device, const Method *method, const Run *run,
-                    const Kernel *call);
+                    const Routine *call);
 void close_libraries(fxcc_device *device);
 
 // What one library does. All of it runs in the device's context, under the device's lock.

@@ -4,32 +4,23 @@
 #include "ir/index.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-static const View *view_at(const Routine *routine, int index) {
-    int inputs = routine->inputs.count;
-    return index < inputs ? &routine->inputs.items[index] : &routine->outputs.items[index - inputs];
-}
+#define ROUTINE(kind, ...)                                                                         \
+    _Static_assert((int)kind##_OPERANDS <= MOST_OPERANDS &&                                        \
+                       (int)kind##_ATTRIBUTES <= MOST_ATTRIBUTES,                                  \
+                   #kind);
+#include "ir/routines.def"
 
 static int64_t byte_offset(const View *view, const int64_t *symbols) {
     return size_evaluate(view->offset, symbols).i * dtype_size(view->buffer->dtype);
 }
 
-bool is_known_call(const Kernel *call) {
-    const Routine *routine = call->routine;
-    bool is_known = library_kind(call) && routine->attributes.count <= CONVOLUTION_ATTRIBUTES &&
-                    routine->inputs.count + routine->outputs.count <= MOST_OPERANDS;
-    for (int i = 0; is_known && i < routine->inputs.count + routine->outputs.count; i++)
-        is_known = view_at(routine, i)->buffer && view_at(routine, i)->rank <= MOST_OPERAND_RANK;
-    return is_known;
-}
-
-Problem problem_of(const Kernel *call, const int64_t *symbols) {
-    const Routine *routine = call->routine;
-    Problem problem = {library_kind(call), routine->inputs.count,
-                       routine->inputs.count + routine->outputs.count};
-    for (int i = 0; i < problem.count; i++) {
-        const View *view = view_at(routine, i);
-        Operand *operand = &problem.operands[i];
+Problem problem_of(const Routine *routine, const int64_t *symbols) {
+    Problem problem = {routine->row};
+    ViewList operands = {routine->operands, routine->row->operand_count};
+    EACH_OPERAND (view, operands) {
+        Operand *operand = &problem.operands[view - operands.items];
         int64_t low_bits = byte_offset(view, symbols) | view->buffer->alignment | PACKET_BYTES;
         *operand = (Operand){view->buffer->dtype, view->rank};
         operand->alignment = (int)(low_bits & -low_bits);
@@ -39,11 +30,8 @@ Problem problem_of(const Kernel *call, const int64_t *symbols) {
                 operand->size[d] == 1 ? 0 : size_evaluate(view->stride[d], symbols).i;
         }
     }
-    for (int i = 0; i < routine->attributes.count; i++) {
-        const Expr *attribute = routine->attributes.items[i];
-        problem.attributes[i] =
-            scalar_convert(size_evaluate(attribute, symbols), attribute->dtype, DT_F64).f;
-    }
+    for (int slot = 0; slot < routine->row->attribute_count; slot++)
+        problem.attributes[slot] = size_evaluate(routine->attributes[slot], symbols);
     return problem;
 }
 
@@ -55,28 +43,33 @@ static void append_list(Context *cx, Text *text, const int64_t *values, int coun
 
 const char *problem_text(Context *cx, const Problem *problem) {
     Text text = {0};
-    text_printf(cx, &text, "%s", library_name(problem->kind));
-    for (int i = 0; i < problem->count; i++) {
-        const Operand *operand = &problem->operands[i];
-        text_printf(cx, &text, "%s%s", i == problem->inputs ? " -> " : " ",
+    const RoutineRow *row = problem->row;
+    text_printf(cx, &text, "%s", row->name);
+    for (int slot = 0; slot < row->operand_count; slot++) {
+        const Operand *operand = &problem->operands[slot];
+        const char *name = row->operands[slot].name;
+        if (!has_operand(problem, slot))
+            continue;
+        text_printf(cx, &text, " %.*s=%s", (int)strcspn(name, "?"), name,
                     dtype_name(operand->dtype));
         append_list(cx, &text, operand->size, operand->rank);
         append_list(cx, &text, operand->stride, operand->rank);
         if (operand->alignment < PACKET_BYTES)
             text_printf(cx, &text, "@%d", operand->alignment);
     }
-    int count = COUNT_OF(problem->attributes);
-    while (count && problem->attributes[count - 1] == 0)
-        count--;
-    for (int i = 0; i < count; i++)
-        text_printf(cx, &text, "%s%.17g", i ? " " : " with ", problem->attributes[i]);
+    for (int slot = 0; slot < row->attribute_count; slot++)
+        text_printf(
+            cx, &text, " %s=%.17g", row->attributes[slot].name,
+            scalar_convert(problem->attributes[slot], row->attributes[slot].dtype, DT_F64).f);
     return text.data;
 }
 
-Roles convolution_roles(LibraryKind kind) {
-    return kind == LIBRARY_CONVOLUTION      ? (Roles){0, 1, 2}
-           : kind == LIBRARY_INPUT_GRADIENT ? (Roles){2, 1, 0}
-                                            : (Roles){1, 2, 0};
+Roles convolution_roles(RoutineKind kind) {
+    static const Roles roles[ROUTINE_COUNT] = {
+        [ROUTINE_CONVOLUTION] = {CONVOLUTION_X, CONVOLUTION_W, CONVOLUTION_Y},
+        [ROUTINE_INPUT_GRADIENT] = {INPUT_GRADIENT_X, INPUT_GRADIENT_W, INPUT_GRADIENT_Y},
+        [ROUTINE_WEIGHT_GRADIENT] = {WEIGHT_GRADIENT_X, WEIGHT_GRADIENT_W, WEIGHT_GRADIENT_Y}};
+    return roles[kind];
 }
 
 int64_t operand_elements(const Operand *operand) {
@@ -88,8 +81,9 @@ int64_t operand_elements(const Operand *operand) {
 
 void locate_operands(const Routine *routine, const int64_t *symbols, void *const *addresses,
                      void **pointers) {
-    for (int i = 0; i < routine->inputs.count + routine->outputs.count; i++) {
-        const View *view = view_at(routine, i);
-        pointers[i] = (char *)addresses[view->buffer->id] + byte_offset(view, symbols);
+    for (int slot = 0; slot < routine->row->operand_count; slot++) {
+        const View *view = &routine->operands[slot];
+        pointers[slot] =
+            view->buffer ? (char *)addresses[view->buffer->id] + byte_offset(view, symbols) : NULL;
     }
 }

@@ -3,20 +3,19 @@
 
 #include "ir/routine.h"
 
-enum { MOST_OPERANDS = 6, MOST_OPERAND_RANK = 2 + MOST_SPATIAL };
+enum { MOST_OPERANDS = 12, MOST_ATTRIBUTES = 12, MOST_OPERAND_RANK = 2 + MOST_SPATIAL };
 
 typedef struct {
     DType dtype;
     int rank;
     int64_t size[MOST_OPERAND_RANK], stride[MOST_OPERAND_RANK];
-    int alignment; // of its first element, in bytes, up to PACKET_BYTES
+    int alignment; // of its first element, in bytes, up to PACKET_BYTES; zero where it is absent
 } Operand;
 
 typedef struct {
-    LibraryKind kind;
-    int inputs, count; // the outputs follow the inputs
-    Operand operands[MOST_OPERANDS];
-    double attributes[CONVOLUTION_ATTRIBUTES];
+    const RoutineRow *row;
+    Operand operands[MOST_OPERANDS]; // by slot
+    Scalar attributes[MOST_ATTRIBUTES];
 } Problem;
 
 // The operands of a convolution, whichever of them it solves for.
@@ -24,13 +23,16 @@ typedef struct {
     int x, w, y;
 } Roles;
 
-// Whether it is a library call of a form that this release makes. A bundle may hold others.
-bool is_known_call(const Kernel *call);
-Problem problem_of(const Kernel *call, const int64_t *symbols);
+static inline bool has_operand(const Problem *problem, int slot) {
+    return problem->operands[slot].alignment;
+}
+
+Problem problem_of(const Routine *routine, const int64_t *symbols);
 // Equal for equal problems, and fit for a message.
 const char *problem_text(Context *cx, const Problem *problem);
-Roles convolution_roles(LibraryKind kind);
+Roles convolution_roles(RoutineKind kind);
 int64_t operand_elements(const Operand *operand);
-// Fills `pointers` with the first element of each operand. `addresses` has each buffer's, by id.
+// Fills `pointers` with the first element of each operand, by slot. `addresses` has each buffer's,
+// by id.
 void locate_operands(const Routine *routine, const int64_t *symbols, void *const *addresses,
                      void **pointers);

@@ -194,12 +194,12 @@ static void store_block(Evaluator *ev, const void *data) {
 
 static void evaluate_kernel(Context *cx, void *data) {
     Evaluator *ev = data;
-    if (scan_sort_of(ev->kernel)) {
-        evaluate_scan_sort(cx, ev->run, scan_sort_of(ev->kernel));
+    if (ev->kernel->scan_sort) {
+        evaluate_scan_sort(cx, ev->run, ev->kernel->scan_sort);
         return;
     }
-    if (is_library_call(ev->kernel)) {
-        run_library_on_host(cx, ev->run, ev->kernel);
+    if (ev->kernel->kind == KERNEL_CALL) {
+        run_library_on_host(cx, ev->run, ev->kernel->routine);
         return;
     }
     ExprList reductions = kernel_reductions(cx, ev->kernel);

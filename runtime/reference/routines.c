@@ -53,7 +53,8 @@ static void add_product(Host *host, int64_t m, int64_t n, int64_t k, Factor a, F
                                 b.values[b.is_transposed ? j * ldb + l : l * ldb + j];
 }
 
-// The part of an operand whose first `fixed` indices are given, as dense doubles.
+// The part of an operand whose first `fixed` indices are given, as dense doubles. An absent
+// operand has none.
 typedef struct {
     const Operand *operand;
     void *memory;
@@ -66,7 +67,8 @@ static Part part_of(const Host *host, int index, int fixed) {
     Part part = {&host->problem.operands[index], host->pointers[index], fixed, 1};
     for (int d = fixed; d < part.operand->rank; d++)
         part.count *= part.operand->size[d];
-    part.values = NEW_ARRAY(host->cx, double, part.count);
+    part.count = has_operand(&host->problem, index) ? part.count : 0;
+    part.values = part.count ? NEW_ARRAY(host->cx, double, part.count) : NULL;
     return part;
 }
 
@@ -104,9 +106,9 @@ static void store(Part part, int64_t first, int64_t second) {
 }
 
 static void multiply(Host *host) {
-    int inputs = host->problem.inputs;
-    Part a = part_of(host, 0, 1), b = part_of(host, 1, 1), c = part_of(host, inputs, 1);
-    const double *bias = inputs > 2 ? load(part_of(host, 2, 0), 0, 0) : NULL;
+    Part a = part_of(host, PRODUCT_A, 1), b = part_of(host, PRODUCT_B, 1),
+         c = part_of(host, PRODUCT_RESULT, 1);
+    const double *bias = load(part_of(host, PRODUCT_BIAS, 0), 0, 0);
     const int64_t *size = c.operand->size;
     for (int64_t batch = 0; batch < size[0]; batch++) {
         for (int64_t i = 0; i < c.count; i++)
@@ -122,15 +124,15 @@ static void multiply(Host *host) {
 // For each tap and each pixel of y, the pixel of x that they meet; -1 in the padding.
 static int64_t *map_pixels(const Host *host, Roles roles, int64_t taps, int64_t pixels) {
     const Operand *all = host->problem.operands, *x = all + roles.x;
-    const double *settings = host->problem.attributes;
+    const Scalar *settings = host->problem.attributes;
     int64_t *map = NEW_ARRAY(host->cx, int64_t, taps * pixels);
     for (int64_t i = 0; i < taps * pixels; i++) {
         int64_t tap = i / pixels, pixel = i % pixels, step = 1;
         for (int d = x->rank - 1, side = d - 2; side >= 0 && map[i] >= 0; d--, side--) {
             int64_t width = all[roles.w].size[d], length = all[roles.y].size[d];
-            int64_t at = pixel % length * (int64_t)settings[CONVOLUTION_STRIDE + side] +
-                         tap % width * (int64_t)settings[CONVOLUTION_DILATION + side] -
-                         (int64_t)settings[CONVOLUTION_PADDING + side];
+            int64_t at = pixel % length * settings[CONVOLUTION_STRIDE + side].i +
+                         tap % width * settings[CONVOLUTION_DILATION + side].i -
+                         settings[CONVOLUTION_PADDING + side].i;
             map[i] = at < 0 || at >= x->size[d] ? -1 : map[i] + at * step;
             step *= x->size[d];
             tap /= width;
@@ -142,17 +144,17 @@ static int64_t *map_pixels(const Host *host, Roles roles, int64_t taps, int64_t 
 
 // In each group of an image, y[filters, pixels] = w[filters, depth] @ windows[depth, pixels].
 static void convolve(Host *host) {
-    LibraryKind kind = host->problem.kind;
+    RoutineKind kind = host->problem.row->kind;
     Roles roles = convolution_roles(kind);
     Part x = part_of(host, roles.x, 1), w = part_of(host, roles.w, 0),
          y = part_of(host, roles.y, 1);
-    int64_t groups = (int64_t)host->problem.attributes[CONVOLUTION_GROUPS];
+    int64_t groups = host->problem.attributes[CONVOLUTION_GROUPS].i;
     int64_t filters = w.operand->size[0] / groups, channels = w.operand->size[1];
     int64_t depth = w.count / w.operand->size[0], pixels = y.count / y.operand->size[1];
     int64_t plane = x.count / x.operand->size[1], mapped = depth / channels * pixels;
     const int64_t *map = map_pixels(host, roles, depth / channels, pixels);
     Part windows = {.count = depth * pixels, .values = NEW_ARRAY(host->cx, double, depth *pixels)};
-    bool finds_x = kind == LIBRARY_INPUT_GRADIENT, finds_y = kind == LIBRARY_CONVOLUTION;
+    bool finds_x = kind == ROUTINE_INPUT_GRADIENT, finds_y = kind == ROUTINE_CONVOLUTION;
     if (finds_x || finds_y)
         load(w, 0, 0);
     for (int64_t image = 0; image < x.operand->size[0]; image++) {
@@ -200,50 +202,50 @@ static double soften(double *row, int64_t count) {
 
 static void attend(Host *host) {
     const Problem *problem = &host->problem;
-    INVARIANT(host->cx, problem->inputs > ATTENTION_VALUE && problem->count > problem->inputs);
-    Part parts[MOST_OPERANDS] = {0}, *result = parts + problem->inputs;
-    for (int i = 0; i < problem->count; i++)
+    Part parts[ATTENTION_OPERANDS], *result = parts + ATTENTION_RESULT;
+    for (int i = 0; i < ATTENTION_OPERANDS; i++)
         parts[i] = part_of(host, i, 2);
     const int64_t *size = problem->operands[ATTENTION_QUERY].size;
     const int64_t *value_size = problem->operands[ATTENTION_VALUE].size;
     int64_t queries = size[2], keys = value_size[2];
     Part scores = {.count = queries * keys, .values = NEW_ARRAY(host->cx, double, queries *keys)};
-    const double *bias = problem->inputs > ATTENTION_BIAS ? parts[ATTENTION_BIAS].values : NULL;
-    bool keeps_sums = problem->count > problem->inputs + 1;
+    const double *bias = parts[ATTENTION_BIAS].values;
     for (int64_t slice = 0; slice < size[0] * size[1]; slice++) {
         int64_t batch = slice / size[1], head = slice % size[1];
-        for (int i = 0; i < problem->inputs; i++)
+        for (int i = 0; i < ATTENTION_RESULT; i++)
             load(parts[i], batch, head * problem->operands[i].size[1] / size[1]);
         add_product(host, queries, keys, size[3], (Factor){parts[ATTENTION_QUERY].values},
                     (Factor){parts[ATTENTION_KEY].values, true}, cleared(scores));
         for (int64_t i = 0; i < queries; i++) {
             double *row = scores.values + i * keys;
             for (int64_t j = 0; j < keys; j++)
-                row[j] = problem->attributes[ATTENTION_CAUSAL] != 0 && j > i
+                row[j] = problem->attributes[ATTENTION_CAUSAL].i && j > i
                              ? -INFINITY
-                             : row[j] * problem->attributes[ATTENTION_SCALE] +
+                             : row[j] * problem->attributes[ATTENTION_SCALE].f +
                                    (bias ? bias[i * keys + j] : 0);
             double log_sum = soften(row, keys);
-            if (keeps_sums)
+            if (result[1].values)
                 result[1].values[i] = log_sum;
         }
         add_product(host, queries, value_size[3], keys, (Factor){scores.values},
                     (Factor){parts[ATTENTION_VALUE].values}, cleared(*result));
-        for (int i = problem->inputs; i < problem->count; i++)
+        for (int i = ATTENTION_RESULT; i < ATTENTION_OPERANDS; i++)
             store(parts[i], batch, head);
     }
 }
 
 static void solve(Context *cx, void *data) {
-    Host *host = data;
-    LibraryKind kind = host->problem.kind;
-    (kind == LIBRARY_MATMUL ? multiply : kind == LIBRARY_ATTENTION ? attend : convolve)(host);
+    static void (*const references[ROUTINE_COUNT])(Host *) = {
+#define ROUTINE(kind, name, library, describe, reference, ...) reference,
+#include "ir/routines.def"
+    };
+    references[((Host *)data)->problem.row->kind](data);
 }
 
-void run_library_on_host(Context *cx, const Run *run, const Kernel *call) {
+void run_library_on_host(Context *cx, const Run *run, const Routine *call) {
     Context scratch = {0};
     Host host = {&scratch, problem_of(call, run->symbols)};
-    locate_operands(call->routine, run->symbols, run->addresses, host.pointers);
+    locate_operands(call, run->symbols, run->addresses, host.pointers);
     if (!context_try(&scratch, solve, &host))
         pass_on_failure(cx, &scratch);
     context_release(&scratch);

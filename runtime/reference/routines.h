@@ -3,4 +3,4 @@
 
 #include "runtime/device.h"
 
-void run_library_on_host(Context *cx, const Run *run, const Kernel *call);
+void run_library_on_host(Context *cx, const Run *run, const Routine *call);

@@ -267,18 +267,19 @@ static void the_first_formats_library_calls_keep_their_meaning(Context *cx) {
     const Plan *plan =
         &bundle_decode(cx, "pinned", bytes.data, bytes.length)->variants.items[0]->variant.plan;
     fxcc_bytes_free(&bytes);
-    const Routine *calls[LIBRARY_COUNT] = {0};
+    const Routine *calls[ROUTINE_COUNT] = {0};
     EACH (launch, plan->launches)
-        calls[library_kind(launch->parts.items[0])] = launch->parts.items[0]->routine;
-    INVARIANT(cx, calls[LIBRARY_MATMUL] && calls[LIBRARY_CONVOLUTION] && calls[LIBRARY_ATTENTION]);
-    const View *b = &calls[LIBRARY_MATMUL]->inputs.items[1];
+        if (launch->parts.items[0]->routine)
+            calls[launch->parts.items[0]->routine->row->kind] = launch->parts.items[0]->routine;
+    INVARIANT(cx, calls[ROUTINE_PRODUCT] && calls[ROUTINE_CONVOLUTION] && calls[ROUTINE_ATTENTION]);
+    const View *b = &calls[ROUTINE_PRODUCT]->operands[PRODUCT_B];
     assert_string_equal(sizes_text(cx, b->size, b->rank), "[1, 16, 8]");
-    Expr **settings = calls[LIBRARY_CONVOLUTION]->attributes.items;
+    Expr **settings = calls[ROUTINE_CONVOLUTION]->attributes;
     assert_true(is_int(settings[CONVOLUTION_GROUPS], 2));
     assert_string_equal(sizes_text(cx, settings + CONVOLUTION_STRIDE, 2), "[2, 3]");
     assert_string_equal(sizes_text(cx, settings + CONVOLUTION_PADDING, 2), "[1, 0]");
     assert_string_equal(sizes_text(cx, settings + CONVOLUTION_DILATION, 2), "[1, 2]");
-    settings = calls[LIBRARY_ATTENTION]->attributes.items;
+    settings = calls[ROUTINE_ATTENTION]->attributes;
     assert_true(is_real(settings[ATTENTION_SCALE], 0.25) && is_int(settings[ATTENTION_CAUSAL], 1));
 }
 

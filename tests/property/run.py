@@ -49,7 +49,7 @@ FEATURES = {
     "shared grid": r"blockIdx\.x <",
     "blocks that loop": r"for \(\w+ base",
     "rounds that loop": r"for \(\w+ first",
-    "three passes": r"Pass 3 of",
+    "three traversals": r"Traversal 3 of",
     "held results": r"held_?\d",
     "packed results": r"to_hold",
     "recomputed from packets": r"\.forget\(",

@@ -113,11 +113,9 @@ static void call_library(Attention *a, const int *order) {
     Expr *rows[RANK] = {a->size[BATCH], a->size[HEAD], a->size[POSITION], index_const(cx, 1)};
     a->result = tensor_allocate(a->lowering, a->query->dtype, RANK, a->size, order);
     a->log_sum = tensor_allocate(a->lowering, DT_F32, RANK, rows, NULL);
-    Routine *routine = add_library_call(a->lowering, LIBRARY_ATTENTION,
-                                        (Tensor *[]){a->query, a->key, a->value, a->bias, NULL},
-                                        (Tensor *[]){a->result, a->log_sum, NULL});
-    PUSH(cx, routine->attributes, a->scale);
-    PUSH(cx, routine->attributes, expr_bool(cx, a->diagonal));
+    add_call(a->lowering, ROUTINE_ATTENTION,
+             (Tensor *[]){a->query, a->key, a->value, a->bias, a->result, a->log_sum},
+             (Expr *[]){a->scale, expr_bool(cx, a->diagonal)});
 }
 
 // Widened, and with a head for each of the query's.

@@ -84,7 +84,7 @@ static Tensor *as_image(Context *cx, const Tensor *tensor) {
     return image;
 }
 
-static Tensor *solve(const Convolution *c, LibraryKind kind, const Tensor *a, const Tensor *b,
+static Tensor *solve(const Convolution *c, RoutineKind kind, const Tensor *a, const Tensor *b,
                      Expr *const *size) {
     Context *cx = c->lowering->cx;
     if (tensor_is_empty(cx, a) || tensor_is_empty(cx, b) ||
@@ -97,11 +97,8 @@ static Tensor *solve(const Convolution *c, LibraryKind kind, const Tensor *a, co
         return tensor_convert(c->lowering, wide, DT_BF16, c->order);
     }
     Tensor *result = tensor_allocate(c->lowering, a->dtype, c->rank, size, c->order);
-    Routine *routine =
-        add_library_call(c->lowering, kind, (Tensor *[]){as_image(cx, a), as_image(cx, b), NULL},
-                         (Tensor *[]){as_image(cx, result), NULL});
-    for (int i = 0; i < CONVOLUTION_ATTRIBUTES; i++)
-        PUSH(cx, routine->attributes, c->settings[i]);
+    add_call(c->lowering, kind,
+             (Tensor *[]){as_image(cx, a), as_image(cx, b), as_image(cx, result)}, c->settings);
     return result;
 }
 
@@ -115,7 +112,7 @@ static Value lower_convolution(Call *call) {
              tensor_text(cx, bias), expr_text(cx, c.size[1]));
     Tensor *result = convolve_by_taps(&c);
     if (!result)
-        result = solve(&c, c.is_transposed ? LIBRARY_INPUT_GRADIENT : LIBRARY_CONVOLUTION, c.input,
+        result = solve(&c, c.is_transposed ? ROUTINE_INPUT_GRADIENT : ROUTINE_CONVOLUTION, c.input,
                        c.weight, c.size);
     if (!bias)
         return tensor_value(result);
@@ -145,11 +142,11 @@ static Value lower_backward(Call *call) {
     }
     if (wanted[0])
         results[0] =
-            tensor_value(solve(&c, c.is_transposed ? LIBRARY_CONVOLUTION : LIBRARY_INPUT_GRADIENT,
+            tensor_value(solve(&c, c.is_transposed ? ROUTINE_CONVOLUTION : ROUTINE_INPUT_GRADIENT,
                                gradient, c.weight, c.input->size));
     if (wanted[1])
         results[1] =
-            tensor_value(solve(&c, LIBRARY_WEIGHT_GRADIENT, c.is_transposed ? c.input : gradient,
+            tensor_value(solve(&c, ROUTINE_WEIGHT_GRADIENT, c.is_transposed ? c.input : gradient,
                                c.is_transposed ? gradient : c.input, c.weight->size));
     if (wanted[2])
         results[2] = CALL(call->lowering, "sum", tensor_value(gradient),

@@ -1,5 +1,4 @@
-// Matrix products. Each becomes one batched library call, or a plain sum of products where there is
-// no matrix to speak of, or no library for the dtype.
+// Matrix products. Each becomes one batched call, for which choose_products finds a method.
 #include "passes/lower/library.h"
 
 // The datum of a row gives the ranks of its two factors; zero takes any.
@@ -9,27 +8,6 @@ static Tensor *unsqueezed(Lowering *lowering, Tensor *tensor, int dim) {
     return CALL(lowering, "unsqueeze", tensor_value(tensor),
                 number_value(index_const(lowering->cx, dim)))
         .tensor;
-}
-
-static Tensor *summed_products(Lowering *lowering, const Tensor *a, const Tensor *b, DType dtype,
-                               Expr *const *size) {
-    Context *cx = lowering->cx;
-    if (tensor_is_empty(cx, a) || tensor_is_empty(cx, b))
-        return tensor_zeros(lowering, dtype, 3, size, NULL);
-    DType wide = is_float(dtype) ? compute_type(dtype) : DT_I64;
-    Loop loop = loop_over(lowering, 3, size);
-    Expr *k = kernel_add_axis(cx, loop.kernel, a->size[2]), **at = loop.at;
-    Expr *term = expr_binary(cx, OP_MUL,
-                             expr_cast(cx, wide, tensor_read(cx, a, (Expr *[]){at[0], at[1], k})),
-                             expr_cast(cx, wide, tensor_read(cx, b, (Expr *[]){at[0], k, at[2]})));
-    Expr *sum = expr_reduced(cx, REDUCE_SUM, k->axes, term);
-    return loop_store(&loop, expr_cast(cx, dtype, sum), NULL);
-}
-
-static bool needs_library(Context *cx, const Tensor *a, const Tensor *b) {
-    return is_library_dtype(a->dtype) && !is_int(a->size[a->rank - 1], 1) &&
-           !tensor_is_empty(cx, a) && !tensor_is_empty(cx, b) &&
-           !(is_int(a->size[a->rank - 2], 1) && is_int(b->size[b->rank - 1], 1));
 }
 
 // The factors of a product, as stacks of matrices that broadcast, and the shape of its result.
@@ -81,25 +59,23 @@ static Tensor *stacked(Lowering *lowering, const Product *p, const Tensor *facto
 
 // A bias is one that `takes_bias` has accepted.
 static Tensor *multiply(Lowering *lowering, const Product *p, Tensor *bias, DType dtype) {
-    Tensor *a = stacked(lowering, p, p->a), *b = stacked(lowering, p, p->b), *result;
+    Tensor *a = stacked(lowering, p, p->a), *b = stacked(lowering, p, p->b);
     Expr *size[] = {a->size[0], a->size[1], b->size[2]};
-    if (needs_library(lowering->cx, a, b)) {
-        result = tensor_allocate(lowering, dtype, 3, size, NULL);
-        add_library_call(
-            lowering, LIBRARY_MATMUL,
-            (Tensor *[]){a, b, bias ? tensor_reshape(lowering, bias, 1, size + 2) : NULL, NULL},
-            (Tensor *[]){result, NULL});
-    } else {
-        result = summed_products(lowering, a, b, dtype, size);
-    }
+    if (tensor_is_empty(lowering->cx, a) || tensor_is_empty(lowering->cx, b))
+        return tensor_zeros(lowering, dtype, p->rank, p->size, NULL);
+    Tensor *result = tensor_allocate(lowering, dtype, 3, size, NULL);
+    add_call(lowering, ROUTINE_PRODUCT,
+             (Tensor *[]){a, b, bias ? tensor_reshape(lowering, bias, 1, size + 2) : NULL, result},
+             NULL);
     return tensor_reshape(lowering, result, p->rank, p->size);
 }
 
-// Whether `addend` is one value for each column, which the library adds before it rounds.
+// Whether `addend` is one value for each column, which the product adds before it rounds.
 static bool takes_bias(Context *cx, const Product *p, const Tensor *addend) {
     Expr *columns = p->b->size[p->b->rank - 1];
-    return needs_library(cx, p->a, p->b) && !is_int(columns, 1) && addend->rank &&
-           addend->size[addend->rank - 1] == columns && tensor_elements(cx, addend) == columns;
+    return !tensor_is_empty(cx, p->a) && !tensor_is_empty(cx, p->b) && !is_int(columns, 1) &&
+           addend->rank && addend->size[addend->rank - 1] == columns &&
+           tensor_elements(cx, addend) == columns;
 }
 
 static Value lower_product(Call *call) {

@@ -1,4 +1,4 @@
-// Scans and sorts. Each is a routine over views that have the op's dimension last.
+// Scans and sorts. Each is a kernel over views that have the op's dimension last.
 #include "ir/scan_sort.h"
 
 #include "passes/lower/call.h"
@@ -23,12 +23,12 @@ static Value add_work(const Call *call, ScanSort work, const Tensor *operand, Te
     if (operand->dtype == DT_C64 || values->dtype == DT_C64)
         fail(cx, FAIL_UNSUPPORTED,
              "'%s' of complex numbers is not supported; use view_as_real first", call->row->name);
+    work.node = call->lowering->node;
     work.operand = rows_of(cx, operand, dim);
     work.values = rows_of(cx, values, dim);
     work.places = places ? rows_of(cx, places, dim) : (View){0};
     if (!tensor_is_empty(cx, values))
-        PUSH(cx, call->lowering->plan->kernels,
-             scan_sort_kernel(cx, call->row->name, work, call->lowering->node));
+        PUSH(cx, call->lowering->plan->kernels, scan_sort_kernel(cx, work));
     Value parts[] = {tensor_value(values), tensor_value(places)};
     return places ? list_value(cx, parts, 2) : parts[0];
 }
