@@ -11,6 +11,7 @@ enum { BATCH, HEAD, POSITION, FEATURE, RANK };
 typedef struct {
     Lowering *lowering;
     Tensor *query, *key, *value, *bias;
+    Tensor *shape; // the query, with the result's dimensions before the positions
     Expr *scale;
     Expr *diagonal; // NULL, or how far past its own position a query sees
     Expr *scores[RANK], *size[RANK];
@@ -24,6 +25,27 @@ static Tensor *batched(Lowering *lowering, Tensor *tensor) {
     for (int d = HEAD, own = tensor->rank - FEATURE; d < RANK; d++, own++)
         size[d] = own < 0 ? index_const(cx, 1) : tensor->size[own];
     return tensor->rank == RANK ? tensor : tensor_reshape(lowering, tensor, RANK, size);
+}
+
+// The dimensions before the positions broadcast, but keys and values keep their own heads.
+static void broadcast_batches(Context *cx, Tensor **operands, int count) {
+    Expr *size[MAX_RANK];
+    int rank = 0;
+    for (int i = 0; i < count; i++) {
+        Tensor batch = *operands[i];
+        batch.rank -= 2;
+        if (batch.rank > 0 && rank > 0 && !is_int(size[rank - 1], 1))
+            batch.size[batch.rank - 1] = size[rank - 1];
+        broadcast_with(cx, &rank, size, &batch);
+    }
+    for (int i = 0; i < count; i++) {
+        const Tensor *own = operands[i];
+        for (int d = 1; d <= MIN(own->rank, i ? 3 : 2); d++)
+            size[rank + 2 - d] = own->size[own->rank - d];
+        if (i && rank > 0 && own->rank == 2)
+            size[rank - 1] = index_const(cx, 1);
+        operands[i] = tensor_expand(cx, own, rank + 2, size);
+    }
 }
 
 static bool divides(Context *cx, Expr *divisor, Expr *size) {
@@ -45,7 +67,7 @@ static Tensor *bias_of(const Call *call, const Attention *a) {
                           NULL);
     }
     require_float(call, mask->dtype);
-    Tensor scores = *tensor_arg(call, "query");
+    Tensor scores = *a->shape;
     scores.size[scores.rank - 1] = a->key->size[POSITION];
     return batched(call->lowering, tensor_expand(cx, mask, scores.rank, scores.size));
 }
@@ -62,18 +84,20 @@ static Attention attention_of(const Call *call) {
         fail(cx, FAIL_UNSUPPORTED,
              "'%s' with dropout is not supported; set dropout_p to 0, or decompose the op",
              call->row->name);
-    Attention a = {lowering, batched(lowering, q), batched(lowering, k), batched(lowering, v)};
-    bool fits = q->rank >= 2 && k->rank == q->rank && v->rank == q->rank &&
-                decide_equal(cx, a.query->size[FEATURE], a.key->size[FEATURE]) &&
-                decide_equal(cx, a.key->size[POSITION], a.value->size[POSITION]) &&
-                divides(cx, a.key->size[HEAD], a.query->size[HEAD]) &&
-                divides(cx, a.value->size[HEAD], a.query->size[HEAD]);
-    for (int d = 0; fits && d < q->rank - FEATURE; d++)
-        fits = decide_equal(cx, q->size[d], k->size[d]) && decide_equal(cx, q->size[d], v->size[d]);
+    Tensor *all[] = {q, k, v};
+    bool fits = q->rank >= 2 && k->rank >= 2 && v->rank >= 2;
+    if (fits)
+        broadcast_batches(cx, all, 3);
+    Attention a = {lowering, batched(lowering, all[0]), batched(lowering, all[1]),
+                   batched(lowering, all[2]), .shape = all[0]};
+    fits = fits && decide_equal(cx, a.query->size[FEATURE], a.key->size[FEATURE]) &&
+           decide_equal(cx, a.key->size[POSITION], a.value->size[POSITION]) &&
+           divides(cx, a.key->size[HEAD], a.query->size[HEAD]) &&
+           divides(cx, a.value->size[HEAD], a.query->size[HEAD]);
     if (!fits)
         fail(cx, FAIL_GRAPH,
              "the query %s, key %s and value %s do not fit; each is [..., heads, positions, "
-             "features], with the same batch",
+             "features]",
              tensor_text(cx, q), tensor_text(cx, k), tensor_text(cx, v));
     for (int d = 0; d < FEATURE; d++)
         a.scores[d] = a.size[d] = a.query->size[d];
@@ -187,7 +211,7 @@ static Value lower_attention(Call *call) {
     Attention a = attention_of(call);
     const int *order = flavour == EFFICIENT ? heads_inside : tensor_order(cx, a.query);
     (has_fused_kernel(cx, &a) ? call_library : decompose)(&a, order[0] == FEATURE ? order : NULL);
-    Tensor shape = *tensor_arg(call, "query");
+    Tensor shape = *a.shape;
     shape.size[shape.rank - 1] = a.size[FEATURE];
     Value result = tensor_value(
         shape.rank == RANK ? a.result : tensor_reshape(lowering, a.result, shape.rank, shape.size));

@@ -6,7 +6,7 @@
 
 // The datum of a row is its number of pooled dimensions (0: as many as kernel_size lists) and
 // these.
-enum { SIDES = 3, WITH_INDICES = 4, WITH_OFFSETS = 8, ADAPTIVE = 16 };
+enum { SIDES = 3, WITH_INDICES = 4, WITH_OFFSETS = 8, ADAPTIVE = 16, ROW_MAJOR = 32 };
 
 // A setting is one number for all sides or one for each; an empty list means `fallback`.
 static Expr *setting(const Call *call, const char *name, int side, int count, Expr *fallback) {
@@ -198,9 +198,11 @@ static Expr *added(Context *cx, Expr *sum, Expr *value) {
     return sum ? expr_binary(cx, OP_ADD, sum, value) : value;
 }
 
-static Value finish(const Loop *loop, const Tensor *self, DType dtype, Expr *value) {
-    Context *cx = loop->lowering->cx;
-    return tensor_value(loop_store(loop, expr_cast(cx, dtype, value), suggested_order(cx, self)));
+static Value finish(const Call *call, const Loop *loop, DType dtype, Expr *value) {
+    Context *cx = call->cx;
+    const int *order =
+        call->row->datum & ROW_MAJOR ? NULL : suggested_order(cx, tensor_arg(call, "self"));
+    return tensor_value(loop_store(loop, expr_cast(cx, dtype, value), order));
 }
 
 static Value lower_average(Call *call) {
@@ -213,7 +215,7 @@ static Value lower_average(Call *call) {
     for (int t = 0; t < taps.count; t++)
         sum = added(cx, sum, read_tap(&loop, &p, self, taps.at[t], zero));
     sum = expr_reduced(cx, REDUCE_SUM, taps.axes, sum);
-    return finish(&loop, self, self->dtype, divided(cx, sum, divisor_at(call, &p, loop.at)));
+    return finish(call, &loop, self->dtype, divided(cx, sum, divisor_at(call, &p, loop.at)));
 }
 
 // The row-major position within one plane of the element under `tap` of the window at `at`.
@@ -254,13 +256,13 @@ static Value lower_maximum(Call *call) {
         offset = expr_select(cx, wins, position, offset);
         best = t ? expr_binary(cx, OP_MAX, best, value) : value;
     }
-    Value parts[2] = {finish(&loop, self, self->dtype, best)};
+    Value parts[2] = {finish(call, &loop, self->dtype, best)};
     if (!(call->row->datum & (WITH_INDICES | WITH_OFFSETS)))
         return parts[0];
     unflatten_index(cx, p.count, size, offset, tap);
     parts[1] = call->row->datum & WITH_OFFSETS
-                   ? finish(&loop, self, DT_I8, offset)
-                   : finish(&loop, self, DT_I64, plane_position(cx, &p, loop.at, tap));
+                   ? finish(call, &loop, DT_I8, offset)
+                   : finish(call, &loop, DT_I64, plane_position(cx, &p, loop.at, tap));
     return list_value(cx, parts, 2);
 }
 
@@ -336,7 +338,7 @@ static Value lower_backward(Call *call) {
         sum = added(cx, sum, expr_select(cx, covers, share, zero));
     }
     sum = expr_reduced(cx, REDUCE_SUM, taps.axes, sum);
-    return finish(&loop, self, self->dtype, common ? divided(cx, sum, common) : sum);
+    return finish(call, &loop, self->dtype, common ? divided(cx, sum, common) : sum);
 }
 
 #define WINDOW "Tensor self, ints kernel_size, ints stride=[], ints padding=0, "
@@ -354,7 +356,7 @@ const OpRow window_ops[] = {
     {"adaptive_avg_pool1d",     EVEN,    lower_average, 1 | ADAPTIVE},
     {"adaptive_avg_pool2d",     EVEN,    lower_average, 2 | ADAPTIVE},
     {"_adaptive_avg_pool2d",    EVEN,    lower_average, 2 | ADAPTIVE},
-    {"_adaptive_avg_pool3d",    EVEN,    lower_average, 3 | ADAPTIVE},
+    {"_adaptive_avg_pool3d",    EVEN,    lower_average, 3 | ADAPTIVE | ROW_MAJOR},
     {"max_pool1d",              MAXIMUM, lower_maximum, 1},
     {"max_pool2d",              MAXIMUM, lower_maximum, 2},
     {"max_pool3d",              MAXIMUM, lower_maximum, 3},
@@ -369,7 +371,7 @@ const OpRow window_ops[] = {
     {"avg_pool2d_backward",              BACKWARD AVERAGE,                    lower_backward, 2},
     {"avg_pool3d_backward",              BACKWARD AVERAGE,                    lower_backward, 3},
     {"_adaptive_avg_pool2d_backward",    BACKWARD "Tensor self",              lower_backward, 2 | ADAPTIVE},
-    {"_adaptive_avg_pool3d_backward",    BACKWARD "Tensor self",              lower_backward, 3 | ADAPTIVE},
+    {"_adaptive_avg_pool3d_backward",    BACKWARD "Tensor self",              lower_backward, 3 | ADAPTIVE | ROW_MAJOR},
     {"max_pool2d_with_indices_backward", BACKWARD MAXIMUM ", Tensor indices", lower_backward, 2},
     {"max_pool3d_with_indices_backward", BACKWARD MAXIMUM ", Tensor indices", lower_backward, 3},
     {"adaptive_max_pool2d_backward",     BACKWARD "Tensor self, Tensor indices", lower_backward, 2 | ADAPTIVE},
