@@ -1,5 +1,6 @@
 subdir('forms')
 subdir('fuzz')
+subdir('opinfo')
 subdir('python')
 
 cmocka = dependency('cmocka', required: get_option('tests'))

@@ -8,10 +8,16 @@ row of the op table. Needs torch and expecttest.
 import argparse
 import collections
 import contextlib
+import importlib.util
 import itertools
 import re
 import sys
 import warnings
+
+SKIPPED = 77
+if not all(map(importlib.util.find_spec, ("torch", "expecttest"))):
+    print(f"skipped: {sys.executable} lacks PyTorch or expecttest; try ./dev test --with-torch")
+    sys.exit(SKIPPED)
 
 import torch
 from library import DTYPES, Library, RefusedError
@@ -188,7 +194,9 @@ class Checker(TorchDispatchMode):
         elif why and not (in_values and is_nearer_the_truth(op, args, keywords, found)):
             self.faults[str(op)].append((why, text))
         else:
-            self.passed[self.table.row_of(str(getattr(op, "overloadpacket", op)), args, keywords)] += 1
+            self.passed[
+                self.table.row_of(str(getattr(op, "overloadpacket", op)), args, keywords)
+            ] += 1
 
 
 def run_samples(checker, info, dtype, most):
@@ -233,7 +241,9 @@ def main():
         for limit, count in sorted(checker.limits.items()):
             print(f"unsupported, {count} calls: {limit}")
         print("not in fxcc:", *sorted(map(str, checker.unknown)))
-    missed = [row for row in checker.table.rows if row not in checker.passed and not options.pattern]
+    missed = [
+        row for row in checker.table.rows if row not in checker.passed and not options.pattern
+    ]
     for row in missed:
         print(f"FAILED: no sample takes the row {row.name}({row.signature})")
     failed = sum(map(len, checker.faults.values()))

@@ -71,6 +71,7 @@ STAND_INS = {
     aten._softmax.default: widening(aten._softmax),
     aten._log_softmax.default: widening(aten._log_softmax),
     aten.argsort.default: stable_argsort,
+    aten._native_batch_norm_legit: aten.native_batch_norm,  # which alone takes None
     prims.inductor_seeds.default: eager.inductor_seeds,
     prims.inductor_random.default: eager.inductor_random,
     prims.inductor_randint.default: eager.inductor_randint,
@@ -115,7 +116,15 @@ def views_and_copies():
     yield call(aten.view_as_real.default, torch.randn(3, dtype=torch.complex64))
     yield call(aten.select_copy.int, x, 1, -1)
     yield call(aten.slice_copy.Tensor, x, 2, 1, None, 2)
-    yield call(prims.iota.default, 5, start=3, step=-2, dtype=torch.int32, device=x.device, requires_grad=False)
+    yield call(
+        prims.iota.default,
+        5,
+        start=3,
+        step=-2,
+        dtype=torch.int32,
+        device=x.device,
+        requires_grad=False,
+    )
     yield call(prims.convert_element_type.default, x.mT, torch.float16)
     yield call(prims.device_put.default, x, x.device)
     yield call(prims.inductor_force_stride_order.default, x, [1, 8, 2])
@@ -157,7 +166,9 @@ def reductions():
 def norms():
     x, weight, mean, var = torch.randn(2, 4, 3, 5), torch.randn(4), torch.randn(4), torch.rand(4)
     yield call(aten._fused_rms_norm.default, x.bfloat16(), [5], torch.randn(5).bfloat16(), None)
-    yield call(aten._native_batch_norm_legit_no_training.default, x, weight, None, mean, var, 0.1, 1e-5)
+    yield call(
+        aten._native_batch_norm_legit_no_training.default, x, weight, None, mean, var, 0.1, 1e-5
+    )
     for training in False, True:
         op = aten._native_batch_norm_legit_functional.default
         yield call(op, x, weight, weight, mean, var, training, 0.1, 1e-5)
@@ -182,8 +193,12 @@ def windows():
     offsets = prims._low_memory_max_pool_with_offsets(x, *settings, False)[1]
     op = prims._low_memory_max_pool_offsets_to_indices.default
     yield call(op, offsets, settings[0], [7, 8], *settings[1:])
-    yield call(aten._upsample_nearest_exact3d.vec, volume, None, [2.0, 1.5, 0.5])
+    for op in aten.upsample_nearest3d, aten._upsample_nearest_exact3d:
+        yield call(op.vec, volume, None, [2.0, 1.5, 0.5])
     yield call(aten._upsample_nearest_exact3d.default, volume, [4, 7, 3])
+    volume = volume.contiguous(memory_format=torch.channels_last_3d)
+    yield call(aten._adaptive_avg_pool3d.default, volume, [2, 3, 4])
+    yield call(aten._adaptive_avg_pool3d_backward.default, volume.sin(), volume)
 
 
 def library_calls():
@@ -192,14 +207,24 @@ def library_calls():
         yield call(getattr(aten, f"conv{sides}d").padding, x, weight, None, [1], padding)
     settings = ([1] * 3, [1] * 3, [1] * 3, False, [0] * 3, 1, False, False, True, False)
     yield call(aten._convolution.default, x, weight, torch.randn(4), *settings)
+    for batches in itertools.product(((), (1,), (3,), (2, 1), (2, 3)), repeat=3):
+        operands = (torch.randn(*batch, 4, 8) for batch in batches)
+        yield call(aten.scaled_dot_product_attention.default, *operands, torch.randn(4, 4))
     # A library call and a decomposition, each with queries that see no key.
     for dtype in torch.bfloat16, torch.float32:
         q, k, v = (torch.randn(2, 3, n, 8, dtype=dtype) for n in (6, 4, 4))
         bias = torch.full((2, 3, 6, 4), -math.inf, dtype=dtype).triu(-1)
-        yield call(aten._scaled_dot_product_flash_attention_for_cpu.default, q, k, v, attn_mask=bias)
+        yield call(
+            aten._scaled_dot_product_flash_attention_for_cpu.default, q, k, v, attn_mask=bias
+        )
         for is_causal in False, True:
-            yield call(aten._scaled_dot_product_flash_attention.default, q, k, v, is_causal=is_causal)
-        for op in aten._scaled_dot_product_efficient_attention, aten._scaled_dot_product_cudnn_attention:
+            yield call(
+                aten._scaled_dot_product_flash_attention.default, q, k, v, is_causal=is_causal
+            )
+        for op in (
+            aten._scaled_dot_product_efficient_attention,
+            aten._scaled_dot_product_cudnn_attention,
+        ):
             yield call(op.default, q, k, v, bias, compute_log_sumexp=True)
 
 
