@@ -105,6 +105,21 @@ class Budgets(CommandTest):
             self.assertLess(report["workspace_bytes"], 1 << 20)
         self.assertLessEqual(len(ranges), 4)
 
+    def test_pooling_and_resizing_need_few_variants(self):
+        for call in (
+            "adaptive_avg_pool2d(x, [7, 7])",
+            "adaptive_max_pool2d(x, [5, 3])",
+            "_adaptive_avg_pool2d_backward(new_ones(x, [1, 2, 7, 7]), x)",
+            "upsample_bilinear2d(x, [32, 16], False)",
+            "upsample_nearest2d(x, None, [0.5, 0.5])",
+        ):
+            graph = self.write("g.fx", f'def forward(x: "f32[1, 2, n, 16]"):\n    return {call}\n')
+            variants = set()
+            for n in range(7, 512, 23):
+                report = json.loads(self.fxcc("explain", graph, "--json", "--dim", f"n={n}"))
+                variants.add((report["symbols"][0]["lowest"], *report["guards"]))
+            self.assertLessEqual(len(variants), 6, call)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -64,7 +64,7 @@ class Models(CommandTest):
         graph = self.write("g.fx", STEM.replace("[4, 3,", "[4, 16,").replace("[32, 3,", "[32, 16,"))
         for arch, dtype in ("sm_75", "f32"), ("sm_80", "bf16"):
             plan = self.fxcc("compile", graph, "--emit", "plan", "--arch", arch)
-            self.assertRegex(plan, rf"convolution.*\b{dtype}\[4, 16, 64, 64\]")
+            self.assertRegex(plan, rf"convolution.*\n.*\b{dtype}\[4, 16, 64, 64\]")
         self.fxcc("check", graph, "--device", "emu", "--arch", "sm_75")
 
     def test_a_padded_result_is_returned_where_it_lies(self):

@@ -1,4 +1,4 @@
-"""What the backend keeps of eager: its flag for determinism, its generator, and not raising."""
+"""What the backend keeps of eager: determinism, saved tensors, the generator, and not raising."""
 
 import contextlib
 from unittest import mock
@@ -6,6 +6,7 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 from test_backend import Case
+from torch import nn
 from torch.testing import assert_close
 
 import fxcc
@@ -64,6 +65,39 @@ class Determinism(Case):
         function = self.compile(lambda x: flag(x), options={"deterministic": True})
         self.assertEqual(function(self.randn(1)).item(), 1)
         self.assertFalse(torch.are_deterministic_algorithms_enabled())
+
+
+class SavedForBackward(Case):
+    def gradients_agree(self, function, *leaves, **tolerances):
+        result = function(*leaves)
+        weights = torch.randn_like(result)
+        wanted = torch.autograd.grad(result, leaves, weights)
+        found = torch.autograd.grad(self.compile(function)(*leaves), leaves, weights)
+        assert_close(found, wanted, **tolerances)  # which no NaN passes
+
+    def test_attention_with_queries_that_see_no_key(self):
+        seen = torch.ones(5, 5).tril().bool() & (
+            torch.arange(5) >= torch.arange(3).view(3, 1, 1, 1)
+        )
+        for dtype, tolerance in (torch.float32, 1e-5), (torch.bfloat16, 0.05):
+            with self.subTest(dtype):
+                self.gradients_agree(
+                    lambda q, k, v: F.scaled_dot_product_attention(q, k, v, seen),
+                    *(self.randn(3, 2, 5, 8, dtype=dtype, requires_grad=True) for _ in "qkv"),
+                    rtol=tolerance,
+                    atol=tolerance,
+                )
+        self.assertEqual([op for op in self.ops_in_pytorch() if "backward" not in op], [])
+
+    def test_the_statistics_of_norms(self):
+        x = self.randn(2, 4, 3, 6, dtype=torch.bfloat16, requires_grad=True)
+        for dtype in torch.float32, torch.bfloat16:
+            norms = nn.LayerNorm(6), nn.GroupNorm(2, 4), nn.BatchNorm2d(4), nn.BatchNorm2d(4).eval()
+            for norm in norms:
+                with self.subTest(norm=norm, dtype=dtype):
+                    torch.compiler.reset()
+                    self.gradients_agree(norm.to(dtype), x, rtol=0.05, atol=0.05)
+        self.assertEqual(self.ops_in_pytorch(), [])
 
 
 class Generator(Case):

@@ -67,6 +67,21 @@ class ThroughTheBackend(unittest.TestCase):
         model = nn.Sequential(nn.Conv2d(4, 8, 3, 2, 1), nn.Tanh(), nn.Conv2d(8, 4, 3, 3))
         self.agree(model, images(12, 16, 21, requires_grad=True))
 
+    def test_windows_in_training(self):
+        for layer in (
+            nn.MaxPool2d(3, 2, ceil_mode=True),
+            nn.AvgPool2d(3, 2, 1, count_include_pad=False),
+            nn.ConvTranspose2d(4, 4, 3, 2, 1, 1),
+            nn.Conv2d(4, 4, 3, 2, 1, groups=4),
+        ):
+            with self.subTest(type(layer).__name__):
+                self.agree(layer, images(8, 11, requires_grad=True), dynamic=True)
+
+    def test_a_symbol_behind_a_division_is_read_where_it_is_stated(self):
+        for stated, n in ('x: "f32[n]"', torch.ones(10)), ('x: "Sym(n)"', 10):
+            graph = f'def forward(half: "f32[(n + 1)//2]", {stated}):\n    return add(half, n)'
+            self.assertEqual(fxcc.compile(graph)(torch.zeros(5), n).tolist(), [10] * 5)
+
     def test_adaptive_pooling_in_training(self):
         for pool in nn.AdaptiveAvgPool2d((7, 3)), nn.AdaptiveMaxPool2d((7, 3)):
             with self.subTest(type(pool).__name__):
