@@ -103,6 +103,12 @@ static void print_in_full(const Subject *subject, const Trial *trial, const fxcc
             printf(" (%d registers, %s spilled)", step->registers,
                    bytes_text(step->spill_bytes).text);
         putchar('\n');
+        for (int p = 0; p < step->part_count && step->parts[p]->estimate; p++) {
+            const fxcc_report_estimate *e = step->parts[p]->estimate;
+            printf("%10.2f %19s estimated: launch %.1f, meetings %.1f, memory %.1f, arithmetic "
+                   "%.1f, latency %.1f\n",
+                   e->total, "", e->launch, e->meetings, e->memory, e->arithmetic, e->latency);
+        }
     }
     print_row(timing, total_bytes(report), timing->microseconds, "in all");
     puts(is_alone ? "" : "\n");

@@ -19,6 +19,12 @@ json_t *json_text(const char *text) {
 
 static json_t *part_json(const fxcc_report_part *part, bool with_nodes) {
     json_t *object = json_pack("{s:o}", "schedule", json_text(part->schedule));
+    const fxcc_report_estimate *e = part->estimate;
+    if (e)
+        json_object_set_new(object, "estimate",
+                            json_pack("{s:f, s:f, s:f, s:f, s:f, s:f}", "total", e->total, "launch",
+                                      e->launch, "meetings", e->meetings, "memory", e->memory,
+                                      "arithmetic", e->arithmetic, "latency", e->latency));
     if (!with_nodes)
         return object;
     json_t *nodes = json_array();

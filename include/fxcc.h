@@ -400,11 +400,18 @@ typedef struct {
     const char *text; // what it computes, in the short form
 } fxcc_report_node;
 
+// What the cost model expects of a loop nest, in microseconds. The launch and the meetings of
+// blocks add to the longest of memory, arithmetic and latency, which mostly overlap.
+typedef struct {
+    double total, launch, meetings, memory, arithmetic, latency;
+} fxcc_report_estimate;
+
 // A loop nest, or the call of a routine.
 typedef struct {
     const char *schedule; // NULL for a routine
     const fxcc_report_node *const *nodes;
     int node_count;
+    const fxcc_report_estimate *estimate; // NULL where the model has none
 } fxcc_report_part;
 
 // One launch of a generated kernel, or one call of a routine.

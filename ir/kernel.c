@@ -57,6 +57,7 @@ Kernel *kernel_copy(Context *cx, const Kernel *kernel) {
     copy->stores.items =
         arena_copy(cx, kernel->stores.items, (size_t)kernel->stores.count, sizeof(Store));
     copy->stores.capacity = copy->stores.count;
+    copy->realized = NULL;
     return copy;
 }
 

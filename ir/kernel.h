@@ -2,8 +2,8 @@
 // single store; every later pass maps kernels to kernels.
 #pragma once
 
-#include "ir/expr.h"
 #include "ir/graph.h"
+#include "ir/schedule.h"
 
 typedef enum { BUFFER_TEMPORARY, BUFFER_INPUT, BUFFER_OUTPUT } BufferKind;
 
@@ -68,46 +68,6 @@ typedef struct {
 const Origin *origin_new(Context *cx, int node, const Store *store);
 const Origin *origin_after(Context *cx, const Origin *first, const Origin *then);
 
-typedef enum {
-    PRESET_MAP,
-    PRESET_TILE,
-    PRESET_ROW,
-    PRESET_SPLIT_ROW,
-    PRESET_COLUMN,
-    PRESET_COUNT
-} Preset;
-
-// How a kernel's axes are laid over the GPU. They form two sides, each flattened: the inner side,
-// which reductions run over, and the outer side. Neighbouring elements and threads run along one of
-// them.
-typedef struct {
-    Preset preset;
-    int order[MAX_AXES]; // the axes' slots, fastest first
-    AxisSet inner;
-    AxisSet kept; // outer axes that partial sums do not run over: a block has one point of them
-    bool vector_outer; // elements run along the outer side
-    int vector;        // elements in a thread's packet
-    Expr *head;        // elements by which a row's first packet starts early, so that it is aligned
-    int outer_threads, inner_threads;
-    int unroll;    // inner packets that a thread loads before it uses any
-    bool resident; // one such round covers the inner side, so later traversals reload nothing
-    bool lean;     // later traversals recompute from the packets, which take fewer registers than
-                   // results
-    bool staged;   // packets wait in shared memory, where more rows fit than in registers
-    int cluster;   // blocks that share the inner side through distributed shared memory
-    Expr *splits;  // blocks that share it through global memory, or that need not talk at all
-    Expr *blocks;  // where fewer than the outer side has tiles, each loops
-    bool compute_bound; // arithmetic is its limit, not memory
-    int tile_bytes;     // of shared memory, for turning the operands that are transposed
-    int occupancy;      // for each multiprocessor: caps the registers
-} Schedule;
-
-enum { WARP = 32 };
-
-static inline int block_threads(const Schedule *schedule) {
-    return schedule->inner_threads * schedule->outer_threads;
-}
-
 typedef VEC(View) ViewList;
 
 // Loops `it` over those of a ViewList that are present.
@@ -135,6 +95,8 @@ typedef struct {
     Patch *patch;    // set by lowering, where that buffer is mostly a copy of another
     bool is_blocked; // each point stands for several of a stencil's
     Schedule schedule;
+    Estimate estimate;
+    const struct Realized *realized; // how fusion found that it would run, if it asked
     Buffer *split_states; // where blocks leave reduction states for the last of them to combine
     // The other kinds have no axes or stores, and keep their operands in memory.
     Routine *routine;

@@ -19,6 +19,7 @@ library_sources += files(
   'scalar.c',
   'scan_sort.c',
   'solve.c',
+  'target.c',
   'traversals.c',
   'uses.c',
   'verify.c',

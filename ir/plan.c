@@ -14,10 +14,9 @@ const char *safe_name(Context *cx, const char *name) {
     return safe;
 }
 
-Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
-                        int node) {
+Buffer *buffer_new(Context *cx, const char *name, DType dtype, Expr *elements, int node) {
     Buffer *buffer = NEW(cx, Buffer);
-    *buffer = (Buffer){.id = plan->buffers.count,
+    *buffer = (Buffer){.id = -1,
                        .name = safe_name(cx, name),
                        .dtype = dtype,
                        .elements = elements,
@@ -25,17 +24,25 @@ Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, 
                        .origin = index_const(cx, 0),
                        .alignment = PACKET_BYTES,
                        .memory = buffer};
+    return buffer;
+}
+
+Buffer *plan_adopt(Context *cx, Plan *plan, Buffer *buffer) {
+    buffer->id = plan->buffers.count;
     PUSH(cx, plan->buffers, buffer);
     return buffer;
+}
+
+Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
+                        int node) {
+    return plan_adopt(cx, plan, buffer_new(cx, name, dtype, elements, node));
 }
 
 Buffer *plan_add_version(Context *cx, Plan *plan, Buffer *replaced) {
     replaced->is_mutated = true;
     Buffer *version = arena_copy(cx, replaced, 1, sizeof *replaced);
-    version->id = plan->buffers.count;
     version->replaces = replaced;
-    PUSH(cx, plan->buffers, version);
-    return version;
+    return plan_adopt(cx, plan, version);
 }
 
 bool has_role(const Plan *plan, const Buffer *buffer, InputRole role) {

@@ -3,15 +3,7 @@
 #pragma once
 
 #include "ir/kernel.h"
-
-// What the passes may assume of the GPU. Tests shrink it, so that small tensors reach every path.
-typedef struct {
-    int arch; // 90 for sm_90
-    int multiprocessors;
-    int threads_per_multiprocessor;
-    int shared_bytes; // that one block may use
-    int max_cluster;  // 1 before sm_90
-} Target;
+#include "ir/target.h"
 
 // An input or a result: a tensor, a number, or None.
 typedef struct {
@@ -82,7 +74,9 @@ typedef struct {
 
 // Only letters, digits and underscores of the graph's text reach the code, its comments included.
 const char *safe_name(Context *cx, const char *name);
-// The name is made safe for C.
+// A buffer of no plan yet, and so without an id. The name is made safe for C.
+Buffer *buffer_new(Context *cx, const char *name, DType dtype, Expr *elements, int node);
+Buffer *plan_adopt(Context *cx, Plan *plan, Buffer *buffer);
 Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, Expr *elements,
                         int node);
 // The next version of an input's memory.
@@ -92,7 +86,6 @@ bool has_role(const Plan *plan, const Buffer *buffer, InputRole role);
 // The graph nodes that the kernel computes, in order.
 IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel);
 
-const char *preset_name(Preset preset);
 const char *schedule_text(Context *cx, const Kernel *kernel);
 
 const char *expr_text(Context *cx, Expr *e);

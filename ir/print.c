@@ -120,12 +120,13 @@ const char *schedule_text(Context *cx, const Kernel *kernel) {
     if (work)
         return format(cx, "%s team=%d items=%d chunks=%" PRId64, phase_name(work->phase),
                       work->team, work->items, example_of(cx, work->chunks));
-    return format(cx,
-                  "%s vector=%d inner=%d outer=%d unroll=%d resident=%d lean=%d staged=%d "
-                  "cluster=%d splits=%" PRId64 " blocks=%" PRId64 " occupancy=%d",
-                  preset_name(s->preset), s->vector, s->inner_threads, s->outer_threads, s->unroll,
-                  s->resident, s->lean, s->staged, s->cluster, example_of(cx, s->splits),
-                  example_of(cx, s->blocks), s->occupancy);
+    Text text = {0};
+    text_printf(cx, &text, "%s", preset_name(s->preset));
+#define NUMBER(word, member, most) text_printf(cx, &text, " " word "=%d", s->member);
+#define SIZE(word, member, most)                                                                   \
+    text_printf(cx, &text, " " word "=%" PRId64, example_of(cx, s->member));
+#include "ir/schedule.def"
+    return text.data;
 }
 
 static const char *view_text(Context *cx, const View *view) {

@@ -4,29 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-Target target_for(Context *cx, int arch, int multiprocessors) {
-    static const Target known[] = {
-        {75, 40, 1024, 64 << 10, 1},    {80, 108, 2048, 163 << 10, 1},
-        {86, 84, 1536, 99 << 10, 1},    {87, 16, 1536, 163 << 10, 1},
-        {88, 16, 1536, 99 << 10, 1},    {89, 128, 1536, 99 << 10, 1},
-        {90, 132, 2048, 227 << 10, 16}, {100, 148, 2048, 227 << 10, 16},
-        {101, 20, 1536, 227 << 10, 8},  {103, 148, 2048, 227 << 10, 16},
-        {110, 20, 1536, 227 << 10, 8},  {120, 170, 1536, 99 << 10, 8},
-    };
-    arch = arch ? arch : 90;
-    if (arch < known[0].arch || multiprocessors < 0)
-        fail(cx, FAIL_ARGUMENT,
-             "sm_%d with %d multiprocessors is no GPU that fxcc supports; use sm_%d or later", arch,
-             multiprocessors, known[0].arch);
-    int at = COUNT_OF(known) - 1;
-    while (known[at].arch > arch)
-        at--;
-    Target target = known[at];
-    target.arch = arch;
-    target.multiprocessors = multiprocessors ? multiprocessors : target.multiprocessors;
-    return target;
-}
-
 void *host_allocate(Context *cx, fxcc_device *device, size_t bytes) {
     enum { ALIGNMENT = 256 };
     void *memory;

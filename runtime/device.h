@@ -57,9 +57,6 @@ struct fxcc_device {
     void *state;
 };
 
-// What is assumed of a GPU that is not at hand. Zero gives an H100's figure.
-Target target_for(Context *cx, int arch, int multiprocessors);
-
 // For the backends that live in host memory.
 void *host_allocate(Context *cx, fxcc_device *device, size_t bytes);
 void host_release(fxcc_device *device, void *memory);

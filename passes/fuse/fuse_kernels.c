@@ -13,7 +13,6 @@ struct Group {
     Group *merged_into;
     GroupList before; // what must run first
     int position, visit;
-    double time;
 };
 
 typedef struct {
@@ -93,17 +92,12 @@ static void note_read(Fuser *fuser, Group *group, const Access *access) {
     PUSH(fuser->cx, traffic->readers, touch);
 }
 
-static Realized estimate(Fuser *fuser, const Kernel *kernel) {
-    int buffers = fuser->plan->buffers.count;
-    Realized realized = realize(fuser->cx, fuser->plan, kernel);
-    fuser->plan->buffers.count = buffers;
-    return realized;
-}
-
-static double time_of(Fuser *fuser, Group *group) {
-    if (group->time == 0)
-        group->time = estimate(fuser, group->kernel).time;
-    return group->time;
+static const Realized *realized(const Fuser *fuser, Kernel *kernel) {
+    if (!kernel->realized) {
+        Realized trial = realize(fuser->cx, fuser->plan, kernel);
+        kernel->realized = arena_copy(fuser->cx, &trial, 1, sizeof trial);
+    }
+    return kernel->realized;
 }
 
 // Marks what must run between `first` and `last`; false if any of it must also follow `first`.
@@ -167,16 +161,15 @@ static const char *try_merge(Fuser *fuser, Group *first, Group *last) {
     const char *refusal = merge_kernels(fuser->cx, first->kernel, last->kernel, &unread, &merged);
     if (refusal)
         return refusal;
-    Realized realized = estimate(fuser, merged);
-    if (realized.refusal)
-        return realized.refusal;
-    double apart = time_of(fuser, first) + time_of(fuser, last);
-    if (realized.time >= apart)
+    const Realized *together = realized(fuser, merged);
+    if (together->refusal)
+        return together->refusal;
+    double apart = realized(fuser, first->kernel)->time + realized(fuser, last->kernel)->time;
+    if (together->time >= apart)
         return format(fuser->cx, "one kernel is estimated at %.1f us, and two at %.1f us",
-                      realized.time, apart);
+                      together->time, apart);
     join(fuser, first, last);
     first->kernel = merged;
-    first->time = realized.time;
     return NULL;
 }
 

@@ -7,21 +7,9 @@
 
 enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
 
-// A launch has the registers of its hungriest part, which would slow a large part.
-static bool is_small(Context *cx, const Plan *plan, const Kernel *kernel) {
-    double brief = 4 * LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
-    return kernel->kind == KERNEL_LOOPS && kernel->schedule.cluster == 1 &&
-           kernel_bytes(cx, kernel) < brief;
-}
-
-bool can_share_grid(Context *cx, const Plan *plan, const Kernel *a, const Kernel *b) {
-    return block_threads(&a->schedule) == block_threads(&b->schedule) && is_small(cx, plan, a) &&
-           is_small(cx, plan, b);
-}
-
 static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const Kernel *kernel) {
     if (launch->parts.count == MOST_PARTS ||
-        !can_share_grid(cx, plan, launch->parts.items[0], kernel))
+        !can_share_grid(cx, &plan->target, launch->parts.items[0], kernel))
         return false;
     int64_t tickets = 0, arguments = 0;
     for (int i = 0; i <= launch->parts.count; i++) {
@@ -49,8 +37,8 @@ static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kern
 }
 
 static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
-    for (int at = MAX(earliest, plan->launches.count - LOOK_BACK);
-         at < plan->launches.count && is_small(cx, plan, kernel); at++) {
+    for (int at = MAX(earliest, plan->launches.count - LOOK_BACK); at < plan->launches.count;
+         at++) {
         Launch *launch = &plan->launches.items[at];
         if (!has_room(cx, plan, launch, kernel))
             continue;

@@ -1,7 +1,5 @@
-// Chooses a kernel's schedule, and estimates how long it then takes.
+// The cost model: pure functions of a kernel, its schedule and the target's rates.
 #include "passes/schedule/scheduler.h"
-
-#include <math.h>
 
 // Of the loads that also vary with one of `axes`.
 static int bytes_varying_with(const Scheduler *s, int traversal, AxisSet axes) {
@@ -27,8 +25,6 @@ int hoisted_loads(const Scheduler *s) {
                  !((*node)->axes & s->schedule->inner) && (*node)->traversal == 0;
     return s->schedule->vector_outer ? count : 0;
 }
-
-enum { HOISTING = 8 };
 
 // What does not vary along the fastest axis is computed once for `sharers` points.
 static double shared_point_cost(const Scheduler *s, double sharers) {
@@ -57,6 +53,95 @@ static double hoisted_cost(const Scheduler *s, double rounds) {
     return schedule->vector_outer ? cost / (rounds * schedule->unroll) : 0;
 }
 
+// Whether most warps meet neither end of a row.
+static bool has_long_rows(const Scheduler *s) {
+    enum { LONG_ROW = 128 };
+    return planned(s->cx, s->kernel->extent[s->schedule->order[0]]) >= LONG_ROW;
+}
+
+// Narrow accesses to a wide packet leave gaps between neighbouring threads. Along a long row, loads
+// of less than a word each lose nothing until a warp's span exceeds one line.
+static double gap_factor(const Scheduler *s, const Access *access, int width) {
+    enum { WORD = 4 };
+    double span = (double)s->schedule->vector / MAX(width, 1);
+    if (access->is_store)
+        return 2 * sqrt(span);
+    if (width && has_long_rows(s))
+        span = fmax(1, span * MIN(width * dtype_size(access->buffer->dtype), WORD) / WORD);
+    return sqrt(span);
+}
+
+// Instructions for one point, where a memory access weighs more than arithmetic does.
+double vector_cost(const Scheduler *s, bool *is_perfect) {
+    enum { ACCESS = 12, THREAD = 8, REDUCING_THREAD = 12 };
+    Context *cx = s->cx;
+    const Schedule *schedule = s->schedule;
+    Mapping mapping;
+    mapping_init(cx, &mapping, s->kernel);
+    double vector = schedule->vector,
+           cost = (s->reduces && has_long_rows(s) ? REDUCING_THREAD : THREAD) / vector;
+    AxisSet side = schedule->vector_outer ? schedule_outer(s->kernel) : schedule->inner,
+            fastest = AXIS_BIT(schedule->order[0]);
+    bool has_two_ends = packets_straddle(cx, s->kernel);
+    *is_perfect = is_int(mapping.valid, 1);
+    EACH (access, s->accesses) {
+        if (is_transposed(cx, s->kernel, s->accesses, access))
+            continue;
+        if (has_two_ends && !access->is_store && !(access->offset->axes & fastest)) {
+            cost += ACCESS / vector + 1;
+            continue;
+        }
+        Expr *offset = substitute(&mapping.substitution, access->offset);
+        int width = offset->axes & BY_ELEMENT
+                        ? access_width(cx, access->buffer, offset, predicate_of_offset(cx, offset),
+                                       schedule->vector)
+                        : schedule->vector;
+        double share = offset->axes & BY_INNER || !schedule->vector_outer ? 1 : 0.25;
+        double gaps =
+            width < vector && is_major(s->accesses, access) ? gap_factor(s, access, width) : 1;
+        cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);
+        *is_perfect &=
+            width >= MIN(schedule->vector, PACKET_BYTES / dtype_size(access->buffer->dtype));
+    }
+    bool straddles = side != fastest && index_alignment(cx, s->kernel->extent[schedule->order[0]],
+                                                        schedule->vector) < vector;
+    EACH (node, s->nodes)
+        if ((*node)->axes & side && !((*node)->axes & fastest))
+            cost += expr_cost(*node) / (has_two_ends ? vector / 2 : straddles ? 1 : vector);
+    double points = planned(cx, kernel_extent(cx, s->kernel, side)),
+           steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->vector_outer));
+    // The packets at a ragged edge move element by element, and hold up their warp.
+    return is_int(mapping.valid, 1)
+               ? cost
+               : cost * steps * vector / points + 1 + ACCESS * fmin(1, 32 / steps);
+}
+
+// Instructions for one point that whole packets would not need. A gather finds each address anew,
+// and a warp that meets the ragged edge of a row makes each access again, element by element.
+double ragged_cost(const Scheduler *s) {
+    enum { ELEMENT = 6 };
+    Context *cx = s->cx;
+    const Schedule *schedule = s->schedule;
+    Mapping mapping;
+    mapping_init(cx, &mapping, s->kernel);
+    double steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->vector_outer));
+    double edges = is_int(mapping.valid, 1) || schedule->vector == 1 ? 0 : fmin(1, WARP / steps);
+    double cost = 0;
+    EACH (access, s->accesses) {
+        if (!(access->offset->axes & AXIS_BIT(schedule->order[0])))
+            continue;
+        double stride = planned_stride(cx, access->offset, schedule->order[0]);
+        bool walks = access->offset->axes & schedule->inner;
+        if (walks && !stride && access->offset->has & HAS_LOAD)
+            cost += 2 * ELEMENT;
+        else if (walks && stride != 1 && !is_transposed(cx, s->kernel, s->accesses, access))
+            cost += ELEMENT;
+        else
+            cost += ELEMENT * edges;
+    }
+    return cost;
+}
+
 static double wasted_bytes(const Scheduler *s, double points) {
     enum { FEWEST_APART = 8 };
     const Schedule *schedule = s->schedule;
@@ -70,14 +155,14 @@ static double wasted_bytes(const Scheduler *s, double points) {
         double step = planned_stride(s->cx, access->offset, schedule->order[0]) *
                       dtype_size(access->buffer->dtype);
         if (is_transposed(s->cx, s->kernel, s->accesses, access))
-            bytes += 0.3 * access->bytes;
+            bytes += s->target->rates.transposed * access->bytes;
         else if (step >= SECTOR)
             bytes += access->bytes / dtype_size(access->buffer->dtype) * SECTOR *
                      (access->is_store ? MAX(apart, 0.5) : apart / 2);
     }
     // What a later traversal loads again often comes from L2.
     for (int traversal = 1; traversal < s->traversals && !schedule->resident; traversal++)
-        bytes += 0.8 * points * loaded_bytes(s, traversal);
+        bytes += s->target->rates.reloaded * points * loaded_bytes(s, traversal);
     return bytes;
 }
 
@@ -96,35 +181,38 @@ static double registers_for(const Scheduler *s) {
     return WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
 }
 
-// How much slower a kernel is for needing more registers than leave a multiprocessor enough
-// threads.
-static double crowding(const Scheduler *s) {
-    enum { ROOMY = 80 };
-    return fmax(1, registers_for(s) / ROOMY);
+int threads_that_fit(const Workload *work) {
+    enum { WORKING = 16 }; // registers, for kernels that ptxas is told to fit
+    const Schedule *schedule = work->s->schedule;
+    int registers =
+        (schedule->lean ? work->lean_bytes : work->held_bytes) * schedule->unroll / 4 + WORKING;
+    return MIN(LARGEST_BLOCK + BLOCK / 2, work->s->target->registers / ((registers + 7) / 8 * 8));
 }
 
 // The large blocks of a cluster of columns spend long merging, and few others run meanwhile.
 static double waves_of_clusters(const Scheduler *s, double blocks) {
-    const double usable = 0.85, merging = 2, packet = 0.65;
+    const Rates *rates = &s->target->rates;
     const Schedule *schedule = s->schedule;
     if (schedule->cluster == 1 || !schedule->vector_outer)
         return 0;
-    double fit = fmax(1, floor(REGISTERS / (registers_for(s) * schedule->inner_threads *
-                                            schedule->outer_threads)));
-    return ceil(blocks / (usable * fit * s->target.multiprocessors)) * MAX(s->traversals - 1, 1) *
-           (merging + packet * schedule->unroll);
+    double fit = fmax(1, floor(s->target->registers / (registers_for(s) * schedule->inner_threads *
+                                                       schedule->outer_threads)));
+    return ceil(blocks / (rates->cluster_share * fit * s->target->multiprocessors)) *
+           MAX(s->traversals - 1, 1) *
+           (rates->cluster_merge + rates->cluster_packet * schedule->unroll);
 }
 
-static double estimate(const Scheduler *s) {
-    const double latency = 0.6, lone_speedup = 1.6;
+Estimate estimate(const Scheduler *s, bool *is_compute_bound) {
+    const Rates *rates = &s->target->rates;
     Context *cx = s->cx;
     const Schedule *schedule = s->schedule;
-    double blocks = planned(cx, schedule_blocks(cx, s->kernel)), all = s->target.multiprocessors,
+    double blocks = planned(cx, schedule_blocks(cx, s->kernel)), all = s->target->multiprocessors,
            busy = fmin(blocks, all);
     double points = planned(cx, kernel_extent(cx, s->kernel, kernel_axes(s->kernel)));
     double memory = (kernel_bytes(cx, s->kernel) + wasted_bytes(s, points)) /
-                    (BYTES_PER_MICROSECOND * fmin(all, lone_speedup * busy));
-    double repeats = s->traversals > 1 && (!schedule->resident || schedule->lean) ? 1.3 : 1;
+                    (rates->bytes * fmin(all, rates->lone_speedup * busy));
+    double repeats =
+        s->traversals > 1 && (!schedule->resident || schedule->lean) ? rates->recomputing : 1;
     bool is_flat = !s->reduces && !schedule->vector_outer;
     double cost = shared_point_cost(s, is_flat ? MIN(schedule->vector, HOISTING) : HOISTING);
     double rounds = schedule->resident
@@ -133,79 +221,42 @@ static double estimate(const Scheduler *s) {
                                                (planned(cx, schedule->splits) * schedule->cluster *
                                                 schedule->inner_threads * schedule->unroll));
     cost += hoisted_cost(s, rounds) + s->ragged_cost;
-    double arithmetic = points * cost * repeats / (INSTRUCTIONS_PER_MICROSECOND * busy);
+    double arithmetic = points * cost * repeats / (rates->instructions * busy);
     // Blocks that meet wait for the slowest of them, and a cluster's cannot spread over the whole
     // GPU.
-    double meetings =
-        (schedule->cluster > 1 ? 1 : 0) + (s->reduces && !is_int(schedule->splits, 1) ? 1.5 : 0);
+    double meetings = (schedule->cluster > 1 ? rates->cluster_meeting : 0) +
+                      (s->reduces && !is_int(schedule->splits, 1) ? rates->memory_meeting : 0);
     if (schedule->cluster > 1 && !schedule->staged)
-        memory *= schedule->cluster >= 8 ? 1.6 : 1.3;
+        memory *= schedule->cluster >= 8 ? rates->large_cluster : rates->small_cluster;
     // Single elements keep too few bytes in flight.
-    memory *= !s->reduces && schedule->vector == 1 ? 1.6 : 1;
-    s->schedule->compute_bound = arithmetic > 1.1 * memory;
-    memory *= crowding(s);
-    return LAUNCH_TIME + meetings +
-           fmax(fmax(memory, arithmetic), fmax(rounds * latency, waves_of_clusters(s, blocks))) +
-           0.1 * fmin(memory, arithmetic);
+    memory *= !s->reduces && schedule->vector == 1 ? rates->single_elements : 1;
+    *is_compute_bound = arithmetic > 1.1 * memory;
+    memory *= fmax(1, registers_for(s) / rates->roomy_registers);
+    double latency = fmax(rounds * rates->latency, waves_of_clusters(s, blocks));
+    return (Estimate){rates->launch + meetings + fmax(fmax(memory, arithmetic), latency) +
+                          rates->overlap * fmin(memory, arithmetic),
+                      rates->launch,
+                      meetings,
+                      memory,
+                      arithmetic,
+                      latency};
 }
 
-// An upper bound of the tables in which threads combine their states, and of the staged packets.
-// Tiles get what is left.
-static double shared_bytes(const Scheduler *s) {
-    enum { MOST_PADDING = 16, TABLES = 3 };
-    const Schedule *schedule = s->schedule;
-    int apart = schedule->vector_outer ? schedule->outer_threads : 1;
-    int rows = WARP % apart || apart >= WARP ? schedule->inner_threads
-                                             : MAX(1, schedule->inner_threads * apart / WARP);
-    bool meets = rows > 1 || schedule->cluster > 1 || !is_int(schedule->splits, 1);
-    double cells = schedule->outer_threads * (schedule->vector_outer ? schedule->vector : 1);
-    double round = (double)schedule->inner_threads * schedule->unroll * schedule->vector;
-    double bytes = schedule->staged ? 2 * round * schedule->outer_threads * loaded_bytes(s, 0) : 0,
-           sums = 0;
-    EACH (node, s->nodes)
-        if ((*node)->op == OP_REDUCE && meets)
-            bytes += (rows + 1 + schedule->cluster) *
-                         (cells < WARP ? cells : cells + MOST_PADDING) * reduce_state_bytes(*node) +
-                     TABLES * PACKET_BYTES;
-    EACH (store, s->kernel->stores)
-        if (store->mode == STORE_PARTIAL && schedule->outer_threads > 1)
-            sums =
-                fmax(sums, round * (schedule->outer_threads + 1) * dtype_size(store->value->dtype));
-    return bytes + sums;
+double instructions_as_bytes(const Target *target, double instructions) {
+    return instructions * target->rates.bytes / target->rates.instructions;
 }
 
-double choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner) {
-    enum { MOST_TILE_BYTES = 40 << 10 };
-    Schedule *schedule = &kernel->schedule;
-    *schedule = (Schedule){.inner = inner,
-                           .kept = schedule->kept,
-                           .vector = 1,
-                           .head = index_const(cx, 0),
-                           .cluster = 1};
-    Scheduler s = {.cx = cx,
-                   .target = plan->target,
-                   .kernel = kernel,
-                   .schedule = schedule,
-                   .accesses = kernel_accesses(cx, kernel),
-                   .nodes = kernel_nodes(cx, kernel, 0),
-                   .reduces = inner != 0};
-    s.axis_count = order_axes(cx, kernel, s.accesses, schedule->order);
-    EACH (store, kernel->stores)
-        s.has_partial_sums |= store->mode == STORE_PARTIAL;
-    (s.reduces ? choose_reduction_sides : choose_map_sides)(&s);
-    s.forced = forced_for(cx, plan, kernel);
-    choose_vector(&s);
-    s.traversals = traversal_count(cx, kernel, schedule->inner);
-    if (!choose_threads(&s))
-        return -1;
-    double room = s.target.shared_bytes - shared_bytes(&s);
-    if (room < 0)
-        return plan->overrides.count
-                   ? choose_schedule(cx, &(Plan){.target = plan->target}, kernel, inner)
-                   : -1;
-    // A traversal that loads an operand again turns it through a tile of its own.
-    schedule->tile_bytes = (int)fmin(MOST_TILE_BYTES, room / MAX(s.traversals, 1));
-    if (schedule->preset == PRESET_ROW && !is_int(schedule->splits, 1))
-        schedule->preset = PRESET_SPLIT_ROW;
-    return estimate(&s);
+double launch_as_bytes(const Target *target) {
+    return target->rates.launch * target->rates.bytes * target->multiprocessors;
+}
+
+// A launch has the registers of its hungriest part, which would slow a long part.
+bool is_brief(Context *cx, const Target *target, const Kernel *kernel) {
+    return kernel->kind == KERNEL_LOOPS && kernel->schedule.cluster == 1 &&
+           kernel_bytes(cx, kernel) < 4 * launch_as_bytes(target);
+}
+
+bool can_share_grid(Context *cx, const Target *target, const Kernel *a, const Kernel *b) {
+    return block_threads(&a->schedule) == block_threads(&b->schedule) && is_brief(cx, target, a) &&
+           is_brief(cx, target, b);
 }

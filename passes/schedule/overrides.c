@@ -1,12 +1,20 @@
-// Reads a forced schedule, in the form that schedule_text prints.
+// Reads a forced schedule, in the form that schedule_text prints, and applies it to a proposal.
 #include "passes/schedule/scheduler.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+static const struct {
+    const char *word;
+    int most;
+} fields[] = {
+#define NUMBER(word, member, most) {word, most},
+#define SIZE NUMBER
+#include "ir/schedule.def"
+};
+
 typedef struct {
-    size_t offset; // in Forced
-    int value;
+    int field, value;
 } Setting;
 
 // Its settings apply to the kernels that are of all its presets and store all its nodes.
@@ -17,33 +25,16 @@ typedef struct Clause {
 } Clause;
 
 static Setting read_setting(Context *cx, const char *word) {
-    static const struct {
-        const char *name;
-        size_t offset;
-        int most;
-    } fields[] = {
-        {"vector", offsetof(Forced, vector), 16},
-        {"inner", offsetof(Forced, inner), 1024},
-        {"outer", offsetof(Forced, outer), 1024},
-        {"unroll", offsetof(Forced, unroll), 32},
-        {"cluster", offsetof(Forced, cluster), 16},
-        {"splits", offsetof(Forced, splits), INT32_MAX},
-        {"blocks", offsetof(Forced, blocks), INT32_MAX},
-        {"occupancy", offsetof(Forced, occupancy), 32},
-        {"resident", offsetof(Forced, resident), 1},
-        {"lean", offsetof(Forced, lean), 1},
-        {"staged", offsetof(Forced, staged), 1},
-    };
     size_t length = strcspn(word, "=");
     for (int i = 0; i < COUNT_OF(fields) && word[length]; i++) {
-        if (strlen(fields[i].name) != length || strncmp(word, fields[i].name, length) != 0)
+        if (strlen(fields[i].word) != length || strncmp(word, fields[i].word, length) != 0)
             continue;
         char *end;
         long value = strtol(word + length + 1, &end, 10);
         if (*end || end == word + length + 1 || value < 0 || value > fields[i].most)
             fail(cx, FAIL_ARGUMENT, "in the schedule, '%s' must be a number from 0 to %d",
-                 fields[i].name, fields[i].most);
-        return (Setting){fields[i].offset, (int)value};
+                 fields[i].word, fields[i].most);
+        return (Setting){i, (int)value};
     }
     fail(cx, FAIL_ARGUMENT,
          "the schedule has no '%s'; write a preset and then pairs, as in 'row inner=64 unroll=2'",
@@ -92,17 +83,60 @@ Overrides read_overrides(Context *cx, const Graph *graph, const char *text) {
     return overrides;
 }
 
-Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel) {
-    Forced forced = {.resident = -1, .lean = -1, .staged = -1};
+Schedule forced_numbers(Context *cx, const Plan *plan, const Kernel *kernel) {
+    int values[COUNT_OF(fields)], *next = values;
+    memset(values, -1, sizeof values);
     EACH (clause, plan->overrides) {
         bool applies = true;
         EACH (preset, (*clause)->presets)
             applies &= family(*preset) == family(kernel->schedule.preset);
         EACH (node, (*clause)->nodes)
             applies &= stores_node(plan->graph, kernel, *node);
+        // Zero is a value only of a flag.
         EACH (setting, (*clause)->settings)
             if (applies)
-                *(int *)((char *)&forced + setting->offset) = setting->value;
+                values[setting->field] =
+                    setting->value || fields[setting->field].most == 1 ? setting->value : -1;
     }
+    Schedule forced = {0};
+#define NUMBER(word, member, most) forced.member = *next++;
+#define SIZE(word, member, most) forced.member = *next++ < 0 ? NULL : index_const(cx, next[-1]);
+#include "ir/schedule.def"
     return forced;
+}
+
+// Where the proposal covers the inner side in one round, the free numbers cover it still.
+static void refit_round(const Workload *work, const Schedule *forced) {
+    Schedule *schedule = work->s->schedule;
+    double steps = ceil((double)work->inner_steps->hi / schedule->cluster /
+                        (forced->splits ? (double)forced->splits->lo : 1));
+    if (forced->unroll < 0 && steps <= LARGEST_UNROLL * schedule->inner_threads)
+        schedule->unroll = (int)ceil(steps / schedule->inner_threads);
+    else if (forced->inner_threads < 0 && !schedule->vector_outer &&
+             steps <= LARGEST_BLOCK * schedule->unroll)
+        schedule->inner_threads = (int)ceil(steps / schedule->unroll);
+}
+
+void override_schedule(const Workload *work, const Schedule *forced) {
+    Schedule *schedule = work->s->schedule, proposal = *schedule;
+#define NUMBER(word, member, most)                                                                 \
+    schedule->member = forced->member < 0 ? schedule->member : forced->member;
+#define SIZE(word, member, most) schedule->member = forced->member;
+#include "ir/schedule.def"
+    int block = block_threads(&proposal);
+    if (forced->staged > proposal.staged && forced->lean < 0)
+        schedule->lean = work->can_stage ? !work->stages_results : proposal.lean;
+    if (forced->splits && forced->cluster < 0 && work->s->traversals == 1)
+        schedule->cluster = 1;
+    if (forced->outer_threads > 0 && forced->inner_threads < 0 && schedule->vector_outer)
+        schedule->inner_threads = floor_power_of_two((double)block / schedule->outer_threads);
+    if (work->inner_steps->hi <=
+            (int64_t)proposal.inner_threads * proposal.unroll * proposal.cluster &&
+        (schedule->inner_threads != proposal.inner_threads || schedule->unroll != proposal.unroll ||
+         schedule->cluster != proposal.cluster || forced->splits))
+        refit_round(work, forced);
+    if (forced->outer_threads < 0 && schedule->inner_threads != proposal.inner_threads)
+        schedule->outer_threads = schedule->cluster > 1 && !schedule->vector_outer
+                                      ? 1
+                                      : MAX(1, block / schedule->inner_threads);
 }

@@ -1,7 +1,5 @@
 // Rewrites of reductions. Each is an identity on expressions, and knows no graph's names or sizes.
-#include "passes/schedule/schedule.h"
-
-#include <math.h>
+#include "passes/schedule/scheduler.h"
 
 static bool is_product(const Expr *e) {
     return e->op == OP_MUL || e->op == OP_MUL_ROUNDED;

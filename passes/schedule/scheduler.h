@@ -1,25 +1,21 @@
-// The parts of choosing a schedule: sides and elements, then threads and blocks, then an estimate.
+// The parts of scheduling. Rules propose a schedule, the user's clauses override it, and it is then
+// made legal and estimated.
 #pragma once
 
-#include "ir/mapping.h"
+#include "ir/scalar.h"
 #include "passes/schedule/schedule.h"
 
-enum {
-    SECTOR = 32,          // the fewest bytes that L2 moves
-    REGISTERS = 64 << 10, // of a multiprocessor
-};
+#include <math.h>
 
-// What a forced schedule fixes; zero, or -1 for a flag, leaves the choice free.
-typedef struct {
-    int vector, inner, outer, unroll, cluster, splits, blocks, occupancy, resident, lean, staged;
-} Forced;
+enum { SECTOR = 32 }; // the fewest bytes that L2 moves
+enum { BLOCK = 256, LARGEST_BLOCK = 1024, LARGEST_UNROLL = 32 };
+enum { BYTES_IN_FLIGHT = 64 }; // for each thread: enough to cover the latency of memory
 
 typedef struct {
     Context *cx;
-    Target target;
+    const Target *target;
     Kernel *kernel;
     Schedule *schedule;
-    Forced forced;
     AccessList accesses;
     ExprList nodes;
     int axis_count, traversals;
@@ -28,26 +24,98 @@ typedef struct {
     bool reduces, has_partial_sums;
 } Scheduler;
 
-// passes/schedule/overrides.c
-// "row inner=64 unroll=2; column vector=4": each clause applies to kernels of its preset, or to
-// all. With "@y", it applies only to a kernel that stores the node y.
-Forced forced_for(Context *cx, const Plan *plan, const Kernel *kernel);
+// The work to be shared out, once the vector is known.
+typedef struct {
+    const Scheduler *s;
+    Expr *inner_steps;
+    double inner, outer; // steps, as planned
+    double threads;      // that fill the GPU
+    int packet_bytes;    // that one packet loads in the first traversal
+    int unroll;          // that keeps enough loads in flight
+    // For one packet: the registers' bytes with results held, and with only loads.
+    int held_bytes, lean_bytes;
+    int room, lean_room; // the most packets that a thread can so hold
+    bool can_stage, stages_results;
+    double splits; // blocks that should share the inner side through memory; zero for one
+} Workload;
 
-// passes/schedule/vectorize.c
-// These set the preset and the side along which elements run; a map also picks its inner side.
-void choose_reduction_sides(Scheduler *s);
-void choose_map_sides(Scheduler *s);
-// Sets the vector and the head; it may also shrink the inner side of a map to one axis.
-void choose_vector(Scheduler *s);
+static inline int floor_power_of_two(double n) {
+    return n < 2 ? 1 : 1 << (int)log2(fmin(n, 1 << 30));
+}
 
-// passes/schedule/threads.c
-// Sets all the other numbers. False where none fit.
-bool choose_threads(Scheduler *s);
+static inline int clamp(double n, int least, int most) {
+    return (int)fmax(least, fmin(n, most));
+}
 
-// passes/schedule/cost.c
+// choose.c
+// Sets the schedule and the estimate of a kernel whose reductions all run over `inner`. False where
+// no schedule fits.
+bool choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner);
+
+// sides.c
+// Sets the preset and the side along which packets run; a map also picks its inner side.
+void choose_sides(Scheduler *s);
+
+// vectorize.c
+// Sets the vector, to `forced` if that is above zero, and the head. It may also shrink the inner
+// side of a map to one axis.
+void choose_vector(Scheduler *s, int forced);
+
+// threads*.c, whose numbers come from sweeps on an H100
+Workload propose_threads(const Scheduler *s);
+void threads_for_map(const Workload *work);
+void threads_for_tile(const Workload *work);
+// These two return the workload's splits.
+double threads_for_rows(const Workload *work);
+double threads_for_columns(const Workload *work);
+// The threads for `steps` that waste least and come nearest to `wanted` packets each, or zero.
+int threads_for(double steps, int wanted, int room, int fewest, int most);
+// Fewer packets for each thread, where that is what fills the GPU.
+int unroll_to_fill(const Workload *work);
+
+// overrides.c
+// The numbers that the user's clauses fix for the kernel. The others are -1 or NULL.
+Schedule forced_numbers(Context *cx, const Plan *plan, const Kernel *kernel);
+// Applies them, and refits the numbers that were proposed to go with them.
+void override_schedule(const Workload *work, const Schedule *forced);
+
+// legalize.c
+// Moves each number to one that works, and derives those that are unset. False where none fit.
+bool make_legal(const Workload *work);
+
+// cost.c
 // The bytes that one point of the inner side loads in a traversal.
 int loaded_bytes(const Scheduler *s, int traversal);
-// The loads that vary with the element but not along the inner side.
+// The loads that vary along the packet but not along the inner side.
 int hoisted_loads(const Scheduler *s);
-// Instructions for one point, leaving out what is hoisted.
+// Instructions for one point: its arithmetic; its accesses at the schedule's vector, and whether
+// all are whole packets; and what the others cost beyond that.
 double point_cost(const Scheduler *s);
+double vector_cost(const Scheduler *s, bool *is_perfect);
+double ragged_cost(const Scheduler *s);
+// How many threads a multiprocessor has registers for, at the schedule's unroll.
+int threads_that_fit(const Workload *work);
+Estimate estimate(const Scheduler *s, bool *is_compute_bound);
+
+// reductions.c
+// An argmax of a softmax over a positive cost becomes one traversal. False where there is none.
+bool rewrite_argmax_exp(Context *cx, Kernel *kernel);
+// Online softmax: a maximum and the sum of exponentials below it become one traversal.
+bool rewrite_exponential_sums(Context *cx, Kernel *kernel);
+// Moments become a mean and then a sum of squared deviations, for rows that stay in registers.
+bool rewrite_moments(Context *cx, Kernel *kernel);
+
+// skip_loads.c
+void skip_loads(Context *cx, Kernel *kernel, int fastest);
+
+// stencil.c
+// How many loads make up each point's window; zero unless they are many and neighbours share them.
+int stencil_loads(Context *cx, const Kernel *kernel, const int *order);
+// The same stores with several neighbouring points at each of the kernel's, or NULL where they
+// would share no loads. `order` lists the axes, fastest first.
+Kernel *block_stencil(Context *cx, const Plan *plan, const Kernel *kernel, const int *order);
+
+// split_selects.c
+// `whole`, which realizes `kernel`, or a kernel for each of its cases where those are faster.
+Realized split_selects(Context *cx, const Plan *plan, const Kernel *kernel, const int *order,
+                       Realized whole);

@@ -1,6 +1,6 @@
 // A load that only one side of a selection needs is skipped where the other side is taken, if whole
 // packets agree on the side.
-#include "passes/schedule/schedule.h"
+#include "passes/schedule/scheduler.h"
 
 typedef struct {
     Context *cx;

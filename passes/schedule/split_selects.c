@@ -1,8 +1,6 @@
 // A kernel that selects by position, as a concatenation does, computes every case at every point.
 // Cut where the position's test changes, each half simplifies to its own case.
-#include "passes/schedule/schedule.h"
-
-#include <math.h>
+#include "passes/schedule/scheduler.h"
 
 // For `axis < n` or `n - 1 < axis`, the n.
 static int64_t threshold_of(const Expr *test, int *slot) {
@@ -66,9 +64,10 @@ static bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Ke
     return true;
 }
 
-Realized split_selects(Context *cx, Plan *plan, const Kernel *kernel, const int *order,
+Realized split_selects(Context *cx, const Plan *plan, const Kernel *kernel, const int *order,
                        Realized whole) {
-    const double shortest = 1.5 * LAUNCH_TIME, saved_by_sharing = 0.9 * LAUNCH_TIME;
+    const double shortest = 1.5 * plan->target.rates.launch,
+                 saved_by_sharing = 0.9 * plan->target.rates.launch;
     const Kernel *only = whole.kernels.count == 1 ? whole.kernels.items[0] : NULL;
     Kernel *halves[2];
     // A stencil tests many positions, but only to skip the taps beyond an edge.
@@ -76,21 +75,19 @@ Realized split_selects(Context *cx, Plan *plan, const Kernel *kernel, const int 
         !(only->schedule.compute_bound || only->schedule.vector == 1) ||
         stencil_loads(cx, kernel, order) || !cut_between_cases(cx, kernel, order[0], halves))
         return whole;
-    int buffers = plan->buffers.count;
     Realized apart = {0};
     bool shares_grid = true;
     for (int i = 0; i < COUNT_OF(halves); i++) {
         Realized half = realize(cx, plan, halves[i]);
         apart.time += half.refusal ? INFINITY : half.time;
         EACH (part, half.kernels) {
+            // A half that leaves partial sums is two kernels in turn.
+            EACH (store, (*part)->stores)
+                apart.time += store->buffer->id < 0 ? INFINITY : 0;
             PUSH(cx, apart.kernels, *part);
-            shares_grid &= can_share_grid(cx, plan, *part, apart.kernels.items[0]);
+            shares_grid &= can_share_grid(cx, &plan->target, *part, apart.kernels.items[0]);
         }
     }
     apart.time -= shares_grid ? saved_by_sharing : 0;
-    // A half that leaves partial sums has added a buffer, and is two kernels in turn.
-    if (apart.time < whole.time && plan->buffers.count == buffers)
-        return apart;
-    plan->buffers.count = buffers;
-    return whole;
+    return apart.time < whole.time ? apart : whole;
 }

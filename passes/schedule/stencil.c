@@ -1,6 +1,6 @@
 // A stencil reads windows that overlap from point to point. If one point stands for a small block
 // of its neighbours, interning makes the loads that they share the same nodes, fetched once.
-#include "passes/schedule/schedule.h"
+#include "passes/schedule/scheduler.h"
 
 // Pooling over 3 x 3 is as fast without blocks; a convolution of that size is not.
 enum { FEWEST_LOADS = 16, FEWEST_THREADS = 256 };

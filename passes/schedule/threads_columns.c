@@ -1,6 +1,6 @@
 // Reductions that keep the fastest axis. A block takes a group of neighbouring columns, and its
 // rows of threads walk down them.
-#include "passes/schedule/threads.h"
+#include "passes/schedule/scheduler.h"
 
 // Packets across a group of about `most`, so that the last group wastes little.
 static int group_width(double packets, int most) {
@@ -19,22 +19,21 @@ static double stream_columns(const Workload *work, bool is_tall) {
     double groups = ceil(work->outer / schedule->outer_threads);
     double splits = is_tall ? work->threads / (groups * block_threads(schedule)) : 1;
     // The last block merges the states of all the others, so few groups take larger blocks.
-    if (splits > MANY_SPLITS && !s->forced.inner && 2 * block_threads(schedule) <= LARGEST_BLOCK &&
+    if (splits > MANY_SPLITS && 2 * block_threads(schedule) <= LARGEST_BLOCK &&
         work->inner > 2 * splits * schedule->inner_threads) {
         schedule->inner_threads *= 2;
         splits /= 2;
     }
     double rounds = ceil(work->inner / schedule->inner_threads);
-    schedule->cluster = MIN(pick(s->forced.cluster, 1), s->target.max_cluster);
     // Meeting through memory takes about as long as a few rounds do.
     int deepest = MAX(work->room, work->unroll);
     if (splits >= 2 && rounds <= FEW_ROUNDS * deepest &&
         rounds * work->packet_bytes * block_threads(schedule) < 160e3) {
-        schedule->unroll = pick(s->forced.unroll, ceil(rounds / ceil(rounds / deepest)));
+        schedule->unroll = (int)ceil(rounds / ceil(rounds / deepest));
         return 0;
     }
     splits = fmax(1, fmin(splits, rounds / 2));
-    schedule->unroll = pick(s->forced.unroll, clamp(ceil(rounds / splits), 1, work->unroll));
+    schedule->unroll = clamp(ceil(rounds / splits), 1, work->unroll);
     return splits;
 }
 
@@ -43,15 +42,14 @@ static void hold_columns(const Workload *work) {
     Schedule *schedule = s->schedule;
     double groups = ceil(work->outer / schedule->outer_threads),
            rounds = work->inner / schedule->inner_threads;
-    while (schedule->cluster < s->target.max_cluster && rounds / schedule->cluster > 1 &&
-           (2 * groups * schedule->cluster <= 1.5 * s->target.multiprocessors ||
+    while (schedule->cluster < s->target->max_cluster && rounds / schedule->cluster > 1 &&
+           (2 * groups * schedule->cluster <= 1.5 * s->target->multiprocessors ||
             rounds / schedule->cluster > work->lean_room))
         schedule->cluster *= 2;
-    schedule->cluster = MIN(pick(s->forced.cluster, schedule->cluster), s->target.max_cluster);
     double needed =
         ceil((double)work->inner_steps->hi / schedule->inner_threads / schedule->cluster);
     schedule->lean = needed > work->room;
-    schedule->unroll = pick(s->forced.unroll, needed <= work->lean_room ? needed : work->unroll);
+    schedule->unroll = needed <= work->lean_room ? (int)needed : work->unroll;
 }
 
 // Packets of 16-bit values that fill half a line are doubled, where that leaves enough groups.
@@ -71,7 +69,6 @@ static int tall_group(const Workload *work, int line) {
 double threads_for_columns(const Workload *work) {
     const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
-    const Forced *forced = &s->forced;
     int line = MAX(8, WARP / schedule->vector);
     double sharing =
         fmax(1, fmin(work->threads / work->outer, work->inner / 2)); // threads for a column
@@ -82,18 +79,16 @@ double threads_for_columns(const Workload *work) {
         // Without splits, only narrow groups give enough blocks.
         bool is_cramped =
             s->traversals > 1
-                ? work->outer / line * s->target.max_cluster < 2 * s->target.multiprocessors
-                : work->inner <= 2 * BLOCK && 2 * work->outer / line < s->target.multiprocessors;
+                ? work->outer / line * s->target->max_cluster < 2 * s->target->multiprocessors
+                : work->inner <= 2 * BLOCK && 2 * work->outer / line < s->target->multiprocessors;
         schedule->outer_threads =
-            pick(forced->outer,
-                 group_width(work->outer, is_cramped ? line / 2 : tall_group(work, line)));
+            group_width(work->outer, is_cramped ? line / 2 : tall_group(work, line));
         schedule->inner_threads =
-            pick(forced->inner,
-                 floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, work->inner)));
+            floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, work->inner));
     } else {
-        schedule->inner_threads = pick(forced->inner, (double)ceil_power_of_two((int64_t)sharing));
-        schedule->outer_threads = pick(
-            forced->outer, group_width(work->outer, MAX(line, BLOCK / schedule->inner_threads)));
+        schedule->inner_threads = (int)ceil_power_of_two((int64_t)sharing);
+        schedule->outer_threads =
+            group_width(work->outer, MAX(line, BLOCK / schedule->inner_threads));
     }
     if (s->traversals == 1)
         return stream_columns(work, is_tall);

@@ -1,8 +1,8 @@
 // Reductions along the fastest axis. A row belongs to part of a warp, a block or a cluster, which
 // holds it on chip if later traversals need it, or is shared by any number of blocks if none do.
-#include "passes/schedule/threads.h"
+#include "passes/schedule/scheduler.h"
 
-enum { STAGED_BYTES = 64 << 10, LARGEST_IN_REGISTERS = 16 << 10, LARGEST_UNROLL = 32 };
+enum { STAGED_BYTES = 64 << 10, LARGEST_IN_REGISTERS = 16 << 10 };
 
 static double stream_rows(const Workload *work) {
     const Scheduler *s = work->s;
@@ -10,16 +10,14 @@ static double stream_rows(const Workload *work) {
     // Where arithmetic is the limit, fewer threads with longer runs spread their fixed costs.
     bool is_compute_bound = work->unroll == 1 && work->packet_bytes <= PACKET_BYTES;
     bool is_small = work->inner * work->outer < work->threads;
-    schedule->unroll = pick(s->forced.unroll, unroll_to_fill(work));
-    schedule->inner_threads = pick(
-        s->forced.inner,
-        is_compute_bound && !is_small ? (point_cost(s) < 200 ? LARGEST_BLOCK : 2 * BLOCK) : BLOCK);
-    schedule->outer_threads = pick(s->forced.outer, 1);
+    schedule->unroll = unroll_to_fill(work);
+    schedule->inner_threads =
+        is_compute_bound && !is_small ? (point_cost(s) < 200 ? LARGEST_BLOCK : 2 * BLOCK) : BLOCK;
+    schedule->outer_threads = 1;
     // One block of a few thousand packets ends sooner than several that must meet.
-    if (work->inner <= 4 * LARGEST_BLOCK && is_small && !is_compute_bound && !s->forced.splits) {
-        schedule->inner_threads = pick(s->forced.inner, fmin(LARGEST_BLOCK, work->inner));
-        schedule->unroll =
-            pick(s->forced.unroll, fmin(ceil(work->inner / schedule->inner_threads), work->room));
+    if (work->inner <= 4 * LARGEST_BLOCK && is_small && !is_compute_bound) {
+        schedule->inner_threads = (int)fmin(LARGEST_BLOCK, work->inner);
+        schedule->unroll = (int)fmin(ceil(work->inner / schedule->inner_threads), work->room);
         return 0;
     }
     return work->threads * (is_compute_bound ? 1 : 2) / (work->outer * schedule->inner_threads);
@@ -29,12 +27,12 @@ static double stream_rows(const Workload *work) {
 // one that spreads a few rows over the GPU.
 static int cluster_for(const Workload *work, double steps, double most) {
     const Scheduler *s = work->s;
-    int largest = s->has_partial_sums ? 1 : s->target.max_cluster, cluster = 1;
+    int largest = s->has_partial_sums ? 1 : s->target->max_cluster, cluster = 1;
     while (cluster < largest &&
-           (steps / cluster > most || (2 * work->outer * cluster <= s->target.multiprocessors &&
+           (steps / cluster > most || (2 * work->outer * cluster <= s->target->multiprocessors &&
                                        steps / cluster > 2 * BLOCK)))
         cluster *= 2;
-    return MIN(pick(s->forced.cluster, cluster), largest);
+    return cluster;
 }
 
 static int stage_rows(const Workload *work, double steps) {
@@ -42,7 +40,7 @@ static int stage_rows(const Workload *work, double steps) {
     Schedule *schedule = s->schedule;
     schedule->cluster = cluster_for(work, steps, (double)STAGED_BYTES / work->packet_bytes);
     steps = ceil(steps / schedule->cluster);
-    if (steps * work->packet_bytes > 0.45 * s->target.shared_bytes)
+    if (steps * work->packet_bytes > 0.45 * s->target->shared_bytes)
         return 0;
     schedule->staged = true;
     schedule->lean = !work->stages_results;
@@ -57,7 +55,7 @@ static int hold_long_rows(const Workload *work, double steps, int wanted) {
     int room = schedule->lean ? work->lean_room : work->room;
     schedule->cluster = cluster_for(work, steps, (steps > 2 * BLOCK * room ? 1 : 2) * BLOCK * room);
     bool is_full =
-        schedule->cluster > 1 && work->outer * schedule->cluster > 4 * s->target.multiprocessors;
+        schedule->cluster > 1 && work->outer * schedule->cluster > 4 * s->target->multiprocessors;
     return threads_for(ceil(steps / schedule->cluster), is_full ? room : wanted, room,
                        steps > BLOCK ? WARP : 1, LARGEST_BLOCK);
 }
@@ -65,11 +63,10 @@ static int hold_long_rows(const Workload *work, double steps, int wanted) {
 double threads_for_rows(const Workload *work) {
     const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
-    const Forced *forced = &s->forced;
     double steps = (double)work->inner_steps->hi;
-    bool is_few = work->outer < s->target.multiprocessors && steps > 2 * BLOCK;
+    bool is_few = work->outer < s->target->multiprocessors && steps > 2 * BLOCK;
     if (s->traversals == 1 && !s->has_partial_sums &&
-        (is_few || steps > BLOCK * MIN(work->room, 4) || forced->splits > 1))
+        (is_few || steps > BLOCK * MIN(work->room, 4)))
         return stream_rows(work);
     int wanted = s->traversals > 1 && work->inner * work->outer >= 2 * work->threads
                      ? MAX(work->unroll, MIN(2, work->room))
@@ -79,27 +76,20 @@ double threads_for_rows(const Workload *work) {
         wanted = steps <= WARP * MIN(work->room, 2) ? (int)ceil(steps / WARP) : 1;
     bool is_long =
         steps * work->lean_bytes > LARGEST_IN_REGISTERS && work->outer * steps > 4 * work->threads;
-    int threads = work->can_stage && (forced->staged < 0 ? is_long : forced->staged)
-                      ? stage_rows(work, steps)
-                      : 0;
+    int threads = work->can_stage && is_long ? stage_rows(work, steps) : 0;
     if (!schedule->staged)
         threads = hold_long_rows(work, steps, wanted);
     steps = ceil(steps / schedule->cluster);
-    if (forced->unroll && steps / forced->unroll <= LARGEST_BLOCK)
-        threads = (int)ceil(steps / forced->unroll);
-    threads = pick(forced->inner, threads);
     // A row that is not held is read again in each traversal.
-    if (!threads && !forced->cluster)
+    if (!threads)
         schedule->cluster = cluster_for(work, work->inner, INFINITY);
     schedule->inner_threads =
         threads ? threads : clamp(floor_power_of_two(work->inner / work->unroll), WARP, 2 * BLOCK);
     schedule->unroll =
-        pick(forced->unroll,
-             threads && steps / threads <= LARGEST_UNROLL ? ceil(steps / threads) : work->unroll);
+        (int)(threads && steps / threads <= LARGEST_UNROLL ? ceil(steps / threads) : work->unroll);
     int block = s->has_partial_sums ? MIN(2 * BLOCK, threads_that_fit(work) / 2) : BLOCK / 2;
-    if (!s->has_partial_sums && work->outer >= s->interleaved_rows * s->target.multiprocessors)
+    if (!s->has_partial_sums && work->outer >= s->interleaved_rows * s->target->multiprocessors)
         block = clamp(s->interleaved_rows * schedule->inner_threads, block, 2 * BLOCK);
-    schedule->outer_threads =
-        pick(forced->outer, schedule->cluster > 1 ? 1 : MAX(1, block / schedule->inner_threads));
+    schedule->outer_threads = schedule->cluster > 1 ? 1 : MAX(1, block / schedule->inner_threads);
     return 0;
 }

@@ -32,7 +32,6 @@ static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
     double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
     ExprList loads = kernel_loads(cx, kernel);
     EACH (load, loads) {
-        enum { HOISTING = 8 };
         Reading *use = &readings[(*load)->buffer->id];
         Expr *offset = (*load)->args[0];
         double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),
@@ -63,9 +62,8 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
     double elements = planned(cx, store->buffer->elements), size = dtype_size(store->buffer->dtype),
            bytes = elements * size;
     double leaves = MAX(kernel_bytes(cx, kernel) - bytes, 0),
-           work = MAX(kernel_cost(cx, kernel) - 1, 0) * BYTES_PER_MICROSECOND /
-                  INSTRUCTIONS_PER_MICROSECOND;
-    double launch = LAUNCH_TIME * BYTES_PER_MICROSECOND * plan->target.multiprocessors;
+           work = instructions_as_bytes(&plan->target, MAX(kernel_cost(cx, kernel) - 1, 0));
+    double launch = launch_as_bytes(&plan->target);
     bool is_stored = store->buffer->kind != BUFFER_TEMPORARY || use->is_needed;
     if (nodes > MAX_INLINED_NODES || store->value->depth > MAX_INLINED_DEPTH ||
         (use->loads > 1 && nodes > 8 && nodes * use->loads > MAX_COPIED_NODES))

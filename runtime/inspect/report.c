@@ -52,7 +52,11 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     const char *schedule = kernel->kind == KERNEL_CALL ? NULL
                            : is_scheduled              ? schedule_text(cx, kernel)
                                                        : "reference";
-    fxcc_report_part part = {schedule, nodes.items, nodes.count};
+    const Estimate *e = &kernel->estimate;
+    fxcc_report_estimate estimate = {e->total,  e->launch,     e->meetings,
+                                     e->memory, e->arithmetic, e->latency};
+    fxcc_report_part part = {schedule, nodes.items, nodes.count,
+                             e->total > 0 ? arena_copy(cx, &estimate, 1, sizeof estimate) : NULL};
     return arena_copy(cx, &part, 1, sizeof part);
 }
 

@@ -98,7 +98,8 @@ static void the_context_is_the_chosen_the_current_or_the_primary_one(Context *cx
     fxcc_device *device;
     assert_int_equal(fxcc_device_open(&device, FXCC_DEVICE_CUDA, NULL, NULL), FXCC_OK);
     assert_ptr_equal(((Cuda *)device->state)->context, &mock.primary[0]);
-    assert_memory_equal(&device->target, (&(Target){90, 114, 2048, 227 << 10, 16}), sizeof(Target));
+    assert_memory_equal(&device->target, (&(Target){90, 114, 2048, 227 << 10, 16}),
+                        offsetof(Target, registers));
     fxcc_device_close(device);
 
     struct CUctx_st own = {.gpu = 1};

@@ -1,5 +1,5 @@
 // Nodes: p, u, token
-// Schedule: split-row vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=49 blocks=8 occupancy=0
+// Schedule: split-row vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=49 blocks=8 occupancy=0 compute_bound=1
 // Launch: 392 blocks of 256 threads, 144 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_split_row_token(const float *__restrict__ in_logits, unsigned char *tmp_states,

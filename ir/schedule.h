@@ -1,0 +1,41 @@
+// How a kernel's axes are laid over the GPU. They form two sides, each flattened: the inner side,
+// which reductions run over, and the outer side. Packets and neighbouring threads run along one.
+#pragma once
+
+#include "ir/expr.h"
+
+enum { WARP = 32 };
+
+typedef enum {
+    PRESET_MAP,
+    PRESET_TILE,
+    PRESET_ROW,
+    PRESET_SPLIT_ROW,
+    PRESET_COLUMN,
+    PRESET_COUNT
+} Preset;
+
+typedef struct {
+    Preset preset;
+    int order[MAX_AXES]; // the axes' slots, fastest first
+    AxisSet inner;
+    AxisSet kept; // outer axes that partial sums do not run over: a block has one point of them
+    bool vector_outer; // packets run along the outer side
+    Expr *head;        // elements by which a row's first packet starts early, so that it is aligned
+    int tile_bytes;    // of shared memory, for the operands that are transposed
+#define NUMBER(word, member, most) int member;
+#define SIZE(word, member, most) Expr *member;
+#include "ir/schedule.def"
+} Schedule;
+
+// What the cost model expects of a scheduled kernel, in microseconds. Memory, arithmetic and
+// latency overlap; the launch and the meetings of blocks add to the longest of them.
+typedef struct {
+    double total, launch, meetings, memory, arithmetic, latency;
+} Estimate;
+
+static inline int block_threads(const Schedule *schedule) {
+    return schedule->inner_threads * schedule->outer_threads;
+}
+
+const char *preset_name(Preset preset);

@@ -1,0 +1,32 @@
+// What the passes may assume of the GPU. Tests shrink it, so that small tensors reach every path.
+#pragma once
+
+#include "ir/context.h"
+
+// The coefficients of passes/schedule/cost.c. Times are in microseconds.
+typedef struct {
+    double launch;              // of any kernel
+    double bytes, instructions; // that one multiprocessor gets through in a microsecond
+    double lone_speedup;        // of its memory, while the others idle
+    double latency;             // of a round of loads
+    double cluster_meeting, memory_meeting;
+    double cluster_merge, cluster_packet, cluster_share; // a wave of clusters of columns
+    double transposed, reloaded; // the share of such bytes that is paid again
+    // Factors of the time.
+    double recomputing, small_cluster, large_cluster, single_elements;
+    double overlap;         // the share of the shorter of memory and arithmetic that is not hidden
+    double roomy_registers; // beyond which too few threads fit
+} Rates;
+
+typedef struct {
+    int arch; // 90 for sm_90
+    int multiprocessors;
+    int threads_per_multiprocessor;
+    int shared_bytes; // that one block may use
+    int max_cluster;  // 1 before sm_90
+    int registers;    // of a multiprocessor
+    Rates rates;
+} Target;
+
+// What is assumed of a GPU that is not at hand. Zero gives an H100's figure.
+Target target_for(Context *cx, int arch, int multiprocessors);
