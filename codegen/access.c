@@ -49,29 +49,29 @@ bool is_staged_load(Emitter *em, Expr *load) {
            vector * dtype_size(load->dtype) == PACKET_BYTES && load_width(em, load) == vector;
 }
 
-const char *declare_stage(Emitter *em, DType dtype) {
+const char *declare_stage(Emitter *em, const Expr *e) {
     const Schedule *schedule = em->schedule;
     int threads = block_threads(schedule);
-    const char *type = format(em->cx, "Packet<%s, %d>", element_type(dtype), schedule->vector);
-    const char *name = shared_array(em, "stage", type, MAX(4, schedule->vector * dtype_size(dtype)),
-                                    schedule->unroll * threads);
-    return schedule->unroll > 1 ? format(em->cx, "%s[part * %d + threadIdx.x]", name, threads)
-                                : format(em->cx, "%s[threadIdx.x]", name);
+    const char *type = format(em->cx, "Packet<%s, %d>", element_type(e->dtype), schedule->vector);
+    const char *name =
+        shared_array(em, name_after(em, e, "staged"), type,
+                     MAX(4, schedule->vector * dtype_size(e->dtype)), schedule->unroll * threads);
+    return format(em->cx, "%s[%s]", name, scaled_sum(em, part_text(em), threads, "threadIdx.x"));
 }
 
 const char **declare_loads(Emitter *em, ExprList loads, int copies) {
     Context *cx = em->cx;
     const char **variables = NEW_ARRAY(cx, const char *, loads.count + 1);
-    const char *count = copies > 1 ? format(cx, "[%d]", copies) : "";
+    const char *count = dimension(em, copies);
     int vector = em->schedule->vector;
     for (int i = 0; i < loads.count; i++) {
         Expr *load = loads.items[i];
         if (is_staged_load(em, load)) {
-            variables[i] = declare_stage(em, load->dtype);
+            variables[i] = declare_stage(em, load);
             bind_packet(em, load, variables[i]);
             continue;
         }
-        const char *name = load_name(em, load->buffer);
+        const char *name = name_after(em, load, NULL);
         if (is_packet_load(em, load))
             line(em, "Packet<%s, %d> %s%s;", element_type(load->dtype), vector, name, count);
         else
@@ -98,7 +98,7 @@ static const char *packet_call(Emitter *em, const char *function, Buffer *buffer
     int vector = em->schedule->vector;
     const char *place = place_text(em, buffer, at_element(cx, offset, 0));
     return format(cx, "%s<%d%s>(&%s", function, vector,
-                  width < vector ? format(cx, ", %d", width) : "", place);
+                  width < vector ? format(cx, ", /*WIDTH=*/%d", width) : "", place);
 }
 
 static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
@@ -204,7 +204,7 @@ Output begin_store(Emitter *em, const Store *store) {
         !adds_floats && output.width == em->schedule->vector && !(store->mask->axes & BY_ELEMENT);
     output.packet = is_whole ? packet_of(em, store->value) : NULL;
     if (output.width && !output.packet) {
-        output.elements = fresh_name(em, "output");
+        output.elements = name_after(em, store->value, "out");
         line(em, "%s %s[%d];", value_type(store->value), output.elements, em->schedule->vector);
     }
     return output;

@@ -10,8 +10,7 @@ typedef struct {
     Emitter *em;
     ReducerList reducers;
     int threads, cells;
-    const char
-        *cell; // C for this thread's, in a loop over elements where they run along the outer side
+    const char *cell; // C for this thread's, inside open_states
 } Combiner;
 
 // Threads for each column of a table: enough to use the block, but no more than it has rows.
@@ -23,16 +22,23 @@ static int team_for(int threads, int cells, int64_t rows) {
 }
 
 static void merge_table(Emitter *em, int threads, int cells, const char *result, const char *table,
-                        Expr *rows, const char *strides, const Reducer *reducer) {
+                        Expr *rows, Expr *row_stride, Expr *cell_stride, const Reducer *reducer) {
     enum { BATCH_BYTES = 80 };
     int team = team_for(threads, cells, rows->hi);
     int64_t each = ceil_quotient((int64_t)planned(em->cx, rows), team),
             batches = ceil_quotient(each, BATCH_BYTES / reducer->bytes);
-    const char *count = bare_value(em, rows);
+    const char *count = bare_value(em, rows), *across = bare_value(em, row_stride),
+               *along = bare_value(em, cell_stride);
     bool is_group = threads < block_threads(em->schedule);
-    line(em, "merge_table<%d, %d, %d, %d>(%s, %s, %s, %s, %s%s);", threads, cells, team,
-         (int)ceil_quotient(each, batches), result, table, count, strides, reducer->empty,
+    line(em, "merge_table</*THREADS=*/%d, /*CELLS=*/%d, /*TEAM=*/%d, /*BATCH=*/%d>(", threads,
+         cells, team, (int)ceil_quotient(each, batches));
+    line(em, "    %s, %s, /*rows=*/%s, /*row_stride=*/%s, /*cell_stride=*/%s, %s%s);", result,
+         table, count, across, along, reducer->empty,
          is_group ? format(em->cx, ", threadIdx.x %% %d", threads) : "");
+}
+
+static const char *stride_argument(Context *cx, int stride) {
+    return stride > 1 ? format(cx, ", /*STRIDE=*/%d", stride) : "";
 }
 
 // The warps divide the reducers' tables among them, so that the waits for the tables overlap.
@@ -49,18 +55,6 @@ static int row_stride(const Combiner *c, int rows) {
     return c->cells + (team > 1 && c->cells % WARP == 0 ? WARP / team : 0);
 }
 
-static const char *open_states(const Combiner *c) {
-    if (!c->em->schedule->vector_outer)
-        return "";
-    open_elements(c->em);
-    return "[element]";
-}
-
-static void close_states(const Combiner *c) {
-    if (c->em->schedule->vector_outer)
-        close_scope(c->em);
-}
-
 // Returns how many neighbouring inner threads then hold the same state.
 static int merge_in_warp(const Combiner *c) {
     const Schedule *schedule = c->em->schedule;
@@ -68,48 +62,50 @@ static int merge_in_warp(const Combiner *c) {
     int last = MIN(WARP, first * schedule->inner_threads);
     if (WARP % first || first >= last)
         return 1;
-    const char *element = open_states(c);
+    open_states(c->em);
     EACH (reducer, c->reducers)
-        line(c->em, "merge_lanes<%d, %d>(%s%s);", first, last, reducer->name, element);
-    close_states(c);
+        line(c->em, "merge_lanes<%d%s>(%s%s);", last / first, stride_argument(c->em->cx, first),
+             reducer->name, state_index(c->em));
+    close_scope(c->em);
     c->em->launch->synchronizes = true;
     return last / first;
 }
 
-static const char **declare_tables(const Combiner *c, const char *stem, int rows) {
+static const char **declare_tables(const Combiner *c, const char *role, int rows) {
     const char **tables = NEW_ARRAY(c->em->cx, const char *, c->reducers.count);
     for (int i = 0; i < c->reducers.count; i++)
-        tables[i] = shared_array(c->em, stem, c->reducers.items[i].type, c->reducers.items[i].bytes,
+        tables[i] = shared_array(c->em, name_after(c->em, c->reducers.items[i].reduce, role),
+                                 c->reducers.items[i].type, c->reducers.items[i].bytes,
                                  rows * row_stride(c, rows));
     return tables;
 }
 
 static void merge_tables(const Combiner *c, const char **results, const char **tables, Expr *rows,
-                         const char *strides) {
+                         Expr *row_stride, Expr *cell_stride) {
     int threads = group_threads(c), groups = c->threads / threads;
     value(c->em, rows);
     for (int i = 0; i < c->reducers.count; i++) {
-        if (groups > 1)
-            open_scope(c->em, "if (threadIdx.x / %d == %d)", threads, i % groups);
-        merge_table(c->em, threads, c->cells, results[i], tables[i], rows, strides,
+        open_if(c->em, groups > 1 ? format(c->em->cx, "threadIdx.x / %d == %d", threads, i % groups)
+                                  : NULL);
+        merge_table(c->em, threads, c->cells, results[i], tables[i], rows, row_stride, cell_stride,
                     &c->reducers.items[i]);
-        if (groups > 1)
-            close_scope(c->em);
+        close_scope(c->em);
     }
     line(c->em, "__syncthreads();");
 }
 
 static void read_states(const Combiner *c, const char **tables, int rows) {
-    const char *element = open_states(c);
+    const char *element = state_index(c->em);
+    open_states(c->em);
     for (int i = 0; i < c->reducers.count; i++) {
         const char *name = c->reducers.items[i].name;
         if (rows == 1)
             line(c->em, "%s%s = %s[%s];", name, element, tables[i], c->cell);
         else
-            line(c->em, "%s%s = merge_column<%d, %d>(&%s[%s]);", name, element, rows,
-                 row_stride(c, rows), tables[i], c->cell);
+            line(c->em, "%s%s = merge_column</*ROWS=*/%d%s>(&%s[%s]);", name, element, rows,
+                 stride_argument(c->em->cx, row_stride(c, rows)), tables[i], c->cell);
     }
-    close_states(c);
+    close_scope(c->em);
 }
 
 static void share_in_cluster(const Combiner *c, const char **results) {
@@ -120,12 +116,12 @@ static void share_in_cluster(const Combiner *c, const char **results) {
         line(em, "cluster_wait();");
     em->joined_cluster = true;
     for (int i = 0; i < c->reducers.count; i++)
-        line(em, "send_to_cluster<%d, %d, %d>(%s, %s, share);", c->threads, c->cells, cluster,
-             tables[i], results[i]);
+        line(em, "send_to_cluster</*THREADS=*/%d, /*CELLS=*/%d, /*CLUSTER=*/%d>(%s, %s, share);",
+             c->threads, c->cells, cluster, tables[i], results[i]);
     line(em, "cluster_arrive();");
     line(em, "cluster_wait();");
-    merge_tables(c, results, tables, index_const(em->cx, cluster),
-                 format(em->cx, "%d, 1", c->cells));
+    merge_tables(c, results, tables, index_const(em->cx, cluster), index_const(em->cx, c->cells),
+                 index_const(em->cx, 1));
 }
 
 static void share_in_memory(const Combiner *c, const char **results) {
@@ -137,62 +133,61 @@ static void share_in_memory(const Combiner *c, const char **results) {
                *count = value(em, splits);
     for (int i = 0; i < c->reducers.count; i++) {
         const Reducer *reducer = &c->reducers.items[i];
-        const char *offset = bare_value(em, start);
-        tables[i] = fresh_name(em, "by_block");
-        line(em, "%s *const %s = (%s *)&%s[%s] + group * %s * %d;", reducer->type, tables[i],
-             reducer->type, buffer_name(em, em->kernel->split_states), offset, count, c->cells);
+        const char *states = scaled_sum(em, buffer_name(em, em->kernel->split_states), 1,
+                                        value(em, start)),
+                   *before = *em->group == '0' ? "0" : format(cx, "group * %s", count);
+        tables[i] = name_after(em, reducer->reduce, "by_block");
+        states = format(cx, is_int(start, 0) ? "(%s *)%s" : "(%s *)(%s)", reducer->type, states);
+        line(em, "auto *const %s = %s;", tables[i],
+             scaled_sum(em, states, 1, scaled_sum(em, before, c->cells, "0")));
         start = index_add(cx, start,
                           index_scale(cx, blocks, split_state_bytes(reducer->reduce, c->cells)));
     }
     bool may_be_alone = splits->lo < 2;
-    line(em, "#pragma unroll 1");
-    open_scope(em, "for (int cell = threadIdx.x; cell < %d; cell += %d)", c->cells, c->threads);
+    line(em, "for_each_cell</*THREADS=*/%d, /*CELLS=*/%d>([=](int cell) {", c->threads, c->cells);
     for (int i = 0; i < c->reducers.count; i++)
-        line(em, "%s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
-    close_scope(em);
-    open_scope(em, "if (%sarrives_last(&control->tickets[%sgroup], %s))",
+        line(em, "    %s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
+    line(em, "});");
+    open_scope(em, "if (%sarrives_last(&control->tickets[%s], %s))",
                may_be_alone ? format(cx, "%s == 1 || ", count) : "",
-               em->tickets ? format(cx, "%d + ", em->tickets) : "", count);
+               scaled_sum(em, format(cx, "%d", em->tickets), 1, em->group), count);
     em->launch->uses_control = true;
     em->tickets += (int)em->schedule->blocks->hi;
-    if (may_be_alone)
-        open_scope(em, "if (%s > 1)", count);
-    merge_tables(c, results, tables, splits, format(cx, "1, %s", count));
-    if (may_be_alone)
-        close_scope(em);
+    open_if(em, may_be_alone ? format(cx, "%s > 1", count) : NULL);
+    merge_tables(c, results, tables, splits, index_const(cx, 1), splits);
+    close_scope(em);
 }
 
 bool combine(Emitter *em, ReducerList reducers) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     int elements = schedule->vector_outer ? schedule->vector : 1;
-    Combiner c = {em, reducers, block_threads(schedule), schedule->outer_threads * elements,
-                  schedule->vector_outer
-                      ? format(cx, "element * %d + outer_thread", schedule->outer_threads)
-                      : "outer_thread"};
+    Combiner c = {
+        em, reducers, block_threads(schedule), schedule->outer_threads * elements,
+        scaled_sum(em, elements > 1 ? "element" : "0", schedule->outer_threads, em->outer_thread)};
     int merged = merge_in_warp(&c), rows = schedule->inner_threads / merged;
     bool is_split = !is_int(schedule->splits, 1), alone = !is_split && schedule->cluster == 1;
     if (rows == 1 && alone)
         return false;
     const char **tables = declare_tables(&c, "by_warp", rows);
-    if (merged > 1)
-        open_scope(em, "if (inner_thread %% %d == 0)", merged);
-    const char *element = open_states(&c);
+    open_if(em, merged > 1 ? format(cx, "inner_thread %% %d == 0", merged) : NULL);
+    open_states(em);
+    const char *row = rows == 1    ? "0"
+                      : merged > 1 ? format(cx, "inner_thread / %d", merged)
+                                   : "inner_thread";
     for (int i = 0; i < reducers.count; i++)
-        line(em, "%s[inner_thread%s * %d + %s] = %s%s;", tables[i],
-             merged > 1 ? format(cx, " / %d", merged) : "", row_stride(&c, rows), c.cell,
-             reducers.items[i].name, element);
-    close_states(&c);
-    if (merged > 1)
-        close_scope(em);
+        line(em, "%s[%s] = %s%s;", tables[i], scaled_sum(em, row, row_stride(&c, rows), c.cell),
+             reducers.items[i].name, state_index(em));
+    close_scope(em);
+    close_scope(em);
     line(em, "__syncthreads();");
     if (alone && rows * elements <= FEW_ROWS) {
         read_states(&c, tables, rows);
         return false;
     }
     const char **results = declare_tables(&c, "merged", 1);
-    merge_tables(&c, results, tables, index_const(cx, rows),
-                 format(cx, "%d, 1", row_stride(&c, rows)));
+    merge_tables(&c, results, tables, index_const(cx, rows), index_const(cx, row_stride(&c, rows)),
+                 index_const(cx, 1));
     if (schedule->cluster > 1)
         share_in_cluster(&c, results);
     if (is_split)
@@ -201,64 +196,63 @@ bool combine(Emitter *em, ReducerList reducers) {
     return is_split;
 }
 
+// An expression that the kernel does not have, bound to `text`.
+static Expr *stand_in(Emitter *em, int number, DType dtype, const char *text) {
+    Expr *e = expr_intern(em->cx, (Expr){OP_AXIS, dtype, MAPPED_AXES + number, 1,
+                                         .args = (Expr **)&em->schedule->blocks});
+    bind(em, e, text);
+    return e;
+}
+
 void store_partial_sums(Emitter *em, const Store *store, const char *sums) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     int cells = schedule->unroll * schedule->vector * schedule->inner_threads;
-    const char *own = format(cx, "%s%s[element]", sums, part_index(em));
-    const char *cell = format(
-        cx, "%s * %d + inner_thread",
-        schedule->unroll > 1 ? format(cx, "(part * %d + element)", schedule->vector) : "element",
-        schedule->inner_threads);
+    const char *own =
+        format(cx, "%s%s%s", sums, part_index(em), subscript(em, "element", schedule->vector));
+    const char *cell = scaled_sum(
+        em, scaled_sum(em, part_text(em), schedule->vector, schedule->vector > 1 ? "element" : "0"),
+        schedule->inner_threads, em->inner_thread);
     int shared_before = em->shared_bytes;
-    open_scope(em, "%s", "");
+
     if (schedule->outer_threads > 1) {
         const char *type = format(cx, "Sum<%s>", value_type(store->value));
-        const char *table = shared_array(em, "by_row", type, dtype_size(store->value->dtype),
-                                         cells * schedule->outer_threads);
-        const char *result =
-            shared_array(em, "merged", type, dtype_size(store->value->dtype), cells);
+        const char *table =
+            shared_array(em, fresh_name(em, "by_row"), type, dtype_size(store->value->dtype),
+                         cells * schedule->outer_threads);
+        const char *result = shared_array(em, fresh_name(em, "merged"), type,
+                                          dtype_size(store->value->dtype), cells);
         line(em, "__syncthreads();");
-        if (schedule->unroll > 1)
-            open_unrolled(em, "part", schedule->unroll);
+        open_unrolled(em, "part", schedule->unroll);
         open_elements(em);
         line(em, "%s[outer_thread * %d + %s] = {%s};", table, cells, cell, own);
-        for (int i = 0; i <= (schedule->unroll > 1); i++)
-            close_scope(em);
+        close_scope(em);
+        close_scope(em);
         line(em, "__syncthreads();");
         merge_table(em, block_threads(schedule), cells, result, table,
-                    index_const(cx, schedule->outer_threads), format(cx, "%d, 1", cells),
+                    index_const(cx, schedule->outer_threads), index_const(cx, cells),
+                    index_const(cx, 1),
                     &(Reducer){.empty = "{0}", .bytes = dtype_size(store->value->dtype)});
         line(em, "__syncthreads();");
         own = format(cx, "%s[%s].value", result, cell);
         em->live = "outer_thread == 0";
     }
     // The block's number stands in for the outer step.
-    Expr *row = expr_intern(cx, (Expr){.op = OP_AXIS,
-                                       .dtype = DT_INDEX,
-                                       .detail = MAPPED_AXES,
-                                       .count = 1,
-                                       .args = (Expr **)&schedule->blocks});
-    Expr *sum = expr_intern(cx, (Expr){.op = OP_AXIS,
-                                       .dtype = store->value->dtype,
-                                       .detail = MAPPED_AXES + 1,
-                                       .count = 1,
-                                       .args = (Expr **)&schedule->blocks});
+    Expr *row = stand_in(em, 0, DT_INDEX, em->group),
+         *sum = stand_in(em, 1, store->value->dtype, own);
     Store plain = *store;
     plain.mode = STORE_SET;
     plain.value = sum;
     plain.offset = index_add(
         cx, store->offset,
         index_mul(cx, row, index_exact_div(cx, store->buffer->elements, schedule->blocks)));
-    bind(em, row, "group");
-    bind(em, sum, own);
     int scopes = open_packets(em);
     Output output = begin_store(em, &plain);
     open_elements(em);
     continue_store(em, &output);
     close_scope(em);
     end_store(em, &output);
-    for (int i = 0; i <= scopes; i++)
+    for (int i = 0; i < scopes; i++)
         close_scope(em);
     em->live = NULL;
     em->shared_bytes = shared_before;

@@ -7,17 +7,32 @@
 #include "ir/index.h"
 #include "ir/mapping.h"
 
+typedef struct Scope {
+    struct Scope *parent;
+    int bound;     // the count of the emitter's `bound` before it
+    int depth;     // in braces
+    int end;       // the count of variables when its braces closed, or 0
+    bool has_step; // `inner` is declared, for a round of one packet
+} Scope;
+
+// A variable of the text, whose name is chosen when the text is whole.
+typedef struct {
+    const char *stem;
+    const Scope *scope;
+    int namesakes;
+} Variable;
+
 typedef struct {
     Context *cx;
     Plan *plan;
     Launch *launch;
     Text text;
-    int names_made;
+    VEC(Variable) variables;
     Map names;      // expression -> its C text
     Map packets;    // such a text -> the packet whose element it is
     ExprList bound; // in the order of binding
-    IntList scopes; // for each open one, the count of `bound` before it
-    int tickets;    // taken by earlier parts of the launch
+    Scope *scope;
+    int tickets; // taken by earlier parts of the launch
 
     // The part being written.
     Kernel *kernel; // mapped
@@ -28,8 +43,10 @@ typedef struct {
     bool is_whole_round; // every packet of this round is known to exist
     bool repeats;        // the block comes this way more than once
     Map tiled;           // the accesses that go through a tile, each as a load
-    const char *base;    // C for the block's first outer step
-    const char *live;    // NULL, or the C condition that this thread's outer step exists
+    // C for where the thread stands; "0" where there is only one place.
+    const char *inner_thread, *outer_thread, *group;
+    const char *base, *first; // the block's first outer step, and its first inner one of a round
+    const char *live;         // NULL, or the C condition that this thread's outer step exists
 } Emitter;
 
 // codegen/writer.c
@@ -37,25 +54,38 @@ void line(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
 void comment(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
 // Writes the line with a brace after it.
 void open_scope(Emitter *em, const char *pattern, ...) PRINTF_LIKE(2);
+// A scope of bindings alone, without braces.
+void open_bare(Emitter *em);
+// Bare where `condition` is NULL.
+void open_if(Emitter *em, const char *condition);
 void open_else(Emitter *em);
 void close_scope(Emitter *em);
-void open_unrolled(Emitter *em, const char *counter, int count);
-// A loop over the elements of a packet.
-void open_elements(Emitter *em);
+// These return C for the counter. A single round gets no loop.
+const char *open_unrolled(Emitter *em, const char *counter, int count);
+const char *open_elements(Emitter *em);
+// "[index]", or nothing where `count` is 1; the same for a declaration's "[count]".
+const char *subscript(const Emitter *em, const char *index, int count);
+const char *dimension(const Emitter *em, int count);
+// C for a * scale + b, without the terms and factors that change nothing.
+const char *scaled_sum(const Emitter *em, const char *a, int scale, const char *b);
 const char *fresh_name(Emitter *em, const char *stem);
+// A fresh name after the node or the buffer of `e`, and then `role` unless that is NULL.
+const char *name_after(Emitter *em, const Expr *e, const char *role);
 void bind(Emitter *em, Expr *e, const char *text);
 // These make the buffer or the symbol an argument of the launch.
 const char *buffer_name(Emitter *em, Buffer *buffer);
-const char *load_name(Emitter *em, Buffer *buffer); // a fresh one, after the buffer
 const char *symbol_name(Emitter *em, int symbol);
 // Declares an array in shared memory and returns its name.
-const char *shared_array(Emitter *em, const char *stem, const char *type, int bytes, int count);
+const char *shared_array(Emitter *em, const char *name, const char *type, int bytes, int count);
+
+// codegen/prelude.c
+// Adds the identifiers from `at` up to `end`, but for members, to a map of names.
+void note_words(Context *cx, Map *words, const char *at, const char *end);
 
 // codegen/value.c
 const char *element_type(DType dtype);
 // The type in registers.
 const char *value_type(const Expr *e);
-const char *literal(Context *cx, DType dtype, Scalar scalar);
 // Writes whatever statements `e` needs, and returns C for it that can stand beside any operator.
 const char *value(Emitter *em, Expr *e);
 // The same without outer brackets.
@@ -80,7 +110,7 @@ bool is_packet_load(Emitter *em, Expr *load);
 // Whether its packets go straight to shared memory, and must be waited for.
 bool is_staged_load(Emitter *em, Expr *load);
 // Declares a thread's packets in shared memory, and returns C for the one numbered `part`.
-const char *declare_stage(Emitter *em, DType dtype);
+const char *declare_stage(Emitter *em, const Expr *e);
 // Storing or packing rounds, so a conversion that only rounds need not be computed first.
 Expr *unrounded(Expr *stored);
 
@@ -121,12 +151,16 @@ typedef struct {
     const char *name, *type;
     const char *empty;  // a state of no elements, which serves any row
     const char *own;    // the thread's accumulator, where that is not the state itself
-    const char *rounds; // a race that shares its lead: the count of its rounds
+    const char *rounds; // the count of rounds, where a block shares its best candidate
     int bytes;
 } Reducer;
 typedef VEC(Reducer) ReducerList;
 
 ReducerList declare_reducers(Emitter *em, int traversal);
+// "[element]" where elements run along the outer side, so that each has a state of its own.
+const char *state_index(const Emitter *em);
+// A loop over those states.
+void open_states(Emitter *em);
 // Whether it takes a packet at once, after the loop over elements, rather than each element in it.
 bool takes_packets(const Reducer *reducer);
 void reduce_element(Emitter *em, const Reducer *reducer);
@@ -156,12 +190,14 @@ void bind_axis(Emitter *em, int slot, const char *name);
 // The blocks that share the inner side, and the steps of it that one covers in a round.
 Expr *sharers(const Emitter *em);
 int round_steps(const Emitter *em);
-// Opens the loop over the packets that a thread has in one round, and returns how many scopes that
-// took.
+// Opens the loop over the packets that a thread has in one round; returns the scopes opened.
 int open_packets(Emitter *em);
 Expr *steps_of(const Emitter *em, int slot);
 const char *step_type(const Emitter *em, int slot);
-// "[part]" or nothing.
+// C for where the side's last `run` steps start.
+const char *last_step(Emitter *em, int slot, int run);
+// The number of a thread's packet in its round, as C and as a subscript.
+const char *part_text(const Emitter *em);
 const char *part_index(const Emitter *em);
 
 // codegen/scan_sort.c

@@ -1,28 +1,73 @@
 // A launch's whole text: its comment, its signature, and the bodies of the kernels that share it.
 #include "codegen/emitter.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { WIDTH = 100 };
 
-static const char **argument_names(Context *cx, const Launch *launch, bool anonymous) {
+// C++'s keywords, and the macros that compilers and C libraries spell in lower case.
+static const char reserved[] =
+    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t "
+    "char32_t class co_await co_return co_yield compl concept const const_cast consteval constexpr "
+    "constinit continue decltype default delete do double dynamic_cast else enum explicit export "
+    "extern false float for friend goto if inline int long mutable namespace new noexcept not "
+    "not_eq nullptr operator or or_eq private protected public register reinterpret_cast requires "
+    "return short signed sizeof static static_assert static_cast struct switch template this "
+    "thread_local throw true try typedef typeid typename typeof union unsigned using virtual void "
+    "volatile wchar_t while xor xor_eq errno linux math_errhandling stderr stdin stdout unix";
+
+// Capitals and leading underscores are left to macros and built-ins.
+static const char *plain_name(Context *cx, const char *stem) {
+    stem += strspn(stem, "_");
+    char *name = (char *)format(cx, isalpha((unsigned char)*stem) ? "%s" : "v%s", stem);
+    for (char *c = name; *c; c++)
+        *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
+    return name;
+}
+
+// Names the buffers, the symbols and then the variables. None gets a word of the `anonymous` text,
+// or the name of another that is in sight, so none hides anything that the kernel uses. Without
+// that text, they are only numbered.
+static const char **choose_names(const Emitter *em, const char *anonymous) {
     static const char *const prefixes[] = {
         [BUFFER_TEMPORARY] = "tmp", [BUFFER_INPUT] = "in", [BUFFER_OUTPUT] = "out"};
-    int count = launch->buffers.count + launch->symbols.count;
-    const char **names = NEW_ARRAY(cx, const char *, count + 1);
-    Map taken = {0};
-    for (int i = 0; i < count; i++) {
-        const Buffer *buffer = i < launch->buffers.count ? launch->buffers.items[i] : NULL;
+    Context *cx = em->cx;
+    const Launch *launch = em->launch;
+    int buffers = launch->buffers.count, arguments = buffers + launch->symbols.count;
+    const char **names = NEW_ARRAY(cx, const char *, arguments + em->variables.count);
+    Map words = {0}, owners = {0};
+    if (anonymous) {
+        note_words(cx, &words, reserved, reserved + strlen(reserved));
+        note_words(cx, &words, anonymous, anonymous + strlen(anonymous));
+    }
+    for (int i = 0; i < arguments + em->variables.count; i++) {
+        if (!anonymous) {
+            names[i] = format(cx, "V%d", i);
+            continue;
+        }
+        Variable *own = i < arguments ? NEW(cx, Variable) : &em->variables.items[i - arguments];
         const char *stem =
-            buffer ? buffer->name
-                   : cx->symbols.items[launch->symbols.items[i - launch->buffers.count]].name;
-        names[i] = anonymous ? format(cx, "argument%d", i)
-                             : format(cx, "%s_%s", buffer ? prefixes[buffer->kind] : "dim",
-                                      safe_name(cx, stem));
-        while (names_get(&taken, names[i]))
-            names[i] = format(cx, "%s_%d", names[i], i);
-        names_put(cx, &taken, names[i], names[i]);
+            i < buffers ? format(cx, "%s_%s", prefixes[launch->buffers.items[i]->kind],
+                                 launch->buffers.items[i]->name)
+            : i < arguments
+                ? format(cx, "dim_%s",
+                         safe_name(cx, cx->symbols.items[launch->symbols.items[i - buffers]].name))
+                : plain_name(cx, own->stem);
+        // `add_2` would read as another node of the graph, hence the v.
+        Variable *eldest = NULL;
+        for (names[i] = stem;; names[i] = format(cx, "%s_v%d", stem, ++eldest->namesakes + 1)) {
+            Variable *owner = names_get(&owners, names[i]);
+            if (owner && owner->scope && owner->scope->end && owner->scope->end <= i - arguments)
+                owner = NULL;
+            if (!owner && !names_get(&words, names[i]))
+                break;
+            eldest = eldest ? eldest : owner ? owner : own;
+        }
+        names_put(cx, &owners, names[i], own);
+        if (eldest == own)
+            names_put(cx, &owners, stem, own);
     }
     return names;
 }
@@ -32,10 +77,11 @@ static void expand_marks(Context *cx, Text *out, const char *text, const Launch 
     for (const char *mark; (mark = strchr(text, '@'));) {
         char *end;
         long number = strtol(mark + 2, &end, 10);
+        int before =
+            (mark[1] != 'b') * launch->buffers.count + (mark[1] == 'v') * launch->symbols.count;
         text_append(cx, out, text, (size_t)(mark - text));
         text_printf(cx, out, "%s",
-                    mark[1] == 'n' ? format(cx, "%ld", number)
-                                   : names[number + (mark[1] == 's' ? launch->buffers.count : 0)]);
+                    mark[1] == 'n' ? format(cx, "%ld", number) : names[before + number]);
         text = end + 1;
     }
     text_printf(cx, out, "%s", text);
@@ -86,8 +132,10 @@ static const char *parameter_text(Context *cx, const Launch *launch, const Map *
                   is_restricted ? "__restrict__ " : "", name);
 }
 
-static const char *whole_text(Context *cx, const Plan *plan, const Launch *launch, const char *body,
-                              bool anonymous) {
+// With names where the text without them is given.
+static const char *whole_text(const Emitter *em, const char *anonymous) {
+    Context *cx = em->cx;
+    const Launch *launch = em->launch;
     Text text = {0};
     Map written = {0};
     int occupancy = 0, count = launch->buffers.count + launch->symbols.count;
@@ -97,7 +145,7 @@ static const char *whole_text(Context *cx, const Plan *plan, const Launch *launc
             map_add(cx, &written, (*buffer)->memory);
         occupancy = MAX(occupancy, (*part)->schedule.occupancy);
     }
-    const char **names = argument_names(cx, launch, anonymous),
+    const char **names = choose_names(em, anonymous),
                **parameters = NEW_ARRAY(cx, const char *, count + 3);
     for (int i = 0; i < count; i++)
         parameters[i] = parameter_text(cx, launch, &written, i, names[i]);
@@ -107,16 +155,16 @@ static const char *whole_text(Context *cx, const Plan *plan, const Launch *launc
         parameters[count++] = "unsigned long long given_seed";
         parameters[count++] = "int has_seed";
     }
-    if (!anonymous)
-        write_comment(cx, &text, plan, launch);
+    if (anonymous)
+        write_comment(cx, &text, em->plan, launch);
     text_printf(cx, &text, "extern \"C\" __global__ void __launch_bounds__(%d%s)%s\n",
                 launch->threads, occupancy > 1 ? format(cx, ", %d", occupancy) : "",
                 launch->cluster > 1 ? format(cx, " __cluster_dims__(%d, 1, 1)", launch->cluster)
                                     : "");
-    write_wrapped(cx, &text, format(cx, "%s(", anonymous ? "kernel" : launch->name), "    ",
+    write_wrapped(cx, &text, format(cx, "%s(", anonymous ? launch->name : "kernel"), "    ",
                   parameters, count);
     text_printf(cx, &text, ") {\n");
-    expand_marks(cx, &text, body, launch, names);
+    expand_marks(cx, &text, text_string(&em->text), launch, names);
     text_printf(cx, &text, "}\n");
     return text.data;
 }
@@ -154,7 +202,7 @@ static void emit_parts(Emitter *em) {
 }
 
 static void generate_launch(Context *cx, Plan *plan, Launch *launch, bool admits_next) {
-    Emitter em = {.cx = cx, .plan = plan, .launch = launch};
+    Emitter em = {.cx = cx, .plan = plan, .launch = launch, .scope = &(Scope){.depth = 1}};
     if (launch->overlaps)
         line(&em, "wait_for_earlier_kernels();");
     if (admits_next)
@@ -168,8 +216,8 @@ static void generate_launch(Context *cx, Plan *plan, Launch *launch, bool admits
         line(&em, "if (!has_seed) advance_seed(control, seed);");
     INVARIANT(cx, launch->shared_bytes <= plan->target.shared_bytes);
     launch->synchronizes |= launch->advances_seed || launch->cluster > 1;
-    launch->code = whole_text(cx, plan, launch, text_string(&em.text), false);
-    launch->anonymous = whole_text(cx, plan, launch, text_string(&em.text), true);
+    launch->anonymous = whole_text(&em, NULL);
+    launch->code = whole_text(&em, launch->anonymous);
 }
 
 void generate_code(Context *cx, Plan *plan) {

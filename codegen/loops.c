@@ -36,8 +36,7 @@ static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
     EACH (load, wanted)
         if ((*load)->axes & BY_INNER && map_add(cx, &seen, *load))
             PUSH(cx, loads, *load);
-    // What a later traversal reads from memory of its own row is asked for now, so the waits
-    // overlap.
+    // Loads of this row that a later traversal needs are issued now, so that the waits overlap.
     for (int later = 1; traversal == 0 && em->schedule->resident && !em->schedule->lean &&
                         later < body->traversals;
          later++) {
@@ -61,8 +60,8 @@ static bool has_draws(const Emitter *em) {
     return false;
 }
 
-// Loads are held ahead of a loop's arithmetic or of random draws, which hide their wait, unless
-// arithmetic is the limit anyway or they are single elements, which take many registers.
+// Loads are pinned ahead of a round's arithmetic or of random draws, which hide their latency. A
+// compute-bound kernel gains nothing by it, and gathered elements would take too many registers.
 static bool pins_loads(Emitter *em, ExprList loads) {
     if (!loads.count || em->schedule->compute_bound)
         return false;
@@ -112,9 +111,10 @@ static void fetch_round(Body *body, ExprList loads) {
         fetch_tiles(em, tiled);
 }
 
-// A round of dear arithmetic is long enough to hide the next round's wait for memory.
+// A compute-bound round is long enough to hide the next round's wait for memory.
 static void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char *steps) {
-    line(em, "const %s next = first + %s + inner_thread;", step_type(em, SLOT_INNER), stride);
+    line(em, "const %s next = first + %s;", step_type(em, SLOT_INNER),
+         scaled_sum(em, stride, 1, em->inner_thread));
     open_scope(em, "if (next < %s)", steps);
     bind_axis(em, SLOT_INNER, "next");
     EACH (load, loads)
@@ -147,7 +147,7 @@ static const char *stage_for(Body *body, const Expr *result, int traversal) {
             return place;
         }
     }
-    return declare_stage(em, result->dtype);
+    return declare_stage(em, result);
 }
 
 static const char **declare_carried(Body *body, int traversal) {
@@ -155,12 +155,12 @@ static const char **declare_carried(Body *body, int traversal) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
     const char **places = NEW_ARRAY(cx, const char *, body->held.count + 1);
-    const char *count = schedule->unroll > 1 ? format(cx, "[%d]", schedule->unroll) : "";
+    const char *count = dimension(em, schedule->unroll);
     EACH (held, body->held) {
         Expr *e = held->value;
         if (!is_carried(held, traversal))
             continue;
-        const char *name = fresh_name(em, "held"),
+        const char *name = name_after(em, e, "held"),
                    *place = format(cx, "%s%s", name, part_index(em));
         if (is_packed(em, e) && schedule->staged)
             place = stage_for(body, e, traversal);
@@ -179,8 +179,8 @@ static const char **declare_carried(Body *body, int traversal) {
 
 static void add_to_partial_sum(Body *body, const Store *store) {
     Emitter *em = body->em;
-    const char *sum =
-        format(em->cx, "%s%s[element]", (const char *)map_get(&body->sums, store), part_index(em));
+    const char *sum = format(em->cx, "%s%s%s", (const char *)map_get(&body->sums, store),
+                             part_index(em), subscript(em, "element", em->schedule->vector));
     const char *term = bare_value(em, store->value);
     line(em, "%s%s += %s;", em->live ? "if (live) " : "", sum, term);
 }
@@ -204,7 +204,9 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
     has_elements &= work > 0;
     EACH (held, body->held)
         if (is_carried(held, traversal) && is_packed(em, held->value))
-            line(em, "float to_hold_%d[%d];", (int)(held - body->held.items), em->schedule->vector);
+            line(em, "float %s[%d];",
+                 carried[held - body->held.items] = name_after(em, held->value, "to_hold"),
+                 em->schedule->vector);
     if (has_elements)
         open_elements(em);
     EACH (reducer, reducers)
@@ -219,8 +221,7 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
                                                     : held->value)
                                : NULL;
         if (text)
-            line(em, "%s = %s;", packed ? format(em->cx, "to_hold_%d[element]", at) : carried[at],
-                 text);
+            line(em, "%s%s = %s;", carried[at], packed ? "[element]" : "", text);
     }
     EACH (output, outputs) {
         const char *tile = map_get(&body->tiles, output->store);
@@ -238,9 +239,8 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
         end_store(em, output);
     EACH (held, body->held)
         if (is_carried(held, traversal) && is_packed(em, held->value))
-            line(em, "%s = pack<%s>(to_hold_%d);",
-                 (const char *)map_get(&body->packets, held->value),
-                 element_type(held->value->dtype), (int)(held - body->held.items));
+            line(em, "%s = pack<%s>(%s);", (const char *)map_get(&body->packets, held->value),
+                 element_type(held->value->dtype), carried[held - body->held.items]);
 }
 
 static void compute_round(Body *body, int traversal, ExprList roots, ReducerList reducers) {
@@ -295,7 +295,8 @@ static void loop_over_rounds(Body *body, ExprList roots, ExprList loads, Reducer
     Context *cx = em->cx;
     const char *type = step_type(em, SLOT_INNER), *steps = value(em, steps_of(em, SLOT_INNER)),
                *stride = bare_value(em, index_scale(cx, sharers(em), round_steps(em))),
-               *start = is_int(sharers(em), 1) ? "0" : format(cx, "share * %d", round_steps(em));
+               *start =
+                   scaled_sum(em, is_int(sharers(em), 1) ? "0" : "share", round_steps(em), "0");
     bool peels = peels_last_round(em);
     if (peels) {
         open_scope(em, "%s", "");
@@ -372,15 +373,17 @@ static void emit_row_stores(Body *body) {
     if (!roots.count)
         return;
     bool shared = !is_int(sharers(em), 1) && !body->in_last_block;
-    open_scope(em, "if (inner_thread == 0%s)", shared ? " && share == 0" : "");
+    if (em->schedule->inner_threads > 1)
+        open_scope(em, "if (inner_thread == 0%s)", shared ? " && share == 0" : "");
+    else
+        open_if(em, shared ? "share == 0" : NULL);
     fetch_invariant_loads(em, pending_loads(em, roots, 0));
     hoist(em, roots, BY_ELEMENT);
     emit_elements(body, -1, (ReducerList){0}, NULL);
     close_scope(em);
 }
 
-// Single values that a later traversal or the row's stores need are asked for first, to hide their
-// wait.
+// Scalars that a later traversal or the row's stores need are loaded first, to hide their latency.
 static void fetch_row_values(Body *body) {
     Emitter *em = body->em;
     ExprList roots = row_roots(body), early = {0};
@@ -420,9 +423,9 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     EACH (store, em->kernel->stores) {
         if (store->mode != STORE_PARTIAL)
             continue;
-        const char *name = fresh_name(em, "sums");
-        line(em, "%s %s%s[%d] = {};", value_type(store->value), name,
-             schedule->unroll > 1 ? format(cx, "[%d]", schedule->unroll) : "", schedule->vector);
+        const char *name = fresh_name(em, format(cx, "%s_sums", store->buffer->name));
+        line(em, "%s %s%s%s = {};", value_type(store->value), name, dimension(em, schedule->unroll),
+             dimension(em, schedule->vector));
         map_put(cx, &body.sums, store, name);
     }
     bool loops = open_rows(em);
@@ -432,7 +435,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     emit_row_stores(&body);
     if (body.in_last_block)
         close_scope(em);
-    // With one barrier in a turn, the next turn could overwrite states that are still being read.
+    // With one barrier to a row, the next row could overwrite states that are still being read.
     if (loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&
         body.traversals <= 2)
         line(em, "__syncthreads();");

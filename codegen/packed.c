@@ -37,7 +37,7 @@ void bind_packet(Emitter *em, Expr *e, const char *packet) {
 }
 
 static const char *declare_packet(Emitter *em, Expr *e, const char *text) {
-    const char *name = fresh_name(em, "packet");
+    const char *name = name_after(em, unrounded(e), NULL);
     line(em, "const auto %s = %s;", name, text);
     if (e->axes & BY_ELEMENT)
         bind_packet(em, e, name);
@@ -50,7 +50,7 @@ static const char *as_packet(Emitter *em, Expr *e) {
         return packet;
     if (!(e->axes & BY_ELEMENT))
         return format(em->cx, "repeat<%s, %d>(%s)", type, em->schedule->vector, bare_value(em, e));
-    const char *elements = fresh_name(em, "elements");
+    const char *elements = name_after(em, e, "wide");
     line(em, "float %s[%d];", elements, em->schedule->vector);
     open_elements(em);
     const char *text = bare_value(em, map_get(&em->names, e) ? e : unrounded(e));

@@ -20,8 +20,18 @@ const char *step_type(const Emitter *em, int slot) {
     return steps_of(em, slot)->hi > INT32_MAX / 2 ? "long long" : "int";
 }
 
+const char *last_step(Emitter *em, int slot, int run) {
+    Expr *steps = steps_of(em, slot);
+    return is_const(steps) ? bare_value(em, index_offset(em->cx, steps, -run))
+                           : format(em->cx, "%s - %d", value(em, steps), run);
+}
+
+const char *part_text(const Emitter *em) {
+    return em->schedule->unroll > 1 ? "part" : "0";
+}
+
 const char *part_index(const Emitter *em) {
-    return em->schedule->unroll > 1 ? "[part]" : "";
+    return subscript(em, "part", em->schedule->unroll);
 }
 
 int round_steps(const Emitter *em) {
@@ -44,71 +54,71 @@ int open_packets(Emitter *em) {
                      ? covered == steps
                      : index_exact_div(cx, steps, index_const(cx, round_steps(em))) != NULL;
     const char *limit = exact || em->is_whole_round ? NULL : value(em, steps);
-    if (schedule->unroll > 1)
-        open_unrolled(em, "part", schedule->unroll);
-    else
-        open_scope(em, "%s", "");
-    line(em, "const %s inner = first + %sinner_thread;", step_type(em, SLOT_INNER),
-         schedule->unroll > 1
-             ? format(cx, "part * %d + ",
-                      schedule->inner_threads * (blocks_alternate(em) ? schedule->cluster : 1))
-             : "");
+    bool is_declared = em->scope->has_step;
+    em->scope->has_step = schedule->unroll == 1;
+    const char *part = open_unrolled(em, "part", schedule->unroll);
+    int stride = schedule->inner_threads * (blocks_alternate(em) ? schedule->cluster : 1);
+    if (!is_declared)
+        line(em, "const %s inner = %s;", step_type(em, SLOT_INNER),
+             scaled_sum(em, em->first, 1, scaled_sum(em, part, stride, em->inner_thread)));
     bind_axis(em, SLOT_INNER, "inner");
     if (limit)
         open_scope(em, "if (inner < %s)", limit);
     return limit ? 2 : 1;
 }
 
+// Declares one digit of a number, lowest first, and leaves the digits above it in `rest`.
+static const char *take_digit(Emitter *em, const char *name, const char **rest, Expr *count,
+                              bool is_last) {
+    if (is_int(count, 1))
+        return "0";
+    const char *base = is_last ? NULL : value(em, count);
+    line(em, "const int %s = %s;", name, base ? format(em->cx, "%s %% %s", *rest, base) : *rest);
+    *rest = base ? format(em->cx, "%s / %s", *rest, base) : *rest;
+    return name;
+}
+
 void locate_thread(Emitter *em) {
     const Schedule *schedule = em->schedule;
-    int fast = schedule->vector_outer ? schedule->outer_threads : schedule->inner_threads;
-    int slow = schedule->vector_outer ? schedule->inner_threads : schedule->outer_threads;
-    const char *sides[] = {"inner", "outer"};
-    line(em, "const int %s_thread = %s, %s_thread = %s;", sides[schedule->vector_outer],
-         fast == 1   ? "0"
-         : slow == 1 ? "threadIdx.x"
-                     : format(em->cx, "threadIdx.x %% %d", fast),
-         sides[!schedule->vector_outer],
-         slow == 1 ? "0" : format(em->cx, "threadIdx.x / %d", fast));
+    const char *rest = "threadIdx.x";
+    Expr *inner = index_const(em->cx, schedule->inner_threads),
+         *outer = index_const(em->cx, schedule->outer_threads);
+    if (schedule->vector_outer)
+        em->outer_thread = take_digit(em, "outer_thread", &rest, outer, is_int(inner, 1));
+    em->inner_thread =
+        take_digit(em, "inner_thread", &rest, inner, schedule->vector_outer || is_int(outer, 1));
+    if (!schedule->vector_outer)
+        em->outer_thread = take_digit(em, "outer_thread", &rest, outer, true);
+}
+
+static const char *widened(const Emitter *em, int slot, const char *digit) {
+    return *step_type(em, slot) == 'l' && *digit != '0' ? format(em->cx, "(long long)%s", digit)
+                                                        : digit;
 }
 
 // Blocks that are neighbours in memory, or in a cluster, are neighbours in the grid.
 void locate_block(Emitter *em, const char *block) {
-    Context *cx = em->cx;
     const Schedule *schedule = em->schedule;
-    struct {
-        const char *name;
-        Expr *count;
-    } digits[] = {
-        {"share", sharers(em)}, {"group", schedule->blocks}, {"kept", steps_of(em, SLOT_KEPT)}};
-    // What the host chose among several numbers shows in the size of the grid.
+    Expr *shares = sharers(em), *groups = schedule->blocks, *kept = steps_of(em, SLOT_KEPT);
+    // Where the host chooses the number of splits, the grid's size gives it.
     if (schedule->splits->op == OP_SELECT && em->launch->parts.count == 1 && !schedule->kept) {
         line(em, "const int splits = gridDim.x / %s;", value(em, schedule->blocks));
         bind(em, schedule->splits, "splits");
     }
     bool groups_first = schedule->vector_outer && schedule->cluster == 1;
-    for (int i = 0; i < COUNT_OF(digits); i++) {
-        int at = i < 2 && groups_first ? 1 - i : i;
-        bool is_last = true;
-        for (int later = i + 1; later < COUNT_OF(digits); later++)
-            is_last &= is_int(digits[later < 2 && groups_first ? 1 - later : later].count, 1);
-        if (is_int(digits[at].count, 1)) {
-            if (at == 1)
-                line(em, "const int group = 0;");
-            continue;
-        }
-        const char *count = is_last ? NULL : value(em, digits[at].count);
-        line(em, "const int %s = %s;", digits[at].name,
-             is_last ? block : format(cx, "%s %% %s", block, count));
-        block = is_last ? block : format(cx, "%s / %s", block, count);
-    }
-    bind_axis(em, SLOT_KEPT, "kept");
-    if (schedule->resident && em->schedule->inner)
+    bool is_whole = is_int(kept, 1);
+    if (groups_first)
+        em->group = take_digit(em, "group", &block, groups, is_whole && is_int(shares, 1));
+    const char *share =
+        take_digit(em, "share", &block, shares, is_whole && (groups_first || is_int(groups, 1)));
+    if (!groups_first)
+        em->group = take_digit(em, "group", &block, groups, is_whole);
+    bind_axis(em, SLOT_KEPT, take_digit(em, "kept", &block, kept, true));
+    em->first = schedule->resident && *share == '0' ? "0" : "first";
+    if (schedule->resident && schedule->inner && *share != '0')
         line(em, "const %s first = %s;", step_type(em, SLOT_INNER),
-             is_int(sharers(em), 1)
-                 ? "0"
-                 : format(cx, "(%s)share * %d", step_type(em, SLOT_INNER),
-                          blocks_alternate(em) ? schedule->inner_threads : round_steps(em)));
+             scaled_sum(em, widened(em, SLOT_INNER, share),
+                        blocks_alternate(em) ? schedule->inner_threads : round_steps(em), "0"));
 }
 
 // A thread past the last row repeats that row, so that it reaches every barrier, and stores
@@ -119,10 +129,8 @@ bool open_rows(Emitter *em) {
     Expr *steps = steps_of(em, SLOT_OUTER), *threads = index_const(cx, schedule->outer_threads);
     bool loops = schedule->blocks != index_ceil_div(cx, steps, threads);
     const char *type = step_type(em, SLOT_OUTER), *limit = value(em, steps);
-    const char *base = schedule->outer_threads == 1
-                           ? "group"
-                           : format(cx, "%sgroup * %d", *type == 'l' ? "(long long)" : "",
-                                    schedule->outer_threads);
+    const char *base =
+        scaled_sum(em, widened(em, SLOT_OUTER, em->group), schedule->outer_threads, "0");
     if (loops) {
         const char *stride =
             bare_value(em, index_scale(cx, schedule->blocks, schedule->outer_threads));
@@ -132,13 +140,13 @@ bool open_rows(Emitter *em) {
     }
     em->base = base;
     em->repeats = loops || !schedule->resident;
-    if (index_exact_div(cx, steps, threads)) {
-        line(em, "const %s outer = %s + outer_thread;", type, base);
-    } else {
-        line(em, "const bool live = %s + outer_thread < %s;", base, limit);
-        line(em, "const %s outer = live ? %s + outer_thread : %s - 1;", type, base, limit);
-        em->live = "live";
+    const char *outer = scaled_sum(em, base, 1, em->outer_thread);
+    if (!index_exact_div(cx, steps, threads)) {
+        line(em, "const bool %s = %s < %s;", em->live = "live", outer, limit);
+        outer = format(cx, "live ? %s : %s", outer, last_step(em, SLOT_OUTER, 1));
     }
+    if (!is_int(steps, 1))
+        line(em, "const %s outer = %s;", type, outer);
     bind_axis(em, SLOT_OUTER, "outer");
     return loops;
 }

@@ -1,6 +1,6 @@
 // Picks the paragraphs of the device prelude that a kernel needs, so that the emitted text is short
 // to read and quick to compile.
-#include "codegen/codegen.h"
+#include "codegen/emitter.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -47,18 +47,19 @@ static void split(Context *cx, const char *text, ParagraphList *paragraphs) {
     }
 }
 
-static void note_words(Context *cx, Map *words, const char *at, const char *end) {
+void note_words(Context *cx, Map *words, const char *at, const char *end) {
     char word[64];
-    while (at < end) {
+    for (bool is_member = false; at < end;) {
         size_t length = 0;
         while (is_word(at[length]))
             length++;
-        if (length && length < sizeof word) {
+        if (length && length < sizeof word && !is_member) {
             memcpy(word, at, length);
             word[length] = '\0';
             if (!names_get(words, word))
                 names_put(cx, words, arena_string(cx, at, length), at);
         }
+        is_member = *at == '.';
         at += length ? length : !strncmp(at, "//", 2) ? strcspn(at, "\n") : 1;
     }
 }
@@ -77,9 +78,11 @@ const char *with_prelude(Context *cx, const char *kernels, bool with_primitives)
             note_words(cx, &words, paragraph->start, paragraph->start + paragraph->length);
     }
     Text text = {0};
+    text_printf(cx, &text,
+                "// The prelude: what the kernels call. They follow the line of equals signs.\n\n");
     EACH (paragraph, paragraphs)
         if (paragraph->wanted)
             text_printf(cx, &text, "%.*s\n", (int)paragraph->length, paragraph->start);
-    text_printf(cx, &text, "%s", kernels);
+    text_printf(cx, &text, "// ==================== Kernels ====================\n\n%s", kernels);
     return text.data;
 }

@@ -1,47 +1,53 @@
 // What one thread does for each kind of reduction. The states are those of prelude/reduce.cuh.
 #include "codegen/emitter.h"
 
-// Where elements run along the outer side, each has a state of its own.
-static const char *element_index(const Emitter *em) {
-    return em->schedule->vector_outer ? "[element]" : "";
+// In `type`, the first %s is the value's type and the second the position's; the same goes for the
+// starting values in `empty`. A result's member may take the divisor.
+static const struct {
+    const char *type, *empty, *results[2];
+} kinds[REDUCE_COUNT] = {
+    [REDUCE_SUM] = {"Sum<%s>", "{%s}", {"value"}},
+    [REDUCE_PROD] = {"Product<%s>", "{%s}", {"value"}},
+    [REDUCE_MAX] = {"Max<%s>", "{%s}", {"value"}},
+    [REDUCE_MIN] = {"Min<%s>", "{%s}", {"value"}},
+    [REDUCE_ARGMAX] = {"Winner<%s, %s, /*GREATEST=*/true>", "{%s, %s}", {"value", "position"}},
+    [REDUCE_ARGMIN] = {"Winner<%s, %s, /*GREATEST=*/false>", "{%s, %s}", {"value", "position"}},
+    [REDUCE_MOMENTS] = {"Moments<%s>", "{}", {"value", "squares"}},
+    [REDUCE_SUM_EXP] = {"SumExp", "{0, -infinity()}", {"total(%s)", "top"}},
+    [REDUCE_ARGMAX_EXP] = {
+        "ArgmaxExp<%.0s%s>", "{-0x1.fffffep127f, 0x1.fffffep127f}", {NULL, "winner(%s)"}}};
+
+static int state_count(const Emitter *em) {
+    return em->schedule->vector_outer ? em->schedule->vector : 1;
 }
 
-static void describe(Emitter *em, Reducer *reducer) {
-    static const char *const plain[] = {[REDUCE_SUM] = "Sum",
-                                        [REDUCE_PROD] = "Product",
-                                        [REDUCE_MAX] = "Max",
-                                        [REDUCE_MIN] = "Min"};
+const char *state_index(const Emitter *em) {
+    return subscript(em, "element", state_count(em));
+}
+
+void open_states(Emitter *em) {
+    open_unrolled(em, "element", state_count(em));
+}
+
+static Reducer describe(Emitter *em, Expr *reduce) {
     Context *cx = em->cx;
-    Expr *reduce = reducer->reduce;
     ReduceKind kind = reduce->detail;
-    const char *type = value_type(reduce);
+    Expr *position =
+        reduce->args[kind == REDUCE_ARGMAX_EXP ? ARGMAX_EXP_POSITION : reduce->count - 1];
     bool greatest = kind == REDUCE_MAX || kind == REDUCE_ARGMAX;
-    Scalar start = kind <= REDUCE_PROD ? expr_int(cx, reduce->dtype, kind == REDUCE_PROD)->value
-                                       : scalar_extreme(reduce->dtype, !greatest);
-    reducer->bytes = reduce_state_bytes(reduce);
-    if (kind < COUNT_OF(plain)) {
-        reducer->type = format(cx, "%s<%s>", plain[kind], type);
-        reducer->empty = format(cx, "{%s}", literal(cx, reduce->dtype, start));
-    } else if (kind == REDUCE_MOMENTS) {
-        reducer->type = format(cx, "Moments<%s>", type);
-        reducer->empty = "{}";
-    } else if (kind == REDUCE_SUM_EXP) {
-        reducer->type = "SumExp";
-        reducer->empty = "{0, -infinity()}";
-    } else if (kind == REDUCE_ARGMAX_EXP) {
-        reducer->type = format(cx, "ArgmaxExp<%s>", value_type(reduce->args[ARGMAX_EXP_POSITION]));
-        reducer->empty = "{-0x1.fffffep127f, 0x1.fffffep127f}";
-    } else {
-        Expr *position = reduce->args[1];
-        reducer->type = format(cx, "Winner<%s, %s, %s>", type, value_type(position),
-                               greatest ? "true" : "false");
-        reducer->empty = format(cx, "{%s, %s}", literal(cx, reduce->dtype, start),
-                                literal(cx, DT_INDEX, (Scalar){.i = position->hi}));
-    }
+    Expr *start = kind <= REDUCE_PROD
+                      ? expr_int(cx, reduce->dtype, kind == REDUCE_PROD)
+                      : expr_const(cx, reduce->dtype, scalar_extreme(reduce->dtype, !greatest));
+    return (Reducer){.reduce = reduce,
+                     .name = name_after(em, reduce, NULL),
+                     .type = format(cx, kinds[kind].type, value_type(reduce), value_type(position)),
+                     .empty = format(cx, kinds[kind].empty, bare_value(em, start),
+                                     value(em, index_const(cx, position->hi))),
+                     .bytes = reduce_state_bytes(reduce)};
 }
 
 static void declare_state(Emitter *em, const char *type, const char *name, const char *start) {
-    if (!em->schedule->vector_outer) {
+    if (state_count(em) == 1) {
         line(em, "%s %s = %s;", type, name, start);
         return;
     }
@@ -56,16 +62,14 @@ ReducerList declare_reducers(Emitter *em, int traversal) {
     EACH (reduce, reductions) {
         if ((*reduce)->traversal != traversal)
             continue;
-        Reducer reducer = {.reduce = *reduce,
-                           .name = fresh_name(em, reduce_name((*reduce)->detail))};
-        describe(em, &reducer);
+        Reducer reducer = describe(em, *reduce);
         declare_state(em, reducer.type, reducer.name, reducer.empty);
         if (takes_packets(&reducer))
             line(em, "%s.scale = exp2_scale(%s);", reducer.name,
                  bare_value(em, (*reduce)->args[ARGMAX_EXP_DIVISOR]));
         if ((*reduce)->detail == REDUCE_MOMENTS)
             declare_state(em, format(cx, "Deviations<%s>", value_type(*reduce)),
-                          reducer.own = fresh_name(em, "deviations"), "{}");
+                          reducer.own = name_after(em, *reduce, "deviations"), "{}");
         if ((*reduce)->detail == REDUCE_ARGMAX_EXP && !em->schedule->resident &&
             em->schedule->outer_threads == 1)
             line(em, "int %s = 0;", reducer.rounds = fresh_name(em, "rounds"));
@@ -89,7 +93,7 @@ static const char *if_valid(Emitter *em) {
 void reduce_element(Emitter *em, const Reducer *reducer) {
     Expr *reduce = reducer->reduce, *x = reduce->args[0];
     const char *state =
-        format(em->cx, "%s%s", reducer->own ? reducer->own : reducer->name, element_index(em));
+        format(em->cx, "%s%s", reducer->own ? reducer->own : reducer->name, state_index(em));
     if (reduce->detail == REDUCE_SUM && x->op == OP_MUL && x->dtype == DT_F32) {
         const char *a = bare_value(em, x->args[0]), *b = bare_value(em, x->args[1]),
                    *condition = if_valid(em);
@@ -104,19 +108,17 @@ void reduce_element(Emitter *em, const Reducer *reducer) {
 }
 
 static void sum_exponentials(Emitter *em, const Reducer *reducer) {
-    const char *name = fresh_name(em, "exponents");
-    bool ragged = !is_int(em->mapping.valid, 1);
+    const char *name = fresh_name(em, "exponents"),
+               *valid = is_int(em->mapping.valid, 1) ? NULL : fresh_name(em, "valid");
     line(em, "float %s[%d];", name, em->schedule->vector);
-    if (ragged)
-        line(em, "unsigned %s_valid = 0;", name);
-    open_elements(em);
-    const char *x = bare_value(em, reducer->reduce->args[0]);
-    line(em, "%s[element] = %s;", name, x);
-    if (ragged)
-        line(em, "%s_valid |= %s << element;", name, value(em, em->mapping.valid));
+    if (valid)
+        line(em, "unsigned %s = 0;", valid);
+    const char *element = open_elements(em), *x = bare_value(em, reducer->reduce->args[0]);
+    line(em, "%s[%s] = %s;", name, element, x);
+    if (valid)
+        line(em, "%s |= %s << %s;", valid, value(em, em->mapping.valid), element);
     close_scope(em);
-    line(em, "%s.add(%s%s);", reducer->name, name,
-         ragged ? format(em->cx, ", %s_valid", name) : "");
+    line(em, "%s.add(%s%s);", reducer->name, name, valid ? format(em->cx, ", %s", valid) : "");
 }
 
 static void hold_unbound(Emitter *em, ExprList values) {
@@ -131,7 +133,8 @@ static void hold_unbound(Emitter *em, ExprList values) {
 static void add_to_argmax_exp(Emitter *em, const Reducer *reducer) {
     Context *cx = em->cx;
     Expr *const *args = reducer->reduce->args;
-    const char *top = fresh_name(em, "top"), *close = fresh_name(em, "close");
+    const char *top = fresh_name(em, "top"), *close = fresh_name(em, "close"),
+               *any = fresh_name(em, "any_close");
     hold_unbound(em, (ExprList){(Expr **)args, 1, 0});
     line(em, "float %s = -infinity();", top);
     open_elements(em);
@@ -147,17 +150,16 @@ static void add_to_argmax_exp(Emitter *em, const Reducer *reducer) {
         if ((*e)->op == OP_RANDOM)
             PUSH(cx, draws, *e);
     hold_unbound(em, draws);
-    line(em, "bool %s[%d], any_%s = false;", close, em->schedule->vector, close);
+    line(em, "bool %s%s, %s = false;", close, dimension(em, em->schedule->vector), any);
+    close = format(cx, "%s%s", close, subscript(em, "element", em->schedule->vector));
     open_elements(em);
     const char *bound = bare_value(em, args[ARGMAX_EXP_BOUND]);
-    line(em, "any_%s |= %s[element] = %s.may_lose_to(%s, %s);", close, close, reducer->name,
+    line(em, "%s |= %s = %s.may_lose_to(%s, %s);", any, close, reducer->name,
          bare_value(em, args[ARGMAX_EXP_X]), bound);
     close_scope(em);
-    open_scope(em, "if (any_%s)", close);
-
+    open_if(em, any);
     open_elements(em);
-    open_scope(em, em->schedule->resident ? "%s" : "if (%s[element])",
-               em->schedule->resident ? "" : close);
+    open_if(em, em->schedule->resident ? NULL : close);
     const char *cost = bare_value(em, args[ARGMAX_EXP_COST]),
                *position = bare_value(em, args[ARGMAX_EXP_POSITION]), *condition = if_valid(em);
     line(em, "%s%s.add(%s, %s, %s);", condition, reducer->name, bare_value(em, args[ARGMAX_EXP_X]),
@@ -174,42 +176,30 @@ void end_round(Emitter *em, const Reducer *reducer, const char *is_last) {
     if (!reducer->rounds)
         return;
     int warps = em->schedule->inner_threads / 32;
-    const char *leads = shared_array(em, "leads", reducer->type, reducer->bytes, warps);
+    const char *leads =
+        shared_array(em, fresh_name(em, "leads"), reducer->type, reducer->bytes, warps);
     line(em, "// A new lead is ever rarer, so it is shared after rounds 1, 2, 4 and so on.");
-    line(em, "if (__popc(++%s) == 1 && !(%s)) share_lead<%d>(%s, %s);", reducer->rounds, is_last,
-         warps, reducer->name, leads);
+    line(em, "if (__popc(++%s) == 1 && !(%s)) share_lead</*WARPS=*/%d>(%s, %s);", reducer->rounds,
+         is_last, warps, reducer->name, leads);
 }
 
 void settle_reducer(Emitter *em, const Reducer *reducer) {
     if (!reducer->own)
         return;
-    if (em->schedule->vector_outer)
-        open_elements(em);
-    line(em, "%s%s = %s%s.moments();", reducer->name, element_index(em), reducer->own,
-         element_index(em));
-    if (em->schedule->vector_outer)
-        close_scope(em);
+    open_states(em);
+    line(em, "%s%s = %s%s.moments();", reducer->name, state_index(em), reducer->own,
+         state_index(em));
+    close_scope(em);
 }
 
 void bind_results(Emitter *em, const Reducer *reducer) {
-    static const char *const members[REDUCE_COUNT][2] = {
-        [REDUCE_SUM] = {"value"},
-        [REDUCE_PROD] = {"value"},
-        [REDUCE_MAX] = {"value"},
-        [REDUCE_MIN] = {"value"},
-        [REDUCE_ARGMAX] = {"value", "position"},
-        [REDUCE_ARGMIN] = {"value", "position"},
-        [REDUCE_MOMENTS] = {"value", "squares"},
-        [REDUCE_SUM_EXP] = {"total(%s)", "top"},
-        [REDUCE_ARGMAX_EXP] = {NULL, "winner(%s)"}};
     Context *cx = em->cx;
     Expr *reduce = reducer->reduce;
-    const char *state = format(cx, "%s%s", reducer->name,
-                               !em->schedule->vector_outer ? ""
-                               : reduce->axes & BY_ELEMENT ? "[element]"
-                                                           : "[0]");
+    const char *state =
+        format(cx, "%s%s", reducer->name,
+               subscript(em, reduce->axes & BY_ELEMENT ? "element" : "0", state_count(em)));
     for (int part = 0; part < 2; part++) {
-        const char *member = members[reduce->detail][part];
+        const char *member = kinds[reduce->detail].results[part];
         if (member)
             bind(em, expr_result(cx, reduce, part),
                  format(cx, "%s.%s", state,

@@ -7,6 +7,7 @@ typedef struct {
     Emitter *em;
     const ScanSort *work;
     Expr *row;
+    bool has_spare_teams;
 } PhaseWriter;
 
 static Expr *row_start(Context *cx, View view, Expr *row) {
@@ -21,8 +22,9 @@ static Expr *row_start(Context *cx, View view, Expr *row) {
 
 // C for a pointer to the team's row, read as `type`.
 static const char *row_pointer(const PhaseWriter *s, View view, const char *type) {
-    const char *start = value(s->em, row_start(s->em->cx, view, s->row));
-    return format(s->em->cx, "(%s *)(%s + %s)", type, buffer_name(s->em, view.buffer), start);
+    Context *cx = s->em->cx;
+    return format(cx, "(%s *)&%s", type,
+                  place_text(s->em, view.buffer, row_start(cx, view, s->row)));
 }
 
 // The initializer of a Strided.
@@ -30,7 +32,8 @@ static const char *strided(const PhaseWriter *s, View view, const char *type) {
     if (!view.buffer)
         return "{}";
     const char *pointer = row_pointer(s, view, type);
-    return format(s->em->cx, "{%s, %s}", pointer, bare_value(s->em, view.stride[view.rank - 1]));
+    return format(s->em->cx, "{%s, /*stride=*/%s}", pointer,
+                  bare_value(s->em, view.stride[view.rank - 1]));
 }
 
 // How many of a thread's elements one access can move.
@@ -53,39 +56,42 @@ static const char *state_type(Context *cx, const ScanSort *work) {
         return format(cx, "RunningProduct<%s>", is_float(work->result) ? "double" : wrapping);
     case ROW_LOG_SUM_EXP: return format(cx, "RunningLogSum<%s>", type);
     default:
-        return format(cx, "RunningExtreme<%s, %s>", type, work->op == ROW_MAX ? "true" : "false");
+        return format(cx, "RunningExtreme<%s, /*GREATEST=*/%s>", type,
+                      work->op == ROW_MAX ? "true" : "false");
     }
 }
 
 static void emit_scan(const PhaseWriter *s) {
-    enum { STATE_BYTES = 16 };
     Emitter *em = s->em;
     Context *cx = em->cx;
     const ScanSort *work = s->work;
     const char *from = element_type(work->dtype), *to = element_type(work->result);
-    const char *scan = format(cx, "scan_span<%d, %d>", work->team, work->items);
-    em->launch->shared_bytes = work->team > WARP ? work->threads / WARP * STATE_BYTES : 0;
+    const char *scan = format(cx, "scan_span</*TEAM=*/%d, /*ITEMS=*/%d>", work->team, work->items);
+    em->launch->shared_bytes = work->team > WARP ? work->threads / WARP * SCAN_STATE_BYTES : 0;
     line(em, "using State = %s;", state_type(cx, work));
-    line(em, "const ScanOperand<%s, %d> source = {%s};", from, row_width(s, work->operand),
-         strided(s, work->operand, format(cx, "const %s", from)));
+    line(em, "static_assert(sizeof(State) <= %d);", SCAN_STATE_BYTES);
+    line(em, "const ScanOperand<%s, /*WIDTH=*/%d> source = {%s};", from,
+         row_width(s, work->operand), strided(s, work->operand, format(cx, "const %s", from)));
     line(em, "State carry = State::empty();");
     if (work->earlier.buffer) {
         line(em, "const ScanTotals<State> totals = {%s};",
              row_pointer(s, work->earlier, "const State"));
-        line(em, "%s(carry, totals, NoResults(), 0, %s, chunk);", scan,
+        line(em, "%s(carry, totals, NoResults(), /*first=*/0, /*span=*/%s, /*end=*/chunk);", scan,
              bare_value(em, work->chunks));
     }
     if (work->phase == PHASE_TOTALS) {
         line(em, "const NoResults sink = {};");
     } else {
         const char *values = strided(s, work->values, to);
-        line(em, "const ScanResults<%s, %d, %d> sink = {%s, %s};", to, row_width(s, work->values),
-             row_width(s, work->places), values, strided(s, work->places, "long long"));
+        line(em, "const ScanResults<%s, /*WIDTH=*/%d, /*PLACE_WIDTH=*/%d> sink = {%s, %s};", to,
+             row_width(s, work->values), row_width(s, work->places), values,
+             strided(s, work->places, "long long"));
     }
     line(em, "const long long span = %s;", bare_value(em, work->span));
     line(em, "%s(carry, source, sink, chunk * span, span, length);", scan);
     if (work->later.buffer)
-        line(em, "if (live && threadIdx.x %% %d == 0) (%s)[chunk] = carry;", work->team,
+        line(em, "if (%sthreadIdx.x %% %d == 0) (%s)[chunk] = carry;",
+             s->has_spare_teams ? "live && " : "", work->team,
              row_pointer(s, work->later, "State"));
 }
 
@@ -114,10 +120,12 @@ static void declare_sort_ends(const PhaseWriter *s) {
     line(em, "using Entry = %s;",
          work->entry_bytes > 8 ? "WideEntry"
                                : format(cx, "PackedEntry<%s>", unsigned_type(work->entry_bytes)));
+    line(em, "static_assert(sizeof(Entry) == %d);", work->entry_bytes);
     if (work->operand.buffer || !work->later.buffer) {
-        line(em, "using Order = Ordering<%s, %s, 0x%llx, %s>;", bits,
-             dtype_info(work->dtype)->min < 0 ? "true" : "false", greatest_magnitude(work->dtype),
-             work->descending ? "true" : "false");
+        line(em,
+             "using Order = Ordering<%s, /*SIGNED=*/%s, /*GREATEST=*/0x%llx, /*DESCENDING=*/%s>;",
+             bits, dtype_info(work->dtype)->min < 0 ? "true" : "false",
+             greatest_magnitude(work->dtype), work->descending ? "true" : "false");
         line(em, "const SortOperand<Entry, Order> operand = {%s};",
              strided(s, work->operand, format(cx, "const %s", bits)));
     }
@@ -139,23 +147,26 @@ static void emit_sort(const PhaseWriter *s) {
     Emitter *em = s->em;
     const ScanSort *work = s->work;
     declare_sort_ends(s);
-    const char *keep = bare_value(em, work->keep);
+    const char *keep = format(em->cx, "/*keep=*/%s", bare_value(em, work->keep)),
+               *team = format(em->cx, "Entry, /*TEAM=*/%d, /*ITEMS=*/%d", work->team, work->items);
     int entries = work->team * (work->items + 1);
     if (work->phase == PHASE_SORT) {
-        line(em, "sort_chunk<Entry, %d, %d>(source, sink, chunk, length, %s);", work->team,
-             work->items, keep);
+        line(em, "sort_chunk<%s>(source, sink, chunk, length, %s);", team, keep);
     } else if (work->phase == PHASE_MERGE) {
         entries += 2;
-        line(em, "merge_runs<Entry, %d, %d>(source, sink, chunk, length, %s, %s);", work->team,
-             work->items, bare_value(em, work->span), keep);
+        line(em, "merge_runs<%s>(source, sink, chunk, length, /*run=*/%s, %s);", team,
+             bare_value(em, work->span), keep);
     } else if (work->phase == PHASE_RANK) {
         entries = 0;
-        line(em, "rank_entry<%d>(source, sink, chunk * %d + threadIdx.x, length, %s, %s);",
+        line(em,
+             "rank_entry</*WAYS=*/%d>(source, sink, chunk * %d + threadIdx.x, length, /*run=*/%s, "
+             "%s);",
              work->items, work->team, bare_value(em, work->span), keep);
     } else {
         entries = work->team + work->most_kept * work->items + 2;
-        line(em, "select_chunk<Entry, %d, %d, %d, %d>(source, sink, chunk, length, %s);",
-             work->team, work->items, work->most_kept, work->arrangement, keep);
+        line(em,
+             "select_chunk<%s, /*MOST=*/%d, /*ARRANGEMENT=*/%d>(source, sink, chunk, length, %s);",
+             team, work->most_kept, work->arrangement, keep);
     }
     em->launch->shared_bytes = work->threads / work->team * entries * work->entry_bytes;
 }
@@ -169,8 +180,6 @@ void emit_scan_sort(Emitter *em, const ScanSort *work) {
         line(em, "const long long number = blockIdx.x * %dll + threadIdx.x / %d;", each,
              work->team);
         line(em, "const bool live = number < %s;", value(em, teams));
-    } else {
-        line(em, "const bool live = true;");
     }
     if (!is_const(team)) {
         line(em, "const %s team = %s;", value_type(team),
@@ -180,8 +189,9 @@ void emit_scan_sort(Emitter *em, const ScanSort *work) {
     Expr *fastest = work->across ? work->rows : work->chunks;
     Expr *near = index_mod(cx, team, fastest), *far = index_div(cx, team, fastest);
     line(em, "const long long chunk = %s;", bare_value(em, work->across ? far : near));
-    line(em, "const long long length = live ? %s : 0;", value(em, work->length));
-    PhaseWriter phase = {em, work, work->across ? near : far};
+    line(em, each > 1 ? "const long long length = live ? %s : 0;" : "const long long length = %s;",
+         value(em, work->length));
+    PhaseWriter phase = {em, work, work->across ? near : far, each > 1};
     em->launch->synchronizes = work->op == ROW_SORT ? work->phase != PHASE_RANK : work->team > 1;
     if (work->op == ROW_SORT)
         emit_sort(&phase);

@@ -39,18 +39,16 @@ bool is_tiled(const Emitter *em, Buffer *buffer, Expr *offset) {
 }
 
 const char *declare_tile(Emitter *em, const Expr *e) {
-    return shared_array(em, "tile", value_type(e), MAX(dtype_size(e->dtype), 4),
+    return shared_array(em, name_after(em, e, "tile"), value_type(e), MAX(dtype_size(e->dtype), 4),
                         tile_elements(em->schedule));
 }
 
 const char *own_place(Emitter *em, const char *tile) {
     const Schedule *schedule = em->schedule;
-    const char *row = schedule->vector > 1
-                          ? format(em->cx, "(element * %d + outer_thread)", schedule->outer_threads)
-                          : "outer_thread";
-    return format(em->cx, "%s[%s * %d + %sinner_thread]", tile, row, pitch_of(schedule),
-                  schedule->unroll > 1 ? format(em->cx, "part * %d + ", schedule->inner_threads)
-                                       : "");
+    const char *row = scaled_sum(em, schedule->vector > 1 ? "element" : "0",
+                                 schedule->outer_threads, em->outer_thread),
+               *column = scaled_sum(em, part_text(em), schedule->inner_threads, em->inner_thread);
+    return format(em->cx, "%s[%s]", tile, scaled_sum(em, row, pitch_of(schedule), column));
 }
 
 // How many neighbouring inner steps of an access can move as one packet.
@@ -80,38 +78,47 @@ static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *pre
 // Opens a loop in which neighbouring threads stand at neighbouring runs of inner steps.
 static void open_points(Emitter *em, int run) {
     const Schedule *schedule = em->schedule;
-    int width = width_of(schedule), threads = block_threads(schedule);
-    open_unrolled(em, "turn", schedule->unroll * schedule->vector / run);
-    line(em, "const int point = turn * %d + threadIdx.x%s;", threads * run,
-         run > 1 ? format(em->cx, " * %d", run) : "");
+    int width = width_of(schedule), turns = schedule->unroll * schedule->vector / run;
+    // Even one turn is a loop: without it some kernels compile to more instructions.
+    line(em, "#pragma unroll");
+    open_scope(em, "for (int turn = 0; turn < %d; turn++)", turns);
+    line(em, "const int point = %s;",
+         scaled_sum(em, "turn", block_threads(schedule) * run,
+                    scaled_sum(em, "threadIdx.x", run, "0")));
     line(em, "const int across = quotient(point, %d), along = modulo(point, %d);", width, width);
-    line(em, "const int element = modulo(across, %d);", schedule->vector);
+    if (schedule->vector > 1)
+        line(em, "const int element = modulo(across, %d);", schedule->vector);
+}
+
+static const char *turned_step(const Emitter *em) {
+    return em->schedule->vector > 1 ? format(em->cx, "quotient(across, %d)", em->schedule->vector)
+                                    : "across";
 }
 
 static const char *turned_place(Emitter *em, const char *tile) {
     const Schedule *schedule = em->schedule;
-    return format(em->cx, "%s[(element * %d + quotient(across, %d)) * %d + along]", tile,
-                  schedule->outer_threads, schedule->vector, pitch_of(schedule));
+    const char *row = scaled_sum(em, schedule->vector > 1 ? "element" : "0",
+                                 schedule->outer_threads, turned_step(em));
+    return format(em->cx, "%s[%s]", tile, scaled_sum(em, row, pitch_of(schedule), "along"));
 }
 
-// The same loop, with the axes bound. What was bound for the thread's own point does not hold
-// there.
+// The same loop, with the axes bound anew. Returns the thread's own bindings, to be put back.
 static Map open_turns(Emitter *em, int run, bool clamps) {
     Context *cx = em->cx;
-    const Schedule *schedule = em->schedule;
     Map own = em->names;
-    int vector = schedule->vector;
     const char *outer_steps = value(em, steps_of(em, SLOT_OUTER)),
                *inner_steps = value(em, steps_of(em, SLOT_INNER));
     const char *outer_type = step_type(em, SLOT_OUTER), *inner_type = step_type(em, SLOT_INNER);
     open_points(em, run);
-    const char *outer = format(cx, "%s + quotient(across, %d)", em->base, vector),
-               *inner = "first + along";
+    const char *outer = scaled_sum(em, em->base, 1, turned_step(em)),
+               *inner = scaled_sum(em, em->first, 1, "along");
     line(em, "const %s outer = %s;", outer_type,
-         clamps ? format(cx, "minimum<%s>(%s, %s - 1)", outer_type, outer, outer_steps) : outer);
+         clamps ? format(cx, "minimum<%s>(%s, %s)", outer_type, outer, last_step(em, SLOT_OUTER, 1))
+                : outer);
     line(em, "const %s inner = %s;", inner_type,
-         clamps ? format(cx, "minimum<%s>(%s, %s - %d)", inner_type, inner, inner_steps, run)
-                : inner);
+         clamps
+             ? format(cx, "minimum<%s>(%s, %s)", inner_type, inner, last_step(em, SLOT_INNER, run))
+             : inner);
     em->live = clamps ? em->live : format(cx, "outer < %s && inner < %s", outer_steps, inner_steps);
     em->names = (Map){0};
     static const char *const names[MAPPED_AXES] = {"kept", "outer", "inner", "element"};
@@ -124,28 +131,30 @@ static Map open_turns(Emitter *em, int run, bool clamps) {
 // The arguments of into_tile and out_of_tile.
 static const char *run_text(const Emitter *em, int run) {
     int pitch = pitch_of(em->schedule);
-    return format(em->cx, "<%d, %d>", run, MIN(MIN(run, pitch & -pitch), PACKET_BYTES / 4));
+    return format(em->cx, "<%d, /*WIDTH=*/%d>", run,
+                  MIN(MIN(run, pitch & -pitch), PACKET_BYTES / 4));
 }
 
 // A thread asks for all its elements before it waits for any.
 static const char *fetch_turns(Emitter *em, Expr *load, int run) {
     Context *cx = em->cx;
-    const char *name = load_name(em, load->buffer);
+    const char *name = name_after(em, load, NULL);
     int turns = em->schedule->unroll * em->schedule->vector / run;
     if (run > 1)
         line(em, "Packet<%s, %d> %s[%d] = {};", element_type(load->dtype), run, name, turns);
     else
         line(em, "%s %s[%d];", value_type(load), name, turns);
+    name = format(cx, "%s[turn]", name);
     Map own = open_turns(em, run, true);
     if (run > 1) {
         Expr *predicate = predicate_of_offset(cx, load->args[0]);
         const char *condition =
             is_int(predicate, 1) ? "" : format(cx, "if (%s) ", bare_value(em, predicate));
         const char *place = place_text(em, load->buffer, load->args[0]);
-        line(em, "%s%s[turn] = load<%d>(&%s);", condition, name, run, place);
+        line(em, "%s%s = load<%d>(&%s);", condition, name, run, place);
     } else {
         const char *element = element_text(em, load);
-        line(em, "%s[turn] = %s;", name, element);
+        line(em, "%s = %s;", name, element);
     }
     close_scope(em);
     em->names = own;
@@ -168,10 +177,10 @@ void fetch_tiles(Emitter *em, ExprList loads) {
         const char *tile = declare_tile(em, loads.items[i]);
         open_points(em, runs[i]);
         if (runs[i] > 1)
-            line(em, "into_tile%s(&%s, %s[turn]);", run_text(em, runs[i]), turned_place(em, tile),
+            line(em, "into_tile%s(&%s, %s);", run_text(em, runs[i]), turned_place(em, tile),
                  fetched[i]);
         else
-            line(em, "%s = %s[turn];", turned_place(em, tile), fetched[i]);
+            line(em, "%s = %s;", turned_place(em, tile), fetched[i]);
         close_scope(em);
         bind(em, loads.items[i], own_place(em, tile));
     }

@@ -23,7 +23,7 @@ const char *value_type(const Expr *e) {
     return e->dtype == DT_INDEX && !is_wide(e) ? "int" : element_type(compute_type(e->dtype));
 }
 
-const char *literal(Context *cx, DType dtype, Scalar scalar) {
+static const char *literal(Context *cx, DType dtype, Scalar scalar) {
     if (dtype == DT_BOOL)
         return scalar.i ? "true" : "false";
     if (!is_float(dtype) && scalar.i == INT64_MIN)
@@ -177,8 +177,9 @@ static const char *op_text(Emitter *em, Expr *e) {
     case OP_BITCAST: return bitcast_text(em, e);
     case OP_SELECT: return from_template(em, e, "$0 ? $1 : $2");
     case OP_RANDOM:
-        return from_template(
-            em, e, format(em->cx, draws[e->detail], em->schedule->compute_bound ? "<true>" : ""));
+        return from_template(em, e,
+                             format(em->cx, draws[e->detail],
+                                    em->schedule->compute_bound ? "</*COMPUTE_BOUND=*/true>" : ""));
     case OP_SEED:
         em->launch->uses_seed = em->launch->uses_control = true;
         return from_template(em, e, "splitmix64(seed, $0)");
@@ -220,10 +221,7 @@ const char *value(Emitter *em, Expr *e) {
         (e->op == OP_NOT || e->args[0]->dtype == DT_INDEX))
         return format(cx, "(%s)", op_text(em, e));
     text = op_text(em, e);
-    const char *name = e->op == OP_LOAD ? load_name(em, e->buffer)
-                                        : fresh_name(em, e->op == OP_QUOTIENT || e->op == OP_MODULO
-                                                             ? "index"
-                                                             : op_info(e->op)->name);
+    const char *name = name_after(em, e, NULL);
     line(em, "const %s %s = %s;", value_type(e), name, text);
     bind(em, e, name);
     return name;
@@ -235,7 +233,7 @@ void hold_in_arrays(Emitter *em, ExprList values) {
     const char **names = NEW_ARRAY(em->cx, const char *, values.count);
     hoist(em, values, BY_ELEMENT);
     for (int i = 0; i < values.count; i++) {
-        names[i] = fresh_name(em, "elements");
+        names[i] = name_after(em, values.items[i], "elements");
         line(em, "%s %s[%d];", value_type(values.items[i]), names[i], em->schedule->vector);
     }
     open_elements(em);

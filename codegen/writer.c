@@ -7,7 +7,7 @@ enum { INDENT = 4 };
 
 static void write_line(Emitter *em, const char *before, const char *pattern, va_list args,
                        const char *after) {
-    text_printf(em->cx, &em->text, "%*s%s", INDENT * (em->scopes.count + 1), "", before);
+    text_printf(em->cx, &em->text, "%*s%s", INDENT * em->scope->depth, "", before);
     text_vprintf(em->cx, &em->text, pattern, args);
     text_printf(em->cx, &em->text, "%s\n", after);
 }
@@ -28,17 +28,35 @@ void comment(Emitter *em, const char *pattern, ...) {
     va_end(args);
 }
 
+void open_bare(Emitter *em) {
+    Scope scope = {em->scope, em->bound.count, em->scope->depth, .has_step = em->scope->has_step};
+    em->scope = arena_copy(em->cx, &scope, 1, sizeof scope);
+}
+
 void open_scope(Emitter *em, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
     write_line(em, "", pattern, args, strcmp(pattern, "%s") != 0 ? " {" : "{");
     va_end(args);
-    PUSH(em->cx, em->scopes, em->bound.count);
+    open_bare(em);
+    em->scope->depth++;
 }
 
-static void leave_scope(Emitter *em) {
-    for (int mark = em->scopes.items[--em->scopes.count]; em->bound.count > mark;)
+void open_if(Emitter *em, const char *condition) {
+    if (condition)
+        open_scope(em, "if (%s)", condition);
+    else
+        open_bare(em);
+}
+
+// Returns whether the scope had braces.
+static bool leave_scope(Emitter *em) {
+    Scope *left = em->scope;
+    while (em->bound.count > left->bound)
         map_put(em->cx, &em->names, em->bound.items[--em->bound.count], NULL);
+    left->end = em->variables.count;
+    em->scope = left->parent;
+    return left->depth > em->scope->depth;
 }
 
 void open_else(Emitter *em) {
@@ -47,23 +65,63 @@ void open_else(Emitter *em) {
 }
 
 void close_scope(Emitter *em) {
-    leave_scope(em);
-    line(em, "}");
+    if (leave_scope(em))
+        line(em, "}");
 }
 
-void open_unrolled(Emitter *em, const char *counter, int count) {
+const char *open_unrolled(Emitter *em, const char *counter, int count) {
+    if (count == 1) {
+        open_bare(em);
+        return "0";
+    }
     line(em, "#pragma unroll");
     open_scope(em, "for (int %s = 0; %s < %d; %s++)", counter, counter, count, counter);
+    return counter;
 }
 
-void open_elements(Emitter *em) {
-    open_unrolled(em, "element", em->schedule->vector);
-    if (em->schedule->vector > 1)
-        bind(em, em->mapping.axis[SLOT_ELEMENT], "element");
+const char *open_elements(Emitter *em) {
+    const char *element = open_unrolled(em, "element", em->schedule->vector);
+    bind_axis(em, SLOT_ELEMENT, element);
+    return element;
 }
 
+const char *subscript(const Emitter *em, const char *index, int count) {
+    return count > 1 ? format(em->cx, "[%s]", index) : "";
+}
+
+const char *dimension(const Emitter *em, int count) {
+    return subscript(em, format(em->cx, "%d", count), count);
+}
+
+const char *scaled_sum(const Emitter *em, const char *a, int scale, const char *b) {
+    if (!strcmp(a, "0"))
+        return b;
+    if (scale != 1)
+        a = format(em->cx, strchr(a, '+') ? "(%s) * %d" : "%s * %d", a, scale);
+    return strcmp(b, "0") != 0 ? format(em->cx, "%s + %s", a, b) : a;
+}
+
+// Variables and arguments are written as marks, which codegen/launch.c replaces.
 const char *fresh_name(Emitter *em, const char *stem) {
-    return format(em->cx, "%s_%d", stem, em->names_made++);
+    const Scope *braces = em->scope;
+    while (braces->parent && braces->parent->depth == braces->depth)
+        braces = braces->parent;
+    PUSH(em->cx, em->variables, (Variable){stem, braces});
+    return format(em->cx, "@v%d@", em->variables.count - 1);
+}
+
+const char *name_after(Emitter *em, const Expr *e, const char *role) {
+    const char *node = e->op == OP_LOAD ? e->buffer->memory->name : e->name;
+    if (e->op != OP_LOAD && (!node || e->is_part) && !role)
+        role = e->op == OP_REDUCE        ? reduce_name(e->detail)
+               : e->dtype == DT_INDEX    ? "index"
+               : e->op == OP_CAST        ? dtype_name(e->dtype)
+               : e->op == OP_MUL_ROUNDED ? "mul"
+               : e->op == OP_DIV_FAST    ? "div"
+               : e->dtype == DT_BOOL     ? "test"
+                                         : op_info(e->op)->name;
+    node = node ? safe_name(em->cx, node) : NULL;
+    return fresh_name(em, !node ? role : role ? format(em->cx, "%s_%s", node, role) : node);
 }
 
 void bind(Emitter *em, Expr *e, const char *text) {
@@ -72,7 +130,6 @@ void bind(Emitter *em, Expr *e, const char *text) {
     map_put(em->cx, &em->names, e, text);
 }
 
-// Arguments are written as marks, which codegen/launch.c replaces with or without their names.
 const char *buffer_name(Emitter *em, Buffer *buffer) {
     BufferList *buffers = &em->launch->buffers;
     buffer = buffer->memory;
@@ -82,10 +139,6 @@ const char *buffer_name(Emitter *em, Buffer *buffer) {
     if (at == buffers->count)
         PUSH(em->cx, *buffers, buffer);
     return format(em->cx, "@b%d@", at);
-}
-
-const char *load_name(Emitter *em, Buffer *buffer) {
-    return fresh_name(em, format(em->cx, "from_%s", buffer_name(em, buffer)));
 }
 
 const char *symbol_name(Emitter *em, int symbol) {
@@ -98,10 +151,11 @@ const char *symbol_name(Emitter *em, int symbol) {
     return format(em->cx, "@s%d@", at);
 }
 
-const char *shared_array(Emitter *em, const char *stem, const char *type, int bytes, int count) {
-    const char *name = fresh_name(em, stem);
-    line(em, "%s *const %s = (%s *)(shared_memory() + %d);", type, name, type, em->shared_bytes);
+const char *shared_array(Emitter *em, const char *name, const char *type, int bytes, int count) {
+    int start = em->shared_bytes;
     em->shared_bytes += shared_array_bytes(bytes, count);
+    line(em, "auto *const %s = shared_array<%s, %d, /*FROM=*/%d, /*TO=*/%d>();", name, type, count,
+         start, em->shared_bytes);
     em->launch->shared_bytes = MAX(em->launch->shared_bytes, em->shared_bytes);
     em->launch->synchronizes = true;
     return name;

@@ -106,6 +106,10 @@ struct Expr {
     AxisSet axes;     // those it varies with
     AxisSet all_axes; // and those that reductions inside it bind
     int64_t lo, hi;   // integers: every value lies in [lo, hi]; the ends of int64 mean "unbounded"
+
+    // For emitted code, and no part of its identity: the graph node that it is, or is a part of.
+    const char *name;
+    bool is_part;
 };
 
 typedef struct {
@@ -164,5 +168,7 @@ Expr *expr_seed(Context *cx, Expr *number);
 // `span` is for RANDOM_BITS, else NULL.
 Expr *expr_random(Context *cx, RandomKind kind, Expr *seed, Expr *position, Expr *span);
 
+// Names `e`, and as parts of it the values below that have no name yet.
+void expr_name(Expr *e, const char *name, bool is_part);
 // A node like `e` over other operands, simplified afresh.
 Expr *expr_rebuild(Context *cx, Expr *e, Expr *const *args);

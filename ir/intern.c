@@ -85,3 +85,16 @@ Expr *expr_intern(Context *cx, Expr shape) {
     derive(cx, e);
     return *slot = e;
 }
+
+void expr_name(Expr *e, const char *name, bool is_part) {
+    // A load has its buffer's name, and what comes from indices alone may serve many nodes.
+    if (!name || e->op == OP_LOAD || !(e->has & (HAS_LOAD | HAS_SEED)) ||
+        (e->name && (is_part || !e->is_part)))
+        return;
+    // A rounding is often left to the store, so the name goes to what is rounded.
+    bool hands_down = e->op == OP_RESULT || (e->op == OP_CAST && is_narrow(e->dtype));
+    e->name = name;
+    e->is_part = is_part || (hands_down && e->args[0]->op != OP_LOAD);
+    for (int i = 0; i < e->count; i++)
+        expr_name(e->args[i], name, is_part || !hands_down);
+}

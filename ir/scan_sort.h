@@ -20,7 +20,7 @@ typedef enum {
     ARRANGE_NETWORK,  // that, and then sorted by a bitonic network of NETWORK_WIDTH
 } Arrangement;
 
-enum { NETWORK_WIDTH = 32, MOST_SELECTED = 128 };
+enum { NETWORK_WIDTH = 32, MOST_SELECTED = 128, SCAN_STATE_BYTES = 16 };
 
 typedef enum {
     PHASE_WHOLE,  // not divided yet

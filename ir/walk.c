@@ -123,6 +123,7 @@ Expr *rewrite(Rewriter *rewriter, Expr *e) {
         return e;
     if (!result)
         result = rebuild_over_rewritten(rewriter, e);
+    expr_name(result, e->name, e->is_part);
     map_put(rewriter->cx, &rewriter->done, e, result);
     return result;
 }

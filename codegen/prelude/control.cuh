@@ -38,8 +38,8 @@ __device__ inline long long splitmix64(unsigned long long seed, long long number
 }
 
 // The first two words of Philox4x32-10 at the counter (position, 0, 0, 0).
-// DEAR spends registers to share the multiplications between two of the GPU's units.
-template <bool DEAR>
+// COMPUTE_BOUND spends registers to share the multiplications between two of the GPU's units.
+template <bool COMPUTE_BOUND>
 __device__ inline unsigned long long philox(unsigned long long seed, unsigned position) {
     // The high words form two chains that swap places each round; one goes through high_product.
     unsigned key0 = seed, key1 = seed >> 32, c1 = 0, c3 = 0, narrow_chain = 0;
@@ -51,8 +51,8 @@ __device__ inline unsigned long long philox(unsigned long long seed, unsigned po
                        narrow_factor = even ? 0xcd9e8d57 : 0xd2511f53;
         const unsigned long long product = wide_product(narrow_chain, narrow_factor),
                                  other = wide_product(wide_chain, wide_factor);
-        const unsigned low = DEAR ? (unsigned)wide_chain * wide_factor : other;
-        wide_chain = (DEAR ? high_product(wide_chain, wide_factor) : other >> 32) ^
+        const unsigned low = COMPUTE_BOUND ? (unsigned)wide_chain * wide_factor : other;
+        wide_chain = (COMPUTE_BOUND ? high_product(wide_chain, wide_factor) : other >> 32) ^
                      (even ? c3 ^ key1 : c1 ^ key0);
         narrow_chain = (unsigned)(product >> 32) ^ (even ? c1 ^ key0 : c3 ^ key1);
         c1 = even ? (unsigned)product : low;
@@ -66,21 +66,21 @@ __device__ inline float to_uniform(int word) {
     return (word ^ word >> 31) * 0x1.fffffep-32f;
 }
 
-template <bool DEAR = false>
+template <bool COMPUTE_BOUND = false>
 __device__ inline float random_uniform(long long seed, unsigned position) {
-    return to_uniform(philox<DEAR>(seed, position));
+    return to_uniform(philox<COMPUTE_BOUND>(seed, position));
 }
 
-template <bool DEAR = false>
+template <bool COMPUTE_BOUND = false>
 __device__ inline float random_normal(long long seed, unsigned position) {
-    const unsigned long long words = philox<DEAR>(seed, position);
+    const unsigned long long words = philox<COMPUTE_BOUND>(seed, position);
     const float radius = sqrtf(-2 * logf(maximum(to_uniform(words), 1e-7f)));
     return radius * cosf(6.283185307179586f * to_uniform(words >> 32));
 }
 
 // In [0, span); a span of zero stands for 2^64.
-template <bool DEAR = false>
+template <bool COMPUTE_BOUND = false>
 __device__ inline long long random_below(long long seed, unsigned position,
                                          unsigned long long span) {
-    return span ? philox<DEAR>(seed, position) % span : philox<DEAR>(seed, position);
+    return span ? philox<COMPUTE_BOUND>(seed, position) % span : philox<COMPUTE_BOUND>(seed, position);
 }

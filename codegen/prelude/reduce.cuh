@@ -160,11 +160,11 @@ struct Words {
     unsigned words[sizeof(State) / 4];
 };
 
-// Merges the lanes of a warp whose numbers differ only in the bits from FIRST up to below LAST.
-template <int FIRST, int LAST, class State>
+// Merges each set of LANES lanes of a warp that lie STRIDE apart. All of them get the result.
+template <int LANES, int STRIDE = 1, class State>
 __device__ inline void merge_lanes(State &state) {
 #pragma unroll
-    for (int distance = FIRST; distance < LAST; distance *= 2) {
+    for (int distance = STRIDE; distance < LANES * STRIDE; distance *= 2) {
         Words<State> other = bit_cast<Words<State>>(state);
         for (unsigned &word : other.words)
             word = __shfl_xor_sync(0xffffffff, word, distance);
@@ -172,7 +172,7 @@ __device__ inline void merge_lanes(State &state) {
     }
 }
 
-// A warp's best candidate, or one as good as makes no difference to a screening.
+// A warp's best candidate, or one nearly as good: it serves only to rule others out.
 template <class Position>
 __device__ inline ArgmaxExp<Position> warp_lead(ArgmaxExp<Position> state) {
     float top = state.x;
@@ -189,7 +189,7 @@ __device__ inline ArgmaxExp<Position> warp_lead(ArgmaxExp<Position> state) {
             __shfl_sync(0xffffffff, state.position, best % 32)};
 }
 
-// Shows a block its best candidate so far, against which most later elements fail at a glance.
+// Shows a block its best candidate so far, so that most later elements fail the cheapest test.
 template <int WARPS, class Position>
 __device__ inline void share_lead(ArgmaxExp<Position> &state, ArgmaxExp<Position> *leads) {
     const ArgmaxExp<Position> lead = warp_lead(state);
@@ -200,12 +200,12 @@ __device__ inline void share_lead(ArgmaxExp<Position> &state, ArgmaxExp<Position
     state.merge(warp_lead(leads[threadIdx.x % 32 % WARPS]));
 }
 
-// For one thread: the merge of COUNT states that lie STRIDE apart.
-template <int COUNT, int STRIDE, class State>
+// For one thread: the merge of ROWS states that lie STRIDE apart.
+template <int ROWS, int STRIDE = 1, class State>
 __device__ inline State merge_column(const State *states) {
     State state = states[0];
 #pragma unroll
-    for (int row = 1; row < COUNT; row++)
+    for (int row = 1; row < ROWS; row++)
         state.merge(states[row * STRIDE]);
     return state;
 }
@@ -231,10 +231,18 @@ __device__ inline void merge_table(State *result, const State *table, int rows, 
             for (int i = 0; i < BATCH; i++)
                 state.merge(batch[i]);
         }
-        merge_lanes<1, TEAM>(state);
+        merge_lanes<TEAM>(state);
         if (cell < CELLS && threadIdx.x % TEAM == 0)
             result[cell] = state;
     }
+}
+
+// Deals the cells out to a block's threads.
+template <int THREADS, int CELLS, class Work>
+__device__ inline void for_each_cell(Work work) {
+#pragma unroll 1
+    for (int cell = threadIdx.x; cell < CELLS; cell += THREADS)
+        work(cell);
 }
 
 // Copies a block's CELLS states into its own row of a table in each block of its cluster.

@@ -156,7 +156,7 @@ struct Packet {
     __device__ typename Codec<T>::Value operator[](int element) const {
         return Codec<T>::get(words, element);
     }
-    // Reads WIDTH elements, aligned to that many, into the elements from `element`.
+    // Fills WIDTH elements, starting at `element`, from an address that is aligned to that many.
     template <int WIDTH>
     __device__ void read(int element, const T *from) {
         const int bytes = WIDTH * sizeof(T), first = element * sizeof(T);
@@ -274,4 +274,11 @@ __device__ inline Packet<T, N> subtract_packets(Packet<T, N> a, Packet<T, N> b) 
 template <class T, int N>
 __device__ inline Packet<T, N> multiply_packets(Packet<T, N> a, Packet<T, N> b) {
     return multiply_add_packets(a, b, repeat_bits<T, N>(0x8000));
+}
+
+// COUNT items in the bytes of shared memory that the compiler set aside for them.
+template <class T, int COUNT, int FROM, int TO>
+__device__ inline T *shared_array() {
+    static_assert(COUNT * sizeof(T) <= TO - FROM);
+    return (T *)(shared_memory() + FROM);
 }

@@ -209,6 +209,9 @@ static void lower_nodes(Lowering *lowering) {
         int kernels = plan->kernels.count;
         define(lowering, node->name,
                check_annotation(lowering, node, evaluate_term(lowering, node->value)));
+        for (int at = kernels; at < plan->kernels.count; at++)
+            EACH (store, plan->kernels.items[at]->stores)
+                expr_name(store->value, node->name, at + 1 < plan->kernels.count);
         names_put(cx, &views, node->name,
                   plan->kernels.count == kernels ? arena_copy(cx, &i, 1, sizeof i) : NULL);
     }

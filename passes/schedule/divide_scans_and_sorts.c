@@ -41,7 +41,7 @@ static void add_phase(const Divider *d, ScanSort phase) {
 }
 
 static void divide_scan(const Divider *d) {
-    enum { THREAD_BYTES = 32, MOST_ITEMS = 8, COLUMNS = 16, TEAM = 256, STATE_BYTES = 16 };
+    enum { THREAD_BYTES = 32, MOST_ITEMS = 8, COLUMNS = 16, TEAM = 256 };
     Context *cx = d->cx;
     ScanSort scan = d->whole;
     View results = scan.values.buffer ? scan.values : scan.places;
@@ -70,7 +70,7 @@ static void divide_scan(const Divider *d) {
         ScanSort totals = scan;
         totals.phase = PHASE_TOTALS;
         totals.values = totals.places = (View){0};
-        scan.earlier = totals.later = add_scratch(d, "totals", scan.chunks, STATE_BYTES);
+        scan.earlier = totals.later = add_scratch(d, "totals", scan.chunks, SCAN_STATE_BYTES);
         add_phase(d, totals);
     }
     add_phase(d, scan);

@@ -17,8 +17,11 @@ static bool is_discontinuous(const Expr *e) {
 }
 
 static Expr *keep_exact(Rewriter *rewriter, Expr *e) {
-    return e->op == OP_MUL && is_float(e->dtype) ? expr_apply(rewriter->cx, OP_MUL_ROUNDED, e->args)
-                                                 : e;
+    if (e->op != OP_MUL || !is_float(e->dtype))
+        return e;
+    Expr *exact = expr_apply(rewriter->cx, OP_MUL_ROUNDED, e->args);
+    expr_name(exact, e->name, e->is_part);
+    return exact;
 }
 
 static Expr *allow_fast_division(Rewriter *rewriter, Expr *e) {

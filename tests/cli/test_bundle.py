@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import unittest
 from pathlib import Path
 
@@ -29,6 +30,17 @@ class Bundles(CommandTest):
         expected = self.fxcc("run", "g.fx", "--dim", "rows=2", env=NO_GPU)
         self.assertEqual(self.fxcc("run", "b", env=NO_GPU | NO_NVRTC), expected)
         self.assertIn("neg(x)", self.fxcc("compile", "b", "--emit", "graph"))
+
+    def test_kernels_that_differ_only_in_names_are_compiled_once(self):
+        graph = """def forward(x: "f32[64, 64]", w: "f32[64, 64]"):
+    inner = tanh(mm(x, w))
+    second = tanh(mm(inner, w))
+    return (mm(second, w),)
+"""
+        self.write("g.fx", graph)
+        self.assertEqual(self.fxcc("compile", "g.fx", "--arch", "sm_90").count("tanhf("), 2)
+        self.fxcc("compile", "g.fx", "--emit", "bundle", "--arch", "sm_90", "-o", "b")
+        self.assertEqual(len({*re.findall(rb"\.text\.k\w+", (self.folder / "b").read_bytes())}), 1)
 
     def test_bad_requests(self):
         self.write("g.fx", NEGATE)

@@ -75,6 +75,21 @@ class Inspect(CommandTest):
         self.assertEqual(first, ["unit", "scores"])  # the conversion is part of that line
         self.assertEqual({*second} - {"unit"}, {"column", "weights", "scores", "gate"})
 
+    def test_values_are_named_after_their_nodes(self):
+        graph = """def forward(x: "f32[64, 512]", Gain: "f32[512]"):
+    squares = mul(x, x)
+    total = sum(squares, [1], True)
+    normed = div(squares, sqrt(total))
+    inner = mul(normed, Gain)
+    return (inner,)
+"""
+        self.write("g.fx", graph)
+        kernel = self.emit("cuda").split("= Kernels =")[1]
+        for text in ("> x", "> gain", "float squares =", "Sum<float> total ="):
+            self.assertIn(text, kernel)
+        for name in ("normed_sqrt", "normed", "inner_v2"):
+            self.assertIn(f"const float {name} =", kernel)
+
     def test_each_half_of_a_concatenation_lists_its_own_nodes(self):
         graph = """def forward(a: "f32[4096, 2048]", b: "f32[4096, 2048]"):
     left = tan(asinh(erfc(a)))

@@ -4,19 +4,20 @@
 extern "C" __global__ void __launch_bounds__(512)
 k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__restrict__ out_y,
     Control *control) {
-    const int outer_thread = threadIdx.x % 16, inner_thread = threadIdx.x / 16;
+    const int outer_thread = threadIdx.x % 16;
+    const int inner_thread = threadIdx.x / 16;
     const int group = blockIdx.x % 16;
     const int share = blockIdx.x / 16;
     const int outer = group * 16 + outer_thread;
-    Sum<float> sum_0[4];
-    for (auto &state : sum_0) state = {0.0f};
+    Sum<float> y[4];
+    for (auto &state : y) state = {0.0f};
     #pragma unroll 1
     for (int first = share * 128; first < 16384; first += 2048) {
-        Packet<bf16, 4> from_in_x_1[4];
+        Packet<bf16, 4> x[4];
         #pragma unroll
         for (int part = 0; part < 4; part++) {
             const int inner = first + part * 32 + inner_thread;
-            from_in_x_1[part] = load<4>(&in_x[outer * 4 + inner * 1024]);
+            x[part] = load<4>(&in_x[outer * 4 + inner * 1024]);
         }
         issue_loads();
         #pragma unroll
@@ -24,44 +25,45 @@ k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__re
             const int inner = first + part * 32 + inner_thread;
             #pragma unroll
             for (int element = 0; element < 4; element++) {
-                sum_0[element].add(from_in_x_1[part][element]);
+                y[element].add(x[part][element]);
             }
         }
     }
     #pragma unroll
     for (int element = 0; element < 4; element++) {
-        merge_lanes<16, 32>(sum_0[element]);
+        merge_lanes<2, /*STRIDE=*/16>(y[element]);
     }
-    Sum<float> *const by_warp_2 = (Sum<float> *)(shared_memory() + 0);
+    auto *const y_by_warp = shared_array<Sum<float>, 1088, /*FROM=*/0, /*TO=*/4352>();
     if (inner_thread % 2 == 0) {
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            by_warp_2[inner_thread / 2 * 68 + element * 16 + outer_thread] = sum_0[element];
+            y_by_warp[inner_thread / 2 * 68 + element * 16 + outer_thread] = y[element];
         }
     }
     __syncthreads();
-    Sum<float> *const merged_3 = (Sum<float> *)(shared_memory() + 4352);
-    merge_table<512, 64, 8, 2>(merged_3, by_warp_2, 16, 68, 1, {0.0f});
+    auto *const y_merged = shared_array<Sum<float>, 64, /*FROM=*/4352, /*TO=*/4608>();
+    merge_table</*THREADS=*/512, /*CELLS=*/64, /*TEAM=*/8, /*BATCH=*/2>(
+        y_merged, y_by_warp, /*rows=*/16, /*row_stride=*/68, /*cell_stride=*/1, {0.0f});
     __syncthreads();
-    Sum<float> *const by_block_4 = (Sum<float> *)&tmp_states[0] + group * 16 * 64;
-    #pragma unroll 1
-    for (int cell = threadIdx.x; cell < 64; cell += 512) {
-        by_block_4[cell * 16 + share] = merged_3[cell];
-    }
+    auto *const y_by_block = (Sum<float> *)tmp_states + group * 16 * 64;
+    for_each_cell</*THREADS=*/512, /*CELLS=*/64>([=](int cell) {
+        y_by_block[cell * 16 + share] = y_merged[cell];
+    });
     if (arrives_last(&control->tickets[group], 16)) {
-        merge_table<512, 64, 8, 2>(merged_3, by_block_4, 16, 1, 16, {0.0f});
+        merge_table</*THREADS=*/512, /*CELLS=*/64, /*TEAM=*/8, /*BATCH=*/2>(
+            y_merged, y_by_block, /*rows=*/16, /*row_stride=*/1, /*cell_stride=*/16, {0.0f});
         __syncthreads();
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            sum_0[element] = merged_3[element * 16 + outer_thread];
+            y[element] = y_merged[element * 16 + outer_thread];
         }
         if (inner_thread == 0) {
-            float output_5[4];
+            float y_out[4];
             #pragma unroll
             for (int element = 0; element < 4; element++) {
-                output_5[element] = sum_0[element].value;
+                y_out[element] = y[element].value;
             }
-            store<4>(&out_y[outer * 4], output_5);
+            store<4>(&out_y[outer * 4], y_out);
         }
     }
 }

@@ -4,31 +4,31 @@
 extern "C" __global__ void __launch_bounds__(256)
 k0_map_y(const float *__restrict__ in_scale, const float *__restrict__ in_shift,
     const bf16 *__restrict__ in_x, float *__restrict__ out_y) {
-    const int outer_thread = threadIdx.x % 32, inner_thread = threadIdx.x / 32;
-    const int group = 0;
+    const int outer_thread = threadIdx.x % 32;
+    const int inner_thread = threadIdx.x / 32;
     const int share = blockIdx.x;
-    const int first = (int)share * 32;
-    const int outer = group * 32 + outer_thread;
-    Packet<float, 4> from_in_scale_0;
-    from_in_scale_0 = load<4>(&in_scale[outer * 4]);
-    Packet<float, 4> from_in_shift_1;
-    from_in_shift_1 = load<4>(&in_shift[outer * 4]);
-    Packet<bf16, 4> from_in_x_2[4];
+    const int first = share * 32;
+    const int outer = outer_thread;
+    Packet<float, 4> scale;
+    scale = load<4>(&in_scale[outer * 4]);
+    Packet<float, 4> shift;
+    shift = load<4>(&in_shift[outer * 4]);
+    Packet<bf16, 4> x[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
         const int inner = first + part * 8 + inner_thread;
-        from_in_x_2[part] = load<4>(&in_x[outer * 4 + inner * 128]);
+        x[part] = load<4>(&in_x[outer * 4 + inner * 128]);
     }
     #pragma unroll
     for (int part = 0; part < 4; part++) {
         const int inner = first + part * 8 + inner_thread;
-        float output_3[4];
+        float y_out[4];
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            const float fma_4 = fmaf(from_in_x_2[part][element], from_in_scale_0[element], from_in_shift_1[element]);
-            const float max_5 = maximum(fma_4, 0.0f);
-            output_3[element] = max_5;
+            const float y_fma = fmaf(x[part][element], scale[element], shift[element]);
+            const float y = maximum(y_fma, 0.0f);
+            y_out[element] = y;
         }
-        store<4>(&out_y[outer * 4 + inner * 128], output_3);
+        store<4>(&out_y[outer * 4 + inner * 128], y_out);
     }
 }

@@ -5,75 +5,64 @@ extern "C" __global__ void __launch_bounds__(512, 2)
 k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
     float *__restrict__ out_dx, float *__restrict__ tmp_dw_partial) {
     admit_next_kernel();
-    const int inner_thread = threadIdx.x % 256, outer_thread = threadIdx.x / 256;
+    const int inner_thread = threadIdx.x % 256;
+    const int outer_thread = threadIdx.x / 256;
     const int group = blockIdx.x;
-    const int first = 0;
-    float sums_0[4] = {};
+    float dw_partial_sums[4] = {};
     #pragma unroll 1
     for (int base = group * 2; base < 16384; base += 528) {
         const int outer = base + outer_thread;
 
         // Traversal 1 of 2.
-        Packet<float, 4> from_in_g_1;
-        Packet<float, 4> from_in_x_2;
-        {
-            const int inner = first + inner_thread;
-            from_in_g_1 = load<4>(&in_g[outer * 1024 + inner * 4]);
-            from_in_x_2 = load<4>(&in_x[outer * 1024 + inner * 4]);
-        }
-        Sum<float> sum_3 = {0.0f};
-        {
-            const int inner = first + inner_thread;
-            #pragma unroll
-            for (int element = 0; element < 4; element++) {
-                const float mul_rounded_4 = from_in_g_1[element] * from_in_x_2[element];
-                sum_3.add(mul_rounded_4);
-                sums_0[element] += mul_rounded_4;
-            }
-        }
-        merge_lanes<1, 32>(sum_3);
-        Sum<float> *const by_warp_5 = (Sum<float> *)(shared_memory() + 0);
-        if (inner_thread % 32 == 0) {
-            by_warp_5[inner_thread / 32 * 2 + outer_thread] = sum_3;
-        }
-        __syncthreads();
-        sum_3 = merge_column<8, 2>(&by_warp_5[outer_thread]);
-
-        // Traversal 2 of 2.
-        const float div_6 = sum_3.value / 1024.0f;
-        {
-            const int inner = first + inner_thread;
-            float output_7[4];
-            #pragma unroll
-            for (int element = 0; element < 4; element++) {
-                const float sub_8 = from_in_g_1[element] - div_6;
-                output_7[element] = sub_8;
-            }
-            store<4>(&out_dx[outer * 1024 + inner * 4], output_7);
-        }
-        __syncthreads();
-    }
-    {
-        Sum<float> *const by_row_9 = (Sum<float> *)(shared_memory() + 64);
-        Sum<float> *const merged_10 = (Sum<float> *)(shared_memory() + 8256);
-        __syncthreads();
+        Packet<float, 4> g;
+        Packet<float, 4> x;
+        const int inner = inner_thread;
+        g = load<4>(&in_g[outer * 1024 + inner * 4]);
+        x = load<4>(&in_x[outer * 1024 + inner * 4]);
+        Sum<float> dx_sum = {0.0f};
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            by_row_9[outer_thread * 1024 + element * 256 + inner_thread] = {sums_0[element]};
+            const float product = g[element] * x[element];
+            dx_sum.add(product);
+            dw_partial_sums[element] += product;
+        }
+        merge_lanes<32>(dx_sum);
+        auto *const dx_by_warp = shared_array<Sum<float>, 16, /*FROM=*/0, /*TO=*/64>();
+        if (inner_thread % 32 == 0) {
+            dx_by_warp[inner_thread / 32 * 2 + outer_thread] = dx_sum;
         }
         __syncthreads();
-        merge_table<512, 1024, 1, 2>(merged_10, by_row_9, 2, 1024, 1, {0});
-        __syncthreads();
-        {
-            const int inner = first + inner_thread;
-            float output_11[4];
-            #pragma unroll
-            for (int element = 0; element < 4; element++) {
-                output_11[element] = merged_10[element * 256 + inner_thread].value;
-            }
-            if (outer_thread == 0) store<4>(&tmp_dw_partial[inner * 4 + group * 1024], output_11);
+        dx_sum = merge_column</*ROWS=*/8, /*STRIDE=*/2>(&dx_by_warp[outer_thread]);
+
+        // Traversal 2 of 2.
+        const float dx_div = dx_sum.value / 1024.0f;
+        float dx_out[4];
+        #pragma unroll
+        for (int element = 0; element < 4; element++) {
+            const float dx = g[element] - dx_div;
+            dx_out[element] = dx;
         }
+        store<4>(&out_dx[outer * 1024 + inner * 4], dx_out);
+        __syncthreads();
     }
+    auto *const by_row = shared_array<Sum<float>, 2048, /*FROM=*/64, /*TO=*/8256>();
+    auto *const merged = shared_array<Sum<float>, 1024, /*FROM=*/8256, /*TO=*/12352>();
+    __syncthreads();
+    #pragma unroll
+    for (int element = 0; element < 4; element++) {
+        by_row[outer_thread * 1024 + element * 256 + inner_thread] = {dw_partial_sums[element]};
+    }
+    __syncthreads();
+    merge_table</*THREADS=*/512, /*CELLS=*/1024, /*TEAM=*/1, /*BATCH=*/2>(
+        merged, by_row, /*rows=*/2, /*row_stride=*/1024, /*cell_stride=*/1, {0});
+    __syncthreads();
+    const int inner = inner_thread;
+    float out[4];
+    #pragma unroll
+    for (int element = 0; element < 4; element++) {
+        out[element] = merged[element * 256 + inner_thread].value;
+    }
+    if (outer_thread == 0) store<4>(&tmp_dw_partial[inner * 4 + group * 1024], out);
 }
 
 // Nodes: dw
@@ -82,55 +71,56 @@ k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
 extern "C" __global__ void __launch_bounds__(512)
 k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {
     wait_for_earlier_kernels();
-    const int outer_thread = threadIdx.x % 4, inner_thread = threadIdx.x / 4;
+    const int outer_thread = threadIdx.x % 4;
+    const int inner_thread = threadIdx.x / 4;
     const int group = blockIdx.x;
-    const int first = 0;
     const int outer = group * 4 + outer_thread;
-    Packet<float, 4> from_tmp_dw_partial_0[3];
+    Packet<float, 4> dw_partial[3];
     #pragma unroll
     for (int part = 0; part < 3; part++) {
-        const int inner = first + part * 128 + inner_thread;
+        const int inner = part * 128 + inner_thread;
         if (inner < 264) {
-            from_tmp_dw_partial_0[part] = load<4>(&tmp_dw_partial[inner * 1024 + outer * 4]);
+            dw_partial[part] = load<4>(&tmp_dw_partial[inner * 1024 + outer * 4]);
         }
     }
-    Sum<float> sum_1[4];
-    for (auto &state : sum_1) state = {0.0f};
+    Sum<float> sum[4];
+    for (auto &state : sum) state = {0.0f};
     #pragma unroll
     for (int part = 0; part < 3; part++) {
-        const int inner = first + part * 128 + inner_thread;
+        const int inner = part * 128 + inner_thread;
         if (inner < 264) {
             #pragma unroll
             for (int element = 0; element < 4; element++) {
-                sum_1[element].add(from_tmp_dw_partial_0[part][element]);
+                sum[element].add(dw_partial[part][element]);
             }
         }
     }
     #pragma unroll
     for (int element = 0; element < 4; element++) {
-        merge_lanes<4, 32>(sum_1[element]);
+        merge_lanes<8, /*STRIDE=*/4>(sum[element]);
     }
-    Sum<float> *const by_warp_2 = (Sum<float> *)(shared_memory() + 0);
+    auto *const by_warp = shared_array<Sum<float>, 256, /*FROM=*/0, /*TO=*/1024>();
     if (inner_thread % 8 == 0) {
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            by_warp_2[inner_thread / 8 * 16 + element * 4 + outer_thread] = sum_1[element];
+            by_warp[inner_thread / 8 * 16 + element * 4 + outer_thread] = sum[element];
         }
     }
     __syncthreads();
-    Sum<float> *const merged_3 = (Sum<float> *)(shared_memory() + 1024);
-    merge_table<512, 16, 16, 1>(merged_3, by_warp_2, 16, 16, 1, {0.0f});
+    auto *const merged = shared_array<Sum<float>, 16, /*FROM=*/1024, /*TO=*/1088>();
+    merge_table</*THREADS=*/512, /*CELLS=*/16, /*TEAM=*/16, /*BATCH=*/1>(
+        merged, by_warp, /*rows=*/16, /*row_stride=*/16, /*cell_stride=*/1, {0.0f});
     __syncthreads();
     #pragma unroll
     for (int element = 0; element < 4; element++) {
-        sum_1[element] = merged_3[element * 4 + outer_thread];
+        sum[element] = merged[element * 4 + outer_thread];
     }
     if (inner_thread == 0) {
-        float output_4[4];
+        float out[4];
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            output_4[element] = sum_1[element].value;
+            out[element] = sum[element].value;
         }
-        store<4>(&out_dw[outer * 4], output_4);
+        store<4>(&out_dw[outer * 4], out);
     }
 }

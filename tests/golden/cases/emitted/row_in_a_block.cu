@@ -4,56 +4,55 @@
 extern "C" __global__ void __launch_bounds__(128)
 k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
     bf16 *__restrict__ out_y) {
-    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int inner_thread = threadIdx.x;
     const int group = blockIdx.x;
-    const int first = 0;
-    const int outer = group + outer_thread;
+    const int outer = group;
 
     // Traversal 1 of 2.
-    Packet<bf16, 8> from_in_x_0[4];
+    Packet<bf16, 8> x[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 128 + inner_thread;
-        from_in_x_0[part] = load<8>(&in_x[outer * 4096 + inner * 8]);
+        const int inner = part * 128 + inner_thread;
+        x[part] = load<8>(&in_x[outer * 4096 + inner * 8]);
     }
-    Sum<float> sum_1 = {0.0f};
+    Sum<float> y_sum = {0.0f};
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 128 + inner_thread;
+        const int inner = part * 128 + inner_thread;
         #pragma unroll
         for (int element = 0; element < 8; element++) {
-            sum_1.value = fmaf(from_in_x_0[part][element], from_in_x_0[part][element], sum_1.value);
+            y_sum.value = fmaf(x[part][element], x[part][element], y_sum.value);
         }
     }
-    merge_lanes<1, 32>(sum_1);
-    Sum<float> *const by_warp_2 = (Sum<float> *)(shared_memory() + 0);
+    merge_lanes<32>(y_sum);
+    auto *const y_by_warp = shared_array<Sum<float>, 4, /*FROM=*/0, /*TO=*/16>();
     if (inner_thread % 32 == 0) {
-        by_warp_2[inner_thread / 32 * 1 + outer_thread] = sum_1;
+        y_by_warp[inner_thread / 32] = y_sum;
     }
     __syncthreads();
-    sum_1 = merge_column<4, 1>(&by_warp_2[outer_thread]);
+    y_sum = merge_column</*ROWS=*/4>(&y_by_warp[0]);
 
     // Traversal 2 of 2.
-    Packet<bf16, 8> from_in_weight_3[4];
+    Packet<bf16, 8> weight[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 128 + inner_thread;
-        from_in_weight_3[part] = load<8>(&in_weight[inner * 8]);
+        const int inner = part * 128 + inner_thread;
+        weight[part] = load<8>(&in_weight[inner * 8]);
     }
-    const float div_4 = sum_1.value / 4096.0f;
-    const float add_5 = div_4 + 1e-06f;
-    const float rsqrt_6 = rsqrtf(add_5);
+    const float y_div = y_sum.value / 4096.0f;
+    const float y_add = y_div + 1e-06f;
+    const float y_rsqrt = rsqrtf(y_add);
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 128 + inner_thread;
-        from_in_x_0[part].forget();
-        float output_7[8];
+        const int inner = part * 128 + inner_thread;
+        x[part].forget();
+        float y_out[8];
         #pragma unroll
         for (int element = 0; element < 8; element++) {
-            const float mul_8 = from_in_x_0[part][element] * rsqrt_6;
-            const float mul_9 = mul_8 * from_in_weight_3[part][element];
-            output_7[element] = mul_9;
+            const float y_mul = x[part][element] * y_rsqrt;
+            const float y = y_mul * weight[part][element];
+            y_out[element] = y;
         }
-        store<8>(&out_y[outer * 4096 + inner * 8], output_7);
+        store<8>(&out_y[outer * 4096 + inner * 8], y_out);
     }
 }

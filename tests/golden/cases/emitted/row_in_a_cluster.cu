@@ -4,58 +4,52 @@
 extern "C" __global__ void __launch_bounds__(1024) __cluster_dims__(16, 1, 1)
 k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     cluster_join();
-    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int inner_thread = threadIdx.x;
     const int share = blockIdx.x % 16;
     const int group = blockIdx.x / 16;
-    const int first = (int)share * 1024;
-    const int outer = group + outer_thread;
+    const int first = share * 1024;
+    const int outer = group;
 
     // Traversal 1 of 2.
-    Packet<float, 4> from_in_x_0;
-    {
-        const int inner = first + inner_thread;
-        from_in_x_0 = load<4>(&in_x[outer * 65536 + inner * 4]);
+    Packet<float, 4> x;
+    const int inner = first + inner_thread;
+    x = load<4>(&in_x[outer * 65536 + inner * 4]);
+    SumExp y_sum_exp = {0, -infinity()};
+    y_sum_exp.scale = exp2_scale(1.0f);
+    float exponents[4];
+    #pragma unroll
+    for (int element = 0; element < 4; element++) {
+        exponents[element] = x[element];
     }
-    SumExp sum_exp_1 = {0, -infinity()};
-    sum_exp_1.scale = exp2_scale(1.0f);
-    {
-        const int inner = first + inner_thread;
-        float exponents_2[4];
-        #pragma unroll
-        for (int element = 0; element < 4; element++) {
-            exponents_2[element] = from_in_x_0[element];
-        }
-        sum_exp_1.add(exponents_2);
-    }
-    merge_lanes<1, 32>(sum_exp_1);
-    SumExp *const by_warp_3 = (SumExp *)(shared_memory() + 0);
+    y_sum_exp.add(exponents);
+    merge_lanes<32>(y_sum_exp);
+    auto *const y_by_warp = shared_array<SumExp, 32, /*FROM=*/0, /*TO=*/384>();
     if (inner_thread % 32 == 0) {
-        by_warp_3[inner_thread / 32 * 1 + outer_thread] = sum_exp_1;
+        y_by_warp[inner_thread / 32] = y_sum_exp;
     }
     __syncthreads();
-    SumExp *const merged_4 = (SumExp *)(shared_memory() + 384);
-    merge_table<1024, 1, 32, 1>(merged_4, by_warp_3, 32, 1, 1, {0, -infinity()});
+    auto *const y_merged = shared_array<SumExp, 1, /*FROM=*/384, /*TO=*/400>();
+    merge_table</*THREADS=*/1024, /*CELLS=*/1, /*TEAM=*/32, /*BATCH=*/1>(
+        y_merged, y_by_warp, /*rows=*/32, /*row_stride=*/1, /*cell_stride=*/1, {0, -infinity()});
     __syncthreads();
-    SumExp *const by_block_5 = (SumExp *)(shared_memory() + 400);
+    auto *const y_by_block = shared_array<SumExp, 16, /*FROM=*/400, /*TO=*/592>();
     cluster_wait();
-    send_to_cluster<1024, 1, 16>(by_block_5, merged_4, share);
+    send_to_cluster</*THREADS=*/1024, /*CELLS=*/1, /*CLUSTER=*/16>(y_by_block, y_merged, share);
     cluster_arrive();
     cluster_wait();
-    merge_table<1024, 1, 16, 1>(merged_4, by_block_5, 16, 1, 1, {0, -infinity()});
+    merge_table</*THREADS=*/1024, /*CELLS=*/1, /*TEAM=*/16, /*BATCH=*/1>(
+        y_merged, y_by_block, /*rows=*/16, /*row_stride=*/1, /*cell_stride=*/1, {0, -infinity()});
     __syncthreads();
-    sum_exp_1 = merged_4[outer_thread];
+    y_sum_exp = y_merged[0];
 
     // Traversal 2 of 2.
-    {
-        const int inner = first + inner_thread;
-        float output_6[4];
-        #pragma unroll
-        for (int element = 0; element < 4; element++) {
-            const float sub_7 = from_in_x_0[element] - sum_exp_1.top;
-            const float exp_8 = expf(sub_7);
-            const float div_fast_9 = divide(exp_8, sum_exp_1.total(1.0f));
-            output_6[element] = div_fast_9;
-        }
-        store<4>(&out_y[outer * 65536 + inner * 4], output_6);
+    float y_out[4];
+    #pragma unroll
+    for (int element = 0; element < 4; element++) {
+        const float y_sub = x[element] - y_sum_exp.top;
+        const float y_exp = expf(y_sub);
+        const float y_div = divide(y_exp, y_sum_exp.total(1.0f));
+        y_out[element] = y_div;
     }
+    store<4>(&out_y[outer * 65536 + inner * 4], y_out);
 }

@@ -3,55 +3,55 @@
 // Launch: 2048 blocks of 128 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
 k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
-    const int inner_thread = threadIdx.x % 4, outer_thread = threadIdx.x / 4;
+    const int inner_thread = threadIdx.x % 4;
+    const int outer_thread = threadIdx.x / 4;
     const int group = blockIdx.x;
-    const int first = 0;
     const int outer = group * 32 + outer_thread;
 
     // Traversal 1 of 3.
-    Packet<float, 4> from_in_x_0[4];
+    Packet<float, 4> x[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 4 + inner_thread;
-        from_in_x_0[part] = load<4>(&in_x[outer * 64 + inner * 4]);
+        const int inner = part * 4 + inner_thread;
+        x[part] = load<4>(&in_x[outer * 64 + inner * 4]);
     }
-    Max<float> max_1 = {(-infinity())};
+    Max<float> y_max = {-infinity()};
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 4 + inner_thread;
+        const int inner = part * 4 + inner_thread;
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            max_1.add(from_in_x_0[part][element]);
+            y_max.add(x[part][element]);
         }
     }
-    merge_lanes<1, 4>(max_1);
+    merge_lanes<4>(y_max);
 
     // Traversal 2 of 3.
-    Sum<float> sum_2 = {0.0f};
-    float held_3[4][4];
+    Sum<float> y_sum = {0.0f};
+    float y_held[4][4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 4 + inner_thread;
+        const int inner = part * 4 + inner_thread;
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            const float sub_4 = from_in_x_0[part][element] - max_1.value;
-            const float exp_5 = expf(sub_4);
-            sum_2.add(exp_5);
-            held_3[part][element] = exp_5;
+            const float y_sub = x[part][element] - y_max.value;
+            const float y_exp = expf(y_sub);
+            y_sum.add(y_exp);
+            y_held[part][element] = y_exp;
         }
     }
-    merge_lanes<1, 4>(sum_2);
+    merge_lanes<4>(y_sum);
 
     // Traversal 3 of 3.
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 4 + inner_thread;
-        float output_6[4];
+        const int inner = part * 4 + inner_thread;
+        float y_out[4];
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            const float div_fast_7 = divide(held_3[part][element], sum_2.value);
-            output_6[element] = div_fast_7;
+            const float y_div = divide(y_held[part][element], y_sum.value);
+            y_out[element] = y_div;
         }
-        store<4>(&out_y[outer * 64 + inner * 4], output_6);
+        store<4>(&out_y[outer * 64 + inner * 4], y_out);
     }
 }

@@ -4,63 +4,65 @@
 extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(4, 1, 1)
 k0_row_y(const bf16 *__restrict__ in_x, bf16 *__restrict__ out_y) {
     cluster_arrive();
-    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int inner_thread = threadIdx.x;
     const int share = blockIdx.x % 4;
     const int group = blockIdx.x / 4;
-    const int first = (int)share * 4096;
-    const int outer = group + outer_thread;
+    const int first = share * 4096;
+    const int outer = group;
 
     // Traversal 1 of 2.
-    Packet<bf16, 8> *const stage_0 = (Packet<bf16, 8> *)(shared_memory() + 0);
+    auto *const x_staged = shared_array<Packet<bf16, 8>, 4096, /*FROM=*/0, /*TO=*/65536>();
     #pragma unroll
     for (int part = 0; part < 16; part++) {
         const int inner = first + part * 256 + inner_thread;
-        copy_async(&stage_0[part * 256 + threadIdx.x], &in_x[outer * 131072 + inner * 8]);
+        copy_async(&x_staged[part * 256 + threadIdx.x], &in_x[outer * 131072 + inner * 8]);
     }
     commit_copies();
     wait_for_copies<0>();
-    SumExp sum_exp_1 = {0, -infinity()};
-    sum_exp_1.scale = exp2_scale(1.0f);
+    SumExp y_sum_exp = {0, -infinity()};
+    y_sum_exp.scale = exp2_scale(1.0f);
     #pragma unroll
     for (int part = 0; part < 16; part++) {
         const int inner = first + part * 256 + inner_thread;
-        float exponents_2[8];
+        float exponents[8];
         #pragma unroll
         for (int element = 0; element < 8; element++) {
-            exponents_2[element] = stage_0[part * 256 + threadIdx.x][element];
+            exponents[element] = x_staged[part * 256 + threadIdx.x][element];
         }
-        sum_exp_1.add(exponents_2);
+        y_sum_exp.add(exponents);
     }
-    merge_lanes<1, 32>(sum_exp_1);
-    SumExp *const by_warp_3 = (SumExp *)(shared_memory() + 65536);
+    merge_lanes<32>(y_sum_exp);
+    auto *const y_by_warp = shared_array<SumExp, 8, /*FROM=*/65536, /*TO=*/65632>();
     if (inner_thread % 32 == 0) {
-        by_warp_3[inner_thread / 32 * 1 + outer_thread] = sum_exp_1;
+        y_by_warp[inner_thread / 32] = y_sum_exp;
     }
     __syncthreads();
-    SumExp *const merged_4 = (SumExp *)(shared_memory() + 65632);
-    merge_table<256, 1, 8, 1>(merged_4, by_warp_3, 8, 1, 1, {0, -infinity()});
+    auto *const y_merged = shared_array<SumExp, 1, /*FROM=*/65632, /*TO=*/65648>();
+    merge_table</*THREADS=*/256, /*CELLS=*/1, /*TEAM=*/8, /*BATCH=*/1>(
+        y_merged, y_by_warp, /*rows=*/8, /*row_stride=*/1, /*cell_stride=*/1, {0, -infinity()});
     __syncthreads();
-    SumExp *const by_block_5 = (SumExp *)(shared_memory() + 65648);
+    auto *const y_by_block = shared_array<SumExp, 4, /*FROM=*/65648, /*TO=*/65696>();
     cluster_wait();
-    send_to_cluster<256, 1, 4>(by_block_5, merged_4, share);
+    send_to_cluster</*THREADS=*/256, /*CELLS=*/1, /*CLUSTER=*/4>(y_by_block, y_merged, share);
     cluster_arrive();
     cluster_wait();
-    merge_table<256, 1, 4, 1>(merged_4, by_block_5, 4, 1, 1, {0, -infinity()});
+    merge_table</*THREADS=*/256, /*CELLS=*/1, /*TEAM=*/4, /*BATCH=*/1>(
+        y_merged, y_by_block, /*rows=*/4, /*row_stride=*/1, /*cell_stride=*/1, {0, -infinity()});
     __syncthreads();
-    sum_exp_1 = merged_4[outer_thread];
+    y_sum_exp = y_merged[0];
 
     // Traversal 2 of 2.
-    const float log_6 = logf(sum_exp_1.total(1.0f));
+    const float y_log = logf(y_sum_exp.total(1.0f));
     #pragma unroll
     for (int part = 0; part < 16; part++) {
         const int inner = first + part * 256 + inner_thread;
-        float output_7[8];
+        float y_out[8];
         #pragma unroll
         for (int element = 0; element < 8; element++) {
-            const float sub_8 = stage_0[part * 256 + threadIdx.x][element] - sum_exp_1.top;
-            const float sub_9 = sub_8 - log_6;
-            output_7[element] = sub_9;
+            const float y_sub = x_staged[part * 256 + threadIdx.x][element] - y_sum_exp.top;
+            const float y = y_sub - y_log;
+            y_out[element] = y;
         }
-        store<8>(&out_y[outer * 131072 + inner * 8], output_7);
+        store<8>(&out_y[outer * 131072 + inner * 8], y_out);
     }
 }

@@ -3,51 +3,50 @@
 // Launch: 2048 blocks of 160 threads, 32 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(160)
 k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
-    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int inner_thread = threadIdx.x;
     const int group = blockIdx.x;
-    const int first = 0;
-    const int outer = group + outer_thread;
-    const int index_0 = modulo(outer * 3, 8);
-    Packet<f16, 8> from_in_x_1[4];
+    const int outer = group;
+    const int index = modulo(outer * 3, 8);
+    Packet<f16, 8> x[4];
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 160 + inner_thread;
+        const int inner = part * 160 + inner_thread;
         if (inner < 627) {
-            const bool and_2 = (index_0 < (inner * 8 + 1)) & ((inner * 8) < (index_0 + 5003));
-            const bool and_3 = and_2 & ((inner * 8) < (index_0 + 4996));
-            if (and_3) {
-                from_in_x_1[part] = load<8>(&in_x[outer * 5003 + (-index_0 + inner * 8)]);
+            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (index + 5003));
+            const bool test_v2 = test & ((inner * 8) < (index + 4996));
+            if (test_v2) {
+                x[part] = load<8>(&in_x[outer * 5003 + (-index + inner * 8)]);
             } else {
-                from_in_x_1[part] = {};
+                x[part] = {};
                 #pragma unroll
                 for (int element = 0; element < 8; element++) {
-                    const bool and_4 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (index_0 + 5003));
-                    if (and_4) from_in_x_1[part].read<1>(element, &in_x[outer * 5003 + (element - index_0 + inner * 8)]);
+                    const bool test_v3 = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (index + 5003));
+                    if (test_v3) x[part].read<1>(element, &in_x[outer * 5003 + (element - index + inner * 8)]);
                 }
             }
         }
     }
-    Max<float> max_5 = {(-infinity())};
+    Max<float> y = {-infinity()};
     #pragma unroll
     for (int part = 0; part < 4; part++) {
-        const int inner = first + part * 160 + inner_thread;
+        const int inner = part * 160 + inner_thread;
         if (inner < 627) {
             #pragma unroll
             for (int element = 0; element < 8; element++) {
-                const bool and_6 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (index_0 + 5003));
-                if (and_6) max_5.add(from_in_x_1[part][element]);
+                const bool test = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (index + 5003));
+                if (test) y.add(x[part][element]);
             }
         }
     }
-    merge_lanes<1, 32>(max_5);
-    Max<float> *const by_warp_7 = (Max<float> *)(shared_memory() + 0);
+    merge_lanes<32>(y);
+    auto *const y_by_warp = shared_array<Max<float>, 5, /*FROM=*/0, /*TO=*/32>();
     if (inner_thread % 32 == 0) {
-        by_warp_7[inner_thread / 32 * 1 + outer_thread] = max_5;
+        y_by_warp[inner_thread / 32] = y;
     }
     __syncthreads();
-    max_5 = merge_column<5, 1>(&by_warp_7[outer_thread]);
+    y = merge_column</*ROWS=*/5>(&y_by_warp[0]);
     if (inner_thread == 0) {
-        const float cast_8 = f16::round(max_5.value);
-        out_y[outer] = narrow<f16>(cast_8);
+        const float y_f16 = f16::round(y.value);
+        out_y[outer] = narrow<f16>(y_f16);
     }
 }

@@ -6,76 +6,70 @@ k0_split_row_token(const float *__restrict__ in_logits, unsigned char *tmp_state
     long long *__restrict__ out_token, Control *control, unsigned long long given_seed,
     int has_seed) {
     const unsigned long long seed = has_seed ? given_seed : control->random_state;
-    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int inner_thread = threadIdx.x;
     const int share = blockIdx.x % 49;
     const int group = blockIdx.x / 49;
-    const int first = (int)share * 256;
-    const int outer = group + outer_thread;
-    Packet<float, 4> from_in_logits_0;
-    {
-        const int inner = first + inner_thread;
-        if (inner < 12500) {
-            from_in_logits_0 = load<4>(&in_logits[outer * 50000 + inner * 4]);
-        }
+    const int first = share * 256;
+    const int outer = group;
+    Packet<float, 4> logits;
+    const int inner = first + inner_thread;
+    if (inner < 12500) {
+        logits = load<4>(&in_logits[outer * 50000 + inner * 4]);
     }
-    const long long seed_1 = splitmix64(seed, 0);
-    ArgmaxExp<int> argmax_exp_2 = {-0x1.fffffep127f, 0x1.fffffep127f};
-    argmax_exp_2.scale = exp2_scale(1.0f);
-    {
-        const int inner = first + inner_thread;
-        if (inner < 12500) {
-            float top_3 = -infinity();
+    const long long u_seed = splitmix64(seed, 0);
+    ArgmaxExp<int> token_argmax_exp = {-0x1.fffffep127f, 0x1.fffffep127f};
+    token_argmax_exp.scale = exp2_scale(1.0f);
+    if (inner < 12500) {
+        float top = -infinity();
+        #pragma unroll
+        for (int element = 0; element < 4; element++) {
+            top = maximum(top, logits[element]);
+        }
+        if (token_argmax_exp.may_lose_to(top, 5.9604645e-08f) || token_argmax_exp.scale == 0) {
+            float u_elements[4];
             #pragma unroll
             for (int element = 0; element < 4; element++) {
-                top_3 = maximum(top_3, from_in_logits_0[element]);
+                const float u = random_uniform</*COMPUTE_BOUND=*/true>(u_seed, outer * 50000 + inner * 4 + element);
+                u_elements[element] = u;
             }
-            if (argmax_exp_2.may_lose_to(top_3, 5.9604645e-08f) || argmax_exp_2.scale == 0) {
-                float elements_5[4];
+            bool close[4], any_close = false;
+            #pragma unroll
+            for (int element = 0; element < 4; element++) {
+                const float token_sub = 1.0f - u_elements[element];
+                any_close |= close[element] = token_argmax_exp.may_lose_to(logits[element], token_sub);
+            }
+            if (any_close) {
                 #pragma unroll
                 for (int element = 0; element < 4; element++) {
-                    const float random_6 = random_uniform<true>(seed_1, outer * 50000 + inner * 4 + element);
-                    elements_5[element] = random_6;
-                }
-                bool close_4[4], any_close_4 = false;
-                #pragma unroll
-                for (int element = 0; element < 4; element++) {
-                    const float sub_7 = 1.0f - elements_5[element];
-                    any_close_4 |= close_4[element] = argmax_exp_2.may_lose_to(from_in_logits_0[element], sub_7);
-                }
-                if (any_close_4) {
-                    #pragma unroll
-                    for (int element = 0; element < 4; element++) {
-                        {
-                            const float log_8 = logf(elements_5[element]);
-                            const float neg_9 = -log_8;
-                            argmax_exp_2.add(from_in_logits_0[element], neg_9, inner * 4 + element);
-                        }
-                    }
+                    const float token_log = logf(u_elements[element]);
+                    const float token_neg = -token_log;
+                    token_argmax_exp.add(logits[element], token_neg, inner * 4 + element);
                 }
             }
         }
     }
-    merge_lanes<1, 32>(argmax_exp_2);
-    ArgmaxExp<int> *const by_warp_10 = (ArgmaxExp<int> *)(shared_memory() + 0);
+    merge_lanes<32>(token_argmax_exp);
+    auto *const token_by_warp = shared_array<ArgmaxExp<int>, 8, /*FROM=*/0, /*TO=*/128>();
     if (inner_thread % 32 == 0) {
-        by_warp_10[inner_thread / 32 * 1 + outer_thread] = argmax_exp_2;
+        token_by_warp[inner_thread / 32] = token_argmax_exp;
     }
     __syncthreads();
-    ArgmaxExp<int> *const merged_11 = (ArgmaxExp<int> *)(shared_memory() + 128);
-    merge_table<256, 1, 8, 1>(merged_11, by_warp_10, 8, 1, 1, {-0x1.fffffep127f, 0x1.fffffep127f});
+    auto *const token_merged = shared_array<ArgmaxExp<int>, 1, /*FROM=*/128, /*TO=*/144>();
+    merge_table</*THREADS=*/256, /*CELLS=*/1, /*TEAM=*/8, /*BATCH=*/1>(
+        token_merged, token_by_warp, /*rows=*/8, /*row_stride=*/1, /*cell_stride=*/1, {-0x1.fffffep127f, 0x1.fffffep127f});
     __syncthreads();
-    ArgmaxExp<int> *const by_block_12 = (ArgmaxExp<int> *)&tmp_states[0] + group * 49 * 1;
-    #pragma unroll 1
-    for (int cell = threadIdx.x; cell < 1; cell += 256) {
-        by_block_12[cell * 49 + share] = merged_11[cell];
-    }
+    auto *const token_by_block = (ArgmaxExp<int> *)tmp_states + group * 49;
+    for_each_cell</*THREADS=*/256, /*CELLS=*/1>([=](int cell) {
+        token_by_block[cell * 49 + share] = token_merged[cell];
+    });
     if (arrives_last(&control->tickets[group], 49)) {
-        merge_table<256, 1, 32, 2>(merged_11, by_block_12, 49, 1, 49, {-0x1.fffffep127f, 0x1.fffffep127f});
+        merge_table</*THREADS=*/256, /*CELLS=*/1, /*TEAM=*/32, /*BATCH=*/2>(
+            token_merged, token_by_block, /*rows=*/49, /*row_stride=*/1, /*cell_stride=*/49, {-0x1.fffffep127f, 0x1.fffffep127f});
         __syncthreads();
-        argmax_exp_2 = merged_11[outer_thread];
+        token_argmax_exp = token_merged[0];
         if (inner_thread == 0) {
-            const long long cast_13 = (long long)argmax_exp_2.winner(1.0f);
-            out_token[outer] = cast_13;
+            const long long token = (long long)token_argmax_exp.winner(1.0f);
+            out_token[outer] = token;
         }
     }
     if (!has_seed) advance_seed(control, seed);

@@ -3,16 +3,17 @@
 // Launch: 1024 blocks of 128 threads, 9216 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
 k0_sort_y(const float *__restrict__ in_x, float *__restrict__ out_y,
-    long long *__restrict__ out_y_2) {
+    long long *__restrict__ out_y_v2) {
     const long long number = blockIdx.x * 2ll + threadIdx.x / 64;
     const bool live = number < 2048;
     const int team = live ? number : 0;
     const long long chunk = 0;
     const long long length = live ? 500 : 0;
     using Entry = PackedEntry<unsigned long long>;
-    using Order = Ordering<unsigned, false, 0x7f800000, true>;
-    const SortOperand<Entry, Order> operand = {{(const unsigned *)(in_x + (team * 500)), 1}};
+    static_assert(sizeof(Entry) == 8);
+    using Order = Ordering<unsigned, /*SIGNED=*/false, /*GREATEST=*/0x7f800000, /*DESCENDING=*/true>;
+    const SortOperand<Entry, Order> operand = {{(const unsigned *)&in_x[team * 500], /*stride=*/1}};
     const auto &source = operand;
-    const SortResults<Entry, Order> sink = {operand, {(unsigned *)(out_y + (team * 500)), 1}, {(long long *)(out_y_2 + (team * 500)), 1}};
-    sort_chunk<Entry, 64, 8>(source, sink, chunk, length, 500);
+    const SortResults<Entry, Order> sink = {operand, {(unsigned *)&out_y[team * 500], /*stride=*/1}, {(long long *)&out_y_v2[team * 500], /*stride=*/1}};
+    sort_chunk<Entry, /*TEAM=*/64, /*ITEMS=*/8>(source, sink, chunk, length, /*keep=*/500);
 }

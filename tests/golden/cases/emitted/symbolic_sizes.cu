@@ -5,119 +5,121 @@ extern "C" __global__ void __launch_bounds__(352) __cluster_dims__(2, 1, 1)
 k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     bf16 *__restrict__ out_y, int dim_rows, int dim_columns) {
     cluster_arrive();
-    const int inner_thread = threadIdx.x, outer_thread = 0;
+    const int inner_thread = threadIdx.x;
     const int share = blockIdx.x % 2;
     const int group = blockIdx.x / 2;
-    const int first = (int)share * 352;
-    const int outer = group + outer_thread;
+    const int first = share * 352;
+    const int outer = group;
 
     // Traversal 1 of 2.
-    const int index_0 = modulo(dim_columns * outer, 8);
-    Packet<bf16, 8> *const stage_1 = (Packet<bf16, 8> *)(shared_memory() + 0);
-    const int index_2 = quotient(dim_columns + 6, 8);
+    const int index = modulo(dim_columns * outer, 8);
+    auto *const x_staged = shared_array<Packet<bf16, 8>, 1056, /*FROM=*/0, /*TO=*/16896>();
+    const int index_v2 = quotient(dim_columns + 6, 8);
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
-        if (inner < (index_2 + 1)) {
-            const bool and_3 = (index_0 < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index_0));
-            const bool and_4 = and_3 & ((inner * 8) < (dim_columns + index_0 - 7));
-            if (and_4) {
-                copy_async(&stage_1[part * 352 + threadIdx.x], &in_x[dim_columns * outer + (-index_0 + inner * 8)]);
+        if (inner < (index_v2 + 1)) {
+            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index));
+            const bool test_v2 = test & ((inner * 8) < (dim_columns + index - 7));
+            if (test_v2) {
+                copy_async(&x_staged[part * 352 + threadIdx.x], &in_x[dim_columns * outer + (-index + inner * 8)]);
             } else {
-                stage_1[part * 352 + threadIdx.x] = {};
+                x_staged[part * 352 + threadIdx.x] = {};
                 #pragma unroll
                 for (int element = 0; element < 8; element++) {
-                    const bool and_5 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
-                    if (and_5) stage_1[part * 352 + threadIdx.x].read<1>(element, &in_x[dim_columns * outer + (element - index_0 + inner * 8)]);
+                    const bool test_v3 = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index));
+                    if (test_v3) x_staged[part * 352 + threadIdx.x].read<1>(element, &in_x[dim_columns * outer + (element - index + inner * 8)]);
                 }
             }
         }
     }
     commit_copies();
     wait_for_copies<0>();
-    Packet<bf16, 8> from_in_bias_6[3];
+    Packet<bf16, 8> bias[3];
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
-        if (inner < (index_2 + 1)) {
-            const bool and_7 = (index_0 < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index_0));
-            const bool and_8 = and_7 & ((inner * 8) < (dim_columns + index_0 - 7));
-            if (and_8) {
-                from_in_bias_6[part] = load<8, 1>(&in_bias[-index_0 + inner * 8]);
+        if (inner < (index_v2 + 1)) {
+            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index));
+            const bool test_v2 = test & ((inner * 8) < (dim_columns + index - 7));
+            if (test_v2) {
+                bias[part] = load<8, /*WIDTH=*/1>(&in_bias[-index + inner * 8]);
             } else {
-                from_in_bias_6[part] = {};
+                bias[part] = {};
                 #pragma unroll
                 for (int element = 0; element < 8; element++) {
-                    const bool and_9 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
-                    if (and_9) from_in_bias_6[part].read<1>(element, &in_bias[element - index_0 + inner * 8]);
+                    const bool test_v3 = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index));
+                    if (test_v3) bias[part].read<1>(element, &in_bias[element - index + inner * 8]);
                 }
             }
         }
     }
-    SumExp sum_exp_10 = {0, -infinity()};
-    sum_exp_10.scale = exp2_scale(1.0f);
+    SumExp y_sum_exp = {0, -infinity()};
+    y_sum_exp.scale = exp2_scale(1.0f);
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
-        if (inner < (index_2 + 1)) {
-            const auto packet_12 = add_packets(stage_1[part * 352 + threadIdx.x], from_in_bias_6[part]);
-            float exponents_13[8];
-            unsigned exponents_13_valid = 0;
+        if (inner < (index_v2 + 1)) {
+            const auto y_add = add_packets(x_staged[part * 352 + threadIdx.x], bias[part]);
+            float exponents[8];
+            unsigned valid = 0;
             #pragma unroll
             for (int element = 0; element < 8; element++) {
-                exponents_13[element] = packet_12[element];
-                const bool and_14 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
-                exponents_13_valid |= and_14 << element;
+                exponents[element] = y_add[element];
+                const bool test = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index));
+                valid |= test << element;
             }
-            sum_exp_10.add(exponents_13, exponents_13_valid);
-            float to_hold_0[8];
+            y_sum_exp.add(exponents, valid);
+            float y_to_hold[8];
             #pragma unroll
             for (int element = 0; element < 8; element++) {
-                to_hold_0[element] = packet_12[element];
+                y_to_hold[element] = y_add[element];
             }
-            stage_1[part * 352 + threadIdx.x] = pack<bf16>(to_hold_0);
+            x_staged[part * 352 + threadIdx.x] = pack<bf16>(y_to_hold);
         }
     }
-    merge_lanes<1, 32>(sum_exp_10);
-    SumExp *const by_warp_15 = (SumExp *)(shared_memory() + 16896);
+    merge_lanes<32>(y_sum_exp);
+    auto *const y_by_warp = shared_array<SumExp, 11, /*FROM=*/16896, /*TO=*/17040>();
     if (inner_thread % 32 == 0) {
-        by_warp_15[inner_thread / 32 * 1 + outer_thread] = sum_exp_10;
+        y_by_warp[inner_thread / 32] = y_sum_exp;
     }
     __syncthreads();
-    SumExp *const merged_16 = (SumExp *)(shared_memory() + 17040);
-    merge_table<352, 1, 16, 1>(merged_16, by_warp_15, 11, 1, 1, {0, -infinity()});
+    auto *const y_merged = shared_array<SumExp, 1, /*FROM=*/17040, /*TO=*/17056>();
+    merge_table</*THREADS=*/352, /*CELLS=*/1, /*TEAM=*/16, /*BATCH=*/1>(
+        y_merged, y_by_warp, /*rows=*/11, /*row_stride=*/1, /*cell_stride=*/1, {0, -infinity()});
     __syncthreads();
-    SumExp *const by_block_17 = (SumExp *)(shared_memory() + 17056);
+    auto *const y_by_block = shared_array<SumExp, 2, /*FROM=*/17056, /*TO=*/17088>();
     cluster_wait();
-    send_to_cluster<352, 1, 2>(by_block_17, merged_16, share);
+    send_to_cluster</*THREADS=*/352, /*CELLS=*/1, /*CLUSTER=*/2>(y_by_block, y_merged, share);
     cluster_arrive();
     cluster_wait();
-    merge_table<352, 1, 2, 1>(merged_16, by_block_17, 2, 1, 1, {0, -infinity()});
+    merge_table</*THREADS=*/352, /*CELLS=*/1, /*TEAM=*/2, /*BATCH=*/1>(
+        y_merged, y_by_block, /*rows=*/2, /*row_stride=*/1, /*cell_stride=*/1, {0, -infinity()});
     __syncthreads();
-    sum_exp_10 = merged_16[outer_thread];
+    y_sum_exp = y_merged[0];
 
     // Traversal 2 of 2.
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
-        if (inner < (index_2 + 1)) {
-            float output_18[8];
+        if (inner < (index_v2 + 1)) {
+            float y_out[8];
             #pragma unroll
             for (int element = 0; element < 8; element++) {
-                const float sub_19 = stage_1[part * 352 + threadIdx.x][element] - sum_exp_10.top;
-                const float exp_20 = expf(sub_19);
-                const float div_fast_21 = divide(exp_20, sum_exp_10.total(1.0f));
-                output_18[element] = div_fast_21;
+                const float y_sub = x_staged[part * 352 + threadIdx.x][element] - y_sum_exp.top;
+                const float y_exp = expf(y_sub);
+                const float y = divide(y_exp, y_sum_exp.total(1.0f));
+                y_out[element] = y;
             }
-            const bool and_22 = (index_0 < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index_0));
-            const bool and_23 = and_22 & ((inner * 8) < (dim_columns + index_0 - 7));
-            if (and_23) {
-                store<8>(&out_y[dim_columns * outer + (-index_0 + inner * 8)], output_18);
+            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index));
+            const bool test_v2 = test & ((inner * 8) < (dim_columns + index - 7));
+            if (test_v2) {
+                store<8>(&out_y[dim_columns * outer + (-index + inner * 8)], y_out);
             } else {
                 #pragma unroll
                 for (int element = 0; element < 8; element++) {
-                    const bool and_24 = (index_0 < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index_0));
-                    if (and_24) out_y[dim_columns * outer + (element - index_0 + inner * 8)] = narrow<bf16>(output_18[element]);
+                    const bool test_v3 = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index));
+                    if (test_v3) out_y[dim_columns * outer + (element - index + inner * 8)] = narrow<bf16>(y_out[element]);
                 }
             }
         }

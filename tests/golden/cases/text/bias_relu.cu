@@ -1,3 +1,5 @@
+// The prelude: what the kernels call. They follow the line of equals signs.
+
 // Two floats rounded to bfloat16, `low` in the low half.
 __device__ inline unsigned pack_bf16(float low, float high) {
     unsigned pair;
@@ -134,7 +136,7 @@ struct Packet {
     __device__ typename Codec<T>::Value operator[](int element) const {
         return Codec<T>::get(words, element);
     }
-    // Reads WIDTH elements, aligned to that many, into the elements from `element`.
+    // Fills WIDTH elements, starting at `element`, from an address that is aligned to that many.
     template <int WIDTH>
     __device__ void read(int element, const T *from) {
         const int bytes = WIDTH * sizeof(T), first = element * sizeof(T);
@@ -219,37 +221,31 @@ __device__ inline float maximum(float a, float b) {
     return max_or_nan(a, b);
 }
 
+// ==================== Kernels ====================
+
 // Nodes: shifted, y
 // Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0 compute_bound=0
 // Launch: 1 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     bf16 *__restrict__ out_y) {
-    const int inner_thread = threadIdx.x, outer_thread = 0;
-    const int group = 0;
-    const int first = 0;
-    const int outer = group + outer_thread;
-    Packet<bf16, 8> from_in_x_0;
-    Packet<bf16, 8> from_in_bias_1;
-    {
-        const int inner = first + inner_thread;
-        if (inner < 64) {
-            from_in_x_0 = load<8>(&in_x[inner * 8]);
-            const int index_2 = modulo(inner, 8);
-            from_in_bias_1 = load<8>(&in_bias[index_2 * 8]);
-        }
+    const int inner_thread = threadIdx.x;
+    Packet<bf16, 8> x;
+    Packet<bf16, 8> bias;
+    const int inner = inner_thread;
+    if (inner < 64) {
+        x = load<8>(&in_x[inner * 8]);
+        const int index = modulo(inner, 8);
+        bias = load<8>(&in_bias[index * 8]);
     }
-    {
-        const int inner = first + inner_thread;
-        if (inner < 64) {
-            const auto packet_3 = add_packets(from_in_x_0, from_in_bias_1);
-            float output_4[8];
-            #pragma unroll
-            for (int element = 0; element < 8; element++) {
-                const float max_5 = maximum(packet_3[element], 0.0f);
-                output_4[element] = max_5;
-            }
-            store<8>(&out_y[inner * 8], output_4);
+    if (inner < 64) {
+        const auto shifted = add_packets(x, bias);
+        float y_out[8];
+        #pragma unroll
+        for (int element = 0; element < 8; element++) {
+            const float y = maximum(shifted[element], 0.0f);
+            y_out[element] = y;
         }
+        store<8>(&out_y[inner * 8], y_out);
     }
 }
