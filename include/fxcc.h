@@ -2,7 +2,7 @@
 //
 // A program is a graph and its compiled variants; any number of threads may share one. A device is
 // where it runs. An instance binds a program to a device for one stream at a time: `prepare` fixes
-// the sizes and is the only call that may compile, load or allocate; `launch` only enqueues.
+// the sizes, and may compile, load and allocate; `launch` only enqueues; `run` does both.
 //
 // A function that can fail returns a status. If its `error` argument is not NULL, a failure also
 // stores there an error that the caller frees. The library never exits, aborts or prints.
@@ -165,7 +165,7 @@ typedef struct {
     int graph; // which of the text's graphs, from 1; the default is the last at ATen level
     // Inputs by name or by position from 0, as in "x,2,4-9". A launch may overwrite a donated
     // input. A constant one holds the same values at every launch of an instance, which computes
-    // only once what depends on constants alone. Bundles ignore both.
+    // only once what depends on constants alone. A bundle keeps the marks that it was made with.
     const char *donated, *constant;
     // Called as NVRTC starts and after each batch of kernels, by any thread, one at a time.
     void (*progress)(void *data, int done, int total);
@@ -358,7 +358,7 @@ typedef struct {
 typedef enum {
     FXCC_EMIT_GRAPH, // the short form, which reads back as the same graph; it needs no sizes
     FXCC_EMIT_IR,    // the kernels after each pass
-    FXCC_EMIT_PLAN,  // the buffers, the scheduled kernels and their launches
+    FXCC_EMIT_PLAN,  // the scheduled kernels and their launches
     FXCC_EMIT_CUDA,  // one source that needs no headers
     FXCC_EMIT_PTX,
     FXCC_EMIT_CUBIN,

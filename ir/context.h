@@ -64,6 +64,7 @@ typedef struct {
     const char *name;
     int64_t lo, hi;
 } Symbol;
+typedef VEC(Symbol) SymbolList;
 
 // Whom a long compilation tells how far it is. The function may be NULL.
 typedef struct {
@@ -86,7 +87,7 @@ typedef struct Context {
 
     Expr **interned;
     uint32_t interned_count, interned_capacity;
-    VEC(Symbol) symbols;
+    SymbolList symbols;
     const int64_t *examples; // a value for each symbol, which decisions use
     const int64_t *planned; // a value for each symbol that depends only on its range, for estimates
     ExprList guards;        // conditions on the symbols that decisions assumed

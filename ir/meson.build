@@ -3,6 +3,7 @@ library_sources += files(
   'context.c',
   'divide.c',
   'dtype.c',
+  'executable.c',
   'expr.c',
   'graph.c',
   'guard.c',

@@ -2,14 +2,7 @@
 // them.
 #pragma once
 
-#include "ir/kernel.h"
-#include "ir/target.h"
-
-// An input or a result: a tensor, a number, or None.
-typedef struct {
-    View view;    // a tensor, where view.buffer is set
-    Expr *number; // a number, where this is set
-} Port;
+#include "ir/executable.h"
 
 typedef struct {
     const char *name;
@@ -17,8 +10,7 @@ typedef struct {
     int threads, cluster;
     Expr *blocks;
 
-    // Set by code generation. The arguments are the buffers, the symbols, then the control block
-    // and, for a launch that draws seeds, the seed and whether the caller gave it.
+    // Set by code generation.
     BufferList buffers;
     IntList symbols;
     bool uses_control, uses_seed;
@@ -29,8 +21,6 @@ typedef struct {
     const char *code;      // the kernel, without the prelude
     const char *anonymous; // the same without names and comments: equal for equal kernels
 } Launch;
-
-typedef enum { INPUT_PLAIN, INPUT_DONATED, INPUT_CONSTANT } InputRole;
 
 // Why two kernels that touch `buffer` are not one.
 typedef struct {
@@ -51,7 +41,7 @@ typedef struct {
     const InputRole *roles;      // NULL, or what the caller promises of each input
     bool is_deterministic;       // no result may depend on the order of atomics
 
-    VEC(Port) inputs, outputs;
+    PortList inputs, outputs;
     IntList *views;     // for each graph node, the nodes that it reads which have no kernel
     Map check_messages; // graph node -> what its check asks of the data, where that is no index's
                         // range
@@ -61,16 +51,6 @@ typedef struct {
     VEC(Launch) launches;
     int setup_kernels, setup_launches; // how many of the first depend on constants alone
 } Plan;
-
-// The block of device memory that an instance keeps between runs. The prelude has its twin.
-enum { MAX_TICKETS = 16384 };
-typedef struct {
-    uint64_t random_state;
-    uint32_t random_readers;
-    int32_t bad_node; // one more than the graph node that met a bad index
-    int64_t bad_index;
-    uint32_t tickets[MAX_TICKETS];
-} Control;
 
 // Only letters, digits and underscores of the graph's text reach the code, its comments included.
 const char *safe_name(Context *cx, const char *name);
@@ -83,6 +63,9 @@ Buffer *plan_add_buffer(Context *cx, Plan *plan, const char *name, DType dtype, 
 Buffer *plan_add_version(Context *cx, Plan *plan, Buffer *replaced);
 // Whether the buffer is an input's, and every input that views it has the role.
 bool has_role(const Plan *plan, const Buffer *buffer, InputRole role);
+// Ends a plan that has been through the passes: it drops the unused temporaries and numbers the
+// other buffers anew. The result points into `cx`.
+Executable executable_of(Context *cx, Plan *plan);
 // The graph nodes that the kernel computes, in order.
 IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel);
 

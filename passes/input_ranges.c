@@ -9,12 +9,12 @@
 typedef struct {
     Expr *node;
     const Store *store;
-} Step;
+} Definition;
 
 typedef struct {
     Context *cx;
     const Plan *plan;
-    VEC(Step) steps;
+    VEC(Definition) definitions;
     Map copies;
     bool *matters;    // for each buffer: some index is computed from it
     Interval *held;   // by each buffer
@@ -31,7 +31,7 @@ static Interval whole(DType dtype) {
     return (Interval){dtype_info(dtype)->min, dtype_info(dtype)->max};
 }
 
-// Adds the steps for `e`, after those of its operands.
+// Adds the definitions for `e`, after those of its operands.
 static Expr *copy_of(Search *search, Expr *e) {
     Context *cx = search->cx;
     Expr *copy = map_get(&search->copies, e);
@@ -43,17 +43,17 @@ static Expr *copy_of(Search *search, Expr *e) {
         copy->args[i] = copy_of(search, e->args[i]);
     if (e->op == OP_LOAD)
         search->matters[e->buffer->id] = true;
-    PUSH(cx, search->steps, (Step){copy, NULL});
+    PUSH(cx, search->definitions, (Definition){copy, NULL});
     return copy;
 }
 
-// Goes backward to learn which buffers matter, and leaves the steps in forward order.
+// Goes backward to learn which buffers matter, and leaves the definitions in forward order.
 static void collect_steps(Search *search) {
     Context *cx = search->cx;
-    __typeof__(search->steps) reversed = {0};
+    __typeof__(search->definitions) reversed = {0};
     for (int i = search->plan->kernels.count - 1; i >= 0; i--) {
         const Kernel *kernel = search->plan->kernels.items[i];
-        search->steps.count = 0;
+        search->definitions.count = 0;
         search->copies = (Map){0};
         ExprList nodes = kernel_nodes(cx, kernel, HAS_CHECK);
         EACH (node, nodes)
@@ -62,13 +62,13 @@ static void collect_steps(Search *search) {
         EACH (store, kernel->stores) {
             Expr *value = search->matters[store->buffer->id] ? copy_of(search, store->value) : NULL;
             if (value)
-                PUSH(cx, search->steps, (Step){value, store});
+                PUSH(cx, search->definitions, (Definition){value, store});
         }
-        while (search->steps.count)
-            PUSH(cx, reversed, search->steps.items[--search->steps.count]);
+        while (search->definitions.count)
+            PUSH(cx, reversed, search->definitions.items[--search->definitions.count]);
     }
     while (reversed.count)
-        PUSH(cx, search->steps, reversed.items[--reversed.count]);
+        PUSH(cx, search->definitions, reversed.items[--reversed.count]);
 }
 
 static Interval remainder_of(Interval a, int64_t divisor) {
@@ -134,12 +134,12 @@ static int probe(const Search *search) {
     EACH (buffer, search->plan->buffers)
         search->held[(*buffer)->id] = search->ranges[(*buffer)->id];
     int doubts = 0;
-    EACH (step, search->steps) {
-        Expr *e = step->node;
-        if (step->store) {
-            Interval *held = &search->held[step->store->buffer->id];
-            *held = step->store->mode != STORE_SET ? whole(e->dtype)
-                    : held->lo > held->hi          ? (Interval){e->lo, e->hi}
+    EACH (definition, search->definitions) {
+        Expr *e = definition->node;
+        if (definition->store) {
+            Interval *held = &search->held[definition->store->buffer->id];
+            *held = definition->store->mode != STORE_SET ? whole(e->dtype)
+                    : held->lo > held->hi                ? (Interval){e->lo, e->hi}
                                           : (Interval){MIN(held->lo, e->lo), MAX(held->hi, e->hi)};
             continue;
         }

@@ -5,14 +5,14 @@
 #include "ir/plan.h"
 
 // Gives the context the graph's symbols, with `values` as their examples and with the widest ranges
-// that keep the inputs' indices in 32 bits. One variant serves those ranges. `signature` is a plan
-// of any context that lower_inputs has filled.
-void declare_symbols(Context *cx, const Plan *signature, const int64_t *values);
+// that keep the inputs' indices in 32 bits. One variant serves those ranges. `signature` may be of
+// any context.
+void declare_symbols(Context *cx, const Signature *signature, const int64_t *values);
 // Gives a value to each symbol that the text leaves without one, where its uses allow only one of
 // the integers that the graph is passed.
 void infer_symbols(Context *cx, Graph *graph);
-// Fills plan->inputs alone, for callers that need the inputs' sizes as expressions.
-void lower_inputs(Context *cx, Plan *plan);
+// The inputs alone, with their sizes as expressions.
+Signature lower_signature(Context *cx, const Graph *graph);
 
 typedef enum {
     GOAL_REFERENCE, // one kernel for each op, as the evaluator runs them

@@ -3,8 +3,8 @@
 #include "ir/scalar.h"
 #include "passes/passes.h"
 
-static bool inputs_fit(const Plan *plan, const int64_t *values, double limit) {
-    EACH (port, plan->inputs) {
+static bool inputs_fit(const Signature *signature, const int64_t *values, double limit) {
+    EACH (port, signature->inputs) {
         double elements = 1;
         for (int d = 0; d < port->view.rank; d++)
             elements *= (double)size_evaluate(port->view.size[d], values).i;
@@ -19,7 +19,7 @@ static const struct {
     int64_t least, planned;
 } size_classes[] = {{1, 2}, {9, 32}, {129, 2048}, {16385, 131072}};
 
-void declare_symbols(Context *cx, const Plan *signature, const int64_t *values) {
+void declare_symbols(Context *cx, const Signature *signature, const int64_t *values) {
     enum { MOST_DOUBLINGS = 30, FEWEST_DOUBLINGS = 3 };
     const Graph *graph = signature->graph;
     int count = graph->symbols.count;

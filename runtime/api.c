@@ -4,6 +4,7 @@
 #include "ir/dtype.h"
 #include "passes/passes.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -150,4 +151,11 @@ void fxcc_element_set(fxcc_dtype dtype, void *data, int64_t index, double value)
     if (is_public(dtype))
         scalar_store((DType)dtype, data, index,
                      scalar_convert((Scalar){.f = value}, DT_F64, (DType)dtype));
+}
+
+const char *numbers_text(Context *cx, const int64_t *numbers, int count) {
+    Text text = {0};
+    for (int i = 0; i < count; i++)
+        text_printf(cx, &text, "%s%" PRId64, i ? ", " : "", numbers[i]);
+    return format(cx, "[%s]", text_string(&text));
 }

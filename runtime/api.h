@@ -17,3 +17,5 @@ void require_argument(Context *cx, const void *pointer, const char *name);
 // Zeroed, for free().
 void *heap_alloc(Context *cx, size_t count, size_t size) __attribute__((returns_nonnull));
 fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length);
+// "[2, 3]"
+const char *numbers_text(Context *cx, const int64_t *numbers, int count);

@@ -8,7 +8,7 @@
 
 typedef struct {
     Context *cx;
-    const Plan *signature;
+    const Signature *signature;
     fxcc_sizes sizes;
     int64_t *values;
     bool *known;
@@ -51,13 +51,6 @@ static void check_dim(const Binder *binder, const fxcc_dim *dim) {
         fail(binder->cx, FAIL_ARGUMENT,
              "the parameter '%s' cannot be %" PRId64 ": the graph makes it %" PRId64, dim->name,
              dim->value, size_evaluate(number, binder->values).i);
-}
-
-static const char *numbers_text(Context *cx, const int64_t *numbers, int count) {
-    Text text = {0};
-    for (int i = 0; i < count; i++)
-        text_printf(cx, &text, "%s%" PRId64, i ? ", " : "", numbers[i]);
-    return format(cx, "[%s]", text_string(&text));
 }
 
 static void check_kind(const Binder *binder, int position) {

@@ -4,6 +4,24 @@
 #include <stdlib.h>
 #include <string.h>
 
+int kernel_arguments(const Run *run, const Step *step, const void **to) {
+    int count =
+        step->buffers.count + step->symbols.count + step->uses_control + 2 * step->uses_seed;
+    if (!to)
+        return count;
+    EACH (buffer, step->buffers)
+        *to++ = &run->addresses[(*buffer)->id];
+    EACH (symbol, step->symbols)
+        *to++ = &run->symbols[*symbol];
+    if (step->uses_control)
+        *to++ = &run->control;
+    if (step->uses_seed) {
+        to[0] = &run->seed;
+        to[1] = &run->has_seed;
+    }
+    return count;
+}
+
 void *host_allocate(Context *cx, fxcc_device *device, size_t bytes) {
     enum { ALIGNMENT = 256 };
     void *memory;

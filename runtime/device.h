@@ -1,28 +1,30 @@
 // A device is a backend and the GPU that it stands for. Backends fail by jumping, like the passes.
 #pragma once
 
-#include "passes/passes.h"
+#include "ir/executable.h"
 #include "runtime/api.h"
 
 #include <stdatomic.h>
 
-// One launch of a whole plan.
+// One launch of a whole executable.
 typedef struct {
-    const Plan *plan;
-    void *module; // what the backend's `load` made of the plan
+    const Executable *executable;
+    void *module; // what the backend's `load` made of it
     void *bound;  // what its `bind` made of the module
     const int64_t *symbols;
     void *const *addresses; // of each buffer's start, by id
     Control *control;       // in device memory
     void *stream;
-    bool has_seed;
-    uint64_t seed;
-    void *scratch;    // as many bytes as the backend's `prepare` asked for
-    int first_launch; // past the setup, where that is done
+    uint64_t has_seed, seed;
+    void *scratch;  // as many bytes as the backend's `prepare` asked for
+    int first_step; // past the setup, where that is done
 } Run;
 
+// Points at a kernel's arguments, each of 64 bits, and counts them. Without `to`, it only counts.
+int kernel_arguments(const Run *run, const Step *step, const void **to);
+
 typedef struct Backend {
-    Goal goal;
+    bool interprets; // it runs each op's kernel from the steps' parts, and needs no code
     // Sets the device's target, name and state.
     void (*open)(Context *cx, fxcc_device *device, const fxcc_device_options *options);
     void (*close)(fxcc_device *device); // optional; also follows a failed open
@@ -33,15 +35,14 @@ typedef struct Backend {
                   void *stream);
     void (*read)(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
                  void *stream);
-    // Optional. Compiles a plan, whose context is `cx`, for every device of this backend and
-    // target. The module may outlive `device`.
-    void *(*load)(Context *cx, fxcc_device *device, Plan *plan);
-    void (*unload)(void *module);
+    // Compiles the steps for every device of this backend and target. The module may outlive
+    // `device`. `cx` is the compilation's, and lasts as long as the module only if it interprets.
+    void *(*load)(Context *cx, fxcc_device *device, const Executable *executable);
+    void (*unload)(void *module); // optional
     // Optional. Readies a module for one instance's launches. The result is for free().
     void *(*bind)(Context *cx, fxcc_device *device, void *module);
-    // Optional. Readies `bound` for these sizes. Returns the bytes of scratch that a run needs.
-    size_t (*prepare)(Context *cx, fxcc_device *device, const Plan *plan, const int64_t *symbols,
-                      void *bound);
+    // Optional. Readies a run that has sizes but no addresses. Returns the bytes of its scratch.
+    size_t (*prepare)(Context *cx, fxcc_device *device, const Run *run);
     void (*run)(Context *cx, fxcc_device *device, const Run *run);
     bool (*is_capturing)(fxcc_device *device, void *stream); // optional
 } Backend;

@@ -3,7 +3,6 @@
 
 #include "ir/index.h"
 #include "runtime/overlap.h"
-#include "runtime/roles.h"
 #include "runtime/workspace.h"
 
 #include <inttypes.h>
@@ -107,10 +106,11 @@ typedef struct {
 void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     size_t symbol_bytes = (size_t)fxcc_program_symbol_count(instance->program) * sizeof(int64_t);
     const Variant *variant = instance->variant;
-    if (!variant || !variant_serves(variant, binding))
+    if (!variant || !executable_serves(&variant->executable, binding))
         variant = program_variant(cx, instance->program, instance->device, binding);
     else if (!memcmp(instance->symbols, binding.symbols, symbol_bytes))
         return;
+    const Signature *signature = &variant->executable.signature;
     bool is_new = variant != instance->variant;
     instance->variant = NULL;
     if (is_new && variant->backend->bind) {
@@ -124,18 +124,18 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     instance->offsets = NULL;
     instance->footprints = NULL;
     instance->addresses = NULL;
-    instance->offsets = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(int64_t));
-    instance->addresses = heap_alloc(cx, (size_t)variant->plan.buffers.count, sizeof(void *));
-    instance->footprints = measure_footprints(cx, &variant->plan, binding.symbols);
+    instance->offsets = heap_alloc(cx, (size_t)signature->buffers.count, sizeof(int64_t));
+    instance->addresses = heap_alloc(cx, (size_t)signature->buffers.count, sizeof(void *));
+    instance->footprints = measure_footprints(cx, signature, binding.symbols);
     instance->workspace_bytes = instance->scratch_offset =
-        (size_t)place_buffers(cx, &variant->plan, binding.symbols, instance->offsets);
-    EACH (buffer, variant->plan.buffers)
+        (size_t)place_buffers(cx, signature->buffers, binding.symbols, instance->offsets);
+    EACH (buffer, signature->buffers)
         if ((*buffer)->kind == BUFFER_INPUT)
             instance->offsets[(*buffer)->id] =
                 size_evaluate((*buffer)->origin, binding.symbols).i * dtype_size((*buffer)->dtype);
+    Run sized = {&variant->executable, variant->module, instance->bound, binding.symbols};
     if (variant->backend->prepare)
-        instance->workspace_bytes += variant->backend->prepare(cx, instance->device, &variant->plan,
-                                                               binding.symbols, instance->bound);
+        instance->workspace_bytes += variant->backend->prepare(cx, instance->device, &sized);
     prepare_constants(cx, instance, variant);
     reserve_workspace(cx, instance, instance->workspace_bytes);
     memcpy(instance->symbols, binding.symbols, symbol_bytes);
@@ -154,15 +154,16 @@ fxcc_status fxcc_instance_prepare(fxcc_instance *instance, const fxcc_sizes *siz
     return api_call(prepare, &(Request){instance, sizes, NULL}, error);
 }
 
-static const Plan *prepared_plan(Context *cx, const fxcc_instance *instance) {
+const Executable *prepared_executable(Context *cx, const fxcc_instance *instance) {
     require_argument(cx, instance, "the instance");
     if (!instance->variant)
         fail(cx, FAIL_ARGUMENT, "the instance is not prepared; call fxcc_instance_prepare first");
-    return &instance->variant->plan;
+    return &instance->variant->executable;
 }
 
 int fxcc_instance_output_count(const fxcc_instance *instance) {
-    return instance && instance->variant ? instance->variant->plan.outputs.count : 0;
+    return instance && instance->variant ? instance->variant->executable.signature.outputs.count
+                                         : 0;
 }
 
 int64_t fxcc_instance_symbol(const fxcc_instance *instance, int index) {
@@ -176,19 +177,17 @@ size_t fxcc_instance_workspace_bytes(const fxcc_instance *instance) {
 
 const char *fxcc_instance_schedule(const fxcc_instance *instance) {
     const char *text =
-        instance && instance->variant ? instance->variant->plan.forced_schedule : NULL;
+        instance && instance->variant ? instance->variant->executable.schedule : NULL;
     return text ? text : "";
 }
 
-static size_t buffer_bytes(const Buffer *buffer, const int64_t *symbols) {
-    return (size_t)size_evaluate(buffer->elements, symbols).i * (size_t)dtype_size(buffer->dtype);
-}
-
-fxcc_port describe_port(const Plan *plan, const int64_t *symbols, bool is_input, int index) {
-    const Port *port = is_input ? &plan->inputs.items[index] : &plan->outputs.items[index];
+fxcc_port describe_port(const Signature *signature, const int64_t *symbols, bool is_input,
+                        int index) {
+    const Port *port =
+        is_input ? &signature->inputs.items[index] : &signature->outputs.items[index];
     const Buffer *buffer = port->view.buffer;
     fxcc_port result = {.struct_size = sizeof result,
-                        .name = is_input ? plan->graph->parameters.items[index].name : NULL,
+                        .name = is_input ? signature->graph->parameters.items[index].name : NULL,
                         .owner_input = -1,
                         .owner_output = -1};
     if (port->number) {
@@ -208,7 +207,7 @@ fxcc_port describe_port(const Plan *plan, const int64_t *symbols, bool is_input,
         result.strides[d] = size_evaluate(port->view.stride[d], symbols).i;
     }
     result.offset = size_evaluate(port->view.offset, symbols).i;
-    result.storage_bytes = buffer_bytes(buffer, symbols);
+    result.storage_bytes = (size_t)buffer_bytes(buffer, symbols);
     *(buffer->kind == BUFFER_INPUT ? &result.owner_input : &result.owner_output) = buffer->position;
     result.is_mutated = is_input && buffer->is_mutated;
     return result;
@@ -223,13 +222,13 @@ typedef struct {
 
 static void answer(Context *cx, void *data) {
     Question *question = data;
-    const Plan *plan = prepared_plan(cx, question->instance);
-    int count = question->is_input ? plan->inputs.count : plan->outputs.count;
+    const Signature *signature = &prepared_executable(cx, question->instance)->signature;
+    int count = question->is_input ? signature->inputs.count : signature->outputs.count;
     if (question->index < 0 || question->index >= count)
         fail(cx, FAIL_ARGUMENT, "there is no %s %d: the graph has %d",
              question->is_input ? "input" : "output", question->index, count);
     fxcc_port port =
-        describe_port(plan, question->instance->symbols, question->is_input, question->index);
+        describe_port(signature, question->instance->symbols, question->is_input, question->index);
     write_result(cx, question->port, &port, sizeof port);
 }
 
@@ -264,31 +263,31 @@ static char *address_of(Context *cx, const fxcc_instance *instance, const fxcc_l
 }
 
 Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch) {
-    const Plan *plan = prepared_plan(cx, instance);
+    const Signature *signature = &prepared_executable(cx, instance)->signature;
     fxcc_launch own;
     read_options(cx, &own, sizeof own, launch);
-    if ((own.inputs ? own.input_count : 0) != plan->inputs.count ||
-        (own.outputs ? own.output_count : 0) != plan->outputs.count)
+    if ((own.inputs ? own.input_count : 0) != signature->inputs.count ||
+        (own.outputs ? own.output_count : 0) != signature->outputs.count)
         fail(cx, FAIL_ARGUMENT,
              "the graph has %d inputs and %d outputs; give the launch an address for each",
-             plan->inputs.count, plan->outputs.count);
+             signature->inputs.count, signature->outputs.count);
     if (!instance->options.lends_workspace)
         own.workspace = instance->workspaces ? instance->workspaces->memory : NULL;
     if (instance->workspace_bytes && (!own.workspace || (uintptr_t)own.workspace % PACKET_BYTES))
         fail(cx, FAIL_ARGUMENT, "the launch needs an aligned workspace of %zu bytes",
              instance->workspace_bytes);
-    EACH (buffer, plan->buffers)
+    EACH (buffer, signature->buffers)
         if ((*buffer)->first_use >= 0)
             instance->addresses[(*buffer)->id] = address_of(cx, instance, &own, *buffer);
     check_footprints(cx, instance->footprints, &own);
-    return (Run){plan,
+    return (Run){&instance->variant->executable,
                  instance->variant->module,
                  instance->bound,
                  instance->symbols,
                  instance->addresses,
                  instance->control,
                  own.stream,
-                 own.has_seed,
+                 own.has_seed != 0,
                  own.seed,
                  own.workspace ? (char *)own.workspace + instance->scratch_offset : NULL};
 }
@@ -307,16 +306,17 @@ fxcc_status fxcc_instance_launch(fxcc_instance *instance, const fxcc_launch *opt
 // Whether a tensor of the launch is off a packet's boundary, unless `binding` already allows it.
 static bool is_misaligned(const fxcc_instance *instance, const fxcc_launch *launch,
                           Binding binding) {
-    const Plan *plan = &instance->variant->plan;
-    for (int i = 0; launch->inputs && i < MIN(launch->input_count, plan->inputs.count); i++) {
-        const Buffer *buffer = plan->inputs.items[i].view.buffer;
+    const Signature *signature = &instance->variant->executable.signature;
+    for (int i = 0; launch->inputs && i < MIN(launch->input_count, signature->inputs.count); i++) {
+        const Buffer *buffer = signature->inputs.items[i].view.buffer;
         if (buffer && buffer->position == i && launch->inputs[i] &&
             ((uintptr_t)launch->inputs[i] - (uintptr_t)instance->offsets[buffer->id]) &
                 (uintptr_t)(binding.alignment[i] - 1))
             return true;
     }
-    for (int i = 0; launch->outputs && i < MIN(launch->output_count, plan->outputs.count); i++) {
-        const Buffer *buffer = plan->outputs.items[i].view.buffer;
+    for (int i = 0; launch->outputs && i < MIN(launch->output_count, signature->outputs.count);
+         i++) {
+        const Buffer *buffer = signature->outputs.items[i].view.buffer;
         if (buffer && buffer->kind == BUFFER_OUTPUT && buffer->position == i &&
             (uintptr_t)launch->outputs[i] % PACKET_BYTES)
             return true;
@@ -328,7 +328,7 @@ static bool is_misaligned(const fxcc_instance *instance, const fxcc_launch *laun
 // host whose tensors are always misaligned two changes of variant in each call.
 static void prepare_for(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
                         Binding binding) {
-    bool is_loose = instance->variant && instance->variant->plan.has_loose_outputs &&
+    bool is_loose = instance->variant && instance->variant->executable.binding.has_loose_outputs &&
                     is_misaligned(instance, launch, binding);
     if (!is_loose)
         instance_prepare(cx, instance, binding);
@@ -367,8 +367,10 @@ static void check(Context *cx, void *data) {
     fxcc_instance *instance = request->instance;
     require_argument(cx, instance, "the instance");
     fxcc_device *device = instance->device;
-    const Graph *graph =
-        instance->variant ? instance->variant->plan.graph : instance->program->signature.graph;
+    const Executable *executable = instance->variant
+                                       ? &instance->variant->executable
+                                       : &(Executable){.signature = instance->program->signature};
+    const Graph *graph = executable->signature.graph;
     Control *seen = NEW(cx, Control);
     device->backend->read(cx, device, seen, instance->control, offsetof(Control, tickets),
                           request->launch->stream);
@@ -379,10 +381,9 @@ static void check(Context *cx, void *data) {
     const Node *node = &graph->nodes.items[seen->bad_node - 1];
     cx->source = graph->source;
     cx->at = node->at;
-    const char *demand =
-        instance->variant ? map_get(&instance->variant->plan.check_messages, node) : NULL;
-    if (demand)
-        fail(cx, FAIL_INDEX, "'%s' %s %" PRId64, node->name, demand, seen->bad_index);
+    EACH (message, executable->check_messages)
+        if (message->node == seen->bad_node - 1)
+            fail(cx, FAIL_INDEX, "'%s' %s %" PRId64, node->name, message->text, seen->bad_index);
     fail(cx, FAIL_INDEX,
          "'%s' met the index %" PRId64
          ", which is out of range; check the inputs that it comes from",

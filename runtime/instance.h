@@ -26,6 +26,17 @@ void instance_create(Context *cx, fxcc_instance **result, fxcc_program *program,
 void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
                    fxcc_timing *timing);
 void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding);
+// Fails unless the instance is prepared.
+const Executable *prepared_executable(Context *cx, const fxcc_instance *instance);
 // Checks a launch's pointers and resolves them to the addresses of buffers.
 Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch);
-fxcc_port describe_port(const Plan *plan, const int64_t *symbols, bool is_input, int index);
+fxcc_port describe_port(const Signature *signature, const int64_t *symbols, bool is_input,
+                        int index);
+
+// constants.c
+// Gives the constants of a variant their offsets, and memory that lasts as long as the instance.
+void prepare_constants(Context *cx, fxcc_instance *instance, const Variant *variant);
+void *constant_address(const fxcc_instance *instance, const Buffer *buffer);
+// Runs the steps, without the setup where an earlier launch has done that.
+void run_with_constants(Context *cx, fxcc_instance *instance, Run *run);
+void free_constants(fxcc_instance *instance);

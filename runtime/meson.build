@@ -1,11 +1,11 @@
 library_sources += files(
   'api.c',
   'binding.c',
+  'constants.c',
   'device.c',
   'instance.c',
   'overlap.c',
   'program.c',
-  'roles.c',
   'workspace.c',
   'bundle/cover.c',
   'bundle/format.c',

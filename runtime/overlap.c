@@ -19,8 +19,9 @@ struct Footprints {
     Footprint items[];
 };
 
-static void add_input(Footprints *all, const Plan *plan, const int64_t *symbols, int position) {
-    fxcc_port port = describe_port(plan, symbols, true, position);
+static void add_input(Footprints *all, const Signature *signature, const int64_t *symbols,
+                      int position) {
+    fxcc_port port = describe_port(signature, symbols, true, position);
     // Unsigned, since a graph may declare a tensor larger than any that a launch could bring.
     uintptr_t span = 1, elements = 1;
     for (int d = 0; d < port.rank; d++) {
@@ -29,7 +30,7 @@ static void add_input(Footprints *all, const Plan *plan, const int64_t *symbols,
         span += (uintptr_t)(port.sizes[d] - 1) * (uintptr_t)port.strides[d];
         elements *= port.strides[d] ? (uintptr_t)port.sizes[d] : 1;
     }
-    const Buffer *buffer = plan->inputs.items[position].view.buffer;
+    const Buffer *buffer = signature->inputs.items[position].view.buffer;
     uintptr_t size = (uintptr_t)dtype_size(buffer->dtype);
     int64_t origin = size_evaluate(buffer->origin, symbols).i;
     all->items[all->count++] = (Footprint){.bytes = span * size,
@@ -39,19 +40,20 @@ static void add_input(Footprints *all, const Plan *plan, const int64_t *symbols,
                                            .has_gaps = elements < span};
 }
 
-Footprints *measure_footprints(Context *cx, const Plan *plan, const int64_t *symbols) {
-    size_t most = (size_t)plan->inputs.count + (size_t)plan->outputs.count;
+Footprints *measure_footprints(Context *cx, const Signature *signature, const int64_t *symbols) {
+    size_t most = (size_t)signature->inputs.count + (size_t)signature->outputs.count;
     Footprints *all = heap_alloc(cx, 1, sizeof *all + most * sizeof(Footprint));
-    all->graph = plan->graph;
-    for (int i = 0; i < plan->inputs.count; i++)
-        if (plan->inputs.items[i].view.buffer)
-            add_input(all, plan, symbols, i);
-    for (int i = 0; i < plan->outputs.count; i++) {
-        fxcc_port port = describe_port(plan, symbols, false, i);
+    all->graph = signature->graph;
+    for (int i = 0; i < signature->inputs.count; i++)
+        if (signature->inputs.items[i].view.buffer)
+            add_input(all, signature, symbols, i);
+    for (int i = 0; i < signature->outputs.count; i++) {
+        fxcc_port port = describe_port(signature, symbols, false, i);
         if (port.owner_output == i && port.storage_bytes)
-            all->items[all->count++] = (Footprint){.bytes = port.storage_bytes,
-                                                   .buffer = plan->outputs.items[i].view.buffer,
-                                                   .position = i};
+            all->items[all->count++] =
+                (Footprint){.bytes = port.storage_bytes,
+                            .buffer = signature->outputs.items[i].view.buffer,
+                            .position = i};
     }
     return all;
 }

@@ -1,12 +1,12 @@
 // Reading a program, and compiling its variants as they are first needed.
 #include "runtime/program.h"
 
+#include "codegen/codegen.h"
 #include "grammar/limits.h"
 #include "grammar/read.h"
-#include "ir/index.h"
+#include "passes/passes.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/cuda/tune.h"
-#include "runtime/roles.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -30,6 +30,36 @@ static ReadOptions reading_options(Context *cx, const fxcc_program_options *opti
         PUSH(cx, reading.types, (GivenType){given->name, given->type, given->is_fallback});
     }
     return reading;
+}
+
+// `list` has names, positions and ranges of positions.
+static void mark_inputs(Context *cx, Signature *signature, const char *list, InputRole role) {
+    const Graph *graph = signature->graph;
+    if (!list)
+        return;
+    if (!signature->roles)
+        signature->roles = NEW_ARRAY(cx, InputRole, graph->parameters.count);
+    InputRole *roles = (InputRole *)signature->roles;
+    for (char *rest = format(cx, "%s", list), *word, *end; (word = strtok_r(rest, ", ", &rest));) {
+        int64_t first = graph_find_parameter(graph, word), last = first;
+        if (first < 0) {
+            first = last = strtoll(word, &end, 10);
+            if (end[0] == '-' && end[1])
+                last = strtoll(end + 1, &end, 10);
+            first = *end ? -1 : first;
+        }
+        if (first < 0 || last < first || last >= graph->parameters.count)
+            fail(cx, FAIL_ARGUMENT,
+                 "the graph has no input '%s' to mark; give a name, or positions from 0 as in 2 or "
+                 "4-9",
+                 word);
+        for (int64_t at = first; at <= last; at++) {
+            if (roles[at] && roles[at] != role)
+                fail(cx, FAIL_ARGUMENT, "the input '%s' is both donated and constant; choose one",
+                     graph->parameters.items[at].name);
+            roles[at] = role;
+        }
+    }
 }
 
 static void read_program(Context *cx, void *data) {
@@ -69,9 +99,9 @@ static void read_program(Context *cx, void *data) {
         PUSH(cx, cx->symbols, (Symbol){symbol->name, 0, INT64_MAX});
     }
     cx->examples = examples;
-    program->signature.graph = graph;
-    program->signature.roles = read_roles(cx, graph, &options);
-    lower_inputs(cx, &program->signature);
+    program->signature = lower_signature(cx, graph);
+    mark_inputs(cx, &program->signature, options.donated, INPUT_DONATED);
+    mark_inputs(cx, &program->signature, options.constant, INPUT_CONSTANT);
 }
 
 static fxcc_program *empty_program(Context *cx) {
@@ -85,6 +115,7 @@ fxcc_program *program_sibling(Context *cx, const fxcc_program *program, const ch
     fxcc_program *sibling = empty_program(cx);
     sibling->signature = program->signature;
     sibling->schedule = schedule;
+    sibling->keeps_compilations = true;
     return sibling;
 }
 
@@ -135,16 +166,19 @@ fxcc_status fxcc_list_graphs(const char *text, size_t length, const fxcc_program
     return api_call(survey_text, &(Survey){text, length, options, list}, error);
 }
 
+static void free_variant(Variant *variant) {
+    if (variant->module && variant->backend->unload)
+        variant->backend->unload(variant->module);
+    context_release(&variant->cx);
+    free(variant);
+}
+
 void fxcc_program_destroy(fxcc_program *program) {
     if (!program || --program->references > 0)
         return;
-    while (program->variants) {
-        Variant *variant = program->variants;
-        program->variants = variant->next;
-        if (variant->module && variant->backend->unload)
-            variant->backend->unload(variant->module);
-        context_release(&variant->cx);
-        free(variant);
+    for (Variant *variant = program->variants, *next; variant; variant = next) {
+        next = variant->next;
+        free_variant(variant);
     }
     pthread_mutex_destroy(&program->lock);
     context_release(&program->cx);
@@ -188,20 +222,17 @@ int fxcc_program_returns_tuple(const fxcc_program *program) {
     return program && program->signature.graph->result->kind == TERM_LIST;
 }
 
-// Variants are only ever added at the head, so the list below it needs no lock.
-static const Variant *newest_variant(fxcc_program *program) {
-    pthread_mutex_lock(&program->lock);
-    const Variant *variant = program->variants;
-    pthread_mutex_unlock(&program->lock);
-    return variant;
-}
-
 int fxcc_program_variant_count(fxcc_program *program) {
     int count = 0;
-    for (const Variant *variant = program ? newest_variant(program) : NULL; variant;
+    for (const Variant *variant = program ? program->variants : NULL; variant;
          variant = variant->next)
         count++;
     return count;
+}
+
+void add_warnings(Context *cx, Text *all, const Context *from) {
+    if (!strstr(text_string(all), text_string(&from->warnings)))
+        text_printf(cx, all, "%s", text_string(&from->warnings));
 }
 
 typedef struct {
@@ -214,11 +245,9 @@ static void collect_warnings(Context *cx, void *data) {
     require_argument(cx, warnings->program, "the program");
     require_argument(cx, warnings->text, "the place for the text");
     Text all = {0};
-    text_printf(cx, &all, "%s", text_string(&warnings->program->cx.warnings));
-    for (const Variant *variant = newest_variant(warnings->program); variant;
-         variant = variant->next)
-        if (!strstr(text_string(&all), text_string(&variant->cx.warnings)))
-            text_printf(cx, &all, "%s", text_string(&variant->cx.warnings));
+    add_warnings(cx, &all, &warnings->program->cx);
+    for (const Variant *variant = warnings->program->variants; variant; variant = variant->next)
+        add_warnings(cx, &all, &variant->cx);
     *warnings->text = heap_bytes(cx, text_string(&all), all.length);
 }
 
@@ -246,62 +275,80 @@ void begin_plan(Context *cx, Plan *plan, const fxcc_program *program, Target tar
     declare_symbols(cx, &program->signature, binding.symbols);
 }
 
-bool variant_serves(const Variant *variant, Binding binding) {
-    const Context *cx = &variant->cx;
-    for (int i = 0; i < cx->symbols.count; i++)
-        if (binding.symbols[i] < cx->symbols.items[i].lo ||
-            binding.symbols[i] > cx->symbols.items[i].hi)
-            return false;
-    for (int i = 0; i < variant->plan.inputs.count; i++)
-        if (binding.alignment[i] != variant->plan.input_alignment[i])
-            return false;
-    EACH (guard, cx->guards)
-        if (!size_evaluate(*guard, binding.symbols).i)
-            return false;
-    return binding.has_loose_outputs == variant->plan.has_loose_outputs;
-}
-
 typedef struct {
     const fxcc_program *program;
     fxcc_device *device;
     Binding binding;
     Variant *variant;
+    Context scratch;
+    Text encoded;
 } Compilation;
 
 static void compile(Context *cx, void *data) {
     Compilation *job = data;
     Variant *variant = job->variant;
+    const Backend *backend = variant->backend;
+    Plan plan;
+    begin_plan(cx, &plan, job->program, variant->target, job->binding);
+    if (job->program->tunes && backend == &cuda_backend)
+        plan.forced_schedule = tuned_schedule(cx, job->program, job->device, job->binding);
+    run_passes(cx, &plan, backend->interprets ? GOAL_REFERENCE : GOAL_KERNELS, NULL);
+    if (!backend->interprets)
+        generate_code(cx, &plan);
+    variant->executable = executable_of(cx, &plan);
+    if (cx == &job->scratch)
+        job->encoded = executable_encode(cx, &variant->executable);
+    variant->module = backend->load(cx, job->device, &variant->executable);
+}
+
+static void make_variant(Context *cx, void *data) {
+    Compilation *job = data;
+    Variant *variant = job->variant;
     if (job->program->bundle && variant->backend == &cuda_backend) {
         unpack_variant(cx, variant, job->program->bundle, job->device, job->binding);
-        return;
+    } else if (variant->backend->interprets || job->program->keeps_compilations) {
+        compile(cx, job);
+    } else {
+        if (!context_try(&job->scratch, compile, job))
+            pass_on_failure(cx, &job->scratch);
+        // The graph that a bundle's text gave was the compilation's.
+        Signature signature = {program_graph(cx, job->program), job->program->signature.roles};
+        variant->executable = *executable_decode(cx, &signature, job->encoded);
+        variant->executable.target = variant->target;
+        add_warnings(cx, &cx->warnings, &job->scratch);
     }
-    variant->made_for = job->device->target;
-    begin_plan(cx, &variant->plan, job->program, job->device->target, job->binding);
-    if (job->program->tunes && variant->backend == &cuda_backend)
-        variant->plan.forced_schedule = tuned_schedule(cx, job->program, job->device, job->binding);
-    run_passes(cx, &variant->plan, variant->backend->goal, NULL);
-    if (variant->backend->load)
-        variant->module = variant->backend->load(cx, job->device, &variant->plan);
+}
+
+static Variant *find_variant(const fxcc_program *program, const fxcc_device *device,
+                             Binding binding) {
+    Variant *found = program->variants;
+    while (found && !(found->backend == device->backend &&
+                      !memcmp(&found->target, &device->target, sizeof(Target)) &&
+                      executable_serves(&found->executable, binding)))
+        found = found->next;
+    return found;
 }
 
 const Variant *program_variant(Context *cx, fxcc_program *program, fxcc_device *device,
                                Binding binding) {
+    Variant *found = find_variant(program, device, binding);
+    if (found)
+        return found;
     Variant *fresh = heap_alloc(cx, 1, sizeof *fresh);
+    Compilation job = {program, device, binding, fresh};
     pthread_mutex_lock(&program->lock);
-    Variant *found = program->variants;
-    while (found && !(found->backend == device->backend &&
-                      !memcmp(&found->plan.target, &device->target, sizeof(Target)) &&
-                      variant_serves(found, binding)))
-        found = found->next;
-    fresh->backend = device->backend;
-    fresh->next = program->variants;
-    if (!found && context_try(&fresh->cx, compile, &(Compilation){program, device, binding, fresh}))
+    *fresh = (Variant){program->variants, .target = device->target, .backend = device->backend};
+    // The thread that held the lock may have made this very one.
+    found = find_variant(program, device, binding);
+    if (!found && context_try(&fresh->cx, make_variant, &job))
         found = program->variants = fresh;
     pthread_mutex_unlock(&program->lock);
+    context_release(&job.scratch);
     if (found == fresh)
         return found;
     Context failed = fresh->cx;
-    free(fresh);
+    fresh->cx = (Context){0};
+    free_variant(fresh);
     if (!found)
         pass_on_failure(cx, &failed);
     return found;

@@ -24,9 +24,9 @@ static int64_t aligned_bytes(const Buffer *buffer, int64_t elements) {
     return ceil_quotient(elements * dtype_size(buffer->dtype), ALIGNMENT) * ALIGNMENT;
 }
 
-int64_t place_constants(const Plan *plan, int64_t *offsets) {
+int64_t place_constants(BufferList buffers, int64_t *offsets) {
     int64_t total = 0;
-    EACH (buffer, plan->buffers) {
+    EACH (buffer, buffers) {
         if (!(*buffer)->is_constant)
             continue;
         offsets[(*buffer)->id] = total;
@@ -35,14 +35,14 @@ int64_t place_constants(const Plan *plan, int64_t *offsets) {
     return total;
 }
 
-int64_t place_buffers(Context *scratch, const Plan *plan, const int64_t *symbols,
+int64_t place_buffers(Context *scratch, BufferList buffers, const int64_t *symbols,
                       int64_t *offsets) {
     VEC(Placement) all = {0};
-    int *last_reuse = NEW_ARRAY(scratch, int, plan->buffers.count + 1);
-    EACH (it, plan->buffers)
+    int *last_reuse = NEW_ARRAY(scratch, int, buffers.count + 1);
+    EACH (it, buffers)
         if ((*it)->reuses)
             last_reuse[(*it)->reuses->id] = MAX(last_reuse[(*it)->reuses->id], (*it)->last_use);
-    EACH (it, plan->buffers) {
+    EACH (it, buffers) {
         const Buffer *buffer = *it;
         if (buffer->kind == BUFFER_TEMPORARY && buffer->first_use < 0)
             continue;

@@ -108,8 +108,10 @@ static Tensor **declare_inputs(Lowering *lowering) {
     return tensors;
 }
 
-void lower_inputs(Context *cx, Plan *plan) {
-    declare_inputs(&(Lowering){.cx = cx, .plan = plan, .node = -1});
+Signature lower_signature(Context *cx, const Graph *graph) {
+    Plan plan = {.graph = graph};
+    declare_inputs(&(Lowering){.cx = cx, .plan = &plan, .node = -1});
+    return (Signature){graph, .buffers = plan.buffers, .inputs = plan.inputs};
 }
 
 // An annotation may use a symbol that nothing defines; it then says nothing that can be checked.

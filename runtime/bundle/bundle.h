@@ -1,21 +1,16 @@
-// A bundle is a program's variants after every pass and NVRTC: only what a launch reads of them.
+// A bundle is a program's executables, with the cubins of their kernels.
 #pragma once
 
 #include "runtime/jit/cubins.h"
 #include "runtime/program.h"
 
-typedef struct {
-    Variant variant; // of its context, only the symbols, their examples and the guards are stored
-    Entry *entries;  // for each launch, its kernel among the bundle's images
-} Packed;
-
 typedef struct Bundle {
     const char *release;    // that wrote it
     const char *graph_text; // the short form, for the devices that run no cubins
-    Plan signature;         // its graph has names and places, but no terms
+    Signature signature;    // its graph has names and places, but no terms
     Symbol *ranges;
-    VEC(Image) images;
-    VEC(Packed *) variants; // of those that serve some sizes, the first is the fastest
+    ImageList images;
+    VEC(Executable *) variants; // of those that serve some sizes, the first is the fastest
 } Bundle;
 
 // format.c
@@ -23,11 +18,15 @@ bool is_bundle(const char *bytes, size_t length);
 Text bundle_encode(Context *cx, const Bundle *bundle);
 // Also declares the symbols in `cx`, where the result lives.
 Bundle *bundle_decode(Context *cx, const char *name, const char *bytes, size_t length);
+// Every variant leaves its compilation by these two, so the format cannot lack what a launch needs.
+// The copy points only into `cx`, and to the graph and the roles of `signature`.
+Text executable_encode(Context *cx, const Executable *executable);
+Executable *executable_decode(Context *cx, const Signature *signature, Text encoded);
 
 // cover.c
 // Calls `serve` with enough values of the symbols that each point of `ranges` lies within the
-// ranges and guards of some context that it returned.
-typedef const Context *Server(Context *cx, void *data, const int64_t *symbols);
+// ranges and guards of some executable that it returned.
+typedef const Executable *Server(Context *cx, void *data, const int64_t *symbols);
 void cover_ranges(Context *cx, const Symbol *ranges, int count, Server *serve, void *data);
 
 // load.c
@@ -36,7 +35,7 @@ void open_bundle(Context *cx, fxcc_program *program, const char *name, const cha
                  size_t length);
 // The graph read from the bundle's text, with the bundle's numbering of symbols.
 const Graph *bundled_graph(Context *cx, const Bundle *bundle);
-int largest_cluster(const Plan *plan);
+int largest_cluster(const Executable *executable);
 // Fills `variant`, whose context is `cx`, from the bundle and loads its cubins.
 void unpack_variant(Context *cx, Variant *variant, const Bundle *bundle, fxcc_device *device,
                     Binding binding);

@@ -27,7 +27,7 @@ typedef struct {
     int count, boxes;
     Server *serve;
     void *data;
-    VEC(const Context *) served; // each that `serve` has returned
+    VEC(const Executable *) served; // each that `serve` has returned
     Map is_served;
 } Cover;
 
@@ -103,7 +103,7 @@ static Cut cut_to_decide(Context *cx, const Side *box, Expr *doubt) {
 
 typedef struct {
     const Cover *cover;
-    const Context *assumed;
+    const Executable *assumed;
     Cut cut;
 } Proof;
 
@@ -140,10 +140,10 @@ static bool is_exhaustive(Context *cx, Cases cases) {
            is_exhaustive(cx, cases_given(cx, cases, first, opposite));
 }
 
-static bool spans_box(const Cover *cover, const Context *assumed) {
+static bool spans_box(const Cover *cover, const Executable *assumed) {
     for (int i = 0; i < cover->count; i++)
-        if (cover->box[i].first < assumed->symbols.items[i].lo ||
-            last_of(cover->box[i]) > assumed->symbols.items[i].hi)
+        if (cover->box[i].first < assumed->ranges.items[i].lo ||
+            last_of(cover->box[i]) > assumed->ranges.items[i].hi)
             return false;
     return true;
 }
@@ -179,10 +179,10 @@ static void prove_guards(Context *cx, void *data) {
 }
 
 // `assumed` serves one point of the box, so a guard that is the same all over it holds.
-static Cut find_cut(const Cover *cover, const Context *assumed) {
+static Cut find_cut(const Cover *cover, const Executable *assumed) {
     for (int i = 0; i < cover->count; i++) {
         Side side = cover->box[i];
-        const Symbol *range = &assumed->symbols.items[i];
+        const Symbol *range = &assumed->ranges.items[i];
         if (side.first < range->lo)
             return (Cut){i, ceil_quotient(range->lo - side.first, side.step)};
         if (last_of(side) > range->hi)
@@ -203,7 +203,7 @@ static void cover_box(Cover *cover) {
              "narrow them");
     for (int i = 0; i < cover->count; i++)
         cover->point[i] = roundest(cover->box[i]);
-    const Context *assumed = cover->serve(cover->cx, cover->data, cover->point);
+    const Executable *assumed = cover->serve(cover->cx, cover->data, cover->point);
     if (map_add(cover->cx, &cover->is_served, assumed))
         PUSH(cover->cx, cover->served, assumed);
     Cut cut = find_cut(cover, assumed);

@@ -2,7 +2,6 @@
 // reads its part, so the two cannot drift apart. What a version stores is fixed for good: a new
 // field needs a new FORMAT_VERSION, and is read only from files that have it.
 #include "ir/polynomial.h"
-#include "ir/routine.h"
 #include "ir/walk.h"
 #include "runtime/bundle/bundle.h"
 
@@ -12,7 +11,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { FORMAT_VERSION = 1 };
+enum { FORMAT_VERSION = 2 };
 
 static const char magic[8] = {'\x89', 'F', 'X', 'C', 'C', '\r', '\n', '\0'};
 
@@ -26,8 +25,9 @@ _Static_assert(offsetof(Control, random_state) == 0 && offsetof(Control, random_
                    offsetof(Control, bad_node) == 12 && offsetof(Control, bad_index) == 16 &&
                    offsetof(Control, tickets) == 24 && MAX_TICKETS >= 16384,
                "bundles need the control block as it was; add to its end");
-_Static_assert(BUFFER_TEMPORARY == 0 && BUFFER_INPUT == 1 && BUFFER_OUTPUT == 2,
-               "bundles store the kinds of buffers by number");
+_Static_assert(BUFFER_TEMPORARY == 0 && BUFFER_INPUT == 1 && BUFFER_OUTPUT == 2 && STEP_CALL == 0 &&
+                   STEP_KERNEL == 1 && INPUT_DONATED == 1 && INPUT_CONSTANT == 2,
+               "bundles store kinds and roles by number");
 
 // The ops of size expressions, by their stored number; add to the end.
 static const Op stored_ops[] = {
@@ -43,22 +43,25 @@ static const Op stored_ops[] = {
 typedef struct {
     Context *cx;
     bool reads;
+    bool is_copy;     // the bytes stay in this process, so they are trusted and may say more
+    uint64_t version; // of the file; only the latest is written
     const char *name;
     Text out;
     const char *at, *end;
-    const Bundle *bundle;
+    const Signature *signature; // the program's
+    int image_count;
     Map numbers;          // writing: one more than the number of each expression so far
     ExprList expressions; // reading: those so far
     int depth;
-    Map kernel_names; // reading: the launcher tells kernels apart by the address of their name
 } Codec;
 
 static void require(const Codec *c, bool holds) {
-    if (!holds && c->reads)
+    if (holds || c->is_copy)
+        return;
+    if (c->reads)
         fail(c->cx, FAIL_GRAPH, "the bundle '%s' is damaged; copy or compile it again", c->name);
-    if (!holds)
-        fail(c->cx, FAIL_UNSUPPORTED,
-             "a bundle cannot hold this graph's plan; please report the graph");
+    fail(c->cx, FAIL_UNSUPPORTED,
+         "a bundle cannot hold this graph's plan; please report the graph");
 }
 
 static int64_t code_integer(Codec *c, int64_t value, int64_t least, int64_t most) {
@@ -134,6 +137,8 @@ static DType code_dtype(Codec *c, DType dtype, bool may_be_index) {
 }
 
 static Op code_op(Codec *c, Op op) {
+    if (c->is_copy)
+        return (Op)code_integer(c, op, 0, OP_COUNT - 1);
     int number = COUNT_OF(stored_ops) - 1;
     while (number >= 0 && stored_ops[number] != (op == OP_MUL_ROUNDED ? OP_MUL : op))
         number--;
@@ -178,7 +183,7 @@ static Expr *code_expression(Codec *c, Expr *e) {
         EXPRESSION(c, shape.args[i]);
     }
     c->depth--;
-    require(c, is_well_formed(&shape, c->bundle->signature.graph->symbols.count));
+    require(c, is_well_formed(&shape, c->signature->graph->symbols.count));
     if (c->reads) {
         e = expr_intern(c->cx, shape);
         require(c, e->depth <= MAX_DEPTH);
@@ -187,12 +192,6 @@ static Expr *code_expression(Codec *c, Expr *e) {
         map_put_int(c->cx, &c->numbers, e, (int)c->numbers.count + 1);
     }
     return e;
-}
-
-static void code_expressions(Codec *c, ExprList *list) {
-    LIST(c, *list);
-    EACH (e, *list)
-        EXPRESSION(c, *e);
 }
 
 static void code_name(Codec *c, const char **name, Location *at) {
@@ -208,8 +207,6 @@ static void code_graph(Codec *c, Graph *graph) {
         code_name(c, &symbol->name, &symbol->at);
         FLAG(c, symbol->is_stated);
         WIDE(c, symbol->stated);
-        if (c->reads)
-            PUSH(c->cx, c->cx->symbols, (Symbol){symbol->name, INT64_MIN, INT64_MAX});
     }
     LIST(c, graph->parameters);
     EACH (parameter, graph->parameters)
@@ -223,12 +220,14 @@ static void code_graph(Codec *c, Graph *graph) {
 }
 
 static void code_ranges(Codec *c, Symbol **ranges) {
-    const Graph *graph = c->bundle->signature.graph;
+    const Graph *graph = c->signature->graph;
     ARRAY(c, *ranges, graph->symbols.count);
     for (int i = 0; i < graph->symbols.count; i++) {
         ASSIGN(c, (*ranges)[i].name, graph->symbols.items[i].name);
         WIDE(c, (*ranges)[i].lo);
         WIDE(c, (*ranges)[i].hi);
+        if (c->reads && c->cx->symbols.count == i) // variants of any ranges share expressions
+            PUSH(c->cx, c->cx->symbols, (Symbol){(*ranges)[i].name, INT64_MIN, INT64_MAX});
     }
 }
 
@@ -243,16 +242,21 @@ static void code_buffer(Codec *c, Buffer *buffer) {
     FLAG(c, buffer->is_mutated);
     INTEGER(c, buffer->first_use, -1, INT32_MAX);
     INTEGER(c, buffer->last_use, -1, INT32_MAX);
+    if (c->version < 2)
+        return;
+    FLAG(c, buffer->is_donated);
+    FLAG(c, buffer->is_constant);
 }
 
-static void code_reference(Codec *c, const Plan *plan, Buffer **buffer, bool is_optional) {
+static void code_reference(Codec *c, const Signature *signature, Buffer **buffer,
+                           bool is_optional) {
     int64_t id =
-        code_integer(c, *buffer ? (*buffer)->id : -1, -is_optional, plan->buffers.count - 1);
-    ASSIGN(c, *buffer, id < 0 ? NULL : plan->buffers.items[id]);
+        code_integer(c, *buffer ? (*buffer)->id : -1, -is_optional, signature->buffers.count - 1);
+    ASSIGN(c, *buffer, id < 0 ? NULL : signature->buffers.items[id]);
 }
 
-static void code_view(Codec *c, const Plan *plan, View *view) {
-    code_reference(c, plan, &view->buffer, true);
+static void code_view(Codec *c, const Signature *signature, View *view) {
+    code_reference(c, signature, &view->buffer, true);
     if (!view->buffer)
         return;
     INTEGER(c, view->rank, 0, MAX_RANK);
@@ -265,158 +269,181 @@ static void code_view(Codec *c, const Plan *plan, View *view) {
     EXPRESSION(c, view->offset);
 }
 
-static void code_port(Codec *c, const Plan *plan, Port *port) {
-    code_view(c, plan, &port->view);
+static void code_port(Codec *c, const Signature *signature, Port *port) {
+    code_view(c, signature, &port->view);
     if (!port->view.buffer && code_integer(c, port->number != NULL, 0, 1))
         EXPRESSION(c, port->number);
 }
 
-static void code_tensors(Codec *c, Plan *plan) {
-    ASSIGN(c, plan->graph, c->bundle->signature.graph);
-    LIST(c, plan->buffers);
-    for (int id = 0; id < plan->buffers.count; id++) {
-        ARRAY(c, plan->buffers.items[id], 1);
-        ASSIGN(c, plan->buffers.items[id]->id, id);
-        code_buffer(c, plan->buffers.items[id]);
+static void code_tensors(Codec *c, Signature *signature) {
+    ASSIGN(c, signature->graph, c->signature->graph);
+    ASSIGN(c, signature->roles, c->signature->roles);
+    LIST(c, signature->buffers);
+    for (int id = 0; id < signature->buffers.count; id++) {
+        ARRAY(c, signature->buffers.items[id], 1);
+        ASSIGN(c, signature->buffers.items[id]->id, id);
+        code_buffer(c, signature->buffers.items[id]);
     }
-    EACH (buffer, plan->buffers) {
-        code_reference(c, plan, &(*buffer)->reuses, true);
-        require(c, !(*buffer)->reuses || (*buffer)->reuses->kind == BUFFER_TEMPORARY);
+    EACH (buffer, signature->buffers) {
+        code_reference(c, signature, &(*buffer)->reuses, true);
+        require(c, !(*buffer)->reuses || (*buffer)->reuses->kind == BUFFER_TEMPORARY ||
+                       (*buffer)->reuses->is_donated);
     }
-    LIST(c, plan->inputs);
-    require(c, plan->inputs.count == plan->graph->parameters.count);
-    EACH (port, plan->inputs) {
-        code_port(c, plan, port);
+    LIST(c, signature->inputs);
+    require(c, signature->inputs.count == signature->graph->parameters.count);
+    EACH (port, signature->inputs) {
+        code_port(c, signature, port);
         require(c, port->number || (port->view.buffer && port->view.buffer->kind == BUFFER_INPUT));
     }
-    LIST(c, plan->outputs);
-    EACH (port, plan->outputs)
-        code_port(c, plan, port);
-    EACH (buffer, plan->buffers)
-        require(c,
-                (*buffer)->kind == BUFFER_TEMPORARY ||
-                    (*buffer)->position < ((*buffer)->kind == BUFFER_INPUT ? plan->inputs.count
-                                                                           : plan->outputs.count));
+    LIST(c, signature->outputs);
+    EACH (port, signature->outputs)
+        code_port(c, signature, port);
+    EACH (buffer, signature->buffers)
+        require(c, (*buffer)->kind == BUFFER_TEMPORARY ||
+                       (*buffer)->position < ((*buffer)->kind == BUFFER_INPUT
+                                                  ? signature->inputs.count
+                                                  : signature->outputs.count));
 }
 
 // Absent operands at the end are left out.
-static void code_operands(Codec *c, const Plan *plan, ViewList views) {
+static void code_operands(Codec *c, const Signature *signature, ViewList views) {
     int count = views.count;
     while (count && !views.items[count - 1].buffer)
         count--;
     count = (int)code_integer(c, count, 0, views.count);
     for (int i = 0; i < count; i++)
-        code_view(c, plan, &views.items[i]);
+        code_view(c, signature, &views.items[i]);
 }
 
-static void code_call(Codec *c, const Plan *plan, Kernel **call) {
-    const char *name = code_string(c, c->reads ? NULL : (*call)->routine->row->name);
-    if (!routine_named(name))
+static void code_call(Codec *c, const Signature *signature, Step *step) {
+    const char *name = code_string(c, c->reads ? NULL : step->call->row->name);
+    const RoutineRow *row = routine_named(name);
+    if (!row)
         fail(c->cx, FAIL_UNSUPPORTED, "the bundle '%s' calls the routine '%s'; use a newer fxcc",
              c->name, name);
     if (c->reads)
-        *call = kernel_calling(c->cx, routine_new(c->cx, routine_named(name), 0));
-    Routine *routine = (*call)->routine;
-    INTEGER(c, routine->node, 0, plan->graph->nodes.count - 1);
-    code_operands(c, plan, kernel_inputs(*call));
-    code_operands(c, plan, kernel_outputs(*call));
-    int count = routine->row->attribute_count;
-    code_integer(c, count, count, count);
-    for (int slot = 0; slot < count; slot++)
-        EXPRESSION(c, routine->attributes[slot]);
-    require(c, fits_row(routine));
+        step->call = routine_new(c->cx, row, 0);
+    Routine *call = step->call;
+    int inputs = input_count(row);
+    INTEGER(c, call->node, 0, signature->graph->nodes.count - 1);
+    code_operands(c, signature, (ViewList){call->operands, inputs});
+    code_operands(c, signature, (ViewList){call->operands + inputs, row->operand_count - inputs});
+    code_integer(c, row->attribute_count, row->attribute_count, row->attribute_count);
+    for (int slot = 0; slot < row->attribute_count; slot++)
+        EXPRESSION(c, call->attributes[slot]);
+    require(c, fits_row(call));
 }
 
-static void code_kernel(Codec *c, const Plan *plan, Launch *launch, Entry *entry) {
-    INTEGER(c, entry->image, 0, c->bundle->images.count - 1);
-    STRING(c, entry->name);
-    if (c->reads && !names_get(&c->kernel_names, entry->name))
-        names_put(c->cx, &c->kernel_names, entry->name, entry->name);
-    ASSIGN(c, entry->name, names_get(&c->kernel_names, entry->name));
-    ASSIGN(c, launch->code, (const char *)"");
-    EXPRESSION(c, launch->blocks);
-    NATURAL(c, launch->threads);
-    NATURAL(c, launch->cluster);
-    NATURAL(c, launch->shared_bytes);
-    FLAG(c, launch->overlaps);
-    LIST(c, launch->buffers);
-    EACH (buffer, launch->buffers)
-        code_reference(c, plan, buffer, false);
-    LIST(c, launch->symbols);
-    EACH (symbol, launch->symbols)
-        INTEGER(c, *symbol, 0, plan->graph->symbols.count - 1);
-    FLAG(c, launch->uses_control);
-    FLAG(c, launch->uses_seed);
-}
-
-static void code_launch(Codec *c, const Plan *plan, Launch *launch, Entry *entry) {
-    STRING(c, launch->name);
-    if (c->reads)
-        PUSH(c->cx, launch->parts, NEW(c->cx, Kernel));
-    if (code_integer(c, entry->name != NULL, 0, 1)) {
-        code_kernel(c, plan, launch, entry);
+static void code_kernel(Codec *c, const Signature *signature, Step *step) {
+    INTEGER(c, step->image, 0, c->image_count - 1);
+    STRING(c, step->function);
+    EXPRESSION(c, step->blocks);
+    NATURAL(c, step->threads);
+    NATURAL(c, step->cluster);
+    NATURAL(c, step->shared_bytes);
+    FLAG(c, step->overlaps);
+    LIST(c, step->buffers);
+    EACH (buffer, step->buffers)
+        code_reference(c, signature, buffer, false);
+    LIST(c, step->symbols);
+    EACH (symbol, step->symbols)
+        INTEGER(c, *symbol, 0, signature->graph->symbols.count - 1);
+    FLAG(c, step->uses_control);
+    FLAG(c, step->uses_seed);
+    if (!c->is_copy)
         return;
-    }
-    code_call(c, plan, launch->parts.items);
+    // For the emulator.
+    FLAG(c, step->synchronizes);
+    LIST(c, step->atomics);
+    EACH (buffer, step->atomics)
+        code_reference(c, signature, buffer, false);
 }
 
-static void code_check_messages(Codec *c, Plan *plan) {
-    const Node *nodes = plan->graph->nodes.items;
-    IntList demanding = {0};
-    for (int i = 0; i < plan->graph->nodes.count; i++)
-        if (map_get(&plan->check_messages, &nodes[i]))
-            PUSH(c->cx, demanding, i);
-    LIST(c, demanding);
-    EACH (node, demanding) {
-        INTEGER(c, *node, 0, plan->graph->nodes.count - 1);
-        const char *demand = code_string(c, map_get(&plan->check_messages, &nodes[*node]));
-        if (c->reads)
-            map_put(c->cx, &plan->check_messages, &nodes[*node], demand);
+static void code_steps(Codec *c, Executable *variant) {
+    static void (*const coders[STEP_KINDS])(Codec *, const Signature *, Step *) = {
+        [STEP_CALL] = code_call, [STEP_KERNEL] = code_kernel};
+    LIST(c, variant->steps);
+    EACH (step, variant->steps) {
+        STRING(c, step->name);
+        INTEGER(c, step->kind, 0, STEP_KINDS - 1);
+        coders[step->kind](c, &variant->signature, step);
     }
+    if (c->version >= 2)
+        INTEGER(c, variant->setup_steps, 0, variant->signature.roles ? variant->steps.count : 0);
+    EACH (buffer, variant->signature.buffers)
+        require(c,
+                !(*buffer)->is_constant || (variant->setup_steps && is_const((*buffer)->elements)));
 }
 
-static void code_variant(Codec *c, Packed *packed) {
-    Context *assumed = &packed->variant.cx;
-    Plan *plan = &packed->variant.plan;
-    NATURAL(c, plan->target.arch);
-    NATURAL(c, plan->target.multiprocessors);
-    STRING(c, plan->forced_schedule);
-    ASSIGN(c, assumed->symbols.count, c->bundle->signature.graph->symbols.count);
-    code_ranges(c, &assumed->symbols.items);
-    ARRAY(c, assumed->examples, assumed->symbols.count);
-    for (int i = 0; i < assumed->symbols.count; i++)
-        WIDE(c, ((int64_t *)assumed->examples)[i]);
-    code_expressions(c, &assumed->guards);
-    code_tensors(c, plan);
-    code_check_messages(c, plan);
-    FLAG(c, plan->has_loose_outputs);
-    ARRAY(c, plan->input_alignment, plan->inputs.count);
-    for (int i = 0; i < plan->inputs.count; i++)
-        INTEGER(c, ((int *)plan->input_alignment)[i], 1, PACKET_BYTES);
-    LIST(c, plan->launches);
-    ARRAY(c, packed->entries, plan->launches.count);
-    for (int i = 0; i < plan->launches.count; i++)
-        code_launch(c, plan, &plan->launches.items[i], &packed->entries[i]);
+static void code_variant(Codec *c, Executable *variant) {
+    const Graph *graph = c->signature->graph;
+    Binding *binding = &variant->binding;
+    NATURAL(c, variant->target.arch);
+    NATURAL(c, variant->target.multiprocessors);
+    STRING(c, variant->schedule);
+    ASSIGN(c, variant->ranges.count, graph->symbols.count);
+    code_ranges(c, &variant->ranges.items);
+    ARRAY(c, binding->symbols, graph->symbols.count);
+    for (int i = 0; i < graph->symbols.count; i++)
+        WIDE(c, ((int64_t *)binding->symbols)[i]);
+    LIST(c, variant->guards);
+    EACH (guard, variant->guards)
+        EXPRESSION(c, *guard);
+    code_tensors(c, &variant->signature);
+    LIST(c, variant->check_messages);
+    EACH (message, variant->check_messages) {
+        INTEGER(c, message->node, 0, graph->nodes.count - 1);
+        STRING(c, message->text);
+    }
+    FLAG(c, binding->has_loose_outputs);
+    ARRAY(c, binding->alignment, graph->parameters.count);
+    for (int i = 0; i < graph->parameters.count; i++)
+        INTEGER(c, ((int *)binding->alignment)[i], 1, PACKET_BYTES);
+    code_steps(c, variant);
+}
+
+static void code_roles(Codec *c, Signature *signature) {
+    if (c->version < 2 || !code_integer(c, signature->roles != NULL, 0, 1))
+        return;
+    ARRAY(c, signature->roles, signature->graph->parameters.count);
+    for (int i = 0; i < signature->graph->parameters.count; i++)
+        INTEGER(c, ((InputRole *)signature->roles)[i], INPUT_PLAIN, INPUT_CONSTANT);
 }
 
 static void code_bundle(Codec *c, Bundle *bundle) {
-    c->bundle = bundle;
+    c->signature = &bundle->signature;
     STRING(c, bundle->release);
     STRING(c, bundle->graph_text);
     ARRAY(c, bundle->signature.graph, 1);
     code_graph(c, (Graph *)bundle->signature.graph);
     code_ranges(c, &bundle->ranges);
+    code_roles(c, &bundle->signature);
     code_tensors(c, &bundle->signature);
     LIST(c, bundle->images);
+    c->image_count = bundle->images.count;
     EACH (image, bundle->images) {
         ASSIGN(c, image->length, code_length(c, image->length));
         ASSIGN(c, image->data, code_bytes(c, image->data, image->length));
     }
     LIST(c, bundle->variants);
-    EACH (packed, bundle->variants) {
-        ARRAY(c, *packed, 1);
-        code_variant(c, *packed);
+    EACH (variant, bundle->variants) {
+        ARRAY(c, *variant, 1);
+        code_variant(c, *variant);
     }
+}
+
+Text executable_encode(Context *cx, const Executable *executable) {
+    Codec c = {cx, .is_copy = true, FORMAT_VERSION, .signature = &executable->signature};
+    code_variant(&c, (Executable *)executable);
+    return c.out;
+}
+
+Executable *executable_decode(Context *cx, const Signature *signature, Text encoded) {
+    Executable *copy = NEW(cx, Executable);
+    Codec c = {cx, .reads = true, .is_copy = true, FORMAT_VERSION, .signature = signature};
+    c.end = (c.at = encoded.data) + encoded.length;
+    code_variant(&c, copy);
+    return copy;
 }
 
 bool is_bundle(const char *bytes, size_t length) {
@@ -426,7 +453,7 @@ bool is_bundle(const char *bytes, size_t length) {
 }
 
 Text bundle_encode(Context *cx, const Bundle *bundle) {
-    Codec c = {cx};
+    Codec c = {cx, .version = FORMAT_VERSION};
     Header header = {.version = htole64(FORMAT_VERSION)};
     memcpy(header.magic, magic, sizeof magic);
     text_append(cx, &c.out, (const char *)&header, sizeof header);
@@ -443,12 +470,12 @@ Bundle *bundle_decode(Context *cx, const char *name, const char *bytes, size_t l
     require(&c, length >= sizeof header && !memcmp(bytes, magic, sizeof magic));
     memcpy(&header, bytes, sizeof header);
     c.at = bytes + sizeof header;
-    if (le64toh(header.version) > FORMAT_VERSION)
+    c.version = le64toh(header.version);
+    if (c.version > FORMAT_VERSION)
         fail(cx, FAIL_UNSUPPORTED,
              "the bundle '%s' has format %llu, but fxcc %s reads up to %d; use a newer fxcc", name,
-             (unsigned long long)le64toh(header.version), FXCC_VERSION, FORMAT_VERSION);
-    require(&c, header.version &&
-                    le64toh(header.checksum) == XXH3_64bits(c.at, length - sizeof header));
+             (unsigned long long)c.version, FXCC_VERSION, FORMAT_VERSION);
+    require(&c, c.version && le64toh(header.checksum) == XXH3_64bits(c.at, length - sizeof header));
     Bundle *bundle = NEW(cx, Bundle);
     code_bundle(&c, bundle);
     require(&c, c.at == c.end);

@@ -53,25 +53,25 @@ const char *values_text(Context *cx, const Symbol *symbols, const int64_t *value
     return ranges_text(cx, points, count);
 }
 
-int largest_cluster(const Plan *plan) {
+int largest_cluster(const Executable *variant) {
     int largest = 1;
-    EACH (launch, plan->launches)
-        largest = MAX(largest, launch->cluster);
+    EACH (step, variant->steps)
+        largest = MAX(largest, step->cluster);
     return largest;
 }
 
 // Of the GPUs that run a cubin, some have less shared memory.
-static bool runs_on(const Plan *plan, const fxcc_device *device) {
+static bool runs_on(const Executable *variant, const fxcc_device *device) {
     const Target *gpu = &device->target;
     bool fits =
-        cubin_runs_on(plan->target.arch, gpu->arch, ((Cuda *)device->state)->driver_version);
-    EACH (launch, plan->launches)
-        fits &= launch->shared_bytes <= gpu->shared_bytes;
+        cubin_runs_on(variant->target.arch, gpu->arch, ((Cuda *)device->state)->driver_version);
+    EACH (step, variant->steps)
+        fits &= step->shared_bytes <= gpu->shared_bytes;
     return fits;
 }
 
-static const Packed *choose_variant(Context *cx, const Bundle *bundle, const fxcc_device *device,
-                                    Binding binding) {
+static const Executable *choose_variant(Context *cx, const Bundle *bundle,
+                                        const fxcc_device *device, Binding binding) {
     const Target *gpu = &device->target;
     int count = bundle->signature.graph->symbols.count;
     const char *sizes = values_text(cx, bundle->ranges, binding.symbols, count);
@@ -80,22 +80,21 @@ static const Packed *choose_variant(Context *cx, const Bundle *bundle, const fxc
             fail(cx, FAIL_ARGUMENT,
                  "the bundle serves %s, but the sizes are %s; make it with wider ranges",
                  ranges_text(cx, bundle->ranges, count), sizes);
-    const Packed *best = NULL;
+    const Executable *best = NULL;
     Text archs = {0};
     int listed = 0, cluster = 0;
-    EACH (packed, bundle->variants) {
-        const Plan *plan = &(*packed)->variant.plan;
-        if (!variant_serves(&(*packed)->variant, binding))
+    EACH (it, bundle->variants) {
+        const Executable *variant = *it;
+        if (!executable_serves(variant, binding))
             continue;
-        if (plan->target.arch != listed)
-            text_printf(cx, &archs, "%ssm_%d", listed ? ", " : "", plan->target.arch);
-        listed = plan->target.arch;
-        if (!runs_on(plan, device))
+        if (variant->target.arch != listed)
+            text_printf(cx, &archs, "%ssm_%d", listed ? ", " : "", variant->target.arch);
+        listed = variant->target.arch;
+        if (!runs_on(variant, device))
             continue;
-        cluster = largest_cluster(plan);
-        if (cluster <= gpu->max_cluster &&
-            (!best || plan->target.arch > best->variant.plan.target.arch))
-            best = *packed;
+        cluster = largest_cluster(variant);
+        if (cluster <= gpu->max_cluster && (!best || variant->target.arch > best->target.arch))
+            best = variant;
     }
     if (!listed)
         fail(cx, FAIL_GRAPH,
@@ -103,8 +102,7 @@ static const Packed *choose_variant(Context *cx, const Bundle *bundle, const fxc
     if (!best && cluster)
         fail(cx, FAIL_UNAVAILABLE,
              "the bundle's kernels need clusters of %d blocks, and this GPU runs at most %d; make "
-             "it "
-             "with --schedule cluster=%d",
+             "it with --schedule cluster=%d",
              cluster, gpu->max_cluster, gpu->max_cluster);
     if (!best)
         fail(cx, FAIL_UNAVAILABLE,
@@ -113,41 +111,18 @@ static const Packed *choose_variant(Context *cx, const Bundle *bundle, const fxc
     return best;
 }
 
-// The driver is given only the images that the variant uses.
-static Cubins cubins_of(Context *cx, const Bundle *bundle, const Packed *packed) {
-    int count = packed->variant.plan.launches.count;
-    int *numbers = NEW_ARRAY(cx, int, bundle->images.count);
-    Cubins cubins = {.entries = arena_copy(cx, packed->entries, (size_t)count, sizeof(Entry))};
-    for (Entry *entry = cubins.entries; entry < cubins.entries + count; entry++) {
-        if (!entry->name)
-            continue;
-        if (!numbers[entry->image]) {
-            PUSH(cx, cubins.images, bundle->images.items[entry->image]);
-            numbers[entry->image] = cubins.images.count;
-        }
-        entry->image = numbers[entry->image] - 1;
-    }
-    return cubins;
-}
-
 void unpack_variant(Context *cx, Variant *variant, const Bundle *bundle, fxcc_device *device,
                     Binding binding) {
-    const Packed *packed = choose_variant(cx, bundle, device, binding);
-    const Context *assumed = &packed->variant.cx;
-    for (int i = 0; i < assumed->symbols.count; i++) {
-        Symbol range = assumed->symbols.items[i];
-        PUSH(cx, cx->symbols,
-             (Symbol){range.name, MAX(range.lo, bundle->ranges[i].lo),
-                      MIN(range.hi, bundle->ranges[i].hi)});
+    Executable *own = &variant->executable;
+    *own = *choose_variant(cx, bundle, device, binding);
+    own->ranges.items =
+        arena_copy(cx, own->ranges.items, (size_t)own->ranges.count, sizeof(Symbol));
+    for (int i = 0; i < own->ranges.count; i++) {
+        Symbol *range = &own->ranges.items[i];
+        range->lo = MAX(range->lo, bundle->ranges[i].lo);
+        range->hi = MIN(range->hi, bundle->ranges[i].hi);
     }
-    cx->guards = assumed->guards;
-    cx->planned = cx->examples = assumed->examples;
-    cx->source = bundle->signature.graph->source;
-    variant->plan = packed->variant.plan;
-    variant->plan.target = device->target;
-    variant->made_for = target_for(cx, packed->variant.plan.target.arch,
-                                   packed->variant.plan.target.multiprocessors);
-    variant->made_for.max_cluster = MIN(variant->made_for.max_cluster, device->target.max_cluster);
-    Cubins cubins = cubins_of(cx, bundle, packed);
-    variant->module = load_compiled_plan(cx, device, &variant->plan, &cubins);
+    own->target = target_for(cx, own->target.arch, own->target.multiprocessors);
+    own->target.max_cluster = MIN(own->target.max_cluster, device->target.max_cluster);
+    variant->module = load_steps(cx, device, own->steps.items, own->steps.count, &bundle->images);
 }

@@ -1,6 +1,7 @@
 // Makes a bundle: for each architecture, variants that cover the stated ranges, once for aligned
 // tensors and once for any.
 #include "codegen/codegen.h"
+#include "passes/passes.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/cuda/cuda.h"
 
@@ -16,15 +17,20 @@ typedef struct {
     const fxcc_bundle_options *options;
     fxcc_bytes *bytes, *warnings;
     Bundle bundle;
+    Text warned;
 
-    // Where the graph contradicts itself, a variant that failed marks the sizes that need none.
-    VEC(Packed *) attempts;
-    int first_attempt; // for the target and alignment in hand
+    // For the target and alignment in hand. Where the graph contradicts itself, an attempt that
+    // failed marks the sizes that need no variant.
     Target target;
     Binding binding;
+    VEC(Executable *) attempts;
+    const char *first_error;
+    Context compilation; // of one attempt at a time
+    Executable planned;  // in that context
+    VEC(Step) sources;   // the code of each step of the architecture's variants
 } Maker;
 
-static int ranged_symbol(Context *cx, const Plan *signature, const fxcc_range *range) {
+static int ranged_symbol(Context *cx, const Signature *signature, const fxcc_range *range) {
     require_argument(cx, range->name, "the name of a range");
     if (range->lowest > range->highest || range->lowest < -largest_size ||
         range->highest > largest_size)
@@ -41,7 +47,7 @@ static int ranged_symbol(Context *cx, const Plan *signature, const fxcc_range *r
 
 // A symbol without a range has the one value that the sizes give it.
 static Symbol *settle_ranges(Context *cx, const Maker *maker, const fxcc_bundle_options *options) {
-    const Plan *signature = &maker->program->signature;
+    const Signature *signature = &maker->program->signature;
     int count = signature->graph->symbols.count;
     Symbol *ranges = NEW_ARRAY(cx, Symbol, count);
     fxcc_sizes sizes;
@@ -72,103 +78,111 @@ static Symbol *settle_ranges(Context *cx, const Maker *maker, const fxcc_bundle_
 }
 
 static void plan_attempt(Context *cx, void *data) {
-    const Maker *maker = data;
-    Plan *plan = &maker->attempts.items[maker->attempts.count - 1]->variant.plan;
-    begin_plan(cx, plan, maker->program, maker->target, maker->binding);
-    plan->roles = NULL; // a bundle holds its host to no promises about the inputs
-    run_passes(cx, plan, GOAL_KERNELS, NULL);
+    Maker *maker = data;
+    Plan plan;
+    begin_plan(cx, &plan, maker->program, maker->target, maker->binding);
+    run_passes(cx, &plan, GOAL_KERNELS, NULL);
     // Kernels of several variants may share a cubin.
-    EACH (launch, plan->launches)
+    EACH (launch, plan.launches)
         launch->name = format(cx, "%s_v%d", launch->name, maker->bundle.variants.count);
-    generate_code(cx, plan);
+    generate_code(cx, &plan);
+    maker->planned = executable_of(cx, &plan);
 }
 
-static _Noreturn void fail_as(Context *cx, const Context *failed) {
-    text_append(cx, &cx->errors, text_string(&failed->errors), failed->errors.length);
-    if (failed->errors.length && failed->symbols.count && failed->examples)
-        text_printf(
-            cx, &cx->errors, "note: this was at %s\n",
-            values_text(cx, failed->symbols.items, failed->examples, failed->symbols.count));
-    cx->failure = failed->failure;
+static _Noreturn void fail_with(Context *cx, Failure failure, const char *errors) {
+    text_printf(cx, &cx->errors, "%s", errors);
+    cx->failure = failure;
     escape(cx);
 }
 
-static const Context *serve(Context *cx, void *data, const int64_t *symbols) {
+static void add_variant(Context *cx, Maker *maker, Executable *variant) {
+    PUSH(cx, maker->bundle.variants, variant);
+    EACH (step, maker->planned.steps) {
+        Step source = {step->kind, format(cx, "%s", step->name)};
+        if (step->kind == STEP_KERNEL) {
+            source.code = format(cx, "%s", step->code);
+            source.anonymous = format(cx, "%s", step->anonymous);
+        }
+        PUSH(cx, maker->sources, source);
+    }
+    add_warnings(cx, &maker->warned, &maker->compilation);
+}
+
+// Makes an executable without steps, which marks the sizes that fail as this attempt did.
+static void note_failure(Context *cx, Maker *maker) {
+    const Context *failed = &maker->compilation;
+    const char *errors = format(cx, "%s", text_string(&failed->errors));
+    if (*errors && failed->symbols.count && failed->examples)
+        errors =
+            format(cx, "%snote: this was at %s\n", errors,
+                   values_text(cx, failed->symbols.items, failed->examples, failed->symbols.count));
+    if (failed->failure != FAIL_GRAPH || !failed->examples)
+        fail_with(cx, failed->failure, errors);
+    maker->first_error = maker->first_error ? maker->first_error : errors;
+    maker->planned = (Executable){
+        .binding = maker->binding, failed->symbols, failed->guards, maker->bundle.signature};
+}
+
+static const Executable *serve(Context *cx, void *data, const int64_t *symbols) {
     Maker *maker = data;
     maker->binding.symbols = symbols;
-    for (int i = maker->first_attempt; i < maker->attempts.count; i++)
-        if (variant_serves(&maker->attempts.items[i]->variant, maker->binding))
-            return &maker->attempts.items[i]->variant.cx;
-    if (maker->attempts.count - maker->first_attempt == MOST_VARIANTS)
+    EACH (attempt, maker->attempts)
+        if (executable_serves(*attempt, maker->binding))
+            return *attempt;
+    if (maker->attempts.count == MOST_VARIANTS)
         fail(cx, FAIL_UNSUPPORTED, "the sizes %s need more than %d variants; narrow the ranges",
              ranges_text(cx, maker->bundle.ranges, maker->bundle.signature.graph->symbols.count),
              MOST_VARIANTS);
-    Packed *packed = NEW(cx, Packed);
-    Context *own = &packed->variant.cx;
-    PUSH(cx, maker->attempts, packed);
-    if (context_try(own, plan_attempt, maker))
-        PUSH(cx, maker->bundle.variants, packed);
-    else if (own->failure != FAIL_GRAPH || !own->examples)
-        fail_as(cx, own);
-    return own;
-}
-
-// In one call, so that equal kernels are compiled once and all of them in parallel.
-static void compile_variants(Context *cx, Bundle *bundle, int first, int arch) {
-    VEC(Launch) launches = {0};
-    for (int i = first; i < bundle->variants.count; i++)
-        EACH (launch, bundle->variants.items[i]->variant.plan.launches)
-            PUSH(cx, launches, *launch);
-    Cubins cubins = compile_launches(cx, launches.items, launches.count, arch);
-    for (int i = 0; i < launches.count; i++)
-        cubins.entries[i].image += bundle->images.count;
-    EACH (image, cubins.images)
-        PUSH(cx, bundle->images, *image);
-    for (int i = first; i < bundle->variants.count; i++) {
-        bundle->variants.items[i]->entries = cubins.entries;
-        cubins.entries += bundle->variants.items[i]->variant.plan.launches.count;
-    }
+    bool is_sound = context_try(&maker->compilation, plan_attempt, maker);
+    if (!is_sound)
+        note_failure(cx, maker);
+    Executable *attempt =
+        executable_decode(cx, &maker->bundle.signature, executable_encode(cx, &maker->planned));
+    PUSH(cx, maker->attempts, attempt);
+    if (is_sound)
+        add_variant(cx, maker, attempt);
+    context_release(&maker->compilation);
+    return attempt;
 }
 
 static void cover_target(Context *cx, Maker *maker, Target target) {
     Bundle *bundle = &maker->bundle;
     int first = bundle->variants.count;
     maker->target = target;
+    maker->first_error = NULL;
     for (int is_loose = 0; is_loose <= 1; is_loose++) {
         maker->binding = uniform_binding(cx, maker->program, NULL, is_loose);
-        maker->first_attempt = maker->attempts.count;
+        maker->attempts.count = 0;
         cover_ranges(cx, bundle->ranges, bundle->signature.graph->symbols.count, serve, maker);
         if (bundle->variants.count == first)
-            fail_as(cx, &maker->attempts.items[maker->first_attempt]->variant.cx);
+            fail_with(cx, FAIL_GRAPH, maker->first_error);
     }
 }
 
 static void add_target(Context *cx, Maker *maker, Target target) {
     Bundle *bundle = &maker->bundle;
     int first = bundle->variants.count;
-    EACH (packed, bundle->variants)
-        if ((*packed)->variant.plan.target.arch == target.arch)
+    EACH (variant, bundle->variants)
+        if ((*variant)->target.arch == target.arch)
             return;
+    maker->sources.count = 0;
     cover_target(cx, maker, target);
     // Not every GPU of an architecture runs its largest clusters.
     bool is_portable = true;
     for (int i = first; i < bundle->variants.count; i++)
-        is_portable &=
-            largest_cluster(&bundle->variants.items[i]->variant.plan) <= PORTABLE_CLUSTER;
+        is_portable &= largest_cluster(bundle->variants.items[i]) <= PORTABLE_CLUSTER;
     if (!is_portable) {
         target.max_cluster = PORTABLE_CLUSTER;
         cover_target(cx, maker, target);
     }
-    compile_variants(cx, bundle, first, target.arch);
-}
-
-static fxcc_bytes gather_warnings(Context *cx, const Maker *maker) {
-    Text all = {0};
-    text_printf(cx, &all, "%s", text_string(&maker->program->cx.warnings));
-    EACH (packed, maker->bundle.variants)
-        if (!strstr(all.data, text_string(&(*packed)->variant.cx.warnings)))
-            text_printf(cx, &all, "%s", text_string(&(*packed)->variant.cx.warnings));
-    return heap_bytes(cx, all.data, all.length);
+    // In one call, so that equal kernels are compiled once and all of them in parallel.
+    Step *source = maker->sources.items;
+    compile_steps(cx, source, maker->sources.count, target.arch, &bundle->images);
+    for (int i = first; i < bundle->variants.count; i++)
+        EACH (step, bundle->variants.items[i]->steps) {
+            step->image = source->image;
+            step->function = source++->function;
+        }
 }
 
 static void make(Context *cx, void *data) {
@@ -183,21 +197,21 @@ static void make(Context *cx, void *data) {
     graph_print(cx, &graph, program_graph(cx, maker->program));
     *bundle = (Bundle){FXCC_VERSION, graph.data, maker->program->signature,
                        settle_ranges(cx, maker, &options)};
+    add_warnings(cx, &maker->warned, &maker->program->cx);
     int arch_count = options.archs ? options.arch_count : 0;
     for (int i = 0; i < MAX(arch_count, 1); i++)
         add_target(cx, maker,
                    target_for(cx, i < arch_count ? options.archs[i] : 0, options.multiprocessors));
     Text encoded = bundle_encode(cx, bundle);
     if (maker->warnings)
-        *maker->warnings = gather_warnings(cx, maker);
+        *maker->warnings = heap_bytes(cx, text_string(&maker->warned), maker->warned.length);
     *maker->bytes = heap_bytes(cx, encoded.data, encoded.length);
 }
 
 static void make_and_release(Context *cx, void *data) {
     Maker *maker = data;
     bool is_made = context_try(cx, make, maker);
-    EACH (packed, maker->attempts)
-        context_release(&(*packed)->variant.cx);
+    context_release(&maker->compilation);
     if (is_made)
         return;
     fxcc_bytes_free(maker->warnings);

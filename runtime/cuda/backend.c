@@ -1,7 +1,6 @@
 // The CUDA backend: a context that is borrowed and never created, and memory in it.
 #include "runtime/cuda/cuda.h"
 
-#include "codegen/codegen.h"
 #include "runtime/library/gpu.h"
 
 #include <stdlib.h>
@@ -28,6 +27,10 @@ typedef struct {
 static void run_in_context(Context *cx, void *data) {
     ContextCall *call = data;
     cuda_call(cx, call->cuda, call->body, call->data);
+}
+
+bool cuda_try(Context *cx, const Cuda *cuda, void (*body)(Context *, void *), void *data) {
+    return context_try(cx, run_in_context, &(ContextCall){cuda, body, data});
 }
 
 void cuda_call_quietly(const Cuda *cuda, void (*body)(Context *, void *), void *data) {
@@ -200,17 +203,12 @@ static void read_memory(Context *cx, fxcc_device *device, void *to, const void *
               &(Transfer){device->state, (uintptr_t)from, bytes, NULL, to, stream});
 }
 
-void *load_compiled_plan(Context *cx, fxcc_device *device, const Plan *plan, const Cubins *cubins) {
-    return load_cubins(cx, device, plan->launches.items, plan->launches.count, cubins);
+static void *load(Context *cx, fxcc_device *device, const Executable *executable) {
+    return load_steps(cx, device, executable->steps.items, executable->steps.count, NULL);
 }
 
-static void *load_plan(Context *cx, fxcc_device *device, Plan *plan) {
-    generate_code(cx, plan);
-    return load_compiled_plan(cx, device, plan, NULL);
-}
-
-static void run_plan(Context *cx, fxcc_device *device, const Run *run) {
-    enqueue_launches(cx, device, run, run->first_launch, run->plan->launches.count);
+static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
+    enqueue_steps(cx, device, run, run->first_step, run->executable->steps.count);
 }
 
 // The default stream gives an error while another is captured, and then runs nothing either.
@@ -225,17 +223,16 @@ static bool is_capturing(fxcc_device *device, void *stream) {
 }
 
 const Backend cuda_backend = {
-    .goal = GOAL_KERNELS,
     .open = open_cuda,
     .close = close_cuda,
     .allocate = allocate_memory,
     .release = release_memory,
     .write = write_memory,
     .read = read_memory,
-    .load = load_plan,
-    .unload = unload_launches,
-    .bind = bind_launches,
-    .prepare = prepare_launches,
+    .load = load,
+    .unload = unload_steps,
+    .bind = bind_steps,
+    .prepare = prepare_steps,
     .is_capturing = is_capturing,
-    .run = run_plan,
+    .run = run_steps,
 };

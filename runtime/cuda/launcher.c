@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { TRAILING_ARGUMENTS = 3 }; // the control block, the seed and whether it was given
-
 typedef struct {
     CUkernel kernel;
     int shared_bytes; // the most that any launch of this kernel asks for
@@ -20,27 +18,28 @@ typedef struct {
 
 typedef struct {
     Driver driver;
-    CUlibrary *libraries;
+    CUlibrary *libraries; // by image; a bundle has some that this variant does not use
     int library_count;
     int most_arguments;
     int count;
-    Loaded launches[];
+    Loaded steps[];
 } Module;
 
 typedef struct {
-    void **arguments;       // room for any one launch's
+    const void **arguments; // room for any one kernel's
     const Method **methods; // of each library call, at the prepared sizes
     CUfunction functions[];
 } Bound;
 
-void unload_launches(void *loaded) {
+void unload_steps(void *loaded) {
     Module *module = loaded;
     if (!module)
         return;
     CUstreamCaptureMode mode = CAPTURE_RELAXED;
     bool is_relaxed = !module->driver.capture_mode_exchange(&mode);
     for (int i = 0; i < module->library_count; i++)
-        module->driver.library_unload(module->libraries[i]);
+        if (module->libraries[i])
+            module->driver.library_unload(module->libraries[i]);
     if (is_relaxed)
         module->driver.capture_mode_exchange(&mode);
     free((void *)module->libraries);
@@ -58,10 +57,9 @@ static void check_loaded(Context *cx, const Driver *driver, CUresult result) {
 
 typedef struct {
     fxcc_device *device;
-    const Launch *launches;
+    const Step *steps;
     int count;
-    const Cubins *given;
-    Cubins cubins;
+    const ImageList *images;
     Module *module;
 } Loading;
 
@@ -72,55 +70,51 @@ static void load_in_context(Context *cx, void *data) {
         heap_alloc(cx, 1, sizeof *module + (size_t)job->count * sizeof(Loaded));
     module->driver = *driver;
     module->count = job->count;
-    module->libraries =
-        (CUlibrary *)heap_alloc(cx, (size_t)job->cubins.images.count, sizeof(CUlibrary));
-    EACH (image, job->cubins.images) {
-        check_loaded(cx, driver,
-                     driver->library_load(&module->libraries[module->library_count], image->data,
-                                          NULL, NULL, 0, NULL, NULL, 0));
-        module->library_count++;
-    }
-    Map most_shared = {0};
+    module->libraries = (CUlibrary *)heap_alloc(cx, (size_t)job->images->count, sizeof(CUlibrary));
+    module->library_count = job->images->count;
+    Map roomiest = {0}; // function -> the step that gives it the most shared memory
     for (int i = 0; i < job->count; i++) {
-        const Launch *launch = &job->launches[i];
-        Entry entry = job->cubins.entries[i];
-        if (!entry.name)
+        const Step *step = &job->steps[i];
+        if (step->kind != STEP_KERNEL)
             continue;
+        CUlibrary library = module->libraries[step->image];
+        if (!library)
+            check_loaded(cx, driver,
+                         driver->library_load(&library, job->images->items[step->image].data, NULL,
+                                              NULL, 0, NULL, NULL, 0));
+        module->libraries[step->image] = library;
         check_loaded(cx, driver,
-                     driver->library_kernel(&module->launches[i].kernel,
-                                            module->libraries[entry.image], entry.name));
-        module->launches[i].cluster = launch->cluster;
-        module->most_arguments =
-            MAX(module->most_arguments,
-                launch->buffers.count + launch->symbols.count + TRAILING_ARGUMENTS);
-        if (launch->shared_bytes > map_get_int(&most_shared, entry.name))
-            map_put_int(cx, &most_shared, entry.name, launch->shared_bytes);
+                     driver->library_kernel(&module->steps[i].kernel, library, step->function));
+        module->steps[i].cluster = step->cluster;
+        module->most_arguments = MAX(module->most_arguments, kernel_arguments(NULL, step, NULL));
+        const Step *other = names_get(&roomiest, step->function);
+        if (!other || step->shared_bytes > other->shared_bytes)
+            names_put(cx, &roomiest, step->function, step);
     }
     for (int i = 0; i < job->count; i++)
-        if (job->cubins.entries[i].name)
-            module->launches[i].shared_bytes =
-                map_get_int(&most_shared, job->cubins.entries[i].name);
+        if (module->steps[i].kernel)
+            module->steps[i].shared_bytes =
+                ((Step *)names_get(&roomiest, job->steps[i].function))->shared_bytes;
 }
 
 static void compile_and_load(Context *cx, void *data) {
     Loading *job = data;
-    job->cubins = job->given
-                      ? *job->given
-                      : compile_launches(cx, job->launches, job->count, job->device->target.arch);
+    if (!job->images) {
+        Step *steps = arena_copy(cx, job->steps, (size_t)job->count, sizeof *steps);
+        ImageList *images = NEW(cx, ImageList);
+        compile_steps(cx, steps, job->count, job->device->target.arch, images);
+        *job = (Loading){job->device, steps, job->count, images};
+    }
     cuda_call(cx, job->device->state, load_in_context, job);
 }
 
-void *load_launches(Context *cx, fxcc_device *device, const Launch *launches, int count) {
-    return load_cubins(cx, device, launches, count, NULL);
-}
-
-void *load_cubins(Context *cx, fxcc_device *device, const Launch *launches, int count,
-                  const Cubins *cubins) {
+void *load_steps(Context *cx, fxcc_device *device, const Step *steps, int count,
+                 const ImageList *images) {
     // The driver copies the cubins, so they and their sources need not live as long as `cx`.
     Context scratch = {.progress = cx->progress};
-    Loading job = {device, launches, count, cubins};
+    Loading job = {device, steps, count, images};
     if (!context_try(&scratch, compile_and_load, &job)) {
-        unload_launches(job.module);
+        unload_steps(job.module);
         pass_on_failure(cx, &scratch);
     }
     context_release(&scratch);
@@ -128,7 +122,6 @@ void *load_cubins(Context *cx, fxcc_device *device, const Launch *launches, int 
 }
 
 typedef struct {
-    const Cuda *cuda;
     const Module *module;
     Bound *bound;
 } Binder;
@@ -141,9 +134,9 @@ static void bind_in_context(Context *cx, void *data) {
         cx, 1,
         sizeof *bound + (size_t)(2 * module->count + module->most_arguments) * sizeof(void *));
     bound->methods = (const Method **)(bound->functions + module->count);
-    bound->arguments = (void **)(bound->methods + module->count);
+    bound->arguments = (const void **)(bound->methods + module->count);
     for (int i = 0; i < module->count; i++) {
-        const Loaded *loaded = &module->launches[i];
+        const Loaded *loaded = &module->steps[i];
         if (!loaded->kernel)
             continue;
         check_loaded(cx, driver, driver->kernel_function(&bound->functions[i], loaded->kernel));
@@ -159,39 +152,17 @@ static void bind_in_context(Context *cx, void *data) {
     }
 }
 
-static void bind(Context *cx, void *data) {
-    cuda_call(cx, ((Binder *)data)->cuda, bind_in_context, data);
-}
-
-void *bind_launches(Context *cx, fxcc_device *device, void *module) {
-    Binder job = {device->state, module};
-    if (!context_try(cx, bind, &job)) {
+void *bind_steps(Context *cx, fxcc_device *device, void *module) {
+    Binder job = {module};
+    if (!cuda_try(cx, device->state, bind_in_context, &job)) {
         free(job.bound);
         escape(cx);
     }
     return job.bound;
 }
 
-size_t prepare_launches(Context *cx, fxcc_device *device, const Plan *plan, const int64_t *symbols,
-                        void *bound) {
-    const Method **methods = ((Bound *)bound)->methods;
-    size_t scratch_bytes = 0;
-    for (int i = 0; i < plan->launches.count; i++) {
-        const Launch *launch = &plan->launches.items[i];
-        if (launch->code)
-            continue;
-        const Kernel *call = launch->parts.items[0];
-        cx->source = plan->graph->source;
-        cx->at = plan->graph->nodes.items[call->routine->node].at;
-        methods[i] = choose_method(cx, device, call->routine, symbols);
-        scratch_bytes = MAX(scratch_bytes, method_scratch_bytes(methods[i]));
-    }
-    cx->at = (Location){0};
-    return scratch_bytes;
-}
-
-CUfunction bound_function(const void *bound, int launch) {
-    return ((const Bound *)bound)->functions[launch];
+CUfunction bound_function(const void *bound, int step) {
+    return ((const Bound *)bound)->functions[step];
 }
 
 // CUDA graphs have programmatic dependencies since 12.3. Without one, a kernel only starts later.
@@ -200,50 +171,68 @@ static bool may_overlap(fxcc_device *device, void *stream) {
            !device->backend->is_capturing(device, stream);
 }
 
-static void enqueue(Context *cx, fxcc_device *device, const Run *run, int index) {
-    const Launch *launch = &run->plan->launches.items[index];
+static void enqueue_kernel(Context *cx, fxcc_device *device, const Run *run, int index) {
+    const Step *step = &run->executable->steps.items[index];
     const Bound *bound = run->bound;
     const Driver *driver = &((Cuda *)device->state)->driver;
-    if (!launch->code) {
-        enqueue_method(cx, device, bound->methods[index], run, launch->parts.items[0]->routine);
-        return;
-    }
-    int64_t blocks = size_evaluate(launch->blocks, run->symbols).i;
+    int64_t blocks = size_evaluate(step->blocks, run->symbols).i;
     if (blocks <= 0)
         return;
     if (blocks > INT32_MAX)
         fail(cx, FAIL_UNSUPPORTED,
              "the kernel %s would need %" PRId64 " blocks, more than a grid has; use smaller sizes",
-             launch->name, blocks);
+             step->name, blocks);
     // The driver copies as many bytes as each parameter has, so on a little-endian host a 64-bit
-    // symbol also serves as an `int`.
-    void **argument = bound->arguments;
-    int has_seed = run->has_seed;
-    EACH (buffer, launch->buffers)
-        *argument++ = (void *)&run->addresses[(*buffer)->id];
-    EACH (symbol, launch->symbols)
-        *argument++ = (void *)&run->symbols[*symbol];
-    if (launch->uses_control)
-        *argument++ = (void *)&run->control;
-    if (launch->uses_seed) {
-        argument[0] = (void *)&run->seed;
-        argument[1] = &has_seed;
-    }
-    bool overlaps = launch->overlaps && may_overlap(device, run->stream);
+    // value also serves as an `int`.
+    kernel_arguments(run, step, bound->arguments);
+    bool overlaps = step->overlaps && may_overlap(device, run->stream);
     LaunchAttribute overlap = {LAUNCH_MAY_OVERLAP, {.flag = 1}};
     LaunchConfig config = {.grid = {(unsigned)blocks, 1, 1},
-                           .block = {(unsigned)launch->threads, 1, 1},
-                           .shared_bytes = (unsigned)launch->shared_bytes,
+                           .block = {(unsigned)step->threads, 1, 1},
+                           .shared_bytes = (unsigned)step->shared_bytes,
                            .stream = run->stream,
                            .attributes = overlaps ? &overlap : NULL,
                            .attribute_count = overlaps};
-    CUresult result = driver->launch(&config, bound->functions[index], bound->arguments, NULL);
+    CUresult result =
+        driver->launch(&config, bound->functions[index], (void **)bound->arguments, NULL);
     if (result)
         driver_check(
             cx, driver, result,
             format(cx, "launch %s (%" PRId64 " blocks of %d threads, cluster %d, %d shared bytes)",
-                   launch->name, blocks, launch->threads, MAX(launch->cluster, 1),
-                   launch->shared_bytes));
+                   step->name, blocks, step->threads, MAX(step->cluster, 1), step->shared_bytes));
+}
+
+static size_t prepare_call(Context *cx, fxcc_device *device, const Run *run, int index) {
+    const Routine *call = run->executable->steps.items[index].call;
+    const Method **methods = ((Bound *)run->bound)->methods;
+    cx->at = run->executable->signature.graph->nodes.items[call->node].at;
+    methods[index] = choose_method(cx, device, call, run->symbols);
+    return method_scratch_bytes(methods[index]);
+}
+
+static void enqueue_call(Context *cx, fxcc_device *device, const Run *run, int index) {
+    enqueue_method(cx, device, ((Bound *)run->bound)->methods[index], run,
+                   run->executable->steps.items[index].call);
+}
+
+static const struct {
+    void (*enqueue)(Context *cx, fxcc_device *device, const Run *run, int index);
+    // Optional. Returns the scratch that the step needs.
+    size_t (*prepare)(Context *cx, fxcc_device *device, const Run *run, int index);
+} kinds[STEP_KINDS] = {
+    [STEP_CALL] = {enqueue_call, prepare_call}, [STEP_KERNEL] = {enqueue_kernel}};
+
+size_t prepare_steps(Context *cx, fxcc_device *device, const Run *run) {
+    const Step *steps = run->executable->steps.items;
+    size_t most = 0;
+    cx->source = run->executable->signature.graph->source;
+    for (int i = 0; i < run->executable->steps.count; i++) {
+        size_t bytes =
+            kinds[steps[i].kind].prepare ? kinds[steps[i].kind].prepare(cx, device, run, i) : 0;
+        most = MAX(most, bytes);
+    }
+    cx->at = (Location){0};
+    return most;
 }
 
 typedef struct {
@@ -255,10 +244,10 @@ typedef struct {
 static void enqueue_span(Context *cx, void *data) {
     const Span *span = data;
     for (int i = span->first; i < span->end; i++)
-        enqueue(cx, span->device, span->run, i);
+        kinds[span->run->executable->steps.items[i].kind].enqueue(cx, span->device, span->run, i);
 }
 
-void enqueue_launches(Context *cx, fxcc_device *device, const Run *run, int first, int end) {
+void enqueue_steps(Context *cx, fxcc_device *device, const Run *run, int first, int end) {
     const Cuda *cuda = device->state;
     Span span = {device, run, first, end};
     CUcontext current = NULL;

@@ -43,9 +43,9 @@ enum { FLUSH, COPY, TOOL_COUNT };
     "        to[first + 256 * i] = v[i];\n"                                                        \
     "}\n"
 
-static const Launch tools[TOOL_COUNT] = {
-    [FLUSH] = {.name = "fxcc_flush", .code = FLUSH_KERNEL, .anonymous = FLUSH_KERNEL},
-    [COPY] = {.name = "fxcc_copy", .code = COPY_KERNEL, .anonymous = COPY_KERNEL},
+static const Step tools[TOOL_COUNT] = {
+    [FLUSH] = {STEP_KERNEL, "fxcc_flush", .code = FLUSH_KERNEL, .anonymous = FLUSH_KERNEL},
+    [COPY] = {STEP_KERNEL, "fxcc_copy", .code = COPY_KERNEL, .anonymous = COPY_KERNEL},
 };
 
 // A device keeps it from its first measurement on.
@@ -62,7 +62,7 @@ typedef struct Stopwatch {
     double copy_bytes_per_second;
 } Stopwatch;
 
-// What is timed: the launches of `run` from `first` up to `end`, or without a run, the plain copy.
+// What is timed: the steps of `run` from `first` up to `end`, or without a run, the plain copy.
 typedef struct {
     const Run *run;
     int first, end;
@@ -84,7 +84,7 @@ static void launch_tool(Context *cx, const Stopwatch *watch, int tool, void *fro
 
 static void enqueue_subject(Context *cx, const Stopwatch *watch, const Subject *subject) {
     if (subject->run)
-        enqueue_launches(cx, watch->device, subject->run, subject->first, subject->end);
+        enqueue_steps(cx, watch->device, subject->run, subject->first, subject->end);
     else
         launch_tool(cx, watch, COPY, watch->copy_memory,
                     (char *)watch->copy_memory + watch->copy_bytes, watch->copy_bytes);
@@ -189,8 +189,8 @@ static void set_up(Context *cx, void *data) {
     check(cx, watch, driver->stream_create(&watch->stream, STREAM_NON_BLOCKING));
     check(cx, watch, driver->event_create(&watch->start, 0));
     check(cx, watch, driver->event_create(&watch->end, 0));
-    watch->module = load_launches(cx, device, tools, TOOL_COUNT);
-    watch->bound = bind_launches(cx, device, watch->module);
+    watch->module = load_steps(cx, device, tools, TOOL_COUNT, NULL);
+    watch->bound = bind_steps(cx, device, watch->module);
     watch->ballast_bytes =
         MAX(LEAST_BALLAST, 2 * (size_t)cuda->l2_bytes / BLOCK_BYTES * BLOCK_BYTES);
     allocate_filled(cx, watch, &watch->ballast, watch->ballast_bytes);
@@ -225,7 +225,7 @@ void stopwatch_destroy(fxcc_device *device) {
     fxcc_device_free(device, watch->ballast);
     cuda_call_quietly(cuda, tear_down, watch);
     free(watch->bound);
-    unload_launches(watch->module);
+    unload_steps(watch->module);
     free(watch);
     cuda->stopwatch = NULL;
 }
@@ -253,9 +253,9 @@ static void measure(Context *cx, void *data) {
     check(cx, watch, watch->driver->stream_wait(job->run.stream));
     job->run.stream = watch->stream;
     timing->copy_bytes_per_second = watch->copy_bytes_per_second;
-    timing->step_count = job->run.plan->launches.count;
-    int setup = job->run.plan->setup_launches;
-    enqueue_launches(cx, device, &job->run, 0, setup);
+    timing->step_count = job->run.executable->steps.count;
+    int setup = job->run.executable->setup_steps;
+    enqueue_steps(cx, device, &job->run, 0, setup);
     timing->microseconds = time_subject(cx, watch, (Subject){&job->run, setup, timing->step_count});
     int wanted = timing->step_microseconds ? MIN(timing->step_capacity, timing->step_count) : 0;
     if (wanted <= 0)
@@ -267,12 +267,8 @@ static void measure(Context *cx, void *data) {
     // In order and to the end, so that each step reads what those before it wrote.
     for (int i = 0; i < wanted; i++)
         timing->step_microseconds[i] = time_subject(cx, watch, (Subject){&job->run, i, i + 1});
-    enqueue_launches(cx, device, &job->run, wanted, timing->step_count);
+    enqueue_steps(cx, device, &job->run, wanted, timing->step_count);
     check(cx, watch, watch->driver->stream_wait(watch->stream));
-}
-
-static void measure_in_context(Context *cx, void *data) {
-    cuda_call(cx, ((Measurement *)data)->instance->device->state, measure, data);
 }
 
 static void time_instance(Context *cx, void *data) {
@@ -286,7 +282,7 @@ static void time_instance(Context *cx, void *data) {
              device->name);
     Cuda *cuda = device->state;
     pthread_mutex_lock(&cuda->timing_lock);
-    bool measured = context_try(cx, measure_in_context, job);
+    bool measured = cuda_try(cx, cuda, measure, job);
     pthread_mutex_unlock(&cuda->timing_lock);
     if (!measured)
         escape(cx);

@@ -80,14 +80,14 @@ static const char *sample_of(Context *cx, fxcc_dtype dtype, size_t bytes) {
 
 static void make_tensors(Context *cx, Tuner *tuner) {
     enum { SAMPLE_BYTES = 1 << 20 };
-    const Plan *plan = &tuner->instance->variant->plan;
+    const Signature *signature = &tuner->instance->variant->executable.signature;
     fxcc_device *device = tuner->device;
     const char *samples[DT_INDEX] = {0};
-    char **storages = NEW_ARRAY(cx, char *, plan->inputs.count);
-    void **inputs = NEW_ARRAY(cx, void *, plan->inputs.count),
-         **outputs = NEW_ARRAY(cx, void *, plan->outputs.count);
-    for (int i = 0; i < plan->inputs.count; i++) {
-        fxcc_port port = describe_port(plan, tuner->binding.symbols, true, i);
+    char **storages = NEW_ARRAY(cx, char *, signature->inputs.count);
+    void **inputs = NEW_ARRAY(cx, void *, signature->inputs.count),
+         **outputs = NEW_ARRAY(cx, void *, signature->outputs.count);
+    for (int i = 0; i < signature->inputs.count; i++) {
+        fxcc_port port = describe_port(signature, tuner->binding.symbols, true, i);
         if (port.owner_input == i) {
             storages[i] = allocate_tensor(cx, tuner, port.storage_bytes);
             if (!samples[port.dtype])
@@ -100,14 +100,14 @@ static void make_tensors(Context *cx, Tuner *tuner) {
         if (port.owner_input >= 0)
             inputs[i] = storages[port.owner_input] + port.offset * dtype_size((DType)port.dtype);
     }
-    for (int i = 0; i < plan->outputs.count; i++) {
-        fxcc_port port = describe_port(plan, tuner->binding.symbols, false, i);
+    for (int i = 0; i < signature->outputs.count; i++) {
+        fxcc_port port = describe_port(signature, tuner->binding.symbols, false, i);
         if (port.owner_output == i)
             outputs[i] = allocate_tensor(cx, tuner, port.storage_bytes);
     }
-    tuner->launch =
-        (fxcc_launch){sizeof(fxcc_launch), inputs, plan->inputs.count, outputs, plan->outputs.count,
-                      device->setup_stream};
+    tuner->launch = (fxcc_launch){sizeof(fxcc_launch),      inputs,
+                                  signature->inputs.count,  outputs,
+                                  signature->outputs.count, device->setup_stream};
 }
 
 static void end_trial(Tuner *tuner) {
@@ -126,7 +126,7 @@ static void run_trial(Context *cx, void *data) {
     instance_prepare(cx, tuner->instance, tuner->binding);
     if (!tuner->launch.struct_size)
         make_tensors(cx, tuner);
-    int steps = tuner->times_steps ? tuner->instance->variant->plan.launches.count : 0;
+    int steps = tuner->times_steps ? tuner->instance->variant->executable.steps.count : 0;
     tuner->timing =
         (fxcc_timing){sizeof(fxcc_timing), .step_microseconds = NEW_ARRAY(cx, double, steps),
                       .step_capacity = steps};
@@ -147,16 +147,15 @@ static bool survives_trial(Context *cx, Tuner *tuner, const char *clauses, bool 
 
 // Its name is NULL for a library call, and for kernels that share a grid and so a time.
 static Tunable tunable_at(Context *cx, const Tuner *tuner, int step) {
-    const Plan *plan = &tuner->instance->variant->plan;
-    const Launch *launch = &plan->launches.items[step];
-    const Kernel *kernel = launch->parts.items[0];
+    KernelList parts = tuner->instance->variant->executable.steps.items[step].parts;
+    const Kernel *kernel = parts.items[0];
     int node = -1;
     EACH (store, kernel->stores)
         node = store->mode == STORE_PARTIAL ? node : MAX(node, store->node);
-    if (node < 0 || launch->parts.count > 1)
+    if (node < 0 || parts.count > 1)
         return (Tunable){0};
-    return (Tunable){plan->graph->nodes.items[node].name, kernel->schedule.preset,
-                     kernel->stores.count, kernel_reads(cx, kernel).count,
+    return (Tunable){tuner->program->signature.graph->nodes.items[node].name,
+                     kernel->schedule.preset, kernel->stores.count, kernel_reads(cx, kernel).count,
                      tuner->timing.step_microseconds[step]};
 }
 

@@ -1,6 +1,5 @@
 // The emulator runs the emitted CUDA C on the host: module.c compiles it against a twin of the
-// GPU's built-ins, grid.c schedules the threads of one launch, and run.c goes through a plan's
-// launches.
+// GPU's built-ins, grid.c schedules the threads of one launch, and run.c goes through the steps.
 #pragma once
 
 #include "runtime/device.h"
@@ -15,13 +14,12 @@ typedef struct {
     void *library;
     pthread_mutex_t lock; // the twin keeps the running thread in variables of the module
     EmuResume *resume;
-    EmuEntry **entries; // for each launch
+    EmuEntry *entries[]; // for each step
 } EmuModule;
 
-// Compiles the code that the plan's launches hold. The module lives in `cx`.
-EmuModule *emulator_compile(Context *cx, const Plan *plan);
+void *emulator_load(Context *cx, fxcc_device *device, const Executable *executable);
 void emulator_unload(void *module);
 void emulator_run(Context *cx, fxcc_device *device, const Run *run);
 
 // Runs every block of `grid`, in which the caller has set the entry, arguments, regions and sizes.
-void emulate_grid(Context *cx, EmuModule *module, const Launch *launch, EmuGrid *grid);
+void emulate_grid(Context *cx, EmuModule *module, const Step *step, EmuGrid *grid);

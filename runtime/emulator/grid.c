@@ -9,7 +9,7 @@
 typedef struct {
     Context *cx;
     EmuModule *module;
-    const Launch *launch;
+    const Step *step;
     EmuGrid *grid;
     unsigned char *fibers; // for each, a stack and then its copies
     EmuThread *threads;    // of the running cluster, block after block
@@ -52,8 +52,8 @@ static unsigned next(Order *order) {
 
 _Noreturn static void accuse(const Scheduler *s, const EmuThread *thread, const char *deed) {
     fail(s->cx, FAIL_INTERNAL,
-         "internal error: in %s, thread %u of block %u %s; please report this graph",
-         s->launch->name, thread->index, s->grid->first_block + thread->rank, deed);
+         "internal error: in %s, thread %u of block %u %s; please report this graph", s->step->name,
+         thread->index, s->grid->first_block + thread->rank, deed);
 }
 
 static const char *describe_address(const Scheduler *s, unsigned long address) {
@@ -251,7 +251,7 @@ static void run_cluster(Scheduler *s) {
 static void run_clusters(Context *cx, void *data) {
     Scheduler *s = data;
     EmuGrid *grid = s->grid;
-    if (!s->launch->synchronizes) {
+    if (!s->step->synchronizes) {
         unsigned *serial = NEW_ARRAY(cx, unsigned, grid->threads);
         Order order = scramble(s, grid->threads);
         for (unsigned i = 0; i < grid->threads; i++)
@@ -266,12 +266,12 @@ static void run_clusters(Context *cx, void *data) {
     }
 }
 
-void emulate_grid(Context *cx, EmuModule *module, const Launch *launch, EmuGrid *grid) {
+void emulate_grid(Context *cx, EmuModule *module, const Step *step, EmuGrid *grid) {
     Scheduler s = {.cx = cx,
                    .module = module,
-                   .launch = launch,
+                   .step = step,
                    .grid = grid,
-                   .per_block = launch->synchronizes ? grid->threads : 1,
+                   .per_block = step->synchronizes ? grid->threads : 1,
                    .random = grid->blocks};
     size_t fibers = (size_t)s.per_block * grid->cluster;
     s.threads = NEW_ARRAY(cx, EmuThread, fibers);
@@ -288,7 +288,7 @@ void emulate_grid(Context *cx, EmuModule *module, const Launch *launch, EmuGrid 
         fail(cx, FAIL_MEMORY,
              "out of host memory: the emulator needs %zu bytes of address space for the threads "
              "of %s; raise the process's limit",
-             bytes, launch->name);
+             bytes, step->name);
     // A thread touches a page or two of its stack.
     (void)madvise(memory, bytes, MADV_NOHUGEPAGE);
     grid->shared = memory + grid->shared_pitch;

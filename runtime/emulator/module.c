@@ -1,4 +1,4 @@
-// Compiles a plan's kernels with the host's C++ compiler, and loads them.
+// Compiles an executable's kernels with the host's C++ compiler, and loads them.
 #include "codegen/codegen.h"
 #include "runtime/emulator/emulator.h"
 
@@ -14,43 +14,35 @@
 
 extern const char twin_text[];
 
-static bool repeats_earlier(const Plan *plan, const Launch *launch) {
-    for (const Launch *earlier = plan->launches.items; earlier < launch; earlier++)
-        if (!strcmp(earlier->name, launch->name))
-            return true;
-    return false;
-}
-
-static const char *module_source(Context *cx, const Plan *plan) {
+static const char *module_source(Context *cx, const Executable *executable) {
     Text kernels = {0}, entries = {0};
-    EACH (launch, plan->launches) {
-        if (!launch->code || repeats_earlier(plan, launch))
+    EACH (step, executable->steps) {
+        if (step->kind != STEP_KERNEL)
             continue;
-        text_printf(cx, &kernels, "%s\n", launch->code);
+        text_printf(cx, &kernels, "%s\n", step->code);
         text_printf(cx, &entries,
                     "EMU_EXPORT EMU_UNCHECKED void emu_entry_%s(const emu::Argument *emu_list) {\n"
                     "    %s(",
-                    launch->name, launch->name);
-        int count = launch->buffers.count + launch->symbols.count + launch->uses_control +
-                    2 * launch->uses_seed;
-        for (int i = 0; i < count; i++)
+                    step->name, step->name);
+        for (int i = 0; i < kernel_arguments(NULL, step, NULL); i++)
             text_printf(cx, &entries, "%semu_list[%d]", i ? ", " : "", i);
         text_printf(cx, &entries, ");\n}\n");
     }
     return format(cx, "#define __CUDA_ARCH__ %d0\n%s#line 1 \"kernels.cu\"\n%s\n%s",
-                  plan->target.arch, twin_text, with_prelude(cx, text_string(&kernels), false),
-                  text_string(&entries));
+                  executable->target.arch, twin_text,
+                  with_prelude(cx, text_string(&kernels), false), text_string(&entries));
 }
 
 typedef struct {
-    const char *text;
     char *directory, *source, *library, *log;
+    const Executable *executable;
     EmuModule *module;
 } Build;
 
 static void write_source(Context *cx, const Build *build) {
+    const char *text = module_source(cx, build->executable);
     FILE *file = fopen(build->source, "we");
-    bool written = file && fputs(build->text, file) >= 0;
+    bool written = file && fputs(text, file) >= 0;
     if ((file && fclose(file)) || !written)
         fail(cx, FAIL_RUNTIME, "cannot write %s: %s; set TMPDIR to a folder with room",
              build->source, strerror(errno));
@@ -114,10 +106,18 @@ static void build_library(Context *cx, void *data) {
     build->log = format(cx, "%s/log", build->directory);
     write_source(cx, build);
     run_compiler(cx, build);
-    build->module->library = dlopen(build->library, RTLD_NOW | RTLD_LOCAL);
-    if (!build->module->library)
+    int count = build->executable->steps.count;
+    EmuModule *module = build->module =
+        heap_alloc(cx, 1, sizeof *module + (size_t)count * sizeof(EmuEntry *));
+    pthread_mutex_init(&module->lock, NULL);
+    module->library = dlopen(build->library, RTLD_NOW | RTLD_LOCAL);
+    if (!module->library)
         fail(cx, FAIL_UNAVAILABLE,
              "cannot load the emulated kernels: %s; TMPDIR must allow programs to run", dlerror());
+    module->resume = (EmuResume *)dlsym(module->library, "emu_resume");
+    for (int i = 0; i < count; i++)
+        module->entries[i] = (EmuEntry *)dlsym(
+            module->library, format(cx, "emu_entry_%s", build->executable->steps.items[i].name));
 }
 
 static void remove_build(const Build *build) {
@@ -127,39 +127,28 @@ static void remove_build(const Build *build) {
             (void)remove(paths[i]);
 }
 
-EmuModule *emulator_compile(Context *cx, const Plan *plan) {
-    EmuModule *module = NEW(cx, EmuModule);
-    if (!plan->launches.count)
-        return module;
-    module->entries = NEW_ARRAY(cx, EmuEntry *, plan->launches.count);
-    VEC(char *) names = {0};
-    EACH (launch, plan->launches)
-        PUSH(cx, names, format(cx, "emu_entry_%s", launch->name));
-
+void *emulator_load(Context *cx, fxcc_device *device, const Executable *executable) {
+    if (!executable->steps.count)
+        return NULL;
     const char *parent = getenv("TMPDIR");
     parent = parent && *parent ? parent : "/tmp";
-    Build build = {.text = module_source(cx, plan),
-                   .directory = format(cx, "%s/fxcc-XXXXXX", parent),
-                   .module = module};
+    Build build = {format(cx, "%s/fxcc-XXXXXX", parent), .executable = executable};
     if (!mkdtemp(build.directory))
         fail(cx, FAIL_RUNTIME, "cannot make a folder in %s: %s; set TMPDIR to a writable one",
              parent, strerror(errno));
     bool built = context_try(cx, build_library, &build);
     remove_build(&build);
-    if (!built)
-        escape(cx);
-
-    pthread_mutex_init(&module->lock, NULL);
-    module->resume = (EmuResume *)dlsym(module->library, "emu_resume");
-    for (int i = 0; i < names.count; i++)
-        module->entries[i] = (EmuEntry *)dlsym(module->library, names.items[i]);
-    return module;
+    if (built)
+        return build.module;
+    if (build.module)
+        emulator_unload(build.module);
+    escape(cx);
 }
 
 void emulator_unload(void *module) {
     EmuModule *own = module;
-    if (!own->library)
-        return;
+    if (own->library)
+        dlclose(own->library);
     pthread_mutex_destroy(&own->lock);
-    dlclose(own->library);
+    free(own);
 }

@@ -1,5 +1,6 @@
 // A program as text or as an image, at any stage of its compilation and with no GPU at hand.
 #include "codegen/codegen.h"
+#include "passes/passes.h"
 #include "runtime/inspect/repro/repro.h"
 #include "runtime/jit/nvrtc.h"
 #include "runtime/program.h"

@@ -1,4 +1,5 @@
 // The ranges of integer inputs in public terms, for callers that make up inputs.
+#include "passes/passes.h"
 #include "runtime/instance.h"
 
 typedef struct {
@@ -10,16 +11,13 @@ typedef struct {
 static void find_ranges(Context *cx, void *data) {
     const Request *request = data;
     const fxcc_instance *instance = request->instance;
-    require_argument(cx, instance, "the instance");
-    if (!instance->variant)
-        fail(cx, FAIL_ARGUMENT, "the instance is not prepared; call fxcc_instance_prepare first");
-    const Plan *compiled = &instance->variant->plan;
-    if ((request->ranges ? request->count : 0) != compiled->inputs.count)
+    const Executable *compiled = prepared_executable(cx, instance);
+    if ((request->ranges ? request->count : 0) != compiled->signature.inputs.count)
         fail(cx, FAIL_ARGUMENT, "the graph has %d inputs; give a range for each",
-             compiled->inputs.count);
+             compiled->signature.inputs.count);
     Plan *plan = NEW(cx, Plan);
     begin_plan(cx, plan, instance->program, compiled->target,
-               (Binding){instance->symbols, compiled->input_alignment});
+               (Binding){instance->symbols, compiled->binding.alignment});
     run_passes(cx, plan, GOAL_REFERENCE, NULL);
     const Interval *found = infer_input_ranges(cx, plan);
     for (int i = 0; i < plan->inputs.count; i++) {

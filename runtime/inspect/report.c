@@ -1,8 +1,9 @@
-// A variant described in public terms. Each report compiles a plan of its own, because a program's
-// variants are shared between threads and questions about a plan add to its context.
+// A variant described in public terms. Each report compiles a plan of its own, since a variant
+// keeps only what runs.
 #include "codegen/codegen.h"
 #include "ir/index.h"
 #include "ir/routine.h"
+#include "passes/passes.h"
 #include "runtime/instance.h"
 #include "runtime/jit/nvrtc.h"
 #include "runtime/workspace.h"
@@ -60,14 +61,6 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     return arena_copy(cx, &part, 1, sizeof part);
 }
 
-static int64_t buffer_bytes(const Context *cx, const Buffer *buffer) {
-    int64_t bytes;
-    return __builtin_mul_overflow(size_evaluate(buffer->elements, cx->examples).i,
-                                  dtype_size(buffer->dtype), &bytes)
-               ? INT64_MAX
-               : bytes;
-}
-
 // `writers` holds, for each buffer, the steps that have written it so far.
 static void trace_sources(Context *cx, const Launch *launch, int index, IntList *writers,
                           fxcc_report_step *step) {
@@ -87,7 +80,7 @@ static void trace_sources(Context *cx, const Launch *launch, int index, IntList 
                     PUSH(cx, sources, *writer);
                     PUSH(cx, bytes, 0);
                 }
-                if (__builtin_add_overflow(bytes.items[at], buffer_bytes(cx, *buffer),
+                if (__builtin_add_overflow(bytes.items[at], buffer_bytes(*buffer, cx->examples),
                                            &bytes.items[at]))
                     bytes.items[at] = INT64_MAX;
             }
@@ -175,7 +168,7 @@ static const fxcc_report_boundary *describe_boundary(Context *cx, const Plan *pl
     const Buffer *buffer = boundary->buffer;
     int from = step_of(cx, plan, boundary->from_node, buffer, -1);
     fxcc_report_boundary described = {buffer->name,
-                                      buffer_bytes(cx, buffer),
+                                      buffer_bytes(buffer, cx->examples),
                                       describe_node(cx, plan, boundary->from_node),
                                       describe_node(cx, plan, boundary->to_node),
                                       boundary->reason,
@@ -273,7 +266,7 @@ static void describe_plan(Context *cx, void *data) {
     report->boundaries = boundaries.items;
     report->boundary_count = boundaries.count;
     report->workspace_bytes = (size_t)place_buffers(
-        cx, plan, job->symbols, NEW_ARRAY(cx, int64_t, plan->buffers.count + 1));
+        cx, plan->buffers, job->symbols, NEW_ARRAY(cx, int64_t, plan->buffers.count + 1));
     if (job->instance)
         report->workspace_bytes = job->instance->workspace_bytes;
     trace_rounding(cx, plan, report);
@@ -310,16 +303,12 @@ static void report_on_program(Context *cx, void *data) {
 static void report_on_instance(Context *cx, void *data) {
     Reporting *job = data;
     read_request(cx, job);
-    require_argument(cx, job->instance, "the instance");
-    const Variant *variant = job->instance->variant;
-    if (!variant)
-        fail(cx, FAIL_ARGUMENT, "the instance is not prepared; call fxcc_instance_prepare first");
+    const Executable *executable = prepared_executable(cx, job->instance);
     job->program = job->instance->program;
-    job->target = variant->made_for;
-    job->schedule = variant->plan.forced_schedule;
-    job->goal = variant->backend->goal;
-    job->binding = (Binding){variant->cx.examples, variant->plan.input_alignment,
-                             variant->plan.has_loose_outputs};
+    job->target = executable->target;
+    job->schedule = executable->schedule;
+    job->goal = job->instance->device->backend->interprets ? GOAL_REFERENCE : GOAL_KERNELS;
+    job->binding = executable->binding;
     job->symbols = job->instance->symbols;
     make_report(cx, job);
 }

@@ -31,38 +31,37 @@ typedef struct {
     VEC(Batch *) missing;
     atomic_int next;
     atomic_bool has_failed;
-    Cubins cubins;
+    ImageList *images;
     Progress progress;
     pthread_mutex_t progress_lock;
     int finished;
 } Work;
 
-static void group_kernels(Context *cx, Work *work, const Launch *launches, int count) {
+static void group_kernels(Context *cx, Work *work, Step *steps, int count) {
     Map first_of = {0};
     size_t total = 0;
-    for (const Launch *launch = launches; launch < launches + count; launch++)
-        if (launch->code && !names_get(&first_of, launch->anonymous)) {
-            names_put(cx, &first_of, launch->anonymous, launch);
-            total += strlen(launch->anonymous);
+    for (const Step *step = steps; step < steps + count; step++)
+        if (step->kind == STEP_KERNEL && !names_get(&first_of, step->anonymous)) {
+            names_put(cx, &first_of, step->anonymous, step);
+            total += strlen(step->anonymous);
         }
     size_t room = MAX(SMALL_BATCH, total / USEFUL_BATCHES), filled = 0;
-    Entry *entries = work->cubins.entries = NEW_ARRAY(cx, Entry, count);
-    for (int i = 0; i < count; i++) {
-        if (!launches[i].code)
+    for (Step *step = steps; step < steps + count; step++) {
+        if (step->kind != STEP_KERNEL)
             continue;
-        const Launch *first = names_get(&first_of, launches[i].anonymous);
-        if (first != &launches[i]) {
-            entries[i] = entries[first - launches];
+        const Step *first = names_get(&first_of, step->anonymous);
+        step->function = first->name;
+        step->image = first->image;
+        if (first != step)
             continue;
-        }
         size_t length = strlen(first->anonymous);
         if (!work->batches.count || filled + length > room) {
             PUSH(cx, work->batches, (Batch){0});
             filled = 0;
         }
         filled += length;
-        entries[i] = (Entry){work->batches.count - 1, first->name};
-        text_printf(cx, &work->batches.items[entries[i].image].kernels, "%s\n", first->code);
+        step->image = work->images->count + work->batches.count - 1;
+        text_printf(cx, &work->batches.items[work->batches.count - 1].kernels, "%s\n", first->code);
     }
 }
 
@@ -130,14 +129,15 @@ static void gather_images(Context *cx, void *data) {
     EACH (batch, work->missing)
         (*batch)->image.data = arena_copy(cx, (*batch)->image.data, (*batch)->image.length, 1);
     EACH (batch, work->batches)
-        PUSH(cx, work->cubins.images, batch->image);
+        PUSH(cx, *work->images, batch->image);
 }
 
-Cubins compile_launches(Context *cx, const Launch *launches, int count, int arch) {
+void compile_steps(Context *cx, Step *steps, int count, int arch, ImageList *images) {
     Work work = {.cache = cache_from_environment(cx),
+                 .images = images,
                  .progress = cx->progress,
                  .progress_lock = PTHREAD_MUTEX_INITIALIZER};
-    group_kernels(cx, &work, launches, count);
+    group_kernels(cx, &work, steps, count);
     const char *compiler = work.batches.count ? nvrtc_identity(cx) : NULL;
     EACH (batch, work.batches) {
         batch->source = with_prelude(cx, batch->kernels.data, true);
@@ -154,5 +154,4 @@ Cubins compile_launches(Context *cx, const Launch *launches, int count, int arch
         context_release(&batch->cx);
     if (!compiled)
         escape(cx);
-    return work.cubins;
 }

@@ -41,13 +41,9 @@ typedef struct {
     void *fresh; // a state or a method, until it is complete
 } Job;
 
-static void enter_context(Context *cx, void *data) {
-    cuda_call(cx, ((Job *)data)->cuda, ((Job *)data)->body, data);
-}
-
 static void run_locked(Context *cx, Job *job) {
     pthread_mutex_lock(&job->cuda->library_lock);
-    bool succeeded = context_try(cx, enter_context, job);
+    bool succeeded = cuda_try(cx, job->cuda, job->body, job);
     pthread_mutex_unlock(&job->cuda->library_lock);
     if (!succeeded)
         escape(cx);

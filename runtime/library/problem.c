@@ -2,8 +2,8 @@
 #include "runtime/library/problem.h"
 
 #include "ir/index.h"
+#include "runtime/api.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #define ROUTINE(kind, ...)                                                                         \
@@ -35,12 +35,6 @@ Problem problem_of(const Routine *routine, const int64_t *symbols) {
     return problem;
 }
 
-static void append_list(Context *cx, Text *text, const int64_t *values, int count) {
-    for (int d = 0; d < count; d++)
-        text_printf(cx, text, "%s%" PRId64 "%s", d ? ", " : "[", values[d],
-                    d + 1 == count ? "]" : "");
-}
-
 const char *problem_text(Context *cx, const Problem *problem) {
     Text text = {0};
     const RoutineRow *row = problem->row;
@@ -50,10 +44,9 @@ const char *problem_text(Context *cx, const Problem *problem) {
         const char *name = row->operands[slot].name;
         if (!has_operand(problem, slot))
             continue;
-        text_printf(cx, &text, " %.*s=%s", (int)strcspn(name, "?"), name,
-                    dtype_name(operand->dtype));
-        append_list(cx, &text, operand->size, operand->rank);
-        append_list(cx, &text, operand->stride, operand->rank);
+        text_printf(cx, &text, " %.*s=%s%s%s", (int)strcspn(name, "?"), name,
+                    dtype_name(operand->dtype), numbers_text(cx, operand->size, operand->rank),
+                    numbers_text(cx, operand->stride, operand->rank));
         if (operand->alignment < PACKET_BYTES)
             text_printf(cx, &text, "@%d", operand->alignment);
     }

@@ -219,23 +219,23 @@ static void evaluate_kernel(Context *cx, void *data) {
     sweep(ev, &walk, store->domain, 0, store_block, store);
 }
 
-static void run_plan(Context *cx, fxcc_device *device, const Run *run) {
+static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
     Evaluator *ev = NEW(cx, Evaluator);
     uint64_t seed = run->has_seed ? run->seed : splitmix64(run->control->random_state++, 0);
-    EACH (kernel, run->plan->kernels) {
+    EACH (step, run->executable->steps) {
         Context scratch = {0};
-        *ev = (Evaluator){.cx = &scratch, .run = run, .kernel = *kernel, .seed = seed};
+        *ev = (Evaluator){.cx = &scratch, .run = run, .kernel = step->parts.items[0], .seed = seed};
         if (!context_try(&scratch, evaluate_kernel, ev))
             pass_on_failure(cx, &scratch);
         context_release(&scratch);
     }
 }
 
-// Only the plan's own context can make expressions, so the guard of each check is made here.
-static void *find_guards(Context *cx, fxcc_device *device, Plan *plan) {
+// Only the compilation's own context can make expressions, so the guard of each check is made here.
+static void *find_guards(Context *cx, fxcc_device *device, const Executable *executable) {
     Map *guards = NEW(cx, Map);
-    EACH (kernel, plan->kernels) {
-        ExprList nodes = kernel_nodes(cx, *kernel, HAS_CHECK);
+    EACH (step, executable->steps) {
+        ExprList nodes = kernel_nodes(cx, step->parts.items[0], HAS_CHECK);
         EACH (node, nodes)
             if ((*node)->op == OP_CHECKED)
                 map_put(cx, guards, *node, predicate_of_value(cx, (*node)->args[0]));
@@ -249,12 +249,12 @@ static void open_evaluator(Context *cx, fxcc_device *device, const fxcc_device_o
 }
 
 const Backend evaluator_backend = {
-    .goal = GOAL_REFERENCE,
+    .interprets = true,
     .open = open_evaluator,
     .allocate = host_allocate,
     .release = host_release,
     .write = host_copy,
     .read = host_copy,
     .load = find_guards,
-    .run = run_plan,
+    .run = run_steps,
 };

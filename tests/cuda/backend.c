@@ -1,6 +1,7 @@
 // The CUDA backend against the mock driver. Its launches are written by hand, so that each test
 // fixes their shape.
 #include "ir/index.h"
+#include "passes/passes.h"
 #include "runtime/cuda/cuda.h"
 #include "runtime/instance.h"
 #include "tests/cuda/folder.h"
@@ -26,10 +27,15 @@ static int expect_clean_mock(void **state) {
         }                                                                                          \
     }
 
-static Launch launch_named(Context *cx, const char *name, int64_t blocks) {
+static Step launch_named(Context *cx, const char *name, int64_t blocks) {
     const char *code = format(cx, "extern \"C\" __global__ void %s() {}\n", name);
-    return (Launch){name,         .threads = 128,   .cluster = 1, .blocks = index_const(cx, blocks),
-                    .code = code, .anonymous = code};
+    return (Step){STEP_KERNEL,
+                  name,
+                  .threads = 128,
+                  .cluster = 1,
+                  .blocks = index_const(cx, blocks),
+                  .code = code,
+                  .anonymous = code};
 }
 
 // An instance of `graph` at s0 = 5 whose variant has the given launches.
@@ -37,7 +43,7 @@ typedef struct {
     fxcc_program *program;
     fxcc_device *device;
     fxcc_instance *instance;
-    Launch *launches;
+    Step *launches;
     int count;
     void *input, *output;
     fxcc_launch launch;
@@ -46,15 +52,18 @@ typedef struct {
 static void add_variant(Context *cx, void *data) {
     Rig *rig = data;
     Variant *variant = rig->program->variants;
-    begin_plan(cx, &variant->plan, rig->program, rig->device->target,
+    Plan plan;
+    begin_plan(cx, &plan, rig->program, rig->device->target,
                (Binding){(int64_t[]){5}, (int[]){PACKET_BYTES}});
-    run_passes(cx, &variant->plan, GOAL_REFERENCE, NULL);
-    variant->plan.launches.items = rig->launches;
-    variant->plan.launches.count = rig->count;
-    variant->module = load_launches(cx, rig->device, rig->launches, rig->count);
+    run_passes(cx, &plan, GOAL_REFERENCE, NULL);
+    variant->executable = executable_of(cx, &plan);
+    variant->target = plan.target;
+    variant->executable.steps.items = rig->launches;
+    variant->executable.steps.count = rig->count;
+    variant->module = load_steps(cx, rig->device, rig->launches, rig->count, NULL);
 }
 
-static fxcc_status rig_up(Context *cx, Rig *rig, Launch *launches, int count) {
+static fxcc_status rig_up(Context *cx, Rig *rig, Step *launches, int count) {
     *rig = (Rig){.launches = launches, .count = count};
     rig->input = NEW_ARRAY(cx, float, 5);
     rig->output = NEW_ARRAY(cx, float, 5);
@@ -140,17 +149,17 @@ static void memory_is_copied_and_its_lack_is_counted(Context *cx) {
 }
 
 static void arguments_follow_the_kernel_abi(Context *cx) {
-    Launch launch = launch_named(cx, "everything", 7);
+    Step launch = launch_named(cx, "everything", 7);
     launch.uses_control = launch.uses_seed = true;
     PUSH(cx, launch.symbols, 0);
     PUSH(cx, launch.buffers, NULL);
     PUSH(cx, launch.buffers, NULL);
     Rig rig;
     assert_int_equal(rig_up(cx, &rig, &launch, 1), FXCC_OK);
-    const Plan *plan = &rig.instance->variant->plan;
-    launch.buffers.items[0] = plan->outputs.items[0].view.buffer;
-    launch.buffers.items[1] = plan->inputs.items[0].view.buffer;
-    launch.blocks = plan->inputs.items[0].view.size[0];
+    const Signature *signature = &rig.instance->variant->executable.signature;
+    launch.buffers.items[0] = signature->outputs.items[0].view.buffer;
+    launch.buffers.items[1] = signature->inputs.items[0].view.buffer;
+    launch.blocks = signature->inputs.items[0].view.size[0];
     struct CUstream_st stream = {0};
     rig.launch.stream = &stream;
     rig.launch.has_seed = 1;
@@ -173,8 +182,8 @@ static void arguments_follow_the_kernel_abi(Context *cx) {
 }
 
 static void launches_get_their_attributes(Context *cx) {
-    Launch launches[] = {launch_named(cx, "roomy", 1), launch_named(cx, "empty", 0),
-                         launch_named(cx, "cluster_16", 32), launch_named(cx, "twin", 2)};
+    Step launches[] = {launch_named(cx, "roomy", 1), launch_named(cx, "empty", 0),
+                       launch_named(cx, "cluster_16", 32), launch_named(cx, "twin", 2)};
     launches[0].shared_bytes = 200 << 10;
     launches[2].cluster = 16;
     launches[2].overlaps = true;
@@ -194,7 +203,7 @@ static void launches_get_their_attributes(Context *cx) {
 }
 
 static void a_launch_asks_for_the_context_and_launches(Context *cx) {
-    Launch launch = launch_named(cx, "plain", 1);
+    Step launch = launch_named(cx, "plain", 1);
     Rig rig;
     assert_int_equal(rig_up(cx, &rig, &launch, 1), FXCC_OK);
     mock.contexts[mock.context_depth++] = &mock.primary[0];
@@ -214,7 +223,7 @@ static void a_launch_asks_for_the_context_and_launches(Context *cx) {
 }
 
 static void a_whole_life_fits_inside_the_hosts_capture(Context *cx) {
-    Launch launch = launch_named(cx, "plain", 1);
+    Step launch = launch_named(cx, "plain", 1);
     struct CUstream_st stream = {0};
     Rig rig;
     mock.host_is_capturing = true;
@@ -226,7 +235,7 @@ static void a_whole_life_fits_inside_the_hosts_capture(Context *cx) {
 }
 
 static void timing_subtracts_the_flushes_and_keeps_its_budget(Context *cx) {
-    Launch launches[] = {launch_named(cx, "first", 1), launch_named(cx, "second", 1)};
+    Step launches[] = {launch_named(cx, "first", 1), launch_named(cx, "second", 1)};
     Rig rig;
     assert_int_equal(rig_up(cx, &rig, launches, 2), FXCC_OK);
     double steps[3] = {0};
@@ -254,7 +263,7 @@ static void timing_subtracts_the_flushes_and_keeps_its_budget(Context *cx) {
 }
 
 static void each_failure_of_the_driver_is_an_error_and_leaks_nothing(Context *cx) {
-    Launch launch = launch_named(cx, "cluster_16", 16);
+    Step launch = launch_named(cx, "cluster_16", 16);
     launch.cluster = 16;
     launch.shared_bytes = 100 << 10;
     mock.kernel_microseconds = 1e6; // so that it is repeated little

@@ -4,7 +4,6 @@
 #include "ir/routine.h"
 #include "ir/scalar.h"
 #include "runtime/instance.h"
-#include "runtime/workspace.h"
 #include "tests/cuda/gpu_host.h"
 
 #define XXH_INLINE_ALL
@@ -34,10 +33,10 @@ static const char *trace_of(Context *cx, fxcc_instance *instance, int64_t n, int
     fxcc_launch launch = launch_of(cx, 2, 4, skew);
     mock.launch_count = 0;
     assert_ok(fxcc_instance_run(instance, &sizes, &launch, NULL));
-    const Plan *plan = &instance->variant->plan;
+    const Executable *variant = &instance->variant->executable;
     text_printf(cx, &trace, "workspace %zu\n", fxcc_instance_workspace_bytes(instance));
     for (int i = -2; i < 4; i++) {
-        fxcc_port port = describe_port(plan, &n, i < 0, i < 0 ? i + 2 : i);
+        fxcc_port port = describe_port(&variant->signature, &n, i < 0, i < 0 ? i + 2 : i);
         text_printf(cx, &trace, "%s: %d %d [%ld %ld] [%ld %ld] %zu %d %d %d %ld\n",
                     port.name ? port.name : "out", port.kind, port.dtype, port.sizes[0],
                     port.sizes[1], port.strides[0], port.strides[1], port.storage_bytes,
@@ -46,7 +45,7 @@ static const char *trace_of(Context *cx, fxcc_instance *instance, int64_t n, int
     for (const MockLaunch *seen = mock.launches; seen < mock.launches + mock.launch_count; seen++)
         text_printf(cx, &trace, "grid %u %u %u %d\n", seen->config.grid[0], seen->config.block[0],
                     seen->config.shared_bytes, seen->overlaps);
-    EACH (step, plan->launches) {
+    EACH (step, variant->steps) {
         EACH (buffer, step->buffers)
             text_printf(cx, &trace, "%s+%ld/%d ", (*buffer)->name, instance->offsets[(*buffer)->id],
                         (*buffer)->alignment);
@@ -96,32 +95,31 @@ static void it_serves_each_size_at_which_the_graph_is_sound(Context *cx) {
 }
 
 typedef struct {
-    VEC(Variant *) variants;
+    VEC(Executable *) variants;
     ExprList conditions;
     int calls;
 } Decisions;
 
-static bool holds(const Variant *variant, const int64_t *symbols) {
-    return variant_serves(variant, (Binding){symbols});
+static bool holds(const Executable *variant, const int64_t *symbols) {
+    return executable_serves(variant, (Binding){symbols});
 }
 
 // A compiler that decides each condition, and makes a variant for each class of the first symbol.
-static const Context *decide_all(Context *cx, void *data, const int64_t *symbols) {
+static const Executable *decide_all(Context *cx, void *data, const int64_t *symbols) {
     Decisions *made = data;
     made->calls++;
     EACH (variant, made->variants)
         if (holds(*variant, symbols))
-            return &(*variant)->cx;
-    Variant *variant = NEW(cx, Variant);
-    PUSH(cx, variant->cx.symbols,
-         symbols[0] < 9 ? (Symbol){"a", 0, 8} : (Symbol){"a", 9, INT64_MAX});
-    PUSH(cx, variant->cx.symbols, (Symbol){"b", 0, INT64_MAX});
+            return *variant;
+    Executable *variant = NEW(cx, Executable);
+    PUSH(cx, variant->ranges, symbols[0] < 9 ? (Symbol){"a", 0, 8} : (Symbol){"a", 9, INT64_MAX});
+    PUSH(cx, variant->ranges, (Symbol){"b", 0, INT64_MAX});
     EACH (condition, made->conditions)
-        PUSH(cx, variant->cx.guards,
+        PUSH(cx, variant->guards,
              size_evaluate(*condition, symbols).i ? *condition
                                                   : expr_unary(cx, OP_NOT, *condition));
     PUSH(cx, made->variants, variant);
-    return &variant->cx;
+    return variant;
 }
 
 static void covering_misses_no_point_and_visits_few(Context *cx) {
@@ -162,7 +160,7 @@ static void another_generation_of_gpu_is_refused(Context *cx) {
                    "sm_80, sm_100 do not run on this GPU; make it with --arch sm_90");
     instance->device->target = target_for(cx, 89, 0);
     assert_ok(fxcc_instance_prepare(instance, NULL, NULL));
-    assert_int_equal(instance->variant->made_for.arch, 80);
+    assert_int_equal(instance->variant->executable.target.arch, 80);
     fxcc_instance_destroy(instance);
 }
 
@@ -204,36 +202,57 @@ static void damage_and_newer_formats_are_errors(Context *cx) {
     fxcc_bytes_free(&bytes);
 }
 
-static void it_keeps_temporaries_in_place_and_ignores_promises(Context *cx) {
+// Two launches, and then one with the constant at another address.
+static const char *launches_of(Context *cx, fxcc_instance *instance) {
+    Text trace = {0};
+    // The mock's products read and write their operands.
+    enum { ROOM = 64 * 64 };
+    float *memory = NEW_ARRAY(cx, float, 4 * ROOM);
+    void *inputs[] = {memory, NULL}, *output = &memory[ROOM];
+    fxcc_launch launch = {sizeof launch, inputs, 2, &output, 1};
+    assert_ok(fxcc_instance_prepare(instance, NULL, NULL));
+    text_printf(cx, &trace, "workspace %zu, launches", fxcc_instance_workspace_bytes(instance));
+    for (int i = 0; i < 3; i++) {
+        inputs[1] = &memory[i < 2 ? 2 * ROOM : 3 * ROOM];
+        mock.launch_count = 0;
+        assert_ok(fxcc_instance_launch(instance, &launch, NULL));
+        text_printf(cx, &trace, " %d", mock.launch_count);
+    }
+    inputs[1] = inputs[0];
+    text_printf(cx, &trace, ", inputs %s overlap",
+                fxcc_instance_launch(instance, &launch, NULL) ? "may not" : "may");
+    fxcc_instance_destroy(instance);
+    return trace.data;
+}
+
+static void it_keeps_the_marks_of_inputs(Context *cx) {
     static const char text[] = "def forward(x: 'f32[64, 64]', w: 'f32[64, 64]'):\n"
                                "    return mm(relu(mm(neg(x), exp(w))), w)\n";
-    fxcc_program *program =
-        program_of(text, (fxcc_program_options){.donated = "x", .constant = "w"});
-    fxcc_bytes bytes;
-    assert_ok(fxcc_program_bundle(program, NULL, NULL, &bytes, NULL, NULL));
-    fxcc_program_destroy(program);
-    const Plan *plan =
-        &bundle_decode(cx, "b", bytes.data, bytes.length)->variants.items[0]->variant.plan;
-    fxcc_bytes_free(&bytes);
-    // The two operands, and one product that relu overwrites.
-    assert_int_equal(place_buffers(cx, plan, NULL, NEW_ARRAY(cx, int64_t, plan->buffers.count)),
-                     3 * 64 * 64 * 4);
-    int guests = 0;
-    EACH (buffer, plan->buffers)
-        guests += (*buffer)->reuses != NULL;
-    assert_int_equal(guests, 1);
+    const char *traces[2];
+    for (int is_marked = 0; is_marked <= 1; is_marked++) {
+        fxcc_program *program =
+            program_of(text, is_marked ? (fxcc_program_options){.donated = "x", .constant = "w"}
+                                       : (fxcc_program_options){0});
+        fxcc_bytes bytes;
+        assert_ok(fxcc_program_bundle(program, NULL, NULL, &bytes, NULL, NULL));
+        traces[is_marked] = launches_of(cx, instance_from(bytes));
+        assert_string_equal(traces[is_marked],
+                            launches_of(cx, instance_of(program, FXCC_DEVICE_CUDA)));
+    }
+    assert_string_equal(traces[0], "workspace 49152, launches 2 2 2, inputs may overlap");
+    assert_string_equal(traces[1], "workspace 16384, launches 3 2 3, inputs may not overlap");
 }
 
 static void it_keeps_the_words_of_a_failed_check(Context *cx) {
     fxcc_instance *instance = instance_from(bundle_of(negate, (fxcc_range){"n", 4, 4}, 90));
     const Bundle *bundle = instance->program->bundle;
-    Plan *plan = &bundle->variants.items[0]->variant.plan;
-    map_put(cx, &plan->check_messages, plan->graph->nodes.items, "needs a positive value, not");
+    PUSH(cx, bundle->variants.items[0]->check_messages,
+         (CheckMessage){0, "needs a positive value, not"});
     Text again = bundle_encode(cx, bundle);
     fxcc_instance_destroy(instance);
-    plan = &bundle_decode(cx, "b", again.data, again.length)->variants.items[0]->variant.plan;
-    assert_contains(map_get(&plan->check_messages, plan->graph->nodes.items),
-                    "needs a positive value");
+    const Executable *read = bundle_decode(cx, "b", again.data, again.length)->variants.items[0];
+    assert_int_equal(read->check_messages.count, 1);
+    assert_contains(read->check_messages.items[0].text, "needs a positive value");
 }
 
 static fxcc_bytes pinned(Context *cx, const char *name) {
@@ -264,13 +283,13 @@ static void the_first_formats_kernels_get_the_arguments_that_they_were_built_for
 // The mock has no libraries, so the calls are read as those would read them.
 static void the_first_formats_library_calls_keep_their_meaning(Context *cx) {
     fxcc_bytes bytes = pinned(cx, "v1_calls.fxb");
-    const Plan *plan =
-        &bundle_decode(cx, "pinned", bytes.data, bytes.length)->variants.items[0]->variant.plan;
+    const Executable *variant =
+        bundle_decode(cx, "pinned", bytes.data, bytes.length)->variants.items[0];
     fxcc_bytes_free(&bytes);
     const Routine *calls[ROUTINE_COUNT] = {0};
-    EACH (launch, plan->launches)
-        if (launch->parts.items[0]->routine)
-            calls[launch->parts.items[0]->routine->row->kind] = launch->parts.items[0]->routine;
+    EACH (step, variant->steps)
+        if (step->call)
+            calls[step->call->row->kind] = step->call;
     INVARIANT(cx, calls[ROUTINE_PRODUCT] && calls[ROUTINE_CONVOLUTION] && calls[ROUTINE_ATTENTION]);
     const View *b = &calls[ROUTINE_PRODUCT]->operands[PRODUCT_B];
     assert_string_equal(sizes_text(cx, b->size, b->rank), "[1, 16, 8]");
@@ -288,7 +307,7 @@ int main(void) {
         GPU_TEST(it_launches_what_the_compiler_would_without_nvrtc),
         GPU_TEST(it_serves_each_size_at_which_the_graph_is_sound),
         GPU_TEST(covering_misses_no_point_and_visits_few),
-        GPU_TEST(it_keeps_temporaries_in_place_and_ignores_promises),
+        GPU_TEST(it_keeps_the_marks_of_inputs),
         GPU_TEST(it_keeps_the_words_of_a_failed_check),
         GPU_TEST(another_generation_of_gpu_is_refused),
         GPU_TEST(the_first_formats_kernels_get_the_arguments_that_they_were_built_for),

@@ -26,7 +26,7 @@ static fxcc_instance *bundled(const char *text, const char *schedule, int first,
 // These three destroy the instance.
 static int cluster_of(fxcc_instance *instance) {
     assert_ok(fxcc_instance_prepare(instance, NULL, NULL));
-    int cluster = largest_cluster(&instance->variant->plan);
+    int cluster = largest_cluster(&instance->variant->executable);
     fxcc_instance_destroy(instance);
     return cluster;
 }
@@ -34,7 +34,7 @@ static int cluster_of(fxcc_instance *instance) {
 // Zero if the bundle has none for the GPU.
 static int arch_of(fxcc_instance *instance) {
     fxcc_status status = fxcc_instance_prepare(instance, NULL, NULL);
-    int arch = status == FXCC_ERROR_UNAVAILABLE ? 0 : instance->variant->made_for.arch;
+    int arch = status == FXCC_ERROR_UNAVAILABLE ? 0 : instance->variant->executable.target.arch;
     fxcc_instance_destroy(instance);
     return arch;
 }

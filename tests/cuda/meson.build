@@ -34,6 +34,7 @@ foreach name, libraries : {
   'nvrtc': [],
   'products': [mock_driver],
   'tune': [mock_driver],
+  'variants': [mock_driver],
 }
   test(
     name,

@@ -1,6 +1,7 @@
 // The emulator on hand-written kernels: sound ones give the right values, and each kind of mistake
 // is reported or spoils the result.
 #include "runtime/emulator/emulator.h"
+#include "ir/plan.h"
 
 #include "ir/index.h"
 #include "tests/unit/unit.h"
@@ -83,12 +84,14 @@ static const Case cases[] = {
 };
 // clang-format on
 
-static Plan plan_of(Context *cx, const Case *first, int count) {
-    Plan plan = {.target = target_for(cx, 0, 0)};
+static Executable executable_for(Context *cx, const Case *first, int count) {
+    Plan plan = {0};
     plan_add_buffer(cx, &plan, "in", DT_I32, index_const(cx, COUNT), -1)->kind = BUFFER_INPUT;
     plan_add_buffer(cx, &plan, "out", DT_I32, index_const(cx, COUNT), 0)->kind = BUFFER_OUTPUT;
+    Executable made = {target_for(cx, 0, 0), .signature.buffers = plan.buffers};
     for (const Case *c = first; c < first + count; c++) {
-        Launch launch = {
+        Step step = {
+            STEP_KERNEL,
             .name = c->name,
             .threads = THREADS,
             .cluster = MAX(c->cluster, 1),
@@ -104,22 +107,23 @@ static Plan plan_of(Context *cx, const Case *first, int count) {
                            "int t = threadIdx.x, i = blockIdx.x * blockDim.x + t;\n"
                            "int *s = (int *)shared_memory();\n%s\n}",
                            c->name, c->body)};
-        PUSH(cx, launch.symbols, 0);
-        PUSH(cx, plan.launches, launch);
+        PUSH(cx, step.symbols, 0);
+        PUSH(cx, made.steps, step);
     }
-    return plan;
+    return made;
 }
 
 static void run(Context *cx, void *data) {
     emulator_run(cx, NULL, data);
 }
 
-static void check_case(Context *cx, const Case *c, const Plan *plan, EmuModule *module) {
+static void check_case(Context *cx, const Case *c, const Executable *steps, EmuModule *module) {
     // Room after each, so that the guards and not the other buffer catch a stray access.
     _Alignas(16) int in[COUNT + 64], out[COUNT + 64] = {0};
     for (int i = 0; i < COUNT; i++)
         in[i] = i;
-    Run launch = {.plan = plan,
+    Run launch = {.executable = steps,
+                  .first_step = steps->steps.count - 1,
                   .module = module,
                   .symbols = (int64_t[]){5},
                   .addresses = (void *[]){in, out},
@@ -139,30 +143,29 @@ static void check_case(Context *cx, const Case *c, const Plan *plan, EmuModule *
 }
 
 static void kernels_run_or_are_caught(Context *cx) {
-    Plan all = plan_of(cx, cases, COUNT_OF(cases));
-    EmuModule *module = emulator_compile(cx, &all);
-    EmuEntry **entries = module->entries;
+    Executable all = executable_for(cx, cases, COUNT_OF(cases));
+    EmuModule *module = emulator_load(cx, NULL, &all);
     for (int i = 0; i < COUNT_OF(cases); i++) {
-        Plan plan = plan_of(cx, cases + i, 1);
-        module->entries = entries + i;
-        check_case(cx, cases + i, &plan, module);
+        all.steps.count = i + 1;
+        all.signature.buffers.items[1]->first_use = i; // so that the output starts poisoned
+        check_case(cx, cases + i, &all, module);
     }
     emulator_unload(module);
 }
 
-static void compile(Context *cx, void *plan) {
-    emulator_compile(cx, plan);
+static void compile(Context *cx, void *steps) {
+    emulator_load(cx, NULL, steps);
 }
 
 static void compiler_errors_are_passed_on(Context *cx) {
-    Plan plan = plan_of(cx, &(Case){"broken", "no_such_function();"}, 1);
-    assert_contains(failure_of(cx, compile, &plan), "no_such_function");
+    Executable steps = executable_for(cx, &(Case){"broken", "no_such_function();"}, 1);
+    assert_contains(failure_of(cx, compile, &steps), "no_such_function");
 }
 
 static void a_missing_compiler_is_named(Context *cx) {
-    Plan plan = plan_of(cx, cases, 1);
+    Executable steps = executable_for(cx, cases, 1);
     setenv("FXCC_CXX", "no-such-compiler", 1);
-    assert_contains(failure_of(cx, compile, &plan), "'no-such-compiler' did not start");
+    assert_contains(failure_of(cx, compile, &steps), "'no-such-compiler' did not start");
     unsetenv("FXCC_CXX");
 }
 

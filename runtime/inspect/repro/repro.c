@@ -109,7 +109,8 @@ static void print_numbers(Context *cx, Text *out, Expr *const *sizes, int count,
     text_printf(cx, out, "], ");
 }
 
-static void print_inputs(Context *cx, Text *out, const Plan *signature, const int64_t *symbols) {
+static void print_inputs(Context *cx, Text *out, const Signature *signature,
+                         const int64_t *symbols) {
     text_printf(cx, out,
                 "\n\n# An integer, or a tensor's dtype, sizes, strides, offset and storage.\n"
                 "INPUTS = {\n");
