@@ -97,8 +97,19 @@ class Examples(unittest.TestCase):
                     count += 1
         self.assertGreater(count, 8)
 
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+                with self.subTest(page=page.name, path=path, anchor=anchor):
+                    text = (page.parent / (path or page.name)).read_text().lower()
+                    titles = re.findall("^#+ (.*)", text, re.M)
+                    anchors = [re.sub(r"[^\w-]", "", title.replace(" ", "-")) for title in titles]
+                    self.assertIn(anchor, ["", *anchors])
+
     def test_the_c_snippets(self):
         for page, block in blocks("c"):
+            if "int main" in block:  # the tutorial's, which tests/python/test_docs.py follows
+                continue
             with self.subTest(page=page):
                 (self.folder / "snippet.c").write_text(SNIPPET_HOST % block)
                 self.shell(
