@@ -144,10 +144,12 @@ static void share_in_memory(const Combiner *c, const char **results) {
                           index_scale(cx, blocks, split_state_bytes(reducer->reduce, c->cells)));
     }
     bool may_be_alone = splits->lo < 2;
-    line(em, "for_each_cell</*THREADS=*/%d, /*CELLS=*/%d>([=](int cell) {", c->threads, c->cells);
+    // A loop even for one cell: an `if`, or a function of the prelude, compiles to other code.
+    line(em, "#pragma unroll 1");
+    open_scope(em, "for (int cell = threadIdx.x; cell < %d; cell += %d)", c->cells, c->threads);
     for (int i = 0; i < c->reducers.count; i++)
-        line(em, "    %s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
-    line(em, "});");
+        line(em, "%s[cell * %s + share] = %s[cell];", tables[i], count, results[i]);
+    close_scope(em);
     open_scope(em, "if (%sarrives_last(&control->tickets[%s], %s))",
                may_be_alone ? format(cx, "%s == 1 || ", count) : "",
                scaled_sum(em, format(cx, "%d", em->tickets), 1, em->group), count);

@@ -237,14 +237,6 @@ __device__ inline void merge_table(State *result, const State *table, int rows, 
     }
 }
 
-// Deals the cells out to a block's threads.
-template <int THREADS, int CELLS, class Work>
-__device__ inline void for_each_cell(Work work) {
-#pragma unroll 1
-    for (int cell = threadIdx.x; cell < CELLS; cell += THREADS)
-        work(cell);
-}
-
 // Copies a block's CELLS states into its own row of a table in each block of its cluster.
 template <int THREADS, int CELLS, int CLUSTER, class State>
 __device__ inline void send_to_cluster(State *table, const State *own, int rank) {

@@ -46,9 +46,10 @@ k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__re
         y_merged, y_by_warp, /*rows=*/16, /*row_stride=*/68, /*cell_stride=*/1, {0.0f});
     __syncthreads();
     auto *const y_by_block = (Sum<float> *)tmp_states + group * 16 * 64;
-    for_each_cell</*THREADS=*/512, /*CELLS=*/64>([=](int cell) {
+    #pragma unroll 1
+    for (int cell = threadIdx.x; cell < 64; cell += 512) {
         y_by_block[cell * 16 + share] = y_merged[cell];
-    });
+    }
     if (arrives_last(&control->tickets[group], 16)) {
         merge_table</*THREADS=*/512, /*CELLS=*/64, /*TEAM=*/8, /*BATCH=*/2>(
             y_merged, y_by_block, /*rows=*/16, /*row_stride=*/1, /*cell_stride=*/16, {0.0f});

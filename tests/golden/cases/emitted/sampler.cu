@@ -59,9 +59,10 @@ k0_split_row_token(const float *__restrict__ in_logits, unsigned char *tmp_state
         token_merged, token_by_warp, /*rows=*/8, /*row_stride=*/1, /*cell_stride=*/1, {-0x1.fffffep127f, 0x1.fffffep127f});
     __syncthreads();
     auto *const token_by_block = (ArgmaxExp<int> *)tmp_states + group * 49;
-    for_each_cell</*THREADS=*/256, /*CELLS=*/1>([=](int cell) {
+    #pragma unroll 1
+    for (int cell = threadIdx.x; cell < 1; cell += 256) {
         token_by_block[cell * 49 + share] = token_merged[cell];
-    });
+    }
     if (arrives_last(&control->tickets[group], 49)) {
         merge_table</*THREADS=*/256, /*CELLS=*/1, /*TEAM=*/32, /*BATCH=*/2>(
             token_merged, token_by_block, /*rows=*/49, /*row_stride=*/1, /*cell_stride=*/49, {-0x1.fffffep127f, 0x1.fffffep127f});

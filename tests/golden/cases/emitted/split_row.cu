@@ -36,9 +36,10 @@ k0_split_row_y(const float *__restrict__ in_x, unsigned char *tmp_states,
         y_merged, y_by_warp, /*rows=*/8, /*row_stride=*/1, /*cell_stride=*/1, {0.0f});
     __syncthreads();
     auto *const y_by_block = (Sum<float> *)tmp_states;
-    for_each_cell</*THREADS=*/256, /*CELLS=*/1>([=](int cell) {
+    #pragma unroll 1
+    for (int cell = threadIdx.x; cell < 1; cell += 256) {
         y_by_block[cell * 1024 + share] = y_merged[cell];
-    });
+    }
     if (arrives_last(&control->tickets[0], 1024)) {
         merge_table</*THREADS=*/256, /*CELLS=*/1, /*TEAM=*/32, /*BATCH=*/16>(
             y_merged, y_by_block, /*rows=*/1024, /*row_stride=*/1, /*cell_stride=*/1024, {0.0f});
