@@ -321,12 +321,12 @@ static void make_variant(Context *cx, void *data) {
 
 static Variant *find_variant(const fxcc_program *program, const fxcc_device *device,
                              Binding binding) {
-    Variant *found = program->variants;
-    while (found && !(found->backend == device->backend &&
-                      !memcmp(&found->target, &device->target, sizeof(Target)) &&
-                      executable_serves(&found->executable, binding)))
-        found = found->next;
-    return found;
+    for (Variant *it = program->variants; it; it = it->next)
+        // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison, cert-exp42-c, cert-flp37-c): a copy
+        if (!memcmp(&it->target, &device->target, sizeof(Target)) &&
+            it->backend == device->backend && executable_serves(&it->executable, binding))
+            return it;
+    return NULL;
 }
 
 const Variant *program_variant(Context *cx, fxcc_program *program, fxcc_device *device,
@@ -341,7 +341,7 @@ const Variant *program_variant(Context *cx, fxcc_program *program, fxcc_device *
     // The thread that held the lock may have made this very one.
     found = find_variant(program, device, binding);
     if (!found && context_try(&fresh->cx, make_variant, &job))
-        found = program->variants = fresh;
+        program->variants = found = fresh;
     pthread_mutex_unlock(&program->lock);
     context_release(&job.scratch);
     if (found == fresh)

@@ -35,7 +35,7 @@ void open_bundle(Context *cx, fxcc_program *program, const char *name, const cha
                  size_t length);
 // The graph read from the bundle's text, with the bundle's numbering of symbols.
 const Graph *bundled_graph(Context *cx, const Bundle *bundle);
-int largest_cluster(const Executable *executable);
+int largest_cluster(const Executable *variant);
 // Fills `variant`, whose context is `cx`, from the bundle and loads its cubins.
 void unpack_variant(Context *cx, Variant *variant, const Bundle *bundle, fxcc_device *device,
                     Binding binding);
