@@ -207,8 +207,8 @@ static const fxcc_dtype *rounding_of(Context *cx, const DType *by_buffer, const 
                                      int count) {
     fxcc_dtype *result = NEW_ARRAY(cx, fxcc_dtype, count + 1);
     for (int i = 0; i < count; i++)
-        result[i] =
-            ports[i].view.buffer ? (fxcc_dtype)by_buffer[ports[i].view.buffer->id] : FXCC_F64;
+        result[i] = ports[i].view.buffer ? (fxcc_dtype)by_buffer[ports[i].view.buffer->memory->id]
+                                         : FXCC_F64;
     return result;
 }
 
@@ -222,7 +222,7 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
         BufferList reads = kernel_reads(cx, *kernel), writes = kernel_writes(cx, *kernel);
         ExprList nodes = kernel_nodes(cx, *kernel, 0);
         EACH (buffer, reads)
-            coarsest = coarser(coarsest, by_buffer[(*buffer)->id]);
+            coarsest = coarser(coarsest, by_buffer[(*buffer)->memory->id]);
         EACH (node, nodes)
             coarsest = rounds(*node) ? coarser(coarsest, (*node)->dtype) : coarsest;
         EACH (store, (*kernel)->stores)
@@ -231,7 +231,7 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
         EACH (buffer, writes) {
             DType stored =
                 (*kernel)->kind != KERNEL_LOOPS ? coarser(coarsest, (*buffer)->dtype) : coarsest;
-            by_buffer[(*buffer)->id] = coarser(by_buffer[(*buffer)->id], stored);
+            by_buffer[(*buffer)->memory->id] = coarser(by_buffer[(*buffer)->memory->id], stored);
         }
     }
     report->input_rounding = rounding_of(cx, by_buffer, plan->inputs.items, plan->inputs.count);

@@ -68,6 +68,11 @@ class FaultyGpu(CommandTest):
         graph = 'def forward(x: "f32[n]"):\n    c = copy_(x, exp(x))\n    return ()\n'
         self.assertIn("    x[3] is", self.verdict(graph, 8, "3 1 2"))
 
+    def test_a_mutated_input_has_the_tolerance_of_its_roundings(self):
+        graph = 'def forward(x: "f32[n]"):\n    c = copy_(x, exp(x))\n    return ()\n'
+        self.assertIn("agrees", self.verdict(graph, 100, "0 100 1.00001"))
+        self.assertIn("more than 0.0001 of", self.verdict(graph, 100, "0 100 1.008"))
+
     def test_nans_from_random_inputs_hide_nothing(self):
         text = self.verdict(SINGLE.replace("exp", "sqrt"), 100, "0 100 2")
         self.assertIn("100 of 100 values differ", text)
