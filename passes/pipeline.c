@@ -25,7 +25,7 @@ static const struct {
     PASS(fuse_kernels, COMPILED),
     PASS(schedule_kernels, COMPILED),
     PASS(peephole, COMPILED),
-    {"scan_sort", divide_scans_and_sorts, COMPILED},
+    PASS(divide_scans_and_sorts, COMPILED),
     PASS(free_early, COMPILED),
     PASS(hoist_constants, COMPILED),
     PASS(group_launches, COMPILED),
