@@ -17,10 +17,13 @@ typedef struct ArenaBlock {
 bool context_try(Context *cx, void (*body)(Context *, void *), void *data) {
     jmp_buf here;
     jmp_buf *outer = cx->escape;
+    Cleanup *cleanups = cx->cleanups;
     cx->escape = &here;
+    cx->cleanups = NULL;
     if (setjmp(here) == 0)
         body(cx, data);
     cx->escape = outer;
+    cx->cleanups = cleanups;
     return cx->failure == FAIL_NONE;
 }
 
@@ -29,7 +32,8 @@ void context_recover(Context *cx) {
     cx->errors = (Text){0};
 }
 
-void context_release(Context *cx) {
+void context_release(void *context) {
+    Context *cx = context;
     for (ArenaBlock *block = cx->blocks, *previous; block; block = previous) {
         previous = block->previous;
         free(block);
@@ -37,8 +41,30 @@ void context_release(Context *cx) {
     *cx = (Context){0};
 }
 
+void cleanup_begin(Cleanup *cleanup) {
+    cleanup->outer = *cleanup->stack;
+    *cleanup->stack = cleanup;
+}
+
+void cleanup_end(Cleanup *cleanup) {
+    *cleanup->stack = cleanup->outer;
+    if (cleanup->is_always)
+        cleanup->run(cleanup->data);
+}
+
 _Noreturn void escape(Context *cx) {
+    for (; cx->cleanups; cx->cleanups = cx->cleanups->outer)
+        cx->cleanups->run(cx->cleanups->data);
+    if (!cx->escape)
+        pass_on_failure(cx->parent, cx);
     longjmp(*cx->escape, 1);
+}
+
+_Noreturn void pass_on_failure(Context *cx, Context *failed) {
+    text_append(cx, &cx->errors, text_string(&failed->errors), failed->errors.length);
+    cx->failure = failed->failure;
+    context_release(failed);
+    escape(cx);
 }
 
 // Writes no message: there may be no room for one.
@@ -158,8 +184,10 @@ static void add_excerpt(Context *cx, Text *out) {
     text_printf(cx, out, "\n%*s^\n", caret - first, "");
 }
 
-static void diagnose(Context *cx, Text *out, const char *severity, const char *pattern,
-                     va_list args) {
+static void add_diagnostic(Context *cx, const char *severity, Failure failure, const char *pattern,
+                           va_list args) {
+    Text *out = failure ? &cx->errors : &cx->warnings;
+    cx->failure = failure ? failure : cx->failure;
     if (out->length > MOST_DIAGNOSTIC_BYTES)
         return;
     if (cx->at.line)
@@ -173,33 +201,17 @@ static void diagnose(Context *cx, Text *out, const char *severity, const char *p
         text_printf(cx, out, "note: any further %ss are left out\n", severity);
 }
 
-void report(Context *cx, Failure failure, const char *pattern, ...) {
+void diagnose(Context *cx, const char *severity, Failure failure, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
-    diagnose(cx, &cx->errors, "error", pattern, args);
-    va_end(args);
-    cx->failure = failure;
-}
-
-void warn(Context *cx, const char *pattern, ...) {
-    va_list args;
-    va_start(args, pattern);
-    diagnose(cx, &cx->warnings, "warning", pattern, args);
-    va_end(args);
-}
-
-void note(Context *cx, const char *pattern, ...) {
-    va_list args;
-    va_start(args, pattern);
-    diagnose(cx, &cx->warnings, "note", pattern, args);
+    add_diagnostic(cx, severity, failure, pattern, args);
     va_end(args);
 }
 
 _Noreturn void fail(Context *cx, Failure failure, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
-    diagnose(cx, &cx->errors, "error", pattern, args);
+    add_diagnostic(cx, "error", failure, pattern, args);
     va_end(args);
-    cx->failure = failure;
     escape(cx);
 }

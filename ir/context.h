@@ -72,11 +72,20 @@ typedef struct {
     void *data;
 } Progress;
 
+typedef struct Cleanup {
+    struct Cleanup **stack, *outer;
+    void (*run)(void *data);
+    void *data;
+    bool is_always; // and not only after a failure
+} Cleanup;
+
 typedef struct Context {
     struct ArenaBlock *blocks;
     char *next, *end;
 
     jmp_buf *escape;
+    struct Context *parent; // takes the failures that no context_try of this one catches
+    Cleanup *cleanups;      // since the nearest context_try
     Failure failure;
     Text errors, warnings;
     Source source;
@@ -98,7 +107,23 @@ bool context_try(Context *cx, void (*body)(Context *, void *), void *data);
 // Forgets the failure that context_try caught.
 void context_recover(Context *cx);
 // Frees the arena and leaves a zeroed context, which is a valid empty one.
-void context_release(Context *cx);
+void context_release(void *context);
+
+// These call `run(data)`, which must not fail, when their block is left: the first in any way, the
+// second only by a failure in `cx`.
+#define DEFER(cx, run, data) CLEANUP(__COUNTER__, cx, run, data, true)
+#define ON_FAILURE(cx, run, data) CLEANUP(__COUNTER__, cx, run, data, false)
+#define PASTE(a, b) a##b
+#define CLEANUP(n, cx, ...)                                                                        \
+    __attribute__((cleanup(cleanup_end)))                                                          \
+    Cleanup PASTE(cleanup_, n) = {&(cx)->cleanups, NULL, __VA_ARGS__};                             \
+    cleanup_begin(&PASTE(cleanup_, n))
+void cleanup_begin(Cleanup *cleanup);
+void cleanup_end(Cleanup *cleanup);
+// Declares the context `cx`, which lasts to the end of the block and fails into `outer`.
+#define SCRATCH(cx, outer)                                                                         \
+    Context *cx = &(Context){.parent = (outer)};                                                   \
+    DEFER(outer, context_release, cx)
 
 // Zeroed memory that lives as long as the context.
 void *arena_alloc(Context *cx, size_t count, size_t size) __attribute__((returns_nonnull));
@@ -113,16 +138,21 @@ void text_printf(Context *cx, Text *text, const char *pattern, ...) PRINTF_LIKE(
 void text_vprintf(Context *cx, Text *text, const char *pattern, va_list args);
 const char *text_string(const Text *text);
 
-// Records an error at cx->at and goes on, so that one run can list several.
-void report(Context *cx, Failure failure, const char *pattern, ...) PRINTF_LIKE(3);
-void warn(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
+// Adds a diagnostic at cx->at: an error, or with FAIL_NONE one of the warnings.
+void diagnose(Context *cx, const char *severity, Failure failure, const char *pattern, ...)
+    PRINTF_LIKE(4);
+// Records an error and goes on, so that one run can list several.
+#define report(cx, ...) diagnose(cx, "error", __VA_ARGS__)
+#define warn(cx, ...) diagnose(cx, "warning", FAIL_NONE, __VA_ARGS__)
 // Tells, among the warnings, of a choice that was made for the user.
-void note(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
+#define note(cx, ...) diagnose(cx, "note", FAIL_NONE, __VA_ARGS__)
 // Records an error at cx->at and leaves for the nearest context_try.
 _Noreturn void fail(Context *cx, Failure failure, const char *pattern, ...) PRINTF_LIKE(3);
 #define fail_at(cx, location, ...) ((cx)->at = (location), fail(cx, __VA_ARGS__))
 // Leaves for the nearest context_try with the errors recorded so far.
 _Noreturn void escape(Context *cx);
+// Fails in `cx` with what `failed` caught, and frees `failed`.
+_Noreturn void pass_on_failure(Context *cx, Context *failed);
 
 #define INVARIANT(cx, condition)                                                                   \
     ((condition) ? (void)0                                                                         \

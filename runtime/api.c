@@ -66,11 +66,8 @@ fxcc_status api_call(void (*body)(Context *, void *), void *data, fxcc_error **e
     return status;
 }
 
-void pass_on_failure(Context *cx, Context *failed) {
-    text_append(cx, &cx->errors, text_string(&failed->errors), failed->errors.length);
-    cx->failure = failed->failure;
-    context_release(failed);
-    escape(cx);
+void unlock(void *mutex) {
+    pthread_mutex_unlock(mutex);
 }
 
 static size_t stated_size(Context *cx, const void *given) {
@@ -116,6 +113,19 @@ void *heap_alloc(Context *cx, size_t count, size_t size) {
 
 fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length) {
     return (fxcc_bytes){memcpy(heap_alloc(cx, length + 1, 1), data, length), length};
+}
+
+void *result_new(Context *cx, size_t size, Context **own) {
+    *own = heap_alloc(cx, 1, sizeof **own + size);
+    (*own)->parent = cx;
+    return *own + 1;
+}
+
+void result_free(void *result) {
+    if (!result)
+        return;
+    context_release((Context *)result - 1);
+    free((Context *)result - 1);
 }
 
 static void collect_ops(Context *cx, void *data) {

@@ -4,10 +4,16 @@
 #include "fxcc.h"
 #include "ir/context.h"
 
+#include <pthread.h>
+
 // Runs `body` in a scratch context, which it then frees, and turns a failure into `error`.
 fxcc_status api_call(void (*body)(Context *, void *), void *data, fxcc_error **error);
-// Fails in `cx` with what `failed` caught, and frees `failed`.
-_Noreturn void pass_on_failure(Context *cx, Context *failed);
+
+// Holds the mutex to the end of the block.
+#define LOCK(cx, mutex)                                                                            \
+    pthread_mutex_lock(mutex);                                                                     \
+    DEFER(cx, unlock, mutex)
+void unlock(void *mutex);
 
 // Copies a struct that begins with its size into this version's layout; NULL gives the defaults.
 void read_options(Context *cx, void *own, size_t size, const void *given);
@@ -17,5 +23,8 @@ void require_argument(Context *cx, const void *pointer, const char *name);
 // Zeroed, for free().
 void *heap_alloc(Context *cx, size_t count, size_t size) __attribute__((returns_nonnull));
 fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length);
+// A zeroed result for the caller, with a context of its own that fails into `cx`.
+void *result_new(Context *cx, size_t size, Context **own);
+void result_free(void *result);
 // "[2, 3]"
 const char *numbers_text(Context *cx, const int64_t *numbers, int count);

@@ -4,8 +4,6 @@
 #include "ir/plan.h"
 #include "runtime/device.h"
 
-#include <pthread.h>
-
 // Immutable once it is in its program's list.
 typedef struct Variant {
     struct Variant *next;

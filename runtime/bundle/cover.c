@@ -101,12 +101,6 @@ static Cut cut_to_decide(Context *cx, const Side *box, Expr *doubt) {
     return (Cut){symbol, symbol < 0 ? 0 : box[symbol].count / 2};
 }
 
-typedef struct {
-    const Cover *cover;
-    const Executable *assumed;
-    Cut cut;
-} Proof;
-
 // Each case is a list of conditions that must all hold.
 typedef VEC(ExprList) Cases;
 
@@ -163,19 +157,21 @@ static bool variants_share_box(const Cover *cover, Rewriter *rewriter) {
     return is_exhaustive(cx, cases_given(cx, cases, expr_bool(cx, true), expr_bool(cx, false)));
 }
 
-static void prove_guards(Context *cx, void *data) {
-    Proof *proof = data;
-    Side *box = proof->cover->box;
-    for (const Side *side = box; side < box + proof->cover->count; side++)
+static Cut cut_for_guards(const Cover *cover, const Executable *assumed) {
+    SCRATCH(cx, cover->cx);
+    Cut cut = {-1};
+    Side *box = cover->box;
+    for (const Side *side = box; side < box + cover->count; side++)
         PUSH(cx, cx->symbols,
              (Symbol){"steps", floor_quotient(side->first, side->step),
                       floor_quotient(last_of(*side), side->step)});
     Rewriter rewriter = {cx, .before = on_the_box, .data = box};
-    EACH (guard, proof->assumed->guards)
-        if (proof->cut.symbol < 0)
-            proof->cut = cut_to_decide(cx, box, rewrite(&rewriter, *guard));
-    if (proof->cut.symbol >= 0 && variants_share_box(proof->cover, &rewriter))
-        proof->cut.symbol = -1;
+    EACH (guard, assumed->guards)
+        if (cut.symbol < 0)
+            cut = cut_to_decide(cx, box, rewrite(&rewriter, *guard));
+    if (cut.symbol >= 0 && variants_share_box(cover, &rewriter))
+        cut.symbol = -1;
+    return cut;
 }
 
 // `assumed` serves one point of the box, so a guard that is the same all over it holds.
@@ -188,12 +184,7 @@ static Cut find_cut(const Cover *cover, const Executable *assumed) {
         if (last_of(side) > range->hi)
             return (Cut){i, (range->hi - side.first) / side.step + 1};
     }
-    Context scratch = {0};
-    Proof proof = {cover, assumed, {-1}};
-    if (!context_try(&scratch, prove_guards, &proof))
-        pass_on_failure(cover->cx, &scratch);
-    context_release(&scratch);
-    return proof.cut;
+    return cut_for_guards(cover, assumed);
 }
 
 static void cover_box(Cover *cover) {

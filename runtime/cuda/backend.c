@@ -5,36 +5,22 @@
 
 #include <stdlib.h>
 
-void cuda_call(Context *cx, const Cuda *cuda, void (*body)(Context *, void *), void *data) {
-    const Driver *driver = &cuda->driver;
-    driver_check(cx, driver, driver->context_push(cuda->context), "use the GPU's context");
-    CUstreamCaptureMode mode = CAPTURE_RELAXED;
-    bool is_relaxed = !driver->capture_mode_exchange(&mode);
-    bool succeeded = context_try(cx, body, data);
-    if (is_relaxed)
-        driver->capture_mode_exchange(&mode);
-    driver->context_pop(&(CUcontext){NULL});
-    if (!succeeded)
-        escape(cx);
+Entry cuda_enter(Context *cx, const Cuda *cuda) {
+    Entry entry = {&cuda->driver, CAPTURE_RELAXED};
+    CUresult result = entry.driver->context_push(cuda->context);
+    if (result && !cx)
+        return (Entry){0};
+    driver_check(cx, entry.driver, result, "use the GPU's context");
+    entry.is_relaxed = !entry.driver->capture_mode_exchange(&entry.mode);
+    return entry;
 }
 
-typedef struct {
-    const Cuda *cuda;
-    void (*body)(Context *, void *);
-    void *data;
-} ContextCall;
-
-static void run_in_context(Context *cx, void *data) {
-    ContextCall *call = data;
-    cuda_call(cx, call->cuda, call->body, call->data);
-}
-
-bool cuda_try(Context *cx, const Cuda *cuda, void (*body)(Context *, void *), void *data) {
-    return context_try(cx, run_in_context, &(ContextCall){cuda, body, data});
-}
-
-void cuda_call_quietly(const Cuda *cuda, void (*body)(Context *, void *), void *data) {
-    (void)api_call(run_in_context, &(ContextCall){cuda, body, data}, NULL);
+void cuda_leave(void *entry) {
+    Entry *own = entry;
+    if (own->is_relaxed)
+        own->driver->capture_mode_exchange(&own->mode);
+    if (own->driver)
+        own->driver->context_pop(&(CUcontext){NULL});
 }
 
 static int gpu_attribute(Context *cx, const Cuda *cuda, CUdevice_attribute which) {
@@ -61,29 +47,13 @@ static void choose_context(Context *cx, Cuda *cuda, const fxcc_device_options *o
     cuda->retains_context = true;
 }
 
-static void create_setup_stream(Context *cx, void *data) {
-    fxcc_device *device = data;
-    const Driver *driver = &((Cuda *)device->state)->driver;
-    CUstream stream;
-    driver_check(cx, driver, driver->stream_create(&stream, STREAM_NON_BLOCKING),
-                 "create a stream");
-    device->setup_stream = stream;
-}
-
-static void destroy_setup_stream(Context *cx, void *data) {
-    fxcc_device *device = data;
-    ((Cuda *)device->state)->driver.stream_destroy(device->setup_stream);
-}
-
 // A part of a GPU, such as a MIG slice, may run smaller clusters than its architecture does. The
 // driver tells only for a given kernel, so it is given an empty one whose blocks each fill a
 // multiprocessor. That is PTX, since a bundle's host has no NVRTC. Where the driver may not compile
 // PTX, the architecture's figure stands.
-static void limit_clusters(Context *cx, void *data) {
+static void limit_clusters(const Driver *driver, fxcc_device *device) {
     static const char probe[] = ".version 7.8\n.target sm_90\n.address_size 64\n"
                                 ".visible .entry fxcc_probe()\n{\nret;\n}\n";
-    fxcc_device *device = data;
-    const Driver *driver = &((Cuda *)device->state)->driver;
     Target *target = &device->target;
     LaunchConfig config = {.grid = {(unsigned)target->max_cluster, 1, 1},
                            .block = {128, 1, 1},
@@ -121,9 +91,13 @@ static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_option
     device->target.shared_bytes = gpu_attribute(cx, cuda, GPU_SHARED_BYTES);
     cuda->l2_bytes = gpu_attribute(cx, cuda, GPU_L2_BYTES);
     cuda->driver_version = driver_version();
-    cuda_call(cx, cuda, create_setup_stream, device);
+    IN_CONTEXT(cx, cuda);
+    CUstream stream;
+    driver_check(cx, driver, driver->stream_create(&stream, STREAM_NON_BLOCKING),
+                 "create a stream");
+    device->setup_stream = stream;
     if (device->target.max_cluster > 1)
-        cuda_call(cx, cuda, limit_clusters, device);
+        limit_clusters(driver, device);
 }
 
 static void close_cuda(fxcc_device *device) {
@@ -132,8 +106,10 @@ static void close_cuda(fxcc_device *device) {
         return;
     stopwatch_destroy(device);
     close_libraries(device);
-    if (device->setup_stream)
-        cuda_call_quietly(cuda, destroy_setup_stream, device);
+    Entry entry = device->setup_stream ? cuda_enter(NULL, cuda) : (Entry){0};
+    if (entry.driver)
+        entry.driver->stream_destroy(device->setup_stream);
+    cuda_leave(&entry);
     if (cuda->retains_context)
         cuda->driver.primary_release(cuda->gpu);
     pthread_mutex_destroy(&cuda->timing_lock);
@@ -141,66 +117,42 @@ static void close_cuda(fxcc_device *device) {
     free(cuda);
 }
 
-typedef struct {
-    const Cuda *cuda;
-    CUdeviceptr memory;
-    size_t bytes;
-    const void *host_source;
-    void *host_destination;
-    CUstream stream;
-} Transfer;
-
-static void allocate_in_context(Context *cx, void *data) {
-    Transfer *transfer = data;
-    const Driver *driver = &transfer->cuda->driver;
-    CUresult result = driver->memory_allocate(&transfer->memory, MAX(transfer->bytes, 1));
+static void *allocate_memory(Context *cx, fxcc_device *device, size_t bytes) {
+    IN_CONTEXT(cx, device->state);
+    CUdeviceptr memory = 0;
+    CUresult result = entry.driver->memory_allocate(&memory, MAX(bytes, 1));
     size_t free_bytes, total_bytes;
-    if (result == DRIVER_OUT_OF_MEMORY && !driver->memory_info(&free_bytes, &total_bytes))
+    if (result == DRIVER_OUT_OF_MEMORY && !entry.driver->memory_info(&free_bytes, &total_bytes))
         fail(cx, FAIL_MEMORY,
              "out of GPU memory: %zu bytes were needed, and %zu of %zu are free; use smaller sizes "
              "or free some",
-             transfer->bytes, free_bytes, total_bytes);
-    driver_check(cx, driver, result, "allocate GPU memory");
-}
-
-static void *allocate_memory(Context *cx, fxcc_device *device, size_t bytes) {
-    Transfer transfer = {device->state, .bytes = bytes};
-    cuda_call(cx, transfer.cuda, allocate_in_context, &transfer);
-    return (void *)(uintptr_t)transfer.memory; // NOLINT(performance-no-int-to-ptr)
-}
-
-static void release_in_context(Context *cx, void *data) {
-    Transfer *transfer = data;
-    transfer->cuda->driver.memory_free(transfer->memory);
+             bytes, free_bytes, total_bytes);
+    driver_check(cx, entry.driver, result, "allocate GPU memory");
+    return (void *)(uintptr_t)memory; // NOLINT(performance-no-int-to-ptr)
 }
 
 // The driver first waits for the kernels in flight.
 static void release_memory(fxcc_device *device, void *memory) {
-    cuda_call_quietly(device->state, release_in_context,
-                      &(Transfer){device->state, (uintptr_t)memory});
-}
-
-static void copy_in_context(Context *cx, void *data) {
-    Transfer *copy = data;
-    const Driver *driver = &copy->cuda->driver;
-    CUresult result =
-        copy->host_source
-            ? driver->memory_write(copy->memory, copy->host_source, copy->bytes, copy->stream)
-            : driver->memory_read(copy->host_destination, copy->memory, copy->bytes, copy->stream);
-    driver_check(cx, driver, result ? result : driver->stream_wait(copy->stream),
-                 copy->host_source ? "copy to the GPU" : "copy from the GPU");
+    Entry entry = cuda_enter(NULL, device->state);
+    if (entry.driver)
+        entry.driver->memory_free((uintptr_t)memory);
+    cuda_leave(&entry);
 }
 
 static void write_memory(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
                          void *stream) {
-    cuda_call(cx, device->state, copy_in_context,
-              &(Transfer){device->state, (uintptr_t)to, bytes, from, NULL, stream});
+    IN_CONTEXT(cx, device->state);
+    CUresult result = entry.driver->memory_write((uintptr_t)to, from, bytes, stream);
+    driver_check(cx, entry.driver, result ? result : entry.driver->stream_wait(stream),
+                 "copy to the GPU");
 }
 
 static void read_memory(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
                         void *stream) {
-    cuda_call(cx, device->state, copy_in_context,
-              &(Transfer){device->state, (uintptr_t)from, bytes, NULL, to, stream});
+    IN_CONTEXT(cx, device->state);
+    CUresult result = entry.driver->memory_read(to, (uintptr_t)from, bytes, stream);
+    driver_check(cx, entry.driver, result ? result : entry.driver->stream_wait(stream),
+                 "copy from the GPU");
 }
 
 static void *load(Context *cx, fxcc_device *device, const Executable *executable) {

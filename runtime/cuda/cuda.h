@@ -6,8 +6,6 @@
 #include "runtime/device.h"
 #include "runtime/jit/cubins.h"
 
-#include <pthread.h>
-
 // What GPUs grant without being asked, if they are large enough.
 enum { PORTABLE_SHARED_BYTES = 48 << 10, PORTABLE_CLUSTER = 8 };
 
@@ -25,25 +23,33 @@ typedef struct {
     struct Libraries *libraries;
 } Cuda;
 
-// Runs `body` with the device's context current and with leave to allocate and wait while some
-// stream is being captured. Puts the thread back as it was, even if `body` fails.
-void cuda_call(Context *cx, const Cuda *cuda, void (*body)(Context *, void *), void *data);
-// The same, but it returns false where that would jump.
-bool cuda_try(Context *cx, const Cuda *cuda, void (*body)(Context *, void *), void *data);
-// The same for clean-up, which has no one to report to.
-void cuda_call_quietly(const Cuda *cuda, void (*body)(Context *, void *), void *data);
+// What puts a thread back as it was. Without a driver, there is nothing to undo.
+typedef struct {
+    const Driver *driver;
+    CUstreamCaptureMode mode;
+    bool is_relaxed;
+} Entry;
+
+// Makes the device's context current, with leave to allocate and wait while some stream is being
+// captured. Clean-up has no one to report to: it gives no `cx`, and gets no driver on a failure.
+Entry cuda_enter(Context *cx, const Cuda *cuda);
+void cuda_leave(void *entry);
+// The same, to the end of the block.
+#define IN_CONTEXT(cx, cuda)                                                                       \
+    Entry entry = cuda_enter(cx, cuda);                                                            \
+    DEFER(cx, cuda_leave, &entry)
 
 // The kernels of some steps, for every GPU of the device's kind. Without `images`, it compiles
-// their code. `cx` is only for failing.
-void *load_steps(Context *cx, fxcc_device *device, const Step *steps, int count,
+// their code. `outer` is only for failing.
+void *load_steps(Context *outer, fxcc_device *device, const Step *steps, int count,
                  const ImageList *images);
 void unload_steps(void *loaded);
 // Readies a module in the device's context. The result is for free().
-void *bind_steps(Context *cx, fxcc_device *device, void *module);
+void *bind_steps(Context *cx, fxcc_device *device, void *loaded);
 // Chooses a method for each library call. Returns the most scratch that one needs.
 size_t prepare_steps(Context *cx, fxcc_device *device, const Run *run);
 CUfunction bound_function(const void *bound, int step);
 // Enqueues the steps from `first` up to `end`.
 void enqueue_steps(Context *cx, fxcc_device *device, const Run *run, int first, int end);
 
-void stopwatch_destroy(fxcc_device *device);
+void stopwatch_destroy(void *device);

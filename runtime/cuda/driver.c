@@ -1,13 +1,12 @@
 // Loads the CUDA driver, knows what it runs, and words its errors.
 #include "runtime/cuda/driver.h"
 
+#include "runtime/jit/toolkit.h"
+
 #include <dlfcn.h>
 #include <string.h>
 
-static const struct {
-    const char *symbol;
-    size_t offset;
-} calls[] = {
+static const ToolkitCall calls[] = {
 #define CALL(member, symbol, parameters) {#symbol, offsetof(Driver, member)},
 #include "runtime/cuda/driver.def"
 #undef CALL
@@ -43,14 +42,11 @@ void driver_open(Context *cx, Driver *driver) {
         fail(cx, FAIL_UNAVAILABLE,
              "the NVIDIA driver was not found (%s); install it, or use the device 'emu' or 'cpu'",
              dlerror());
-    for (int i = 0; i < COUNT_OF(calls); i++) {
-        void *address = dlsym(handle, calls[i].symbol);
-        if (!address)
-            fail(cx, FAIL_UNAVAILABLE,
-                 "the NVIDIA driver is too old: it lacks %s; install one for CUDA 12 or later",
-                 calls[i].symbol);
-        memcpy((char *)driver + calls[i].offset, (const void *)&address, sizeof address);
-    }
+    const char *missing = find_calls(handle, calls, COUNT_OF(calls), driver);
+    if (missing)
+        fail(cx, FAIL_UNAVAILABLE,
+             "the NVIDIA driver is too old: it lacks %s; install one for CUDA 12 or later",
+             missing);
     CUresult result = driver->init(0);
     if (result)
         fail(cx, FAIL_UNAVAILABLE,

@@ -55,33 +55,36 @@ static void check_loaded(Context *cx, const Driver *driver, CUresult result) {
     driver_check(cx, driver, result, "load the kernels");
 }
 
-typedef struct {
-    fxcc_device *device;
-    const Step *steps;
-    int count;
-    const ImageList *images;
-    Module *module;
-} Loading;
-
-static void load_in_context(Context *cx, void *data) {
-    Loading *job = data;
-    const Driver *driver = &((Cuda *)job->device->state)->driver;
-    Module *module = job->module =
-        heap_alloc(cx, 1, sizeof *module + (size_t)job->count * sizeof(Loaded));
+void *load_steps(Context *outer, fxcc_device *device, const Step *steps, int count,
+                 const ImageList *images) {
+    // The driver copies the cubins, so they and their sources need not live as long as `outer`.
+    SCRATCH(cx, outer);
+    cx->progress = outer->progress;
+    ImageList compiled = {0};
+    if (!images) {
+        Step *own = arena_copy(cx, steps, (size_t)count, sizeof *own);
+        compile_steps(cx, own, count, device->target.arch, &compiled);
+        steps = own;
+        images = &compiled;
+    }
+    const Driver *driver = &((Cuda *)device->state)->driver;
+    Module *module = heap_alloc(cx, 1, sizeof *module + (size_t)count * sizeof(Loaded));
     module->driver = *driver;
-    module->count = job->count;
-    module->libraries = (CUlibrary *)heap_alloc(cx, (size_t)job->images->count, sizeof(CUlibrary));
-    module->library_count = job->images->count;
+    ON_FAILURE(cx, unload_steps, module);
+    IN_CONTEXT(cx, device->state);
+    module->count = count;
+    module->libraries = (CUlibrary *)heap_alloc(cx, (size_t)images->count, sizeof(CUlibrary));
+    module->library_count = images->count;
     Map roomiest = {0}; // function -> the step that gives it the most shared memory
-    for (int i = 0; i < job->count; i++) {
-        const Step *step = &job->steps[i];
+    for (int i = 0; i < count; i++) {
+        const Step *step = &steps[i];
         if (step->kind != STEP_KERNEL)
             continue;
         CUlibrary library = module->libraries[step->image];
         if (!library)
             check_loaded(cx, driver,
-                         driver->library_load(&library, job->images->items[step->image].data, NULL,
-                                              NULL, 0, NULL, NULL, 0));
+                         driver->library_load(&library, images->items[step->image].data, NULL, NULL,
+                                              0, NULL, NULL, 0));
         module->libraries[step->image] = library;
         check_loaded(cx, driver,
                      driver->library_kernel(&module->steps[i].kernel, library, step->function));
@@ -91,74 +94,38 @@ static void load_in_context(Context *cx, void *data) {
         if (!other || step->shared_bytes > other->shared_bytes)
             names_put(cx, &roomiest, step->function, step);
     }
-    for (int i = 0; i < job->count; i++)
+    for (int i = 0; i < count; i++)
         if (module->steps[i].kernel)
             module->steps[i].shared_bytes =
-                ((Step *)names_get(&roomiest, job->steps[i].function))->shared_bytes;
+                ((Step *)names_get(&roomiest, steps[i].function))->shared_bytes;
+    return module;
 }
 
-static void compile_and_load(Context *cx, void *data) {
-    Loading *job = data;
-    if (!job->images) {
-        Step *steps = arena_copy(cx, job->steps, (size_t)job->count, sizeof *steps);
-        ImageList *images = NEW(cx, ImageList);
-        compile_steps(cx, steps, job->count, job->device->target.arch, images);
-        *job = (Loading){job->device, steps, job->count, images};
-    }
-    cuda_call(cx, job->device->state, load_in_context, job);
-}
-
-void *load_steps(Context *cx, fxcc_device *device, const Step *steps, int count,
-                 const ImageList *images) {
-    // The driver copies the cubins, so they and their sources need not live as long as `cx`.
-    Context scratch = {.progress = cx->progress};
-    Loading job = {device, steps, count, images};
-    if (!context_try(&scratch, compile_and_load, &job)) {
-        unload_steps(job.module);
-        pass_on_failure(cx, &scratch);
-    }
-    context_release(&scratch);
-    return job.module;
-}
-
-typedef struct {
-    const Module *module;
-    Bound *bound;
-} Binder;
-
-static void bind_in_context(Context *cx, void *data) {
-    Binder *job = data;
-    const Module *module = job->module;
+void *bind_steps(Context *cx, fxcc_device *device, void *loaded) {
+    const Module *module = loaded;
     const Driver *driver = &module->driver;
-    Bound *bound = job->bound = heap_alloc(
-        cx, 1,
-        sizeof *bound + (size_t)(2 * module->count + module->most_arguments) * sizeof(void *));
+    size_t pointers = 2 * (size_t)module->count + (size_t)module->most_arguments;
+    Bound *bound = heap_alloc(cx, 1, sizeof *bound + pointers * sizeof(void *));
+    ON_FAILURE(cx, free, bound);
+    IN_CONTEXT(cx, device->state);
     bound->methods = (const Method **)(bound->functions + module->count);
     bound->arguments = (const void **)(bound->methods + module->count);
     for (int i = 0; i < module->count; i++) {
-        const Loaded *loaded = &module->steps[i];
-        if (!loaded->kernel)
+        const Loaded *step = &module->steps[i];
+        if (!step->kernel)
             continue;
-        check_loaded(cx, driver, driver->kernel_function(&bound->functions[i], loaded->kernel));
-        if (loaded->shared_bytes > PORTABLE_SHARED_BYTES)
+        check_loaded(cx, driver, driver->kernel_function(&bound->functions[i], step->kernel));
+        if (step->shared_bytes > PORTABLE_SHARED_BYTES)
             driver_check(cx, driver,
                          driver->function_set(bound->functions[i], FUNCTION_SHARED_BYTES,
-                                              loaded->shared_bytes),
+                                              step->shared_bytes),
                          "give a kernel its shared memory");
-        if (loaded->cluster > PORTABLE_CLUSTER)
+        if (step->cluster > PORTABLE_CLUSTER)
             driver_check(cx, driver,
                          driver->function_set(bound->functions[i], FUNCTION_LARGE_CLUSTERS, 1),
                          "allow a kernel its cluster size");
     }
-}
-
-void *bind_steps(Context *cx, fxcc_device *device, void *module) {
-    Binder job = {module};
-    if (!cuda_try(cx, device->state, bind_in_context, &job)) {
-        free(job.bound);
-        escape(cx);
-    }
-    return job.bound;
+    return bound;
 }
 
 CUfunction bound_function(const void *bound, int step) {
@@ -235,24 +202,12 @@ size_t prepare_steps(Context *cx, fxcc_device *device, const Run *run) {
     return most;
 }
 
-typedef struct {
-    fxcc_device *device;
-    const Run *run;
-    int first, end;
-} Span;
-
-static void enqueue_span(Context *cx, void *data) {
-    const Span *span = data;
-    for (int i = span->first; i < span->end; i++)
-        kinds[span->run->executable->steps.items[i].kind].enqueue(cx, span->device, span->run, i);
-}
-
 void enqueue_steps(Context *cx, fxcc_device *device, const Run *run, int first, int end) {
     const Cuda *cuda = device->state;
-    Span span = {device, run, first, end};
     CUcontext current = NULL;
-    if (!cuda->driver.context_current(&current) && current == cuda->context)
-        enqueue_span(cx, &span);
-    else
-        cuda_call(cx, cuda, enqueue_span, &span);
+    bool is_current = !cuda->driver.context_current(&current) && current == cuda->context;
+    Entry entry = is_current ? (Entry){0} : cuda_enter(cx, cuda);
+    DEFER(cx, cuda_leave, &entry);
+    for (int i = first; i < end; i++)
+        kinds[run->executable->steps.items[i].kind].enqueue(cx, device, run, i);
 }

@@ -180,8 +180,8 @@ static void allocate_filled(Context *cx, const Stopwatch *watch, void **memory, 
                                     watch->stream));
 }
 
-static void set_up(Context *cx, void *data) {
-    fxcc_device *device = data;
+static void set_up(Context *cx, fxcc_device *device) {
+    ON_FAILURE(cx, stopwatch_destroy, device);
     Cuda *cuda = device->state;
     Stopwatch *watch = cuda->stopwatch = heap_alloc(cx, 1, sizeof *watch);
     const Driver *driver = watch->driver = &cuda->driver;
@@ -206,57 +206,42 @@ static void set_up(Context *cx, void *data) {
     watch->copy_memory = NULL;
 }
 
-static void tear_down(Context *cx, void *data) {
-    const Stopwatch *watch = data;
-    if (watch->start)
-        watch->driver->event_destroy(watch->start);
-    if (watch->end)
-        watch->driver->event_destroy(watch->end);
-    if (watch->stream)
-        watch->driver->stream_destroy(watch->stream);
-}
-
-void stopwatch_destroy(fxcc_device *device) {
-    Cuda *cuda = device->state;
+void stopwatch_destroy(void *device) {
+    Cuda *cuda = ((fxcc_device *)device)->state;
     Stopwatch *watch = cuda->stopwatch;
     if (!watch)
         return;
     fxcc_device_free(device, watch->copy_memory);
     fxcc_device_free(device, watch->ballast);
-    cuda_call_quietly(cuda, tear_down, watch);
+    Entry entry = cuda_enter(NULL, cuda);
+    if (entry.driver && watch->start)
+        entry.driver->event_destroy(watch->start);
+    if (entry.driver && watch->end)
+        entry.driver->event_destroy(watch->end);
+    if (entry.driver && watch->stream)
+        entry.driver->stream_destroy(watch->stream);
+    cuda_leave(&entry);
     free(watch->bound);
     unload_steps(watch->module);
     free(watch);
     cuda->stopwatch = NULL;
 }
 
-typedef struct {
-    fxcc_instance *instance;
-    const fxcc_launch *launch;
-    fxcc_timing *result;
-    Run run;
-    fxcc_timing timing;
-} Measurement;
-
-static void measure(Context *cx, void *data) {
-    Measurement *job = data;
-    fxcc_device *device = job->instance->device;
-    const Cuda *cuda = device->state;
-    fxcc_timing *timing = &job->timing;
-    if (!cuda->stopwatch && !context_try(cx, set_up, device)) {
-        stopwatch_destroy(device);
-        escape(cx);
-    }
+static void measure(Context *cx, fxcc_device *device, Run run, fxcc_timing *timing) {
+    Cuda *cuda = device->state;
+    LOCK(cx, &cuda->timing_lock);
+    IN_CONTEXT(cx, cuda);
+    if (!cuda->stopwatch)
+        set_up(cx, device);
     const Stopwatch *watch = cuda->stopwatch;
-    INVARIANT(cx, watch);
     // The caller's stream may be the default one, which cannot be captured.
-    check(cx, watch, watch->driver->stream_wait(job->run.stream));
-    job->run.stream = watch->stream;
+    check(cx, watch, watch->driver->stream_wait(run.stream));
+    run.stream = watch->stream;
     timing->copy_bytes_per_second = watch->copy_bytes_per_second;
-    timing->step_count = job->run.executable->steps.count;
-    int setup = job->run.executable->setup_steps;
-    enqueue_steps(cx, device, &job->run, 0, setup);
-    timing->microseconds = time_subject(cx, watch, (Subject){&job->run, setup, timing->step_count});
+    timing->step_count = run.executable->steps.count;
+    int setup = run.executable->setup_steps;
+    enqueue_steps(cx, device, &run, 0, setup);
+    timing->microseconds = time_subject(cx, watch, (Subject){&run, setup, timing->step_count});
     int wanted = timing->step_microseconds ? MIN(timing->step_capacity, timing->step_count) : 0;
     if (wanted <= 0)
         return;
@@ -266,32 +251,33 @@ static void measure(Context *cx, void *data) {
     }
     // In order and to the end, so that each step reads what those before it wrote.
     for (int i = 0; i < wanted; i++)
-        timing->step_microseconds[i] = time_subject(cx, watch, (Subject){&job->run, i, i + 1});
-    enqueue_steps(cx, device, &job->run, wanted, timing->step_count);
+        timing->step_microseconds[i] = time_subject(cx, watch, (Subject){&run, i, i + 1});
+    enqueue_steps(cx, device, &run, wanted, timing->step_count);
     check(cx, watch, watch->driver->stream_wait(watch->stream));
-}
-
-static void time_instance(Context *cx, void *data) {
-    Measurement *job = data;
-    require_argument(cx, job->result, "the place for the timing");
-    read_options(cx, &job->timing, sizeof job->timing, job->result);
-    job->run = instance_run(cx, job->instance, job->launch);
-    const fxcc_device *device = job->instance->device;
-    if (device->backend != &cuda_backend)
-        fail(cx, FAIL_ARGUMENT, "only a GPU can be timed, but this is %s; use the device 'cuda'",
-             device->name);
-    Cuda *cuda = device->state;
-    pthread_mutex_lock(&cuda->timing_lock);
-    bool measured = cuda_try(cx, cuda, measure, job);
-    pthread_mutex_unlock(&cuda->timing_lock);
-    if (!measured)
-        escape(cx);
-    write_result(cx, job->result, &job->timing, sizeof job->timing);
 }
 
 void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,
                    fxcc_timing *timing) {
-    time_instance(cx, &(Measurement){instance, launch, timing});
+    fxcc_timing own;
+    require_argument(cx, timing, "the place for the timing");
+    read_options(cx, &own, sizeof own, timing);
+    Run run = instance_run(cx, instance, launch);
+    if (instance->device->backend != &cuda_backend)
+        fail(cx, FAIL_ARGUMENT, "only a GPU can be timed, but this is %s; use the device 'cuda'",
+             instance->device->name);
+    measure(cx, instance->device, run, &own);
+    write_result(cx, timing, &own, sizeof own);
+}
+
+typedef struct {
+    fxcc_instance *instance;
+    const fxcc_launch *launch;
+    fxcc_timing *timing;
+} Measurement;
+
+static void time_instance(Context *cx, void *data) {
+    const Measurement *job = data;
+    instance_time(cx, job->instance, job->launch, job->timing);
 }
 
 fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,

@@ -185,8 +185,7 @@ static void play_round(Context *cx, Tuner *tuner, int round) {
     }
 }
 
-static void try_candidates(Context *cx, void *data) {
-    Tuner *tuner = data;
+static void try_candidates(Context *cx, Tuner *tuner) {
     tuner->clauses = "";
     tuner->times_steps = true;
     run_trial(cx, tuner);
@@ -240,32 +239,17 @@ static void recall_or_measure(Context *cx, void *data) {
     cache_put(&cache, key, (Image){text, strlen(text)});
 }
 
-typedef struct {
-    Tuner tuner;
-    Context scratch;
-    const char *schedule;
-} Tuning;
-
-static void keep_result(Context *cx, void *data) {
-    Tuning *tuning = data;
-    const char *cause = text_string(&tuning->scratch.errors), *after = strstr(cause, "error: ");
-    cause = after ? after + strlen("error: ") : "out of host memory";
-    if (tuning->scratch.failure)
-        warn(cx, "the kernels were not tuned: %.*s", (int)strcspn(cause, "\n"), cause);
-    const char *winners = tuning->scratch.failure ? "" : tuning->tuner.winners;
-    tuning->schedule = format(cx, "%s", with_clauses(cx, tuning->tuner.program, winners));
-}
-
 const char *tuned_schedule(Context *cx, const fxcc_program *program, fxcc_device *device,
                            Binding binding) {
-    Tuning tuning = {{program, device, binding}};
-    (void)context_try(&tuning.scratch, recall_or_measure, &tuning.tuner);
-    end_trial(&tuning.tuner);
-    EACH (memory, tuning.tuner.memory)
+    SCRATCH(scratch, cx);
+    Tuner tuner = {program, device, binding};
+    bool is_tuned = context_try(scratch, recall_or_measure, &tuner);
+    end_trial(&tuner);
+    EACH (memory, tuner.memory)
         fxcc_device_free(device, *memory);
-    bool is_kept = context_try(cx, keep_result, &tuning);
-    context_release(&tuning.scratch);
-    if (!is_kept)
-        escape(cx);
-    return tuning.schedule;
+    const char *after = strstr(text_string(&scratch->errors), "error: ");
+    const char *cause = after ? after + strlen("error: ") : "out of host memory";
+    if (!is_tuned)
+        warn(cx, "the kernels were not tuned: %.*s", (int)strcspn(cause, "\n"), cause);
+    return format(cx, "%s", with_clauses(cx, program, is_tuned ? tuner.winners : ""));
 }

@@ -5,8 +5,6 @@
 #include "runtime/device.h"
 #include "runtime/emulator/state.h"
 
-#include <pthread.h>
-
 typedef void EmuEntry(const unsigned long long *arguments);
 typedef void EmuResume(EmuGrid *grid, EmuThread *thread);
 

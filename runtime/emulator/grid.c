@@ -1,5 +1,6 @@
 // Schedules the threads of one launch, as unkindly as a GPU may: clusters, blocks, warps and lanes
 // come in scrambled orders, and each runs as far ahead of the others as its barriers let it.
+#include "ir/scalar.h"
 #include "runtime/emulator/emulator.h"
 
 #include <limits.h>
@@ -26,21 +27,12 @@ typedef struct {
     unsigned count, at, step;
 } Order;
 
-static bool coprime(unsigned a, unsigned b) {
-    while (b) {
-        unsigned rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a == 1;
-}
-
 static Order scramble(Scheduler *s, unsigned count) {
     if (count < 2)
         return (Order){1, 0, 0};
     s->random = s->random * 6364136223846793005U + 1442695040888963407U;
     Order order = {count, (unsigned)(s->random >> 40) % count, (unsigned)(s->random >> 20) % count};
-    while (!coprime(order.step, count))
+    while (gcd(order.step, count) != 1)
         order.step++;
     return order;
 }

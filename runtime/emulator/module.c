@@ -35,12 +35,9 @@ static const char *module_source(Context *cx, const Executable *executable) {
 
 typedef struct {
     char *directory, *source, *library, *log;
-    const Executable *executable;
-    EmuModule *module;
 } Build;
 
-static void write_source(Context *cx, const Build *build) {
-    const char *text = module_source(cx, build->executable);
+static void write_source(Context *cx, const Build *build, const char *text) {
     FILE *file = fopen(build->source, "we");
     bool written = file && fputs(text, file) >= 0;
     if ((file && fclose(file)) || !written)
@@ -99,28 +96,8 @@ static void run_compiler(Context *cx, const Build *build) {
              compiler, start_of_log(cx, build));
 }
 
-static void build_library(Context *cx, void *data) {
-    Build *build = data;
-    build->source = format(cx, "%s/twin.cpp", build->directory);
-    build->library = format(cx, "%s/kernels.so", build->directory);
-    build->log = format(cx, "%s/log", build->directory);
-    write_source(cx, build);
-    run_compiler(cx, build);
-    int count = build->executable->steps.count;
-    EmuModule *module = build->module =
-        heap_alloc(cx, 1, sizeof *module + (size_t)count * sizeof(EmuEntry *));
-    pthread_mutex_init(&module->lock, NULL);
-    module->library = dlopen(build->library, RTLD_NOW | RTLD_LOCAL);
-    if (!module->library)
-        fail(cx, FAIL_UNAVAILABLE,
-             "cannot load the emulated kernels: %s; TMPDIR must allow programs to run", dlerror());
-    module->resume = (EmuResume *)dlsym(module->library, "emu_resume");
-    for (int i = 0; i < count; i++)
-        module->entries[i] = (EmuEntry *)dlsym(
-            module->library, format(cx, "emu_entry_%s", build->executable->steps.items[i].name));
-}
-
-static void remove_build(const Build *build) {
+static void remove_build(void *data) {
+    const Build *build = data;
     const char *paths[] = {build->source, build->library, build->log, build->directory};
     for (int i = 0; i < COUNT_OF(paths); i++)
         if (paths[i])
@@ -132,17 +109,29 @@ void *emulator_load(Context *cx, fxcc_device *device, const Executable *executab
         return NULL;
     const char *parent = getenv("TMPDIR");
     parent = parent && *parent ? parent : "/tmp";
-    Build build = {format(cx, "%s/fxcc-XXXXXX", parent), .executable = executable};
+    Build build = {format(cx, "%s/fxcc-XXXXXX", parent)};
     if (!mkdtemp(build.directory))
         fail(cx, FAIL_RUNTIME, "cannot make a folder in %s: %s; set TMPDIR to a writable one",
              parent, strerror(errno));
-    bool built = context_try(cx, build_library, &build);
-    remove_build(&build);
-    if (built)
-        return build.module;
-    if (build.module)
-        emulator_unload(build.module);
-    escape(cx);
+    DEFER(cx, remove_build, &build);
+    build.source = format(cx, "%s/twin.cpp", build.directory);
+    build.library = format(cx, "%s/kernels.so", build.directory);
+    build.log = format(cx, "%s/log", build.directory);
+    write_source(cx, &build, module_source(cx, executable));
+    run_compiler(cx, &build);
+    int count = executable->steps.count;
+    EmuModule *module = heap_alloc(cx, 1, sizeof *module + (size_t)count * sizeof(EmuEntry *));
+    pthread_mutex_init(&module->lock, NULL);
+    ON_FAILURE(cx, emulator_unload, module);
+    module->library = dlopen(build.library, RTLD_NOW | RTLD_LOCAL);
+    if (!module->library)
+        fail(cx, FAIL_UNAVAILABLE,
+             "cannot load the emulated kernels: %s; TMPDIR must allow programs to run", dlerror());
+    module->resume = (EmuResume *)dlsym(module->library, "emu_resume");
+    for (int i = 0; i < count; i++)
+        module->entries[i] = (EmuEntry *)dlsym(
+            module->library, format(cx, "emu_entry_%s", executable->steps.items[i].name));
+    return module;
 }
 
 void emulator_unload(void *module) {

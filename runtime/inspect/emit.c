@@ -51,10 +51,7 @@ static Image compile_to_form(Context *cx, Emission *job) {
     const char *source = cuda_source(cx, &job->plan);
     if (job->form == FXCC_EMIT_CUDA)
         return (Image){source, strlen(source)};
-    Image image = nvrtc_compile(cx, source, target.arch, job->form == FXCC_EMIT_PTX);
-    if (job->form == FXCC_EMIT_PTX)
-        image.length = strnlen(image.data, image.length);
-    return image;
+    return nvrtc_compile(cx, source, target.arch, job->form == FXCC_EMIT_PTX);
 }
 
 static void emit(Context *cx, void *data) {

@@ -2,18 +2,11 @@
 #include "ir/map.h"
 #include "runtime/program.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-typedef struct {
-    fxcc_outline outline;
-    Context cx;
-} OwnedOutline;
 
 typedef struct {
     const fxcc_program *program;
     fxcc_outline **result;
-    OwnedOutline *owned;
     Map defined; // name -> the index of its latest entry
     VEC(const fxcc_outline_entry *) entries;
 } Outlining;
@@ -50,8 +43,13 @@ static void add_entry(Context *cx, Outlining *job, const char *name, Location at
     PUSH(cx, job->entries, arena_copy(cx, &entry, 1, sizeof entry));
 }
 
-static void describe_graph(Context *cx, void *data) {
+static void make_outline(Context *outer, void *data) {
     Outlining *job = data;
+    require_argument(outer, job->result, "the place for the outline");
+    require_argument(outer, job->program, "the program");
+    Context *cx;
+    fxcc_outline *outline = result_new(outer, sizeof *outline, &cx);
+    ON_FAILURE(outer, result_free, outline);
     const Graph *graph = program_graph(cx, job->program);
     EACH (parameter, graph->parameters)
         add_entry(cx, job, parameter->name, parameter->at, declaration_text(cx, parameter), NULL);
@@ -60,33 +58,18 @@ static void describe_graph(Context *cx, void *data) {
     TermList results = graph_results(cx, graph);
     EACH (result, results)
         add_entry(cx, job, NULL, (*result)->at, term_text(cx, *result), *result);
-    job->owned->outline = (fxcc_outline){job->entries.items, job->entries.count,
-                                         graph->parameters.count, results.count};
-}
-
-static void make_outline(Context *cx, void *data) {
-    Outlining *job = data;
-    require_argument(cx, job->result, "the place for the outline");
-    require_argument(cx, job->program, "the program");
-    job->owned = heap_alloc(cx, 1, sizeof *job->owned);
-    if (!context_try(&job->owned->cx, describe_graph, job))
-        pass_on_failure(cx, &job->owned->cx);
+    *outline = (fxcc_outline){job->entries.items, job->entries.count, graph->parameters.count,
+                              results.count};
+    *job->result = outline;
 }
 
 fxcc_status fxcc_program_outline(const fxcc_program *program, fxcc_outline **outline,
                                  fxcc_error **error) {
-    Outlining job = {program, outline};
-    fxcc_status status = api_call(make_outline, &job, error);
-    if (status != FXCC_OK)
-        fxcc_outline_free((fxcc_outline *)job.owned);
     if (outline)
-        *outline = status == FXCC_OK ? &job.owned->outline : NULL;
-    return status;
+        *outline = NULL;
+    return api_call(make_outline, &(Outlining){program, outline}, error);
 }
 
 void fxcc_outline_free(fxcc_outline *outline) {
-    if (!outline)
-        return;
-    context_release(&((OwnedOutline *)outline)->cx);
-    free(outline);
+    result_free(outline);
 }

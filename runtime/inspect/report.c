@@ -8,13 +8,6 @@
 #include "runtime/jit/nvrtc.h"
 #include "runtime/workspace.h"
 
-#include <stdlib.h>
-
-typedef struct {
-    fxcc_report report;
-    Context cx;
-} OwnedReport;
-
 typedef struct {
     const fxcc_program *program;
     const fxcc_instance *instance;
@@ -28,7 +21,6 @@ typedef struct {
     Binding binding;        // what the variant is compiled for
     const int64_t *symbols; // what it is described at
     bool counts_registers;
-    OwnedReport *owned;
 } Reporting;
 
 static const char *own(Context *cx, const char *text) {
@@ -238,9 +230,10 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
     report->output_rounding = rounding_of(cx, by_buffer, plan->outputs.items, plan->outputs.count);
 }
 
-static void describe_plan(Context *cx, void *data) {
-    const Reporting *job = data;
-    fxcc_report *report = &job->owned->report;
+static void make_report(Context *outer, const Reporting *job) {
+    Context *cx;
+    fxcc_report *report = result_new(outer, sizeof *report, &cx);
+    ON_FAILURE(outer, result_free, report);
     Plan *plan = NEW(cx, Plan);
     begin_plan(cx, plan, job->program, job->target, job->binding);
     if (job->schedule)
@@ -272,17 +265,13 @@ static void describe_plan(Context *cx, void *data) {
     trace_rounding(cx, plan, report);
     report->warnings =
         format(cx, "%s%s", text_string(&job->program->cx.warnings), text_string(&cx->warnings));
-}
-
-static void make_report(Context *cx, Reporting *job) {
-    job->owned = heap_alloc(cx, 1, sizeof *job->owned);
-    if (!context_try(&job->owned->cx, describe_plan, job))
-        pass_on_failure(cx, &job->owned->cx);
+    *job->result = report;
 }
 
 static fxcc_inspect_options read_request(Context *cx, Reporting *job) {
     fxcc_inspect_options options;
     require_argument(cx, job->result, "the place for the report");
+    *job->result = NULL;
     read_options(cx, &options, sizeof options, job->options);
     job->counts_registers = options.counts_registers;
     return options;
@@ -313,29 +302,17 @@ static void report_on_instance(Context *cx, void *data) {
     make_report(cx, job);
 }
 
-static fxcc_status deliver(void (*body)(Context *, void *), Reporting job, fxcc_error **error) {
-    fxcc_status status = api_call(body, &job, error);
-    if (status != FXCC_OK)
-        fxcc_report_free((fxcc_report *)job.owned);
-    if (job.result)
-        *job.result = status == FXCC_OK ? &job.owned->report : NULL;
-    return status;
-}
-
 fxcc_status fxcc_program_report(const fxcc_program *program, const fxcc_sizes *sizes,
                                 const fxcc_inspect_options *options, fxcc_report **report,
                                 fxcc_error **error) {
-    return deliver(report_on_program, (Reporting){program, NULL, sizes, options, report}, error);
+    return api_call(report_on_program, &(Reporting){program, NULL, sizes, options, report}, error);
 }
 
 fxcc_status fxcc_instance_report(const fxcc_instance *instance, const fxcc_inspect_options *options,
                                  fxcc_report **report, fxcc_error **error) {
-    return deliver(report_on_instance, (Reporting){NULL, instance, NULL, options, report}, error);
+    return api_call(report_on_instance, &(Reporting){NULL, instance, NULL, options, report}, error);
 }
 
 void fxcc_report_free(fxcc_report *report) {
-    if (!report)
-        return;
-    context_release(&((OwnedReport *)report)->cx);
-    free(report);
+    result_free(report);
 }

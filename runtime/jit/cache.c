@@ -108,49 +108,32 @@ static uint64_t checksum(const Header *header, const char *data, size_t length) 
         data, length, XXH3_64bits(header->magic, sizeof *header - offsetof(Header, magic)));
 }
 
-typedef struct {
-    const Cache *cache;
-    CacheKey key;
-    int file;
-    Image image;
-} Lookup;
-
-static void read_entry(Context *cx, void *data) {
-    Lookup *lookup = data;
-    struct stat status;
-    Header header;
-    if (fstat(lookup->file, &status) || !S_ISREG(status.st_mode) ||
-        status.st_size <= (off_t)sizeof header ||
-        (uint64_t)status.st_size > lookup->cache->capacity)
-        return;
-    size_t length = (size_t)status.st_size - sizeof header;
-    char *cubin = arena_alloc(cx, length, 1);
-    struct iovec parts[] = {{&header, sizeof header}, {cubin, length}};
-    if (readv(lookup->file, parts, COUNT_OF(parts)) != status.st_size ||
-        memcmp(header.magic, entry_magic, sizeof entry_magic) != 0 ||
-        header.key.high != lookup->key.high || header.key.low != lookup->key.low ||
-        header.checksum != checksum(&header, cubin, length))
-        return;
-    (void)futimens(lookup->file, NULL); // eviction takes the least recently used
-    lookup->image = (Image){cubin, length, header.registers, header.spill_bytes};
+static void close_file(void *file) {
+    if (*(int *)file >= 0)
+        close(*(int *)file);
 }
 
 Image cache_get(Context *cx, const Cache *cache, CacheKey key) {
-    int shard = open_shard(cache, key, false);
-    if (shard < 0)
-        return (Image){0};
     char name[NAME_BYTES];
     name_entry(name, key, cache->of_tunings);
-    Lookup lookup = {cache, key,
-                     openat(shard, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-    close(shard);
-    if (lookup.file < 0)
+    int shard = open_shard(cache, key, false);
+    int file = shard < 0 ? -1 : openat(shard, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    close_file(&shard);
+    DEFER(cx, close_file, &file);
+    struct stat status;
+    Header header;
+    if (file < 0 || fstat(file, &status) || !S_ISREG(status.st_mode) ||
+        status.st_size <= (off_t)sizeof header || (uint64_t)status.st_size > cache->capacity)
         return (Image){0};
-    bool had_memory = context_try(cx, read_entry, &lookup);
-    close(lookup.file);
-    if (!had_memory)
-        escape(cx);
-    return lookup.image;
+    size_t length = (size_t)status.st_size - sizeof header;
+    char *cubin = arena_alloc(cx, length, 1);
+    struct iovec parts[] = {{&header, sizeof header}, {cubin, length}};
+    if (readv(file, parts, COUNT_OF(parts)) != status.st_size ||
+        memcmp(header.magic, entry_magic, sizeof entry_magic) != 0 || header.key.high != key.high ||
+        header.key.low != key.low || header.checksum != checksum(&header, cubin, length))
+        return (Image){0};
+    (void)futimens(file, NULL); // eviction takes the least recently used
+    return (Image){cubin, length, header.registers, header.spill_bytes};
 }
 
 typedef struct {

@@ -118,18 +118,9 @@ static void compile_in_parallel(Work *work) {
         pthread_join(threads[--started], NULL);
 }
 
-static void gather_images(Context *cx, void *data) {
-    Work *work = data;
-    EACH (batch, work->batches)
-        if (batch->cx.failure) {
-            text_append(cx, &cx->errors, text_string(&batch->cx.errors), batch->cx.errors.length);
-            cx->failure = batch->cx.failure;
-            escape(cx);
-        }
-    EACH (batch, work->missing)
-        (*batch)->image.data = arena_copy(cx, (*batch)->image.data, (*batch)->image.length, 1);
-    EACH (batch, work->batches)
-        PUSH(cx, *work->images, batch->image);
+static void release_batches(void *work) {
+    EACH (batch, ((Work *)work)->batches)
+        context_release(&batch->cx);
 }
 
 void compile_steps(Context *cx, Step *steps, int count, int arch, ImageList *images) {
@@ -149,9 +140,12 @@ void compile_steps(Context *cx, Step *steps, int count, int arch, ImageList *ima
     }
     if (work.missing.count)
         compile_in_parallel(&work);
-    bool compiled = context_try(cx, gather_images, &work);
+    DEFER(cx, release_batches, &work);
+    EACH (batch, work.missing) {
+        if ((*batch)->cx.failure)
+            pass_on_failure(cx, &(*batch)->cx);
+        (*batch)->image.data = arena_copy(cx, (*batch)->image.data, (*batch)->image.length, 1);
+    }
     EACH (batch, work.batches)
-        context_release(&batch->cx);
-    if (!compiled)
-        escape(cx);
+        PUSH(cx, *images, batch->image);
 }

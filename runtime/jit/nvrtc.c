@@ -44,10 +44,7 @@ typedef struct {
     Product log, ptx, cubin;
 } Nvrtc;
 
-static const struct {
-    const char *name;
-    size_t offset;
-} entry_points[] = {
+static const ToolkitCall entry_points[] = {
     {"nvrtcVersion", offsetof(Nvrtc, version)},
     {"nvrtcGetNumSupportedArchs", offsetof(Nvrtc, arch_count)},
     {"nvrtcGetSupportedArchs", offsetof(Nvrtc, archs)},
@@ -66,13 +63,10 @@ static const struct {
 static Nvrtc load_nvrtc(Context *cx) {
     Nvrtc nvrtc = {.path = toolkit_find(cx, &nvrtc_library)};
     void *handle = toolkit_load(cx, &nvrtc_library, nvrtc.path);
-    for (int i = 0; i < COUNT_OF(entry_points); i++) {
-        void *address = dlsym(handle, entry_points[i].name);
-        if (!address)
-            fail(cx, FAIL_UNAVAILABLE, "'%s' lacks %s; set FXCC_NVRTC to NVRTC 12 or later",
-                 nvrtc.path, entry_points[i].name);
-        memcpy((char *)&nvrtc + entry_points[i].offset, (const void *)&address, sizeof address);
-    }
+    const char *missing = find_calls(handle, entry_points, COUNT_OF(entry_points), &nvrtc);
+    if (missing)
+        fail(cx, FAIL_UNAVAILABLE, "'%s' lacks %s; set FXCC_NVRTC to NVRTC 12 or later", nvrtc.path,
+             missing);
     nvrtc.version(&nvrtc.major, &nvrtc.minor);
     // NVRTC asks for its builtins by name alone, which finds them only on the loader's path or
     // already loaded.
@@ -114,11 +108,8 @@ static int largest_figure(const char *log, const char *unit) {
 
 typedef struct {
     Nvrtc nvrtc;
-    const char *source;
     int arch;
-    bool as_ptx;
     void *program;
-    Image image;
 } Job;
 
 static void require_success(Context *cx, const Job *job, int result, const char *log) {
@@ -161,33 +152,30 @@ static int nearest_arch(Context *cx, const Job *job) {
     return nearest ? nearest : job->arch;
 }
 
-static void compile(Context *cx, void *data) {
+static void destroy_program(void *data) {
     Job *job = data;
+    if (job->program)
+        job->nvrtc.destroy(&job->program);
+}
+
+Image nvrtc_compile(Context *cx, const char *source, int arch, bool as_ptx) {
+    Job *job = &(Job){load_nvrtc(cx), arch};
+    DEFER(cx, destroy_program, job);
     const Nvrtc *nvrtc = &job->nvrtc;
-    const char *chosen[COUNT_OF(options) + 1] = {format(
-        cx, "--gpu-architecture=%s_%d", job->as_ptx ? "compute" : "sm", nearest_arch(cx, job))};
+    const char *chosen[COUNT_OF(options) + 1] = {
+        format(cx, "--gpu-architecture=%s_%d", as_ptx ? "compute" : "sm", nearest_arch(cx, job))};
     int count = 1;
     for (int i = 0; i < COUNT_OF(options); i++)
         if (100 * nvrtc->major + nvrtc->minor >= options[i].since)
             chosen[count++] = options[i].text;
-    require_success(cx, job, nvrtc->create(&job->program, job->source, "fxcc.cu", 0, NULL, NULL),
-                    "");
+    require_success(cx, job, nvrtc->create(&job->program, source, "fxcc.cu", 0, NULL, NULL), "");
     int result = nvrtc->compile(job->program, count, chosen);
     const char *log = fetch(cx, job, nvrtc->log).data;
     require_success(cx, job, result, log);
-    job->image = fetch(cx, job, job->as_ptx ? nvrtc->ptx : nvrtc->cubin);
-    if (job->as_ptx)
-        job->image.length = strlen(job->image.data);
-    job->image.registers = largest_figure(log, " registers");
-    job->image.spill_bytes = largest_figure(log, " bytes spill stores");
-}
-
-Image nvrtc_compile(Context *cx, const char *source, int arch, bool as_ptx) {
-    Job job = {load_nvrtc(cx), source, arch, as_ptx};
-    bool compiled = context_try(cx, compile, &job);
-    if (job.program)
-        job.nvrtc.destroy(&job.program);
-    if (!compiled)
-        escape(cx);
-    return job.image;
+    Image image = fetch(cx, job, as_ptx ? nvrtc->ptx : nvrtc->cubin);
+    if (as_ptx)
+        image.length = strlen(image.data);
+    image.registers = largest_figure(log, " registers");
+    image.spill_bytes = largest_figure(log, " bytes spill stores");
+    return image;
 }

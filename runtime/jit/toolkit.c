@@ -165,6 +165,16 @@ void *toolkit_load(Context *cx, const ToolkitLibrary *library, const char *path)
     return handle;
 }
 
+const char *find_calls(void *handle, const ToolkitCall *calls, int count, void *table) {
+    for (int i = 0; i < count; i++) {
+        void *address = dlsym(handle, calls[i].symbol);
+        if (!address)
+            return calls[i].symbol;
+        memcpy((char *)table + calls[i].offset, (const void *)&address, sizeof address);
+    }
+    return NULL;
+}
+
 void toolkit_bind(Context *cx, const ToolkitLibrary *library, const ToolkitCall *calls, int count,
                   void *table) {
     const char *path = toolkit_find(cx, library);
@@ -174,12 +184,8 @@ void toolkit_bind(Context *cx, const ToolkitLibrary *library, const ToolkitCall 
         build--;
     if (strstr(path, build->soname))
         toolkit_require_driver(cx, library, build->cuda);
-    void *handle = toolkit_load(cx, library, path);
-    for (int i = 0; i < count; i++) {
-        void *address = dlsym(handle, calls[i].symbol);
-        if (!address)
-            fail(cx, FAIL_UNAVAILABLE, "the %s at %s lacks %s; update it, or set %s to another",
-                 library->title, path, calls[i].symbol, library->variable);
-        memcpy((char *)table + calls[i].offset, (const void *)&address, sizeof address);
-    }
+    const char *missing = find_calls(toolkit_load(cx, library, path), calls, count, table);
+    if (missing)
+        fail(cx, FAIL_UNAVAILABLE, "the %s at %s lacks %s; update it, or set %s to another",
+             library->title, path, missing, library->variable);
 }

@@ -29,7 +29,10 @@ typedef struct {
     size_t offset; // of its pointer in a struct
 } ToolkitCall;
 
-// Finds and loads the library, and fills the struct `table` with the addresses of its calls.
+// Fills the struct `table` with the addresses of the calls. Returns the first that is missing, or
+// NULL.
+const char *find_calls(void *handle, const ToolkitCall *calls, int count, void *table);
+// Finds and loads the library, and then its calls.
 void toolkit_bind(Context *cx, const ToolkitLibrary *library, const ToolkitCall *calls, int count,
                   void *table);
 // Loads a file for the rest of the process, so the handle needs no closing. Cheap the second time.

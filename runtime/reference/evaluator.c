@@ -192,8 +192,7 @@ static void store_block(Evaluator *ev, const void *data) {
     }
 }
 
-static void evaluate_kernel(Context *cx, void *data) {
-    Evaluator *ev = data;
+static void evaluate_kernel(Context *cx, Evaluator *ev) {
     if (ev->kernel->scan_sort) {
         evaluate_scan_sort(cx, ev->run, ev->kernel->scan_sort);
         return;
@@ -223,11 +222,9 @@ static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
     Evaluator *ev = NEW(cx, Evaluator);
     uint64_t seed = run->has_seed ? run->seed : splitmix64(run->control->random_state++, 0);
     EACH (step, run->executable->steps) {
-        Context scratch = {0};
-        *ev = (Evaluator){.cx = &scratch, .run = run, .kernel = step->parts.items[0], .seed = seed};
-        if (!context_try(&scratch, evaluate_kernel, ev))
-            pass_on_failure(cx, &scratch);
-        context_release(&scratch);
+        SCRATCH(scratch, cx);
+        *ev = (Evaluator){.cx = scratch, .run = run, .kernel = step->parts.items[0], .seed = seed};
+        evaluate_kernel(scratch, ev);
     }
 }
 

@@ -234,19 +234,13 @@ static void attend(Host *host) {
     }
 }
 
-static void solve(Context *cx, void *data) {
+void run_library_on_host(Context *cx, const Run *run, const Routine *call) {
     static void (*const references[ROUTINE_COUNT])(Host *) = {
 #define ROUTINE(kind, name, library, describe, reference, ...) reference,
 #include "ir/routines.def"
     };
-    references[((Host *)data)->problem.row->kind](data);
-}
-
-void run_library_on_host(Context *cx, const Run *run, const Routine *call) {
-    Context scratch = {0};
-    Host host = {&scratch, problem_of(call, run->symbols)};
+    SCRATCH(scratch, cx);
+    Host host = {scratch, problem_of(call, run->symbols)};
     locate_operands(call, run->symbols, run->addresses, host.pointers);
-    if (!context_try(&scratch, solve, &host))
-        pass_on_failure(cx, &scratch);
-    context_release(&scratch);
+    references[call->row->kind](&host);
 }
