@@ -11,9 +11,10 @@
 #define YYLTYPE Location
 #define CX (yyget_extra(yyscanner)->cx)
 #define YY_FATAL_ERROR(message) fail(CX, FAIL_INTERNAL, "internal error in the scanner: %s", message)
-#define YY_USER_ACTION *yylloc = CX->at = yyextra->next; yyextra->next.column += (int)yyleng;
+#define YY_USER_ACTION *yylloc = CX->at = yyextra->next; yyextra->next.column += yyextra->is_own ? 0 : (int)yyleng;
 #define WORD(token) return yylval->TOKEN_##token = name_copy(CX, yytext, (size_t)yyleng), TOKEN_##token
 #define LITERAL(kind, ...) return yylval->TOKEN_LITERAL = literal(CX, kind, (Scalar){__VA_ARGS__}), TOKEN_LITERAL
+#define STRAY fail(CX, FAIL_GRAPH, "syntax error: unexpected '%c'; a graph line is `name = op(arguments)`", yytext[0])
 
 // Flex defines this, which exits, even though YY_FATAL_ERROR replaces it.
 static void yy_fatal_error(const char *, yyscan_t) __attribute__((unused));
@@ -60,6 +61,7 @@ EXPONENT [eE][-+]?{DIGITS}
 ("math."|"torch.")?nan LITERAL(TERM_FLOAT, .f = NAN);
 {WORD}("."[A-Za-z0-9_]+)* WORD(NAME);
 "."{WORD}              WORD(METHOD);
+"$"{WORD}              if (yyextra->is_own) WORD(NAME); else STRAY;
 
 {DIGITS}               LITERAL(TERM_INT, .i = integer(CX, yytext));
 ({DIGITS}"."[0-9]*|"."{DIGITS}){EXPONENT}?|{DIGITS}{EXPONENT} LITERAL(TERM_FLOAT, .f = float_from_text(yytext));
@@ -78,7 +80,7 @@ EXPONENT [eE][-+]?{DIGITS}
 "//"|[/%@]             WORD(PRODUCT);
 [][(){},:;=+*&|^~-]      return yytext[0];
 
-[!-~]                  fail(CX, FAIL_GRAPH, "syntax error: unexpected '%c'; a graph line is `name = op(arguments)`", yytext[0]);
+[!-~]                  STRAY;
 .                      fail(CX, FAIL_GRAPH, "syntax error: unexpected byte 0x%02X; save the graph as plain text", (unsigned char)yytext[0]);
 <<EOF>>                { *yylloc = yyextra->next; return TOKEN_END; }
 
@@ -99,8 +101,8 @@ void yyfree(void *pointer, yyscan_t yyscanner) {
     (void)yyscanner;
 }
 
-StatementList parse_statements(Context *cx, const char *text, size_t length, Location at) {
-    Parse parse = {.cx = cx, .next = at};
+static StatementList parse_text(Context *cx, const char *text, size_t length, Location at, bool is_own) {
+    Parse parse = {.cx = cx, .next = at, .is_own = is_own};
     cx->at = at;
     if (length > MAX_LINE_BYTES)
         fail(cx, FAIL_GRAPH, "this statement is over the limit of %d MB; is a bracket left open?", MAX_LINE_BYTES >> 20);
@@ -109,4 +111,12 @@ StatementList parse_statements(Context *cx, const char *text, size_t length, Loc
     yy_scan_bytes(text, (int)length, scanner);
     fxparse(scanner, &parse);
     return parse.statements;
+}
+
+StatementList parse_statements(Context *cx, const char *text, size_t length, Location at) {
+    return parse_text(cx, text, length, at, false);
+}
+
+StatementList parse_own(Context *cx, const char *text, Location at) {
+    return parse_text(cx, text, strlen(text), at, true);
 }

@@ -30,10 +30,14 @@ typedef struct {
     Location next;
     StatementList statements;
     const Term *chained; // the last value that several names were assigned
+    bool is_own;
 } Parse;
 
 // Parses `length` bytes that start at `at`. Line breaks inside them are white space.
 StatementList parse_statements(Context *cx, const char *text, size_t length, Location at);
+
+// Parses text from fxcc's own tables, in which a name may start with `$`. All of it lies at `at`.
+StatementList parse_own(Context *cx, const char *text, Location at);
 
 // The one expression that `text` holds.
 Term *parse_term(Context *cx, const char *text, size_t length, Location at);

@@ -16,7 +16,6 @@ library_sources += files(
   'library/relayout.c',
   'library/simplify_bias.c',
   'lower/call.c',
-  'lower/formula.c',
   'lower/infer.c',
   'lower/library.c',
   'lower/lower_graph.c',

@@ -1,112 +1,42 @@
-// Reads the recipes in which the op table states composite ops, and holds the `$` ops that they
-// use.
+// Lowers the formulas and recipes in which the op table states ops, and holds the `$` ops that
+// recipes use. Both are written as the nodes of a graph are.
+#include "grammar/syntax.h"
 #include "passes/lower/call.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-typedef struct {
-    Context *cx;
-    const char *at;
-    Location where; // of the node, which every error in its recipe points to
-} Recipe;
-
-static Term *read_sum(Recipe *recipe);
-
-static bool take(Recipe *recipe, char mark) {
-    recipe->at += strspn(recipe->at, " ");
-    bool found = *recipe->at == mark;
-    recipe->at += found;
-    return found;
+static Expr *apply_named(Context *cx, const char *name, Expr **args) {
+    if (!strcmp(name, "where"))
+        return expr_select(cx, args[0], args[1], args[2]);
+    if (!strcmp(name, "gt") || !strcmp(name, "ge"))
+        return expr_binary(cx, name[1] == 't' ? OP_LT : OP_LE, args[1], args[0]);
+    Op op = OP_RANDOM + 1;
+    while (op < OP_COUNT && strcmp(op_info(op)->name, name) != 0)
+        op++;
+    INVARIANT(cx, op < OP_COUNT);
+    return expr_apply(cx, op, args);
 }
 
-static Term *new_term(Recipe *recipe, TermKind kind, const char *text) {
-    return arena_copy(recipe->cx, &(Term){.kind = kind, .at = recipe->where, .text = text}, 1,
-                      sizeof(Term));
+static Expr *scalar_of(const Call *call, const Term *term, Expr *const *operands, DType dtype) {
+    Context *cx = call->cx;
+    if (term->kind == TERM_INT || term->kind == TERM_FLOAT)
+        return expr_real(cx, dtype, term->kind == TERM_INT ? (double)term->value.i : term->value.f);
+    if (term->kind == TERM_OPERATOR && *term->text == '|')
+        return scalar_of(call, term->items.items[!is_float(dtype)], operands, dtype);
+    for (int at = 0; term->kind == TERM_NAME && at < call->count; at++)
+        if (operands[at] && !strcmp(call->formals[at].name, term->text))
+            return operands[at];
+    Expr *args[3] = {0};
+    INVARIANT(cx, term->kind == TERM_CALL && term->items.count <= COUNT_OF(args));
+    for (int i = 0; i < term->items.count; i++)
+        args[i] = scalar_of(call, term->items.items[i], operands, dtype);
+    return apply_named(cx, term->text, args);
 }
 
-static Term *joined(Recipe *recipe, const char *mark, Term *a, Term *b) {
-    Term *term = new_term(recipe, *mark == '[' ? TERM_INDEX : TERM_OPERATOR, mark);
-    PUSH(recipe->cx, term->items, a);
-    if (b)
-        PUSH(recipe->cx, term->items, b);
-    return term;
-}
-
-static const char *read_word(Recipe *recipe) {
-    const char *start = recipe->at += strspn(recipe->at, " ");
-    while (isalnum((unsigned char)*recipe->at) || (*recipe->at && strchr("_.$", *recipe->at)) ||
-           (*recipe->at == '-' && isdigit((unsigned char)*start) && recipe->at[-1] == 'e'))
-        recipe->at++;
-    return arena_string(recipe->cx, start, (size_t)(recipe->at - start));
-}
-
-// An expression, which `name =` may precede.
-static Term *read_named(Recipe *recipe) {
-    const char *start = recipe->at, *keyword = read_word(recipe);
-    if (!take(recipe, '=')) {
-        recipe->at = start;
-        keyword = NULL;
-    }
-    Term *term = read_sum(recipe);
-    term->keyword = keyword;
-    return term;
-}
-
-static Term *read_items(Recipe *recipe, Term *term, char close) {
-    while (!take(recipe, close)) {
-        PUSH(recipe->cx, term->items, read_named(recipe));
-        take(recipe, ',');
-    }
-    return term;
-}
-
-static Term *read_atom(Recipe *recipe) {
-    if (take(recipe, '['))
-        return read_items(recipe, new_term(recipe, TERM_LIST, NULL), ']');
-    if (take(recipe, '('))
-        return read_items(recipe, new_term(recipe, TERM_LIST, NULL), ')')->items.items[0];
-    const char *word = read_word(recipe);
-    INVARIANT(recipe->cx, *word);
-    if (take(recipe, '('))
-        return read_items(recipe, new_term(recipe, TERM_CALL, word), ')');
-    Term *term = new_term(recipe, strcmp(word, "None") ? TERM_NAME : TERM_NONE, word);
-    if (!strcmp(word, "True") || !strcmp(word, "False")) {
-        term->kind = TERM_BOOL;
-        term->value.i = *word == 'T';
-    } else if (isdigit((unsigned char)*word)) {
-        term->kind = strpbrk(word, ".e") ? TERM_FLOAT : TERM_INT;
-        term->value = term->kind == TERM_INT ? (Scalar){.i = strtoll(word, NULL, 10)}
-                                             : (Scalar){.f = float_from_text(word)};
-    }
-    return term;
-}
-
-static Term *read_factor(Recipe *recipe) {
-    if (take(recipe, '-'))
-        return joined(recipe, "-", read_factor(recipe), NULL);
-    Term *term = read_atom(recipe);
-    for (; take(recipe, '['); take(recipe, ']'))
-        term = joined(recipe, "[", term, read_sum(recipe));
-    return term;
-}
-
-static Term *read_product(Recipe *recipe) {
-    Term *term = read_factor(recipe);
-    for (bool times; (times = take(recipe, '*')) || take(recipe, '/');) {
-        const char *mark = times ? "*" : take(recipe, '/') ? "//" : "/";
-        term = joined(recipe, mark, term, read_factor(recipe));
-    }
-    return term;
-}
-
-static Term *read_sum(Recipe *recipe) {
-    Term *term = read_product(recipe);
-    for (bool plus; (plus = take(recipe, '+')) || take(recipe, '-');)
-        term = joined(recipe, plus ? "+" : "-", term, read_product(recipe));
-    return term;
+Expr *formula_evaluate(const Call *call, const char *formula, Expr *const *operands, DType dtype) {
+    return scalar_of(call, parse_own(call->cx, formula, call->cx->at).items[0]->value, operands,
+                     dtype);
 }
 
 Value lower_recipe(Call *call) {
@@ -116,16 +46,14 @@ Value lower_recipe(Call *call) {
     lowering->values = (Map){0};
     for (int at = 0; at < call->count; at++)
         names_put(cx, &lowering->values, call->formals[at].name, &call->args[at]);
-    Recipe recipe = {cx, call->row->formula, cx->at};
-    Value value;
-    do {
-        value = evaluate_term(lowering, read_named(&recipe));
-        const char *name = value.keyword;
-        value.keyword = NULL;
-        if (name)
-            names_put(cx, &lowering->values, name, arena_copy(cx, &value, 1, sizeof value));
-    } while (take(&recipe, ';'));
-    INVARIANT(cx, !*recipe.at);
+    StatementList steps = parse_own(cx, call->row->formula, cx->at);
+    Value value = {0};
+    EACH (step, steps) {
+        value = evaluate_term(lowering, (*step)->value);
+        if ((*step)->name)
+            names_put(cx, &lowering->values, (*step)->name,
+                      arena_copy(cx, &value, 1, sizeof value));
+    }
     lowering->values = outer;
     return value;
 }

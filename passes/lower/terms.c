@@ -1,7 +1,6 @@
 // Gives the terms of a graph their values: literals, names, operators and calls.
 #include "passes/lower/call.h"
 
-#include <math.h>
 #include <string.h>
 
 static const char *unknown_op_text(Context *cx, const char *name, const char *also) {
@@ -42,12 +41,6 @@ const char *value_text(Context *cx, Value value) {
 }
 
 static Value name_value(Lowering *lowering, const Term *term) {
-    static const struct {
-        const char *name;
-        double value;
-    } constants[] = {{"inf", INFINITY},       {"nan", NAN},
-                     {"math.inf", INFINITY},  {"math.nan", NAN},
-                     {"torch.inf", INFINITY}, {"torch.nan", NAN}};
     Context *cx = lowering->cx;
     const Value *known = names_get(&lowering->values, term->text);
     if (known)
@@ -55,9 +48,6 @@ static Value name_value(Lowering *lowering, const Term *term) {
     int symbol = graph_find_symbol(lowering->plan->graph, term->text);
     if (symbol >= 0)
         return number_value(index_symbol(cx, symbol));
-    for (int i = 0; i < COUNT_OF(constants); i++)
-        if (!strcmp(term->text, constants[i].name))
-            return number_value(expr_real(cx, DT_F64, constants[i].value));
     Value value = {.kind = VALUE_DTYPE};
     if (strncmp(term->text, "torch.", strlen("torch.")) != 0)
         fail(cx, FAIL_GRAPH,
