@@ -29,7 +29,7 @@ static void print_as_json(const Subject *subject, const Trial *trial, const fxcc
                                json_text(trial->schedule));
     if (trial->problem.status) {
         json_object_set_new(object, "error", json_text(trial->problem.message));
-        print_json(object);
+        write_json(stdout, object);
         return;
     }
     json_object_set_new(object, "device", json_text(fxcc_device_name(subject->device)));
@@ -40,7 +40,7 @@ static void print_as_json(const Subject *subject, const Trial *trial, const fxcc
         add_time(json_array_get(steps, (size_t)i), timing, report->steps[i]->bytes,
                  timing->step_microseconds[i]);
     json_decref(steps);
-    print_json(object);
+    write_json(stdout, object);
 }
 
 static int widest(Words words, int least) {

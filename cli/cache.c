@@ -33,7 +33,7 @@ ExitStatus cache_command(const Options *options) {
     bool ok = (!options->clears || succeeded(&problem, fxcc_cache_clear(&problem.error))) &&
               succeeded(&problem, fxcc_cache_describe(&info, &problem.error));
     if (ok && options->json)
-        print_json(info_as_json(&info));
+        write_json(stdout, info_as_json(&info));
     else if (ok)
         print_info(&info);
     fxcc_bytes_free(&info.folder);

@@ -13,10 +13,10 @@ static void print_verdict(const Subject *subject, const Trial *trial, const char
 
 static ExitStatus judge(const Subject *subject, Trial *trial, const Reference *reference,
                         const char *details, bool is_first_failure) {
-    char *verdict = formatted("%s %s the reference", device_word(subject->kind),
-                              *details ? "differs from" : "agrees with");
-    print_verdict(subject, trial, verdict);
-    free(verdict);
+    print_verdict(subject, trial,
+                  phrase("%s %s the reference", device_word(subject->kind),
+                         *details ? "differs from" : "agrees with")
+                      .text);
     (void)fputs(details, stdout);
     (void)fflush(stdout);
     // It takes many more runs, which would hold up a sweep.

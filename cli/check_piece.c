@@ -152,19 +152,6 @@ bool piece_draw_inputs(Problem *problem, Piece *piece) {
     return ok;
 }
 
-static char *declaration(const char *name, const Tensor *value, const fxcc_port *port) {
-    fxcc_bytes text = {0};
-    FILE *out = text_stream(&text);
-    (void)fprintf(out, "%s: \"", name);
-    print_type(out, value);
-    for (int d = 0; d < port->rank && !is_row_major(port); d++)
-        (void)fprintf(out, "%s%" PRId64 "%s", d ? ", " : "[", port->strides[d],
-                      d == port->rank - 1 ? "]" : "");
-    (void)fputc('"', out);
-    close_text_stream(out);
-    return text.data;
-}
-
 void piece_evaluate(Piece *piece, int node) {
     int count = piece->outline->entry_count;
     Piece alone = *piece;
@@ -181,8 +168,11 @@ void piece_evaluate(Piece *piece, int node) {
     member->is_unfit = !begin_attempt(&attempt, &alone) || job->output_count != 1 ||
                        job->outputs[0].kind != FXCC_TENSOR;
     if (!member->is_unfit) {
+        const fxcc_port *port = job->outputs;
         take_value(member, attempt.reference.results.items, name);
-        member->declared = declaration(name, &member->value, job->outputs);
+        member->declared =
+            formatted("%s: \"%s%s\"", name, type_text(&member->value).text,
+                      is_row_major(port) ? "" : list_text(port->strides, port->rank).text);
     }
     end_attempt(&attempt);
     free(alone.members);

@@ -77,7 +77,8 @@ char *differences(Problem *problem, const Job *job, const Reference *reference) 
     if (run_job(problem, job, reference->randomness, &reference->randomness.seed, &results)) {
         FILE *out = text_stream(&text);
         for (int i = 0; i < results.count; i++)
-            agrees(out, &results.items[i], &reference->results.items[i], reference->rounding[i]);
+            compare_result(out, &results.items[i], &reference->results.items[i],
+                           reference->rounding[i]);
         close_text_stream(out);
     }
     tensors_free(&results);

@@ -96,13 +96,9 @@ static void print_differences(FILE *out, const Tensor *got, const Tensor *wanted
                               const Differences *found) {
     for (int i = 0; i < found->count && i < MOST_SHOWN; i++) {
         int64_t element = found->first[i] / (wanted->dtype == FXCC_C64 ? 2 : 1);
-        (void)fprintf(out, "    %s", wanted->name);
-        print_position(out, wanted, element);
-        (void)fputs(" is ", out);
-        print_element(out, got, element);
-        (void)fputs(", not ", out);
-        print_element(out, wanted, element);
-        (void)fputc('\n', out);
+        (void)fprintf(out, "    %s%s is %s, not %s\n", wanted->name,
+                      position_text(wanted, element).text, element_text(got, element).text,
+                      element_text(wanted, element).text);
     }
 }
 
@@ -111,17 +107,14 @@ static bool same_type(const Tensor *a, const Tensor *b) {
            !memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes);
 }
 
-bool agrees(FILE *out, const Tensor *got, const Tensor *wanted, fxcc_dtype rounding) {
+void compare_result(FILE *out, const Tensor *got, const Tensor *wanted, fxcc_dtype rounding) {
     if (!same_type(got, wanted)) {
-        (void)fprintf(out, "  %s is ", wanted->name);
-        print_type(out, got);
-        (void)fputs(", not ", out);
-        print_type(out, wanted);
-        (void)fputc('\n', out);
-        return false;
+        (void)fprintf(out, "  %s is %s, not %s\n", wanted->name, type_text(got).text,
+                      type_text(wanted).text);
+        return;
     }
     if (wanted->kind == FXCC_NONE || !memcmp(got->data, wanted->data, byte_count(wanted)))
-        return true;
+        return;
     int64_t count = number_count(wanted);
     double tolerance = tolerance_of(rounding);
     Differences found = is_floating(wanted->dtype) ? compare_floats(got, wanted, tolerance)
@@ -134,12 +127,8 @@ bool agrees(FILE *out, const Tensor *got, const Tensor *wanted, fxcc_dtype round
             (void)fprintf(out, " by more than %g of their size", tolerance);
         (void)fputc('\n', out);
         print_differences(out, got, wanted, &found);
-        return false;
-    }
-    if (count >= ENOUGH_TO_AVERAGE && found.average > tolerance / AVERAGE_TIGHTER_BY) {
+    } else if (count >= ENOUGH_TO_AVERAGE && found.average > tolerance / AVERAGE_TIGHTER_BY) {
         (void)fprintf(out, "  %s: the relative error over the whole tensor is %.3g, above %g\n",
                       wanted->name, found.average, tolerance / AVERAGE_TIGHTER_BY);
-        return false;
     }
-    return true;
 }

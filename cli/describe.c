@@ -17,6 +17,11 @@ json_t *json_text(const char *text) {
     return string;
 }
 
+json_t *node_json(const fxcc_report_node *node) {
+    return node ? json_pack("{s:o, s:i}", "name", json_text(node->name), "line", node->line)
+                : json_null();
+}
+
 static json_t *part_json(const fxcc_report_part *part, bool with_nodes) {
     json_t *object = json_pack("{s:o}", "schedule", json_text(part->schedule));
     const fxcc_report_estimate *e = part->estimate;
@@ -29,9 +34,7 @@ static json_t *part_json(const fxcc_report_part *part, bool with_nodes) {
         return object;
     json_t *nodes = json_array();
     for (int i = 0; i < part->node_count; i++)
-        json_array_append_new(nodes,
-                              json_pack("{s:o, s:i}", "name", json_text(part->nodes[i]->name),
-                                        "line", part->nodes[i]->line));
+        json_array_append_new(nodes, node_json(part->nodes[i]));
     json_object_set_new(object, "nodes", nodes);
     return object;
 }
@@ -85,18 +88,12 @@ void write_json(FILE *out, json_t *object) {
     json_decref(object);
 }
 
-void print_json(json_t *object) {
-    write_json(stdout, object);
-}
-
-Amount bytes_text(double bytes) {
+Phrase bytes_text(double bytes) {
     static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB", "EB"};
     int unit = 0;
     for (; bytes >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
         bytes /= 1000;
-    Amount amount;
-    (void)snprintf(amount.text, sizeof amount.text, "%.3g %s", bytes, units[unit]);
-    return amount;
+    return phrase("%.3g %s", bytes, units[unit]);
 }
 
 int64_t total_bytes(const fxcc_report *report) {

@@ -7,19 +7,15 @@
 
 // A string, with '?' for each byte past ASCII if `text` is not UTF-8; null for NULL.
 json_t *json_text(const char *text);
+json_t *node_json(const fxcc_report_node *node);
 // Adds "kernels", "library_calls", "bytes", "workspace_bytes" and "symbols" to `object`. Returns an
 // array that holds each step's object in the order of launch; the caller releases it.
 json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes);
-// These print it on one line, and release it.
+// Prints it on one line, and releases it.
 void write_json(FILE *out, json_t *object);
-void print_json(json_t *object);
-
-typedef struct {
-    char text[16];
-} Amount;
 
 // "65.7 MB"
-Amount bytes_text(double bytes);
+Phrase bytes_text(double bytes);
 int64_t total_bytes(const fxcc_report *report);
 // Lines on the target, the totals, and the sizes that the variant serves.
 void print_summary(FILE *out, const char *graph, const fxcc_report *report);

@@ -1,16 +1,10 @@
 // fxcc explain: which lines each kernel holds, how it is scheduled, and why kernels are apart.
 #include "describe.h"
 #include "explain_page.h"
-#include "files.h"
 #include "job.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
-
-static json_t *node_json(const fxcc_report_node *node) {
-    return node ? json_pack("{s:o, s:i}", "name", json_text(node->name), "line", node->line)
-                : json_null();
-}
 
 static json_t *step_index_json(int step) {
     return step < 0 ? json_null() : json_integer(step);
@@ -75,46 +69,30 @@ static void explain_as_text(FILE *out, const char *graph, const fxcc_report *rep
     }
 }
 
-static bool explain(Problem *problem, const Options *options, const char *graph, Job *job,
-                    FILE *out) {
+static void explain(Problem *problem, const Options *options, Job *job, Output *output) {
     fxcc_inspect_options target = inspect_options(options);
     fxcc_report *report = NULL;
     fxcc_outline *outline = NULL;
+    fxcc_bytes text = {0};
     job->sizes.fallback = FALLBACK_SIZE;
-    bool ok = succeeded(problem, fxcc_program_report(job->program, &job->sizes, &target, &report,
-                                                     &problem->error)) &&
-              succeeded(problem, fxcc_program_outline(job->program, &outline, &problem->error));
-    if (ok)
+    if (output_open(problem, output, options->output ? options->output : "-") &&
+        succeeded(problem, fxcc_program_report(job->program, &job->sizes, &target, &report,
+                                               &problem->error)) &&
+        succeeded(problem, fxcc_program_outline(job->program, &outline, &problem->error))) {
         (void)fputs(report->warnings, stderr);
-    if (ok && options->html)
-        explain_as_page(out, graph, outline, report);
-    else if (ok)
-        (options->json ? explain_as_json : explain_as_text)(out, graph, report);
+        FILE *out = text_stream(&text);
+        if (options->html)
+            explain_as_page(out, job->name, outline, report);
+        else
+            (options->json ? explain_as_json : explain_as_text)(out, job->name, report);
+        close_text_stream(out);
+        output_write(problem, output, text.data, text.length);
+    }
+    free(text.data);
     fxcc_outline_free(outline);
     fxcc_report_free(report);
-    return ok;
 }
 
 ExitStatus explain_command(const Options *options) {
-    Problem problem = {0};
-    GraphFile graph = {0};
-    TensorList given = {0};
-    Job job = {0};
-    Output output = {0};
-    fxcc_bytes text = {0};
-    FILE *out = text_stream(&text);
-    bool ok = read_graph_file(&problem, options->graphs.items[0], &graph) &&
-              read_given(&problem, options, &given) &&
-              job_open(&problem, &job, options, &graph, options->schedules.items[0], &given) &&
-              output_open(&problem, &output, options->output ? options->output : "-") &&
-              explain(&problem, options, graph.name, &job, out);
-    close_text_stream(out);
-    if (ok)
-        output_write(&problem, &output, text.data, text.length);
-    output_close(&problem, &output);
-    free(text.data);
-    job_free(&job);
-    tensors_free(&given);
-    free(graph.text.data);
-    return report_problem(&problem);
+    return with_job(options, explain);
 }

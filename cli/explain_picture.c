@@ -42,7 +42,7 @@ static void print_edge(FILE *out, const fxcc_report *report, const Point *corner
     int from = report->steps[to]->sources[n];
     Point a = {corners[from].x + WIDTH, corners[from].y + HEIGHT / 2};
     Point b = {corners[to].x, corners[to].y + HEIGHT / 2};
-    Amount bytes = bytes_text((double)report->steps[to]->source_bytes[n]);
+    Phrase bytes = bytes_text((double)report->steps[to]->source_bytes[n]);
     markup(out, "<g class='edge' data-steps='%d %d'><title>%s", from, to, bytes.text);
     for (int i = 0; i < report->boundary_count; i++)
         if (report->boundaries[i]->from_step == from && report->boundaries[i]->to_step == to)
@@ -62,8 +62,8 @@ static void print_edge(FILE *out, const fxcc_report *report, const Point *corner
 }
 
 static void print_box(FILE *out, const fxcc_report_step *step, int index, Point at) {
-    char *label = strlen(step->name) > LETTERS ? formatted("%.*s..", LETTERS - 2, step->name)
-                                               : formatted("%s", step->name);
+    Phrase label = strlen(step->name) > LETTERS ? phrase("%.*s..", LETTERS - 2, step->name)
+                                                : phrase("%s", step->name);
     markup(out,
            "<a href='#step-%d' class='box hue%d%s' data-steps='%d'><title>%s</title>"
            "<rect x='%d' y='%d' width='%d' height='%d' rx='6'/>",
@@ -72,9 +72,8 @@ static void print_box(FILE *out, const fxcc_report_step *step, int index, Point 
     markup(
         out,
         "<text x='%d' y='%d'>%s</text><text x='%d' y='%d' class='bytes'>%d: %s moved</text></a>\n",
-        at.x + 8, at.y + 18, label, at.x + 8, at.y + 35, index,
+        at.x + 8, at.y + 18, label.text, at.x + 8, at.y + 35, index,
         bytes_text((double)step->bytes).text);
-    free(label);
 }
 
 void print_picture(FILE *out, const fxcc_report *report) {

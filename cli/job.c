@@ -107,14 +107,6 @@ static fxcc_value value_of(const Job *job, const Tensor *tensor, int input) {
     return value;
 }
 
-static char *type_text(const Tensor *tensor) {
-    fxcc_bytes text = {0};
-    FILE *out = text_stream(&text);
-    print_type(out, tensor);
-    close_text_stream(out);
-    return text.data;
-}
-
 // Where the text has no type for an input, its given values or its --dim imply one.
 static bool create_program(Problem *problem, Job *job, const Options *options,
                            const GraphFile *graph, const char *schedule) {
@@ -126,7 +118,8 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
         types[count++] = (fxcc_input_type){dim->name, formatted("Sym(%s)", dim->name), true};
     for (int i = 0; i < job->given->count; i++)
         types[count++] =
-            (fxcc_input_type){job->given->items[i].name, type_text(&job->given->items[i]), true};
+            (fxcc_input_type){job->given->items[i].name,
+                              formatted("%s", type_text(&job->given->items[i]).text), true};
     fxcc_program_options reading = {
         sizeof reading,          .name = graph->name,         .schedule = schedule,
         .tunes = options->tunes, .kept = options->kept.items, .kept_count = options->kept.count,
@@ -146,7 +139,7 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
 
 bool job_open(Problem *problem, Job *job, const Options *options, const GraphFile *graph,
               const char *schedule, const TensorList *given) {
-    *job = (Job){.given = given, .tunes = options->tunes};
+    *job = (Job){graph->name, .given = given, .tunes = options->tunes};
     if (!create_program(problem, job, options, graph, schedule))
         return false;
     int input_count = fxcc_program_input_count(job->program);
@@ -225,6 +218,26 @@ void job_free(Job *job) {
     free(job->outputs);
     free(job->ranges);
     *job = (Job){0};
+}
+
+ExitStatus with_job(const Options *options,
+                    void (*body)(Problem *, const Options *, Job *, Output *)) {
+    Problem problem = {0};
+    GraphFile graph = {0};
+    TensorList given = {0};
+    Job job = {0};
+    Output output = {0};
+    if (read_graph_file(&problem, options->graphs.items[0], &graph) &&
+        read_given(&problem, options, &given) &&
+        job_open(&problem, &job, options, &graph, options->schedules.items[0], &given))
+        body(&problem, options, &job, &output);
+    else
+        job_print_warnings(&job);
+    output_close(&problem, &output);
+    job_free(&job);
+    tensors_free(&given);
+    free(graph.text.data);
+    return report_problem(&problem);
 }
 
 fxcc_inspect_options inspect_options(const Options *options) {

@@ -1,6 +1,7 @@
 // A job is one graph under one schedule, at the sizes that the command line gives it.
 #pragma once
 
+#include "files.h"
 #include "options.h"
 #include "tensor.h"
 
@@ -14,6 +15,7 @@ typedef struct {
 
 // The zero value can be freed.
 typedef struct {
+    const char *name; // of the graph's file
     fxcc_program *program;
     fxcc_sizes sizes;
     const TensorList *given;
@@ -42,6 +44,10 @@ bool job_open(Problem *problem, Job *job, const Options *options, const GraphFil
 bool job_prepare(Problem *problem, Job *job, fxcc_device *device);
 void job_print_warnings(const Job *job);
 void job_free(Job *job);
+
+// Runs a command on the job of its one graph. If `body` opens the output, this closes it.
+ExitStatus with_job(const Options *options,
+                    void (*body)(Problem *, const Options *, Job *, Output *));
 
 // Whether `name` is a size symbol or an input of the job's graph.
 bool job_knows(const Job *job, const char *name);

@@ -1,5 +1,4 @@
 // fxcc list: the graphs in a file, as a table.
-#include "files.h"
 #include "job.h"
 
 #include <stdlib.h>

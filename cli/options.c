@@ -122,24 +122,10 @@ static bool set_arch(Options *options, const char *text) {
     return ok;
 }
 
-static bool set_multiprocessors(Options *options, const char *text) {
-    return read_count(text, 1024, &options->multiprocessors);
-}
-
-static bool set_jobs(Options *options, const char *text) {
-    return read_count(text, 256, &options->jobs);
-}
-
 static bool add_schedule(Options *options, const char *text) {
     options->schedules.items[options->schedules.count++] =
         *text && strcmp(text, "auto") != 0 ? text : NULL;
     return true;
-}
-
-static bool set_inputs(Options *options, const char *text) {
-    bool is_first = !options->inputs;
-    options->inputs = text;
-    return is_first && *text;
 }
 
 // What follows the name is a type, such as f32[4] or Sym(s0), or else a file.
@@ -154,62 +140,14 @@ static bool add_input(Options *options, const char *text) {
     return true;
 }
 
-static bool set_graph(Options *options, const char *text) {
-    return read_count(text, INT32_MAX, &options->graph);
-}
-
-static bool set_donated(Options *options, const char *text) {
-    bool is_first = !options->donated;
-    options->donated = text;
-    return is_first && *text;
-}
-
-static bool set_constant(Options *options, const char *text) {
-    bool is_first = !options->constant;
-    options->constant = text;
-    return is_first && *text;
-}
-
 static bool set_output(Options *options, const char *text) {
     options->output = text;
     return *text;
 }
 
-static bool set_json(Options *options, const char *text) {
-    return options->json = true;
-}
-
-static bool set_clear(Options *options, const char *text) {
-    return options->clears = true;
-}
-
-static bool set_tune(Options *options, const char *text) {
-    return options->tunes = true;
-}
-
-static bool set_deterministic(Options *options, const char *text) {
-    return options->is_deterministic = true;
-}
-
-static bool set_html(Options *options, const char *text) {
-    return options->html = true;
-}
-
-static bool set_minify(Options *options, const char *text) {
-    return options->minifies = true;
-}
-
 static bool add_kept(Options *options, const char *text) {
     options->kept.items[options->kept.count++] = text;
     return *text;
-}
-
-static bool set_brief(Options *options, const char *text) {
-    return options->brief = true;
-}
-
-static bool set_registers(Options *options, const char *text) {
-    return options->registers = true;
 }
 
 typedef struct {
@@ -218,20 +156,26 @@ typedef struct {
     int commands;
     bool (*set)(Options *, const char *);
     const char *expected, *help;
+    // Without `set`, the flag fills this field: a switch, a count up to `most`, or a text given
+    // once.
+    size_t field;
+    int most;
 } Flag;
+
+#define FIELD(member) offsetof(Options, member)
 
 static const Flag flags[] = {
     {"--device", NULL, "NAME", RUN | CHECK | BENCH, set_device, "cuda, emu or cpu",
      "cuda (the GPU), emu (its kernels on the CPU) or cpu (the reference)"},
     {"--dim", NULL, "NAME=N", ALL, add_dim, "a name and an integer, as in s0=256",
      "the value of a size symbol or an integer parameter; repeatable"},
-    {"--inputs", NULL, "FILE", ALL, set_inputs, "one safetensors file",
-     "a safetensors file of inputs, named as forward's parameters"},
+    {"--inputs", NULL, "FILE", ALL, NULL, "one safetensors file",
+     "a safetensors file of inputs, named as forward's parameters", FIELD(inputs)},
     {"--input", NULL, "NAME=WHAT", ALL, add_input,
      "a name and a type or a file, as in x=f32[4,8] or x=x.npy",
      "an input's type, as in x=bf16[s0,768], or its .npy file; repeatable"},
-    {"--graph", NULL, "N", ALL, set_graph, "a number from 1, as fxcc list shows",
-     "which of the file's graphs (default: the last at ATen level)"},
+    {"--graph", NULL, "N", ALL, NULL, "a number from 1, as fxcc list shows",
+     "which of the file's graphs (default: the last at ATen level)", FIELD(graph), INT32_MAX},
     {"--outputs", "-o", "FILE", RUN, set_output, "the name of a file",
      "write out0, out1, ... and mutated inputs as safetensors"},
     {"--seed", NULL, "N", RUN | CHECK | BENCH, set_seed, "a 64-bit integer",
@@ -243,33 +187,48 @@ static const Flag flags[] = {
      "write there, not to standard output"},
     {"--keep", NULL, "NODE", ALL, add_kept, "the name of a node",
      "add this node's value to the outputs; repeatable"},
-    {"--minify", NULL, NULL, CHECK, set_minify, NULL,
-     "shrink a graph that fails to a small one that does"},
-    {"--html", NULL, NULL, EXPLAIN, set_html, NULL,
-     "write a page that links lines, kernels and CUDA C"},
+    {"--minify", NULL, NULL, CHECK, NULL, NULL,
+     "shrink a graph that fails to a small one that does", FIELD(minifies)},
+    {"--html", NULL, NULL, EXPLAIN, NULL, NULL, "write a page that links lines, kernels and CUDA C",
+     FIELD(html)},
     {"--schedule", NULL, "TEXT", ALL, add_schedule, "a schedule",
      "override each kernel's schedule; 'auto' overrides nothing"},
-    {"--tune", NULL, NULL, RUN | CHECK | BENCH, set_tune, NULL,
-     "time a few schedules for each kernel, and remember the winners"},
-    {"--deterministic", NULL, NULL, ALL, set_deterministic, NULL,
-     "refuse a node whose result would not repeat bit for bit"},
-    {"--donate", NULL, "INPUTS", ALL, set_donated, "one list of inputs, as in x,2,4-9",
-     "inputs that a run may overwrite: names or positions, as in x,2,4-9"},
-    {"--constant", NULL, "INPUTS", ALL, set_constant, "one list of inputs, as in x,2,4-9",
-     "inputs that never change: what needs only them is computed once"},
+    {"--tune", NULL, NULL, RUN | CHECK | BENCH, NULL, NULL,
+     "time a few schedules for each kernel, and remember the winners", FIELD(tunes)},
+    {"--deterministic", NULL, NULL, ALL, NULL, NULL,
+     "refuse a node whose result would not repeat bit for bit", FIELD(is_deterministic)},
+    {"--donate", NULL, "INPUTS", ALL, NULL, "one list of inputs, as in x,2,4-9",
+     "inputs that a run may overwrite: names or positions, as in x,2,4-9", FIELD(donated)},
+    {"--constant", NULL, "INPUTS", ALL, NULL, "one list of inputs, as in x,2,4-9",
+     "inputs that never change: what needs only them is computed once", FIELD(constant)},
     {"--arch", NULL, "sm_N", ALL & ~BENCH, set_arch, "one architecture, such as sm_90",
      "the GPU to compile for or emulate (default sm_90)"},
-    {"--multiprocessors", NULL, "N", ALL & ~BENCH, set_multiprocessors, "a count from 1 to 1024",
-     "how many that GPU has"},
-    {"--registers", NULL, NULL, BENCH | EXPLAIN, set_registers, NULL,
-     "also count each kernel's registers and spills, with NVRTC"},
-    {"--jobs", "-j", "N", CHECK | BENCH, set_jobs, "a count from 1 to 256",
-     "threads that compile (default: one for each core)"},
-    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE, set_json, NULL,
-     "print JSON, one object on a line"},
-    {"--clear", NULL, NULL, CACHE, set_clear, NULL, "first remove all cubins and tuning records"},
-    {"--brief", NULL, NULL, BENCH, set_brief, NULL, "print one line for each graph and schedule"},
+    {"--multiprocessors", NULL, "N", ALL & ~BENCH, NULL, "a count from 1 to 1024",
+     "how many that GPU has", FIELD(multiprocessors), 1024},
+    {"--registers", NULL, NULL, BENCH | EXPLAIN, NULL, NULL,
+     "also count each kernel's registers and spills, with NVRTC", FIELD(registers)},
+    {"--jobs", "-j", "N", CHECK | BENCH, NULL, "a count from 1 to 256",
+     "threads that compile (default: one for each core)", FIELD(jobs), 256},
+    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE, NULL, NULL, "print JSON, one object on a line",
+     FIELD(json)},
+    {"--clear", NULL, NULL, CACHE, NULL, NULL, "first remove all cubins and tuning records",
+     FIELD(clears)},
+    {"--brief", NULL, NULL, BENCH, NULL, NULL, "print one line for each graph and schedule",
+     FIELD(brief)},
 };
+
+static bool set_flag(Options *options, const Flag *flag, const char *text) {
+    void *field = (char *)options + flag->field;
+    if (flag->set)
+        return flag->set(options, text);
+    if (!text)
+        return *(bool *)field = true;
+    if (flag->most)
+        return read_count(text, flag->most, field);
+    bool is_first = !*(const char **)field;
+    *(const char **)field = text;
+    return is_first && *text;
+}
 
 static bool applies(const Flag *flag, const Command *command) {
     return flag->commands & 1 << (command - commands);
@@ -294,12 +253,10 @@ static void print_help(const Command *command) {
                "input.\n\nOptions:\n",
                command->name, command->takes_many ? "..." : "", command->summary, command->details);
     for (const Flag *flag = flags; flag < flags + COUNT_OF(flags); flag++) {
-        char *usage =
-            formatted("%s%s%s %s", flag->letter ? flag->letter : "", flag->letter ? ", " : "",
-                      flag->name, flag->value ? flag->value : "");
+        Phrase usage = phrase("%s%s%s %s", flag->letter ? flag->letter : "",
+                              flag->letter ? ", " : "", flag->name, flag->value ? flag->value : "");
         if (applies(flag, command))
-            printf("  %-20s %s\n", usage, flag->help);
-        free(usage);
+            printf("  %-20s %s\n", usage.text, flag->help);
     }
     printf("  %-20s %s\n", "-h, --help", "print this");
 }
@@ -348,8 +305,9 @@ static bool parse_flag(Problem *problem, Options *options, const Command *comman
         return complain(problem, EXIT_BAD_INPUT, "%s takes no value", flag->name);
     if (!value && flag->value)
         return complain(problem, EXIT_BAD_INPUT, "%s needs %s", flag->name, flag->expected);
-    return flag->set(options, value) || complain(problem, EXIT_BAD_INPUT, "%s takes %s, not '%s'",
-                                                 flag->name, flag->expected, value);
+    return set_flag(options, flag, value) ||
+           complain(problem, EXIT_BAD_INPUT, "%s takes %s, not '%s'", flag->name, flag->expected,
+                    value);
 }
 
 static bool check_combination(Problem *problem, const Options *options, const Command *command) {

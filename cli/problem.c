@@ -41,6 +41,15 @@ char *formatted(const char *pattern, ...) {
     return text;
 }
 
+Phrase phrase(const char *pattern, ...) {
+    Phrase result;
+    va_list args;
+    va_start(args, pattern);
+    (void)vsnprintf(result.text, sizeof result.text, pattern, args);
+    va_end(args);
+    return result;
+}
+
 bool complain(Problem *problem, ExitStatus status, const char *pattern, ...) {
     if (problem->message)
         return false;

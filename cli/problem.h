@@ -25,6 +25,13 @@ bool succeeded(Problem *problem, fxcc_status status);
 ExitStatus report_problem(Problem *problem);
 ExitStatus worse(ExitStatus a, ExitStatus b);
 
+// A short text, which needs no freeing.
+typedef struct {
+    char text[512];
+} Phrase;
+
+Phrase phrase(const char *pattern, ...) PRINTF_LIKE(1);
+
 // These are for small things, and end the process if memory runs out. The first zeroes.
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull));
 char *formatted(const char *pattern, ...) PRINTF_LIKE(1) __attribute__((returns_nonnull));

@@ -2,7 +2,6 @@
 #include "operands.h"
 #include "safetensors.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
 static void print_result(const Tensor *result) {
@@ -12,16 +11,12 @@ static void print_result(const Tensor *result) {
         puts(" = None");
         return;
     }
-    if (result->kind == FXCC_TENSOR) {
-        printf(": ");
-        print_type(stdout, result);
-    }
+    if (result->kind == FXCC_TENSOR)
+        printf(": %s", type_text(result).text);
     printf(" = %s", result->rank ? "[" : "");
     int64_t count = element_count(result);
-    for (int64_t i = 0; i < count && i < MOST_SHOWN; i++) {
-        printf("%s", i ? ", " : "");
-        print_element(stdout, result, i);
-    }
+    for (int64_t i = 0; i < count && i < MOST_SHOWN; i++)
+        printf("%s%s", i ? ", " : "", element_text(result, i).text);
     printf("%s%s\n", count > MOST_SHOWN ? ", ..." : "", result->rank ? "]" : "");
 }
 
@@ -31,32 +26,24 @@ static bool open_outputs(Problem *problem, Output *output, const char *path) {
             complain(problem, EXIT_BAD_INPUT, "safetensors are binary; give --outputs a file"));
 }
 
-ExitStatus run_command(const Options *options) {
-    Problem problem = {0};
-    GraphFile graph = {0};
-    TensorList given = {0}, results = {0};
-    Job job = {0};
-    Output output = {0};
+static void run(Problem *problem, const Options *options, Job *job, Output *output) {
+    TensorList results = {0};
     fxcc_device *device = NULL;
     fxcc_device_kind kind;
-    bool ok = read_graph_file(&problem, options->graphs.items[0], &graph) &&
-              read_given(&problem, options, &given) &&
-              job_open(&problem, &job, options, &graph, options->schedules.items[0], &given) &&
-              (!options->output || open_outputs(&problem, &output, options->output)) &&
-              open_device(&problem, options, FXCC_DEVICE_CPU, &device, &kind) &&
-              job_prepare(&problem, &job, device);
-    job_print_warnings(&job);
-    ok = ok && run_job(&problem, &job, (Randomness){options->seed},
+    bool ok = (!options->output || open_outputs(problem, output, options->output)) &&
+              open_device(problem, options, FXCC_DEVICE_CPU, &device, &kind) &&
+              job_prepare(problem, job, device);
+    job_print_warnings(job);
+    ok = ok && run_job(problem, job, (Randomness){options->seed},
                        options->has_seed ? &options->seed : NULL, &results);
     if (ok && options->output)
-        safetensors_write(&problem, &output, &results);
+        safetensors_write(problem, output, &results);
     for (int i = 0; ok && !options->output && i < results.count; i++)
         print_result(&results.items[i]);
-    output_close(&problem, &output);
     tensors_free(&results);
-    job_free(&job);
     fxcc_device_close(device);
-    tensors_free(&given);
-    free(graph.text.data);
-    return report_problem(&problem);
+}
+
+ExitStatus run_command(const Options *options) {
+    return with_job(options, run);
 }

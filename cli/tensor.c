@@ -106,53 +106,47 @@ void gather(const fxcc_port *port, char *values, const char *storage) {
     copy_runs(port, values, storage, false);
 }
 
-static void print_list(FILE *out, const int64_t *numbers, int count) {
-    (void)fputc('[', out);
+Phrase list_text(const int64_t *numbers, int count) {
+    Phrase list = {""};
     for (int i = 0; i < count; i++)
-        (void)fprintf(out, "%s%" PRId64, i ? ", " : "", numbers[i]);
-    (void)fputc(']', out);
+        list = phrase("%s%s%" PRId64, list.text, i ? ", " : "", numbers[i]);
+    return phrase("[%s]", list.text);
 }
 
-void print_type(FILE *out, const Tensor *tensor) {
-    (void)fputs(fxcc_dtype_name(tensor->dtype), out);
-    print_list(out, tensor->sizes, tensor->rank);
+Phrase type_text(const Tensor *tensor) {
+    return phrase("%s%s", fxcc_dtype_name(tensor->dtype),
+                  list_text(tensor->sizes, tensor->rank).text);
 }
 
-void print_position(FILE *out, const Tensor *tensor, int64_t index) {
+Phrase position_text(const Tensor *tensor, int64_t index) {
     int64_t position[FXCC_MAX_RANK];
     for (int d = tensor->rank - 1; d >= 0; d--) {
         position[d] = index % tensor->sizes[d];
         index /= tensor->sizes[d];
     }
-    print_list(out, position, tensor->rank);
+    return list_text(position, tensor->rank);
 }
 
-static void print_real(FILE *out, fxcc_dtype dtype, double value, bool with_sign) {
+static Phrase real_text(fxcc_dtype dtype, double value) {
     enum { FEWEST_DIGITS = 4, MOST_DIGITS = 17 };
-    char text[32];
-    for (int digits = FEWEST_DIGITS; digits <= MOST_DIGITS; digits++) {
+    for (int digits = FEWEST_DIGITS;; digits++) {
         double rounded;
-        (void)snprintf(text, sizeof text, "%.*g", digits, isnan(value) ? fabs(value) : value);
-        fxcc_element_set(dtype, &rounded, 0, strtod(text, NULL));
-        if (fxcc_element_get(dtype, &rounded, 0) == value)
-            break;
+        Phrase real = phrase("%.*g", digits, isnan(value) ? fabs(value) : value);
+        fxcc_element_set(dtype, &rounded, 0, strtod(real.text, NULL));
+        if (fxcc_element_get(dtype, &rounded, 0) == value || digits == MOST_DIGITS)
+            return real;
     }
-    (void)fprintf(out, "%s%s", with_sign && text[0] != '-' ? "+" : "", text);
 }
 
-void print_element(FILE *out, const Tensor *tensor, int64_t index) {
+Phrase element_text(const Tensor *tensor, int64_t index) {
     double value = fxcc_element_get(tensor->dtype, tensor->data, index);
-    if (tensor->dtype == FXCC_BOOL) {
-        (void)fputs(value != 0 ? "True" : "False", out);
-    } else if (tensor->dtype == FXCC_I64) {
-        (void)fprintf(out, "%" PRId64, ((const int64_t *)tensor->data)[index]);
-    } else if (tensor->dtype == FXCC_C64) {
-        print_real(out, FXCC_F32, value, false);
-        print_real(out, FXCC_F32, fxcc_element_get(FXCC_F32, tensor->data, 2 * index + 1), true);
-        (void)fputc('j', out);
-    } else if (is_floating(tensor->dtype)) {
-        print_real(out, tensor->dtype, value, false);
-    } else {
-        (void)fprintf(out, "%.0f", value);
-    }
+    if (tensor->dtype == FXCC_BOOL)
+        return phrase(value != 0 ? "True" : "False");
+    if (tensor->dtype == FXCC_I64)
+        return phrase("%" PRId64, ((const int64_t *)tensor->data)[index]);
+    if (tensor->dtype != FXCC_C64)
+        return is_floating(tensor->dtype) ? real_text(tensor->dtype, value) : phrase("%.0f", value);
+    Phrase imaginary = real_text(FXCC_F32, fxcc_element_get(FXCC_F32, tensor->data, 2 * index + 1));
+    return phrase("%s%s%sj", real_text(FXCC_F32, value).text, *imaginary.text == '-' ? "" : "+",
+                  imaginary.text);
 }

@@ -40,9 +40,11 @@ bool is_row_major(const fxcc_port *port);
 void scatter(const fxcc_port *port, char *storage, const char *values);
 void gather(const fxcc_port *port, char *values, const char *storage);
 
+// "[2, 3]"
+Phrase list_text(const int64_t *numbers, int count);
 // "bf16[2, 3]"
-void print_type(FILE *out, const Tensor *tensor);
+Phrase type_text(const Tensor *tensor);
 // With the fewest digits that name the value.
-void print_element(FILE *out, const Tensor *tensor, int64_t index);
+Phrase element_text(const Tensor *tensor, int64_t index);
 // "[1, 0]"
-void print_position(FILE *out, const Tensor *tensor, int64_t index);
+Phrase position_text(const Tensor *tensor, int64_t index);
