@@ -140,8 +140,7 @@ static const char *whole_text(const Emitter *em, const char *anonymous) {
     Map written = {0};
     int occupancy = 0, count = launch->buffers.count + launch->symbols.count;
     EACH (part, launch->parts) {
-        BufferList writes = kernel_writes(cx, *part);
-        EACH (buffer, writes)
+        EACH (buffer, kernel_writes(cx, *part))
             map_add(cx, &written, (*buffer)->memory);
         occupancy = MAX(occupancy, (*part)->schedule.occupancy);
     }

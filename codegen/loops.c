@@ -53,11 +53,7 @@ static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
 }
 
 static bool has_draws(const Emitter *em) {
-    ExprList nodes = kernel_nodes(em->cx, em->kernel, 0);
-    EACH (node, nodes)
-        if ((*node)->op == OP_RANDOM)
-            return true;
-    return false;
+    return ANY(node, kernel_nodes(em->cx, em->kernel, 0), (*node)->op == OP_RANDOM);
 }
 
 // Loads are pinned ahead of a round's arithmetic or of random draws, which hide their latency. A
@@ -74,9 +70,7 @@ static bool pins_loads(Emitter *em, ExprList loads) {
 static void fetch_round(Body *body, ExprList loads) {
     Emitter *em = body->em;
     ExprList phases[2] = {{0}}, tiled = {0};
-    bool is_indirect = false;
-    EACH (load, loads)
-        is_indirect |= (*load)->args[0]->has & HAS_LOAD;
+    bool is_indirect = ANY(load, loads, (*load)->args[0]->has & HAS_LOAD);
     EACH (load, loads)
         PUSH(em->cx,
              *(is_tiled(em, (*load)->buffer, (*load)->args[0])
@@ -136,8 +130,7 @@ static bool is_packed(const Emitter *em, const Expr *e) {
 // A result takes the place of a staged packet that no later traversal reads, if there is one.
 static const char *stage_for(Body *body, const Expr *result, int traversal) {
     Emitter *em = body->em;
-    ExprList loads = kernel_loads(em->cx, em->kernel);
-    EACH (load, loads) {
+    EACH (load, kernel_loads(em->cx, em->kernel)) {
         const char *place = map_get(&body->staged, *load);
         bool is_free = place && (*load)->dtype == result->dtype;
         EACH (held, body->held)
@@ -388,12 +381,10 @@ static void fetch_row_values(Body *body) {
     Emitter *em = body->em;
     ExprList roots = row_roots(body), early = {0};
     for (int traversal = 0; traversal < body->traversals; traversal++) {
-        ExprList more = traversal_roots(em->cx, em->kernel, BY_INNER, traversal);
-        EACH (root, more)
+        EACH (root, traversal_roots(em->cx, em->kernel, BY_INNER, traversal))
             PUSH(em->cx, roots, *root);
     }
-    ExprList loads = pending_loads(em, roots, BY_INNER | BY_ELEMENT);
-    EACH (load, loads)
+    EACH (load, pending_loads(em, roots, BY_INNER | BY_ELEMENT))
         if ((*load)->traversal == 0)
             PUSH(em->cx, early, *load);
     fetch_invariant_loads(em, early);

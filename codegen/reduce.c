@@ -58,8 +58,7 @@ static void declare_state(Emitter *em, const char *type, const char *name, const
 ReducerList declare_reducers(Emitter *em, int traversal) {
     Context *cx = em->cx;
     ReducerList reducers = {0};
-    ExprList reductions = kernel_reductions(cx, em->kernel);
-    EACH (reduce, reductions) {
+    EACH (reduce, kernel_reductions(cx, em->kernel)) {
         if ((*reduce)->traversal != traversal)
             continue;
         Reducer reducer = describe(em, *reduce);

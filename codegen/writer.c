@@ -30,7 +30,7 @@ void comment(Emitter *em, const char *pattern, ...) {
 
 void open_bare(Emitter *em) {
     Scope scope = {em->scope, em->bound.count, em->scope->depth, .has_step = em->scope->has_step};
-    em->scope = arena_copy(em->cx, &scope, 1, sizeof scope);
+    em->scope = CLONE(em->cx, scope);
 }
 
 void open_scope(Emitter *em, const char *pattern, ...) {

@@ -23,7 +23,7 @@ static Map find_definitions(Reader *reader) {
             name = line + strlen("self.");
         if (name)
             names_put(cx, &constants, arena_string(cx, name, name_length(name, false)),
-                      arena_copy(cx, &(Constant){cursor}, 1, sizeof(Constant)));
+                      CLONE(cx, (Constant){cursor}));
     }
     return constants;
 }
@@ -39,10 +39,7 @@ static bool collect_values(Context *cx, Constant *constant, Term *term, int dept
         PUSH(cx, *sizes, term_int(cx, term->at, term->items.count));
     if (depth >= sizes->count || sizes->items[depth]->value.i != term->items.count)
         return false;
-    EACH (item, term->items)
-        if (!collect_values(cx, constant, *item, depth + 1))
-            return false;
-    return true;
+    return EVERY(item, term->items, collect_values(cx, constant, *item, depth + 1));
 }
 
 // Whole numbers print as `2.`, and all others with four decimals.

@@ -125,10 +125,7 @@ static void read_inputs(Loader *loader, Cursor cursor) {
 }
 
 static bool has_untyped_input(const Graph *graph) {
-    EACH (parameter, graph->parameters)
-        if (parameter->type.kind == TYPE_UNKNOWN)
-            return true;
-    return false;
+    return ANY(parameter, graph->parameters, parameter->type.kind == TYPE_UNKNOWN);
 }
 
 // AOTAutograd names a forward graph's inputs arg0_1, ... or primals_1, ...
@@ -195,8 +192,7 @@ static void tie_by_value(Reader *reader) {
     Map seen = {0};
     TermList symbols = {0};
     EACH (parameter, reader->graph->parameters) {
-        TermList fresh = new_symbols(cx, &seen, parameter);
-        EACH (symbol, fresh)
+        EACH (symbol, new_symbols(cx, &seen, parameter))
             if (names_get(&reader->stated, (*symbol)->text) && symbols.count < MAX_SYMBOLS)
                 PUSH(cx, symbols, *symbol);
     }
@@ -254,10 +250,7 @@ void read_repro(Reader *reader, Cursor after) {
                 "the file makes %d inputs, but `forward` takes %d, so they cannot be paired; is "
                 "it cut off?",
                 loader.count, graph->parameters.count);
-    bool is_forward = true;
-    EACH (parameter, graph->parameters)
-        is_forward &= is_forward_input(parameter->name);
-    if (is_forward)
+    if (EVERY(parameter, graph->parameters, is_forward_input(parameter->name)))
         tie_by_position(reader);
     tie_by_value(reader);
     tie_the_only_pair(reader);

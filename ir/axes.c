@@ -48,11 +48,9 @@ static bool split_any(Context *cx, Kernel *kernel, ExprList nodes) {
     enum { MOST_AXES = 12 };
     if (__builtin_popcount(kernel_axes(kernel)) >= MOST_AXES || kernel->axis_count == MAX_AXES)
         return false;
-    EACH (node, nodes)
-        if (((*node)->op == OP_QUOTIENT || (*node)->op == OP_MODULO) &&
-            split_for(cx, kernel, *node))
-            return true;
-    return false;
+    return ANY(node, nodes,
+               ((*node)->op == OP_QUOTIENT || (*node)->op == OP_MODULO) &&
+                   split_for(cx, kernel, *node));
 }
 
 // The whole index expressions: those that are operands of something other than a sum or a product.
@@ -88,10 +86,7 @@ static bool move_together(Context *cx, const Kernel *kernel, ExprList nodes, Exp
         if (!slow || !fast || slow != index_mul(cx, fast, kernel->extent[low]))
             return false;
     }
-    EACH (node, nodes)
-        if ((*node)->op == OP_REDUCE && separates(reduced_axes(*node), high, low))
-            return false;
-    return true;
+    return !ANY(node, nodes, (*node)->op == OP_REDUCE && separates(reduced_axes(*node), high, low));
 }
 
 // Finds runs of axes that move together, and gives each run one of the first slots.

@@ -22,10 +22,27 @@
 #define PUSH(cx, vec, ...)                                                                         \
     ((vec).items = arena_grow(cx, (vec).items, (vec).count, &(vec).capacity, sizeof *(vec).items), \
      (vec).items[(vec).count] = (__VA_ARGS__), (void)(vec).count++)
-// Loops `it`, a pointer to each item, over a VEC that the body does not grow.
+// Loops `it`, a pointer to each item, over a VEC that the body does not grow. It evaluates `vec`
+// once.
 #define EACH(it, vec)                                                                              \
-    for (__typeof__((vec).items + 0) it = (vec).items; (it) && (it) < (vec).items + (vec).count;   \
-         (it)++)
+    for (__typeof__(vec) it##_all = (vec), *it##_once = &it##_all; it##_once; it##_once = NULL)    \
+        for (__typeof__(it##_all.items + 0) it = it##_all.items;                                   \
+             (it) && (it) < it##_all.items + it##_all.count; (it)++)
+// Whether the condition holds for some `it` of the VEC.
+#define ANY(it, vec, ...)                                                                          \
+    __extension__({                                                                                \
+        bool it##_found = false;                                                                   \
+        EACH (it, vec)                                                                             \
+            if ((it##_found = (__VA_ARGS__)))                                                      \
+                break;                                                                             \
+        it##_found;                                                                                \
+    })
+#define EVERY(it, vec, ...) (!ANY(it, vec, !(__VA_ARGS__)))
+#define SORT(vec, compare)                                                                         \
+    ((vec).count ? qsort((void *)(vec).items, (size_t)(vec).count, sizeof *(vec).items, compare)   \
+                 : (void)0)
+// A copy in the arena of a variable or a compound literal.
+#define CLONE(cx, ...) arena_copy(cx, &(__VA_ARGS__), 1, sizeof(__VA_ARGS__))
 #define NEW(cx, T) ((T *)arena_alloc(cx, 1, sizeof(T)))
 #define NEW_ARRAY(cx, T, count) ((T *)arena_alloc(cx, (size_t)(count), sizeof(T)))
 
@@ -92,7 +109,7 @@ typedef struct Context {
     Location at; // what `fail` points to
     Progress progress;
 
-    struct Visits *visits; // what walk_begin reuses
+    struct Walk *walk; // what walk_begin reuses
 
     Expr **interned;
     uint32_t interned_count, interned_capacity;

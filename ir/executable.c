@@ -57,10 +57,8 @@ bool executable_serves(const Executable *executable, Binding binding) {
     for (int i = 0; i < executable->signature.inputs.count; i++)
         if (binding.alignment[i] != executable->binding.alignment[i])
             return false;
-    EACH (guard, executable->guards)
-        if (!size_evaluate(*guard, binding.symbols).i)
-            return false;
-    return binding.has_loose_outputs == executable->binding.has_loose_outputs;
+    return EVERY(guard, executable->guards, size_evaluate(*guard, binding.symbols).i) &&
+           binding.has_loose_outputs == executable->binding.has_loose_outputs;
 }
 
 int64_t buffer_bytes(const Buffer *buffer, const int64_t *symbols) {

@@ -36,8 +36,8 @@ void graph_keep(Context *cx, Graph *graph, const char *name) {
              graph->source.name, name);
     Term list = {TERM_LIST, graph->result->at, .items = graph_results(cx, graph)};
     Term kept = {TERM_NAME, list.at, .text = graph->nodes.items[at].name};
-    PUSH(cx, list.items, arena_copy(cx, &kept, 1, sizeof kept));
-    graph->result = arena_copy(cx, &list, 1, sizeof list);
+    PUSH(cx, list.items, CLONE(cx, kept));
+    graph->result = CLONE(cx, list);
 }
 
 static void print_term(Context *cx, Text *out, const Term *term);
@@ -144,10 +144,8 @@ void graph_print(Context *cx, Text *out, const Graph *graph) {
 }
 
 static bool makes_a_call(const Term *term) {
-    EACH (item, term->items)
-        if (makes_a_call(*item))
-            return true;
-    return term->kind == TERM_CALL || term->kind == TERM_OPERATOR;
+    return term->kind == TERM_CALL || term->kind == TERM_OPERATOR ||
+           ANY(item, term->items, makes_a_call(*item));
 }
 
 static void name_result(Context *cx, Graph *graph, const Map *taken, Term **place, int position) {
@@ -157,8 +155,7 @@ static void name_result(Context *cx, Graph *graph, const Map *taken, Term **plac
     while (names_get(taken, name))
         name = format(cx, "%s_", name);
     PUSH(cx, graph->nodes, (Node){.name = name, .at = (*place)->at, .value = *place});
-    *place = arena_copy(cx, &(Term){.kind = TERM_NAME, .at = (*place)->at, .text = name}, 1,
-                        sizeof(Term));
+    *place = CLONE(cx, (Term){.kind = TERM_NAME, .at = (*place)->at, .text = name});
 }
 
 void graph_name_results(Context *cx, Graph *graph) {

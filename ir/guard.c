@@ -25,10 +25,8 @@ bool decide(Context *cx, Expr *condition) {
     if (is_const(condition))
         return holds;
     Expr *guard = holds ? condition : expr_unary(cx, OP_NOT, condition);
-    EACH (known, cx->guards)
-        if (*known == guard)
-            return holds;
-    PUSH(cx, cx->guards, guard);
+    if (!ANY(known, cx->guards, *known == guard))
+        PUSH(cx, cx->guards, guard);
     return holds;
 }
 

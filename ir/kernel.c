@@ -101,16 +101,13 @@ ExprList kernel_reductions(Context *cx, const Kernel *kernel) {
 }
 
 static void add_once(Context *cx, BufferList *buffers, Buffer *buffer) {
-    EACH (other, *buffers)
-        if (*other == buffer)
-            return;
-    PUSH(cx, *buffers, buffer);
+    if (!ANY(other, *buffers, *other == buffer))
+        PUSH(cx, *buffers, buffer);
 }
 
 BufferList kernel_reads(Context *cx, const Kernel *kernel) {
     BufferList buffers = {0};
-    ExprList nodes = borrowed_nodes(cx, kernel, HAS_LOAD);
-    EACH (node, nodes)
+    EACH (node, borrowed_nodes(cx, kernel, HAS_LOAD))
         if ((*node)->op == OP_LOAD)
             add_once(cx, &buffers, (*node)->buffer);
     EACH_OPERAND (view, kernel_inputs(kernel))
@@ -182,8 +179,7 @@ AccessList kernel_accesses(Context *cx, const Kernel *kernel) {
     AccessList accesses = {0};
     EACH (store, kernel->stores)
         PUSH(cx, accesses, access_of(cx, kernel, store->buffer, store->offset, true));
-    ExprList loads = kernel_loads(cx, kernel);
-    EACH (load, loads)
+    EACH (load, kernel_loads(cx, kernel))
         PUSH(cx, accesses, access_of(cx, kernel, (*load)->buffer, (*load)->args[0], false));
     EACH_OPERAND (view, kernel_outputs(kernel))
         PUSH(cx, accesses, access_of_view(cx, view, true));
@@ -206,9 +202,8 @@ double kernel_bytes(Context *cx, const Kernel *kernel) {
 }
 
 int kernel_cost(Context *cx, const Kernel *kernel) {
-    ExprList nodes = kernel_nodes(cx, kernel, 0);
     int cost = 0;
-    EACH (node, nodes)
+    EACH (node, kernel_nodes(cx, kernel, 0))
         cost += (*node)->axes ? expr_cost(*node) : 0;
     return cost;
 }

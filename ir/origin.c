@@ -6,12 +6,11 @@
 #include <stdlib.h>
 
 const Origin *origin_new(Context *cx, int node, const Store *store) {
-    Origin origin = {node, store->buffer, store->value, store->offset};
-    return arena_copy(cx, &origin, 1, sizeof origin);
+    return CLONE(cx, (Origin){node, store->buffer, store->value, store->offset});
 }
 
 const Origin *origin_after(Context *cx, const Origin *first, const Origin *then) {
-    return arena_copy(cx, &(Origin){.node = -1, .first = first, .then = then}, 1, sizeof(Origin));
+    return CLONE(cx, (Origin){.node = -1, .first = first, .then = then});
 }
 
 typedef VEC(const Origin *) OriginList;
@@ -41,10 +40,8 @@ static bool has_an_operand(Context *cx, const Origin *op, const Map *at_hand) {
     walk_begin(cx);
     walk_on(cx, op->value, HAS_LOAD);
     ExprList nodes = walk_on(cx, op->offset, HAS_LOAD);
-    EACH (node, nodes)
-        if ((*node)->op == OP_LOAD && map_get(at_hand, (*node)->buffer->memory))
-            return true;
-    return !nodes.count;
+    return !nodes.count ||
+           ANY(node, nodes, (*node)->op == OP_LOAD && map_get(at_hand, (*node)->buffer->memory));
 }
 
 static int ascending(const void *a, const void *b) {
@@ -59,11 +56,9 @@ static void add_node(Context *cx, const Plan *plan, IntList *found, Map *seen, i
 IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel) {
     IntList found = {0};
     Map seen = {0}, at_hand = {0};
-    BufferList reads = kernel_reads(cx, kernel);
-    EACH (buffer, reads)
+    EACH (buffer, kernel_reads(cx, kernel))
         map_add(cx, &at_hand, (*buffer)->memory);
-    OriginList ops = ops_of(cx, kernel);
-    EACH (op, ops) {
+    EACH (op, ops_of(cx, kernel)) {
         if (!has_an_operand(cx, *op, &at_hand))
             continue;
         map_add(cx, &at_hand, (*op)->result->memory);
@@ -76,7 +71,6 @@ IntList plan_source_nodes(Context *cx, const Plan *plan, const Kernel *kernel) {
         add_node(cx, plan, &found, &seen, store->node);
     if (kernel->kind != KERNEL_LOOPS)
         add_node(cx, plan, &found, &seen, kernel_node(kernel));
-    if (found.count)
-        qsort(found.items, (size_t)found.count, sizeof(int), ascending);
+    SORT(found, ascending);
     return found;
 }

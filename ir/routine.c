@@ -42,11 +42,11 @@ bool is_optional(const OperandRow *operand) {
 Routine *routine_new(Context *cx, const RoutineRow *row, int node) {
     Routine routine = {row, NEW_ARRAY(cx, View, row->operand_count),
                        NEW_ARRAY(cx, Expr *, row->attribute_count), node};
-    return arena_copy(cx, &routine, 1, sizeof routine);
+    return CLONE(cx, routine);
 }
 
 Kernel *kernel_calling(Context *cx, Routine *routine) {
-    return arena_copy(cx, &(Kernel){KERNEL_CALL, .routine = routine}, 1, sizeof(Kernel));
+    return CLONE(cx, (Kernel){KERNEL_CALL, .routine = routine});
 }
 
 Routine *call_of(const Kernel *kernel, RoutineKind kind) {

@@ -4,8 +4,7 @@
 #include "ir/index.h"
 
 Kernel *scan_sort_kernel(Context *cx, ScanSort work) {
-    Kernel kernel = {KERNEL_SCAN_SORT, .scan_sort = arena_copy(cx, &work, 1, sizeof work)};
-    return arena_copy(cx, &kernel, 1, sizeof kernel);
+    return CLONE(cx, (Kernel){KERNEL_SCAN_SORT, .scan_sort = CLONE(cx, work)});
 }
 
 Expr *scan_sort_blocks(Context *cx, const ScanSort *work) {

@@ -138,10 +138,7 @@ static bool settle_determined(Search *search) {
 }
 
 static bool has_unknowns(const Search *search) {
-    EACH (demand, search->demands)
-        if (unknown_in(search->solution, demand->size) != NO_UNKNOWN)
-            return true;
-    return false;
+    return ANY(demand, search->demands, unknown_in(search->solution, demand->size) != NO_UNKNOWN);
 }
 
 void solve_equations(Context *cx, Equations equations, Solution solution) {

@@ -72,9 +72,8 @@ IntList steps_before(Context *cx, const Uses *uses, int step) {
 }
 
 int reads_last_until(Context *cx, const Uses *uses, const Kernel *kernel) {
-    BufferList reads = kernel_reads(cx, kernel);
     int until = INT_MAX;
-    EACH (buffer, reads)
+    EACH (buffer, kernel_reads(cx, kernel))
         until = MIN(until, use_of(uses, *buffer)->replaced_at);
     return until;
 }

@@ -3,14 +3,11 @@
 
 #include "ir/index.h"
 
-static bool enters(const Expr *e, bool shallow) {
-    return e->op != OP_AXIS && !(shallow && e->op == OP_REDUCE);
-}
-
 static void add(Context *cx, Walk *walk, Expr *e, unsigned has, bool shallow) {
-    if ((has && !(e->has & has)) || !map_add(cx, &walk->seen, e))
+    if ((has && !(e->has & has)) || map_get_int(&walk->seen, e) > walk->round)
         return;
-    for (int i = 0; enters(e, shallow) && i < e->count; i++)
+    map_put_int(cx, &walk->seen, e, walk->round + 1);
+    for (int i = 0; e->op != OP_AXIS && !(shallow && e->op == OP_REDUCE) && i < e->count; i++)
         add(cx, walk, e->args[i], has, shallow);
     PUSH(cx, walk->nodes, e);
 }
@@ -27,75 +24,27 @@ void walk_add_shallow(Context *cx, Walk *walk, Expr *e) {
     add(cx, walk, e, 0, true);
 }
 
-// A slot is free unless it was filled in this round, so a new round clears nothing.
-typedef struct Visits {
-    ExprList nodes;
-    struct Visit {
-        const Expr *node;
-        uint64_t round;
-    } * slots;
-    uint64_t round;
-    uint32_t count, capacity;
-} Visits;
-
-static bool visit(Visits *visits, const Expr *e) {
-    for (uint32_t at = e->id * 0x9E3779B1U >> 4;; at++) {
-        struct Visit *slot = &visits->slots[at & (visits->capacity - 1)];
-        if (slot->round == visits->round && slot->node == e)
-            return false;
-        if (slot->round != visits->round) {
-            *slot = (struct Visit){e, visits->round};
-            visits->count++;
-            return true;
-        }
-    }
-}
-
-static void grow_visits(Context *cx, Visits *visits) {
-    Visits larger = {visits->nodes, NULL, visits->round, 0, MAX(256, 4 * visits->capacity)};
-    larger.slots = NEW_ARRAY(cx, struct Visit, larger.capacity);
-    for (uint32_t i = 0; i < visits->capacity; i++)
-        if (visits->slots[i].round == visits->round)
-            visit(&larger, visits->slots[i].node);
-    *visits = larger;
-}
-
 void walk_begin(Context *cx) {
-    cx->visits = cx->visits ? cx->visits : NEW(cx, Visits);
-    cx->visits->round++;
-    cx->visits->count = 0;
-    cx->visits->nodes.count = 0;
-}
-
-static void add_visits(Context *cx, Visits *visits, Expr *e, unsigned has, bool shallow) {
-    if (2 * visits->count >= visits->capacity)
-        grow_visits(cx, visits);
-    if ((has && !(e->has & has)) || !visit(visits, e))
-        return;
-    for (int i = 0; enters(e, shallow) && i < e->count; i++)
-        add_visits(cx, visits, e->args[i], has, shallow);
-    PUSH(cx, visits->nodes, e);
+    cx->walk = cx->walk ? cx->walk : NEW(cx, Walk);
+    cx->walk->round++;
+    cx->walk->nodes.count = 0;
 }
 
 ExprList walk_on(Context *cx, Expr *e, unsigned has) {
-    add_visits(cx, cx->visits, e, has, false);
-    return cx->visits->nodes;
+    add(cx, cx->walk, e, has, false);
+    return cx->walk->nodes;
 }
 
 ExprList walk_shallow(Context *cx, ExprList roots) {
     walk_begin(cx);
     EACH (root, roots)
-        add_visits(cx, cx->visits, *root, 0, true);
-    return cx->visits->nodes;
+        add(cx, cx->walk, *root, 0, true);
+    return cx->walk->nodes;
 }
 
 bool expr_contains(Context *cx, Expr *e, const Expr *part) {
     walk_begin(cx);
-    ExprList nodes = walk_on(cx, e, part->has & -part->has);
-    EACH (node, nodes)
-        if (*node == part)
-            return true;
-    return false;
+    return ANY(node, walk_on(cx, e, part->has & -part->has), *node == part);
 }
 
 static Expr *rebuild_over_rewritten(Rewriter *rewriter, Expr *e) {

@@ -6,9 +6,10 @@
 enum { MAX_DEPTH = 600 };
 
 // Distinct nodes, operands before their users. The zero value is empty.
-typedef struct {
+typedef struct Walk {
     ExprList nodes;
-    Map seen;
+    Map seen; // node -> one more than the last round that added it
+    int round;
 } Walk;
 
 // Adds `e` and all below it.

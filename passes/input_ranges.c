@@ -55,8 +55,7 @@ static void collect_steps(Search *search) {
         const Kernel *kernel = search->plan->kernels.items[i];
         search->definitions.count = 0;
         search->copies = (Map){0};
-        ExprList nodes = kernel_nodes(cx, kernel, HAS_CHECK);
-        EACH (node, nodes)
+        EACH (node, kernel_nodes(cx, kernel, HAS_CHECK))
             if ((*node)->op == OP_CHECKED)
                 copy_of(search, *node);
         EACH (store, kernel->stores) {

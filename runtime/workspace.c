@@ -55,8 +55,7 @@ int64_t place_buffers(Context *scratch, BufferList buffers, const int64_t *symbo
                  (Placement){buffer, 0, aligned_bytes(buffer, elements),
                              MAX(buffer->last_use, last_reuse[buffer->id])});
     }
-    if (all.count)
-        qsort(all.items, (size_t)all.count, sizeof *all.items, largest_first);
+    SORT(all, largest_first);
     // The placed ones are kept in order of offset, so one sweep finds the first gap.
     int64_t total = 0;
     for (int placed = 0; placed < all.count; placed++) {

@@ -184,8 +184,7 @@ bool align_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
                             MIN(first->bytes, second->bytes),
                             first->is_store != second->is_store,
                             links.count});
-    if (links.count)
-        qsort(links.items, (size_t)links.count, sizeof(Link), most_telling_first);
+    SORT(links, most_telling_first);
     for (int i = 0; i < MIN(links.count, MOST_LINKS); i++)
         while (pair_by_link(cx, sides, &links.items[i]))
             continue;

@@ -95,7 +95,7 @@ static void note_read(Fuser *fuser, Group *group, const Access *access) {
 static const Realized *realized(const Fuser *fuser, Kernel *kernel) {
     if (!kernel->realized) {
         Realized trial = realize(fuser->cx, fuser->plan, kernel);
-        kernel->realized = arena_copy(fuser->cx, &trial, 1, sizeof trial);
+        kernel->realized = CLONE(fuser->cx, trial);
     }
     return kernel->realized;
 }
@@ -186,7 +186,7 @@ static const char *consider(Fuser *fuser, Group *first, Group *last) {
     const char *refusal = try_merge(fuser, first, last);
     if (refusal)
         map_put(cx, &fuser->verdicts, first->kernel,
-                arena_copy(cx, &(Verdict){last->kernel, refusal, verdicts}, 1, sizeof(Verdict)));
+                CLONE(cx, (Verdict){last->kernel, refusal, verdicts}));
     return refusal;
 }
 
@@ -233,8 +233,7 @@ void fuse_kernels(Context *cx, Plan *plan) {
         *group = (Group){.kernel = plan->kernels.items[at], .position = at};
         if (group->kernel->kind == KERNEL_LOOPS)
             normalize_axes(cx, group->kernel);
-        IntList before = steps_before(cx, &uses, at);
-        EACH (step, before)
+        EACH (step, steps_before(cx, &uses, at))
             PUSH(cx, group->before, fuser.order[*step]);
         AccessList accesses = kernel_accesses(cx, group->kernel);
         EACH (access, accesses)
@@ -244,9 +243,7 @@ void fuse_kernels(Context *cx, Plan *plan) {
             if (access->is_store)
                 PUSH(cx, fuser.traffic[access->buffer->id].writers, (Touch){group, access->bytes});
     }
-    if (fuser.candidates.count)
-        qsort(fuser.candidates.items, (size_t)fuser.candidates.count, sizeof(Candidate),
-              best_first);
+    SORT(fuser.candidates, best_first);
     for (int round = 0; round < MOST_ROUNDS && merge_round(&fuser); round++)
         continue;
     record_boundaries(&fuser);

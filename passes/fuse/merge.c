@@ -45,25 +45,20 @@ static bool overwrites_safely(Context *cx, const Kernel *kernel, ExprList loads,
         if ((*load)->args[0] != writer->offset || writer->mode != STORE_SET ||
             writer->offset->has & HAS_LOAD)
             return false;
-        EACH (store, kernel->stores)
-            if (writer->domain != kernel_axes(kernel) && store->domain != writer->domain &&
-                store_reads(cx, store, *load))
-                return false;
-        ExprList reductions = kernel_reductions(cx, kernel);
-        EACH (reduce, reductions)
-            if (writer->domain != kernel_axes(kernel) && expr_contains(cx, *reduce, *load))
-                return false;
+        if (writer->domain != kernel_axes(kernel) &&
+            (ANY(store, kernel->stores,
+                 store->domain != writer->domain && store_reads(cx, store, *load)) ||
+             ANY(reduce, kernel_reductions(cx, kernel), expr_contains(cx, *reduce, *load))))
+            return false;
     }
     return true;
 }
 
 // Whether the axes that the reduction lacks are those of another, whose results it then reduces.
 static bool runs_over_rows(const Kernel *kernel, ExprList nodes, const Expr *reduce) {
-    EACH (node, nodes)
-        if ((*node)->op == OP_REDUCE &&
-            (reduce->all_axes | reduced_axes(*node)) == kernel_axes(kernel))
-            return true;
-    return false;
+    return ANY(node, nodes,
+               (*node)->op == OP_REDUCE &&
+                   (reduce->all_axes | reduced_axes(*node)) == kernel_axes(kernel));
 }
 
 static bool commute(const Store *a, const Store *b) {

@@ -4,11 +4,8 @@
 #include "passes/passes.h"
 
 static bool writes_only_outputs(Context *cx, const Kernel *kernel) {
-    BufferList writes = kernel_writes(cx, kernel);
-    EACH (buffer, writes)
-        if ((*buffer)->kind != BUFFER_OUTPUT)
-            return false;
-    return kernel->kind == KERNEL_LOOPS;
+    return kernel->kind == KERNEL_LOOPS &&
+           EVERY(buffer, kernel_writes(cx, kernel), (*buffer)->kind == BUFFER_OUTPUT);
 }
 
 void free_early(Context *cx, Plan *plan) {
@@ -18,9 +15,8 @@ void free_early(Context *cx, Plan *plan) {
     KernelList *places = NEW_ARRAY(cx, KernelList, count);
     for (int at = 0; at < count; at++) {
         Kernel *kernel = plan->kernels.items[at];
-        IntList before = steps_before(cx, &uses, at);
         int last = -1;
-        EACH (step, before)
+        EACH (step, steps_before(cx, &uses, at))
             last = MAX(last, place[*step]);
         bool moves = last >= 0 && plan->kernels.items[last]->kind == KERNEL_CALL &&
                      writes_only_outputs(cx, kernel);

@@ -69,8 +69,7 @@ void group_launches(Context *cx, Plan *plan) {
     for (int at = 0; at < plan->kernels.count; at++) {
         bool is_setup = at < plan->setup_kernels;
         int earliest = is_setup ? 0 : plan->setup_launches;
-        IntList before = steps_before(cx, &uses, at);
-        EACH (step, before)
+        EACH (step, steps_before(cx, &uses, at))
             earliest = MAX(earliest, launch_of[*step] + 1);
         launch_of[at] = place(cx, plan, plan->kernels.items[at], earliest);
         plan->setup_launches = is_setup ? plan->launches.count : plan->setup_launches;

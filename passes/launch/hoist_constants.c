@@ -29,10 +29,7 @@ static bool is_repeatable(Context *cx, const Kernel *kernel) {
 }
 
 static bool all_fixed(BufferList buffers, const bool *varies) {
-    EACH (buffer, buffers)
-        if (varies[(*buffer)->id] || (*buffer)->elements->has)
-            return false;
-    return true;
+    return !ANY(buffer, buffers, varies[(*buffer)->id] || (*buffer)->elements->has);
 }
 
 // A buffer with one writer that varies makes its other writers vary, so this may take a few rounds.
@@ -77,8 +74,7 @@ void hoist_constants(Context *cx, Plan *plan) {
         if (!kernel_varies[i])
             continue;
         PUSH(cx, ordered, plan->kernels.items[i]);
-        BufferList reads = kernel_reads(cx, plan->kernels.items[i]);
-        EACH (buffer, reads)
+        EACH (buffer, kernel_reads(cx, plan->kernels.items[i]))
             (*buffer)->is_constant = (*buffer)->kind == BUFFER_TEMPORARY && !varies[(*buffer)->id];
     }
     plan->kernels = ordered;

@@ -19,10 +19,8 @@ static const Store *sole_store(const Kernel *kernel) {
 static bool may_be_overwritten(const Plan *plan, const Buffer *buffer) {
     if (buffer->kind != BUFFER_INPUT)
         return buffer->kind == BUFFER_TEMPORARY && !buffer->is_constant;
-    EACH (port, plan->outputs)
-        if (port->view.buffer == buffer)
-            return false;
-    return has_role(plan, buffer, INPUT_DONATED) && !buffer->is_mutated;
+    return !ANY(port, plan->outputs, port->view.buffer == buffer) &&
+           has_role(plan, buffer, INPUT_DONATED) && !buffer->is_mutated;
 }
 
 // A predicated load may skip places that the store does not, and those may be another tensor's.
@@ -43,8 +41,7 @@ static bool covers(Context *cx, const Plan *plan, const Buffer *source, Expr *of
 static bool is_read_only_at(Context *cx, const Launch *launch, const Kernel *kernel,
                             const Buffer *buffer, const Expr *offset) {
     EACH (part, launch->parts) {
-        ExprList loads = kernel_loads(cx, *part);
-        EACH (load, loads)
+        EACH (load, kernel_loads(cx, *part))
             if ((*load)->buffer == buffer &&
                 (*part != kernel || without_predicates(cx, (*load)->args[0]) != offset))
                 return false;
@@ -58,8 +55,7 @@ static void find_reusable(Context *cx, const Plan *plan, int position, const Ker
     if (!result || result->kind != BUFFER_TEMPORARY || result->is_constant ||
         result->first_use != position)
         return;
-    ExprList loads = kernel_loads(cx, kernel);
-    EACH (load, loads) {
+    EACH (load, kernel_loads(cx, kernel)) {
         Buffer *source = (*load)->buffer, *owner = source->reuses ? source->reuses : source;
         if (source->last_use != position || source->alignment < result->alignment ||
             dtype_size(source->dtype) != dtype_size(result->dtype) ||

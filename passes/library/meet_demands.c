@@ -164,10 +164,7 @@ static void arrange_call(Arranger *a, Kernel *call) {
 
 void meet_demands(Context *cx, Plan *plan) {
     Arranger a = {cx, plan};
-    bool has_calls = false;
-    EACH (kernel, plan->kernels)
-        has_calls |= (*kernel)->kind == KERNEL_CALL;
-    if (!has_calls)
+    if (!ANY(kernel, plan->kernels, (*kernel)->kind == KERNEL_CALL))
         return;
     a.uses = find_uses(cx, plan);
     for (; a.step < plan->kernels.count; a.step++) {

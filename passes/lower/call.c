@@ -157,10 +157,7 @@ static bool has_type(Context *cx, Value value, const char *type) {
         (types[at].integral && value.number && is_float(value.number->dtype)) ||
         (types[at].item && value.number && value.number->dtype == DT_BOOL))
         return false;
-    EACH (item, value.items)
-        if (types[at].item && !has_type(cx, *item, types[at].item))
-            return false;
-    return true;
+    return !types[at].item || EVERY(item, value.items, has_type(cx, *item, types[at].item));
 }
 
 static bool is_ignored(const char *keyword) {

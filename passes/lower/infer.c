@@ -77,7 +77,7 @@ static void tie(Context *cx, Graph *graph, const char *name) {
     if (input < 0 || !graph->parameters.items[input].type.number)
         return;
     graph->parameters.items[input].type.number =
-        arena_copy(cx, &(Term){.kind = TERM_NAME, .at = loose->at, .text = name}, 1, sizeof(Term));
+        CLONE(cx, (Term){.kind = TERM_NAME, .at = loose->at, .text = name});
     // Symbols stay in the order of their first use.
     GraphSymbol *spare = MAX(symbol, loose);
     *MIN(symbol, loose) = *symbol;
@@ -93,10 +93,8 @@ static Search prepare_search(Context *cx, Graph *graph) {
         search.values[i] = symbol->stated;
         if (!symbol->is_stated)
             PUSH(cx, search.unknown, i);
-        bool is_new = symbol->is_loose && symbol->stated > 1 && symbol->stated < INT32_MAX;
-        EACH (candidate, search.candidates)
-            is_new &= *candidate != symbol->stated;
-        if (is_new)
+        if (symbol->is_loose && symbol->stated > 1 && symbol->stated < INT32_MAX &&
+            !ANY(candidate, search.candidates, *candidate == symbol->stated))
             PUSH(cx, search.candidates, symbol->stated);
     }
     return search;

@@ -8,8 +8,7 @@
 
 static void define(Lowering *lowering, const char *name, Value value) {
     value.keyword = NULL;
-    names_put(lowering->cx, &lowering->values, name,
-              arena_copy(lowering->cx, &value, 1, sizeof value));
+    names_put(lowering->cx, &lowering->values, name, CLONE(lowering->cx, value));
 }
 
 static Expr *integer_of(Lowering *lowering, const Term *term) {
@@ -128,11 +127,8 @@ static bool is_checkable(Lowering *lowering, TermList terms) {
 
 // SymPy regroups arithmetic on floats, so a size that it prints with one may be off by one.
 static bool is_approximate(const Term *term) {
-    EACH (item, term->items)
-        if (is_approximate(*item))
-            return true;
-    return term->kind == TERM_FLOAT ||
-           (term->kind == TERM_CALL && strstr(term->text, "Float") != NULL);
+    return term->kind == TERM_FLOAT || (term->kind == TERM_CALL && strstr(term->text, "Float")) ||
+           ANY(item, term->items, is_approximate(*item));
 }
 
 static bool same_strides(Context *cx, const Tensor *a, const Tensor *b) {
@@ -214,8 +210,7 @@ static void lower_nodes(Lowering *lowering) {
         for (int at = kernels; at < plan->kernels.count; at++)
             EACH (store, plan->kernels.items[at]->stores)
                 expr_name(store->value, node->name, at + 1 < plan->kernels.count);
-        names_put(cx, &views, node->name,
-                  plan->kernels.count == kernels ? arena_copy(cx, &i, 1, sizeof i) : NULL);
+        names_put(cx, &views, node->name, plan->kernels.count == kernels ? CLONE(cx, i) : NULL);
     }
     lowering->node = -1;
 }
@@ -228,10 +223,8 @@ static void flatten(Context *cx, Value value, ValueList *flat) {
 }
 
 static bool is_made_by_routine(const Plan *plan, const Buffer *buffer) {
-    EACH (kernel, plan->kernels)
-        if ((*kernel)->kind != KERNEL_LOOPS && kernel_outputs(*kernel).items->buffer == buffer)
-            return true;
-    return false;
+    return ANY(kernel, plan->kernels,
+               (*kernel)->kind != KERNEL_LOOPS && kernel_outputs(*kernel).items->buffer == buffer);
 }
 
 // Where one result is all that is returned of a larger storage, only its elements are computed.

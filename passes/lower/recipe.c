@@ -51,8 +51,7 @@ Value lower_recipe(Call *call) {
     EACH (step, steps) {
         value = evaluate_term(lowering, (*step)->value);
         if ((*step)->name)
-            names_put(cx, &lowering->values, (*step)->name,
-                      arena_copy(cx, &value, 1, sizeof value));
+            names_put(cx, &lowering->values, (*step)->name, CLONE(cx, value));
     }
     lowering->values = outer;
     return value;

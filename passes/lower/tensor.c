@@ -342,7 +342,7 @@ void end_patch(Lowering *lowering, int begun, const Tensor *base, const Tensor *
         same_layout &= is_int(base->size[d], 1) || base->stride[d] == result->stride[d];
     Kernel *whole = begun ? kernels->items[begun - 1] : NULL;
     if (same_layout && whole && whole->layout && whole->stores.items[0].buffer == buffer)
-        whole->patch = arena_copy(cx, &patch, 1, sizeof patch);
+        whole->patch = CLONE(cx, patch);
 }
 
 bool tensor_is_nested(Context *cx, const Tensor *view) {

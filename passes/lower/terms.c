@@ -174,7 +174,7 @@ static void survey_term(Lowering *lowering, Survey *survey, const Term *term) {
     if (op) {
         PUSH(cx, op->later_lines, term->at.line);
     } else if (!op_is_known(lowering, name) && !is_number_function(name)) {
-        op = arena_copy(cx, &(UnknownOp){name, term->at}, 1, sizeof *op);
+        op = CLONE(cx, (UnknownOp){name, term->at});
         names_put(cx, &survey->by_name, name, op);
         PUSH(cx, survey->ops, op);
     }

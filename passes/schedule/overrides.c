@@ -46,18 +46,13 @@ static Preset family(Preset preset) {
 }
 
 static bool stores_node(const Graph *graph, const Kernel *kernel, const char *name) {
-    EACH (store, kernel->stores)
-        if (store->node >= 0 && !strcmp(graph->nodes.items[store->node].name, name))
-            return true;
-    return false;
+    return ANY(store, kernel->stores,
+               store->node >= 0 && !strcmp(graph->nodes.items[store->node].name, name));
 }
 
 static const char *read_node(Context *cx, const Graph *graph, const char *name) {
-    if (!graph)
+    if (!graph || ANY(node, graph->nodes, !strcmp(node->name, name)))
         return name;
-    EACH (node, graph->nodes)
-        if (!strcmp(node->name, name))
-            return name;
     fail(cx, FAIL_ARGUMENT,
          "the schedule names '@%s', but the graph has no such node; see fxcc explain", name);
 }

@@ -87,10 +87,8 @@ static Expr *contract_node(Rewriter *rewriter, Expr *e) {
 void peephole(Context *cx, Plan *plan) {
     EACH (kernel, plan->kernels) {
         // An argmax_exp holds its draws between its tests, and the words would be drawn again.
-        bool holds_draws = false;
-        ExprList reductions = kernel_reductions(cx, *kernel);
-        EACH (reduce, reductions)
-            holds_draws |= (*reduce)->detail == REDUCE_ARGMAX_EXP;
+        bool holds_draws =
+            ANY(reduce, kernel_reductions(cx, *kernel), (*reduce)->detail == REDUCE_ARGMAX_EXP);
         kernel_rewrite(*kernel,
                        &(Rewriter){.cx = cx, .after = contract_node, .data = &holds_draws});
     }

@@ -187,11 +187,10 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
 
 // Whether its points are independent, and each stores once into every result.
 static bool is_plain_map(const Kernel *kernel) {
-    EACH (store, kernel->stores)
-        if (store->mode != STORE_SET || store->domain != kernel_axes(kernel) ||
-            store->buffer->kind == BUFFER_INPUT)
-            return false;
-    return kernel_axes(kernel);
+    return kernel_axes(kernel) &&
+           EVERY(store, kernel->stores,
+                 store->mode == STORE_SET && store->domain == kernel_axes(kernel) &&
+                     store->buffer->kind != BUFFER_INPUT);
 }
 
 static Realized realize_map(Splitter *splitter) {

@@ -141,8 +141,7 @@ bool rewrite_argmax_exp(Context *cx, Kernel *kernel) {
 }
 
 bool rewrite_exponential_sums(Context *cx, Kernel *kernel) {
-    ExprList reductions = kernel_reductions(cx, kernel);
-    EACH (it, reductions) {
+    EACH (it, kernel_reductions(cx, kernel)) {
         Expr *sum = *it;
         Exponential term;
         if (sum->detail != REDUCE_SUM ||

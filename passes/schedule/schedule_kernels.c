@@ -4,9 +4,8 @@
 // Blocks that share rows through memory leave their states in a buffer of the kernel's own.
 static void add_split_states(Context *cx, Plan *plan, Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
-    ExprList reductions = kernel_reductions(cx, kernel);
     int bytes = 0;
-    EACH (reduce, reductions)
+    EACH (reduce, kernel_reductions(cx, kernel))
         bytes += split_state_bytes(*reduce, schedule->outer_threads *
                                                 (schedule->vector_outer ? schedule->vector : 1));
     if (bytes && !is_int(schedule->splits, 1))

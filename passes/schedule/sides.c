@@ -91,9 +91,8 @@ static void gather_interleaved_rows(Scheduler *s) {
 
 static void choose_reduction_sides(Scheduler *s) {
     Schedule *schedule = s->schedule;
-    bool needs_rows = false;
-    EACH (node, s->nodes)
-        needs_rows |= (*node)->op == OP_REDUCE && (*node)->detail >= REDUCE_SUM_EXP;
+    bool needs_rows =
+        ANY(node, s->nodes, (*node)->op == OP_REDUCE && (*node)->detail >= REDUCE_SUM_EXP);
     // Only columns can turn an operand through a tile, so they serve where operands disagree.
     AxisSet kept =
         schedule->inner & AXIS_BIT(schedule->order[0]) ? transposed_axis(s) & ~schedule->inner : 0;

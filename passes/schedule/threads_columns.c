@@ -56,10 +56,10 @@ static void hold_columns(const Workload *work) {
 static int tall_group(const Workload *work, int line) {
     enum { FEWEST_GROUPS = 8, LINE_BYTES = 128 };
     const Scheduler *s = work->s;
-    bool is_half = false;
-    EACH (access, s->accesses)
-        is_half |= is_major(s->accesses, access) &&
-                   dtype_size(access->buffer->dtype) * s->schedule->vector * line < LINE_BYTES;
+    bool is_half =
+        ANY(access, s->accesses,
+            is_major(s->accesses, access) &&
+                dtype_size(access->buffer->dtype) * s->schedule->vector * line < LINE_BYTES);
     return is_half && s->traversals == 1 && s->schedule->vector > 2 &&
                    work->outer >= FEWEST_GROUPS * line
                ? 2 * line

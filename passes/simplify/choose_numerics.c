@@ -34,12 +34,8 @@ static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decid
     const ScanSort *work = kernel->scan_sort;
     if (kernel->kind != KERNEL_LOOPS)
         return work && (work->places.buffer || decides[work->values.buffer->id]);
-    ExprList nodes = kernel_nodes(cx, kernel, 0);
-    EACH (node, nodes)
-        if (is_discontinuous(*node))
-            return true;
-    const Buffer *buffer = kernel->stores.items[0].buffer;
-    return decides[buffer->memory->id];
+    return decides[kernel->stores.items[0].buffer->memory->id] ||
+           ANY(node, kernel_nodes(cx, kernel, 0), is_discontinuous(*node));
 }
 
 void choose_numerics(Context *cx, Plan *plan) {
@@ -48,8 +44,7 @@ void choose_numerics(Context *cx, Plan *plan) {
     for (int i = plan->kernels.count - 1; i >= 0; i--) {
         Kernel *kernel = plan->kernels.items[i];
         bool exact = needs_exactness(cx, kernel, decides);
-        AccessList accesses = kernel_accesses(cx, kernel);
-        EACH (access, accesses) {
+        EACH (access, kernel_accesses(cx, kernel)) {
             if (access->is_store)
                 continue;
             decides[access->buffer->memory->id] |= exact;

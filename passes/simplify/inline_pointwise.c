@@ -30,8 +30,7 @@ static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
     EACH_OPERAND (view, kernel_inputs(kernel))
         readings[view->buffer->id].is_needed = true;
     double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
-    ExprList loads = kernel_loads(cx, kernel);
-    EACH (load, loads) {
+    EACH (load, kernel_loads(cx, kernel)) {
         Reading *use = &readings[(*load)->buffer->id];
         Expr *offset = (*load)->args[0];
         double distinct = planned(cx, kernel_extent(cx, kernel, offset->axes)),

@@ -22,11 +22,9 @@ static bool is_accumulator(Context *cx, const Joiner *j, const Buffer *buffer, i
         store->domain != kernel_axes(base) ||
         kernel_extent(cx, base, store->domain) != buffer->elements)
         return false;
-    EACH (addition, j->additions[buffer->id])
-        if ((*addition)->stores.items->mode != STORE_ADD ||
-            reads_last_until(cx, &j->uses, *addition) <= sum)
-            return false;
-    return true;
+    return EVERY(addition, j->additions[buffer->id],
+                 (*addition)->stores.items->mode == STORE_ADD &&
+                     reads_last_until(cx, &j->uses, *addition) > sum);
 }
 
 // The base is now the whole of its buffer, which lets it be inlined.
@@ -60,11 +58,7 @@ static void absorb_additions(Context *cx, Joiner *j, int step) {
 }
 
 void join_accumulators(Context *cx, Plan *plan) {
-    bool adds = false;
-    EACH (kernel, plan->kernels)
-        EACH (store, (*kernel)->stores)
-            adds |= store->mode == STORE_ADD;
-    if (!adds)
+    if (!ANY(kernel, plan->kernels, ANY(store, (*kernel)->stores, store->mode == STORE_ADD)))
         return;
     Joiner j = {find_uses(cx, plan), NEW_ARRAY(cx, KernelList, plan->buffers.count)};
     for (int step = 0; step < plan->kernels.count; step++) {

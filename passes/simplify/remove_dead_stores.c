@@ -23,8 +23,7 @@ void remove_dead_stores(Context *cx, Plan *plan) {
         Kernel *kernel = plan->kernels.items[i];
         if (!prune(kernel, read))
             continue;
-        BufferList reads = kernel_reads(cx, kernel);
-        EACH (buffer, reads)
+        EACH (buffer, kernel_reads(cx, kernel))
             read[(*buffer)->id] = true;
         plan->kernels.items[--first] = kernel;
     }

@@ -75,8 +75,7 @@ static bool reads_nothing_overwritten(Context *cx, const Chain *chain, KernelLis
     int oldest_intact = INT32_MAX;
     EACH (kernel, kernels) {
         int written = age_of_result(chain, *kernel);
-        BufferList reads = kernel_reads(cx, *kernel);
-        EACH (buffer, reads)
+        EACH (buffer, kernel_reads(cx, *kernel))
             if (map_get_int(&chain->ages, *buffer) > (written ? 0 : oldest_intact))
                 return false;
         oldest_intact = written ? written : oldest_intact;

@@ -63,11 +63,9 @@ int largest_cluster(const Executable *variant) {
 // Of the GPUs that run a cubin, some have less shared memory.
 static bool runs_on(const Executable *variant, const fxcc_device *device) {
     const Target *gpu = &device->target;
-    bool fits =
-        cubin_runs_on(variant->target.arch, gpu->arch, ((Cuda *)device->state)->driver_version);
-    EACH (step, variant->steps)
-        fits &= step->shared_bytes <= gpu->shared_bytes;
-    return fits;
+    return cubin_runs_on(variant->target.arch, gpu->arch,
+                         ((Cuda *)device->state)->driver_version) &&
+           EVERY(step, variant->steps, step->shared_bytes <= gpu->shared_bytes);
 }
 
 static const Executable *choose_variant(Context *cx, const Bundle *bundle,

@@ -17,10 +17,7 @@ static EmuRegion region_of(const Run *run, const Buffer *buffer) {
 static EmuRegion reachable_region(const Run *run, const Step *step, const Buffer *buffer) {
     enum { WORD = 4 };
     EmuRegion region = region_of(run, buffer);
-    bool is_atomic = false;
-    EACH (atomic, step->atomics)
-        is_atomic |= *atomic == buffer;
-    if (is_atomic) {
+    if (ANY(atomic, step->atomics, *atomic == buffer)) {
         region.bytes = (region.start % WORD + region.bytes + WORD - 1) / WORD * WORD;
         region.start -= region.start % WORD;
     }

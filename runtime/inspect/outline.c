@@ -40,7 +40,7 @@ static void add_entry(Context *cx, Outlining *job, const char *name, Location at
     if (name)
         names_put(cx, &job->defined, name, arena_copy(cx, &job->entries.count, 1, sizeof(int)));
     fxcc_outline_entry entry = {name, at.line, text, operands.items, operands.count, mutates};
-    PUSH(cx, job->entries, arena_copy(cx, &entry, 1, sizeof entry));
+    PUSH(cx, job->entries, CLONE(cx, entry));
 }
 
 static void make_outline(Context *outer, void *data) {

@@ -33,7 +33,7 @@ static const fxcc_report_node *describe_node(Context *cx, const Plan *plan, int 
     const Node *node = &plan->graph->nodes.items[index];
     fxcc_report_node described = {own(cx, node->name), node->at.line,
                                   own(cx, term_text(cx, node->value))};
-    return arena_copy(cx, &described, 1, sizeof described);
+    return CLONE(cx, described);
 }
 
 static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, const Kernel *kernel,
@@ -49,8 +49,8 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     fxcc_report_estimate estimate = {e->total,  e->launch,     e->meetings,
                                      e->memory, e->arithmetic, e->latency};
     fxcc_report_part part = {schedule, nodes.items, nodes.count,
-                             e->total > 0 ? arena_copy(cx, &estimate, 1, sizeof estimate) : NULL};
-    return arena_copy(cx, &part, 1, sizeof part);
+                             e->total > 0 ? CLONE(cx, estimate) : NULL};
+    return CLONE(cx, part);
 }
 
 // `writers` holds, for each buffer, the steps that have written it so far.
@@ -60,8 +60,7 @@ static void trace_sources(Context *cx, const Launch *launch, int index, IntList 
     VEC(int64_t) bytes = {0};
     Map seen = {0};
     EACH (kernel, launch->parts) {
-        BufferList reads = kernel_reads(cx, *kernel);
-        EACH (buffer, reads) {
+        EACH (buffer, kernel_reads(cx, *kernel)) {
             if (!map_add(cx, &seen, *buffer))
                 continue;
             EACH (writer, writers[(*buffer)->id]) {
@@ -79,8 +78,7 @@ static void trace_sources(Context *cx, const Launch *launch, int index, IntList 
         }
     }
     EACH (kernel, launch->parts) {
-        BufferList writes = kernel_writes(cx, *kernel);
-        EACH (buffer, writes) {
+        EACH (buffer, kernel_writes(cx, *kernel)) {
             IntList *own_writers = &writers[(*buffer)->id];
             if (!own_writers->count || own_writers->items[own_writers->count - 1] != index)
                 PUSH(cx, *own_writers, index);
@@ -125,19 +123,13 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
 }
 
 static bool stores_node(const Kernel *kernel, int node) {
-    EACH (store, kernel->stores)
-        if (store->node == node)
-            return true;
-    return kernel->kind != KERNEL_LOOPS && kernel_node(kernel) == node;
+    return ANY(store, kernel->stores, store->node == node) ||
+           (kernel->kind != KERNEL_LOOPS && kernel_node(kernel) == node);
 }
 
 static bool touches(Context *cx, const Kernel *kernel, const Buffer *buffer) {
-    BufferList lists[] = {kernel_reads(cx, kernel), kernel_writes(cx, kernel)};
-    for (int i = 0; i < COUNT_OF(lists); i++)
-        EACH (other, lists[i])
-            if (*other == buffer)
-                return true;
-    return false;
+    return ANY(read, kernel_reads(cx, kernel), *read == buffer) ||
+           ANY(written, kernel_writes(cx, kernel), *written == buffer);
 }
 
 // The first step but `other` that stores the node, preferring one that touches the buffer.
@@ -166,7 +158,7 @@ static const fxcc_report_boundary *describe_boundary(Context *cx, const Plan *pl
                                       boundary->reason,
                                       from,
                                       step_of(cx, plan, boundary->to_node, buffer, from)};
-    return arena_copy(cx, &described, 1, sizeof described);
+    return CLONE(cx, described);
 }
 
 static void describe_assumptions(Context *cx, fxcc_report *report) {
@@ -174,7 +166,7 @@ static void describe_assumptions(Context *cx, fxcc_report *report) {
     EACH (symbol, cx->symbols) {
         fxcc_report_symbol described = {own(cx, symbol->name), cx->examples[symbols.count],
                                         symbol->lo, symbol->hi};
-        PUSH(cx, symbols, arena_copy(cx, &described, 1, sizeof described));
+        PUSH(cx, symbols, CLONE(cx, described));
     }
     VEC(const char *) guards = {0};
     EACH (guard, cx->guards)

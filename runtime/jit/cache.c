@@ -164,8 +164,7 @@ static void evict(Context *cx, void *data) {
                  (Resident){format(cx, "%s", entry->d_name),
                             status.st_mtim.tv_sec * 1000000000 + status.st_mtim.tv_nsec,
                             (uint64_t)status.st_size});
-    if (residents.count)
-        qsort(residents.items, (size_t)residents.count, sizeof(Resident), newest_first);
+    SORT(residents, newest_first);
     uint64_t total = 0;
     EACH (resident, residents)
         if ((total += resident->bytes) > eviction->allowance)

@@ -232,8 +232,7 @@ static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
 static void *find_guards(Context *cx, fxcc_device *device, const Executable *executable) {
     Map *guards = NEW(cx, Map);
     EACH (step, executable->steps) {
-        ExprList nodes = kernel_nodes(cx, step->parts.items[0], HAS_CHECK);
-        EACH (node, nodes)
+        EACH (node, kernel_nodes(cx, step->parts.items[0], HAS_CHECK))
             if ((*node)->op == OP_CHECKED)
                 map_put(cx, guards, *node, predicate_of_value(cx, (*node)->args[0]));
     }

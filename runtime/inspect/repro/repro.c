@@ -32,7 +32,7 @@ static void give_default(Context *cx, Term *call, const char *keyword, const cha
                                    !strcmp((*item)->text, keyword))
             return;
     Term value = {.kind = TERM_NAME, .keyword = keyword, .text = text};
-    PUSH(cx, call->items, arena_copy(cx, &value, 1, sizeof value));
+    PUSH(cx, call->items, CLONE(cx, value));
 }
 
 // fxcc lets a graph leave these out, and PyTorch does not.
