@@ -1,6 +1,5 @@
 // fxcc check: the kernels against the reference evaluator, on the same inputs and seed.
-#include "check_reference.h"
-#include "check_shrink.h"
+#include "check.h"
 
 #include <stdlib.h>
 
@@ -54,11 +53,9 @@ static ExitStatus check_subject(Subject *subject) {
 
 ExitStatus check_command(const Options *options) {
     Problem problem = {0};
-    if (options->has_device && options->device == FXCC_DEVICE_CPU) {
+    if (options->has_device && options->device == FXCC_DEVICE_CPU)
         complain(&problem, EXIT_BAD_INPUT,
                  "cpu is the reference that check compares with; use --device cuda or emu");
-        return report_problem(&problem);
-    }
     if (options->minifies && options->graphs.count > 1)
         complain(&problem, EXIT_BAD_INPUT, "--minify takes one graph");
     if (options->output && !options->minifies)

@@ -1,5 +1,5 @@
 // Pieces are written as text and read back, so whatever is found can be saved as it is.
-#include "check_piece.h"
+#include "check.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,7 +1,5 @@
 // Finding inputs under which the reference says something, and holding a device against it.
-#include "check_reference.h"
-
-#include "compare.h"
+#include "check.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,6 @@
 // Returning every node at once would undo the fusion that is usually at fault. So the graph is
 // ended early, by bisection, and then whatever the failure survives is taken away.
-#include "check_shrink.h"
-
-#include "check_piece.h"
+#include "check.h"
 #include "safetensors.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 // Kernels round each op as the reference does, but they reorder sums, and a last bit that differs
 // before a rounding can be a whole step after it.
-#include "compare.h"
+#include "check.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -97,8 +97,8 @@ static void print_differences(FILE *out, const Tensor *got, const Tensor *wanted
     for (int i = 0; i < found->count && i < MOST_SHOWN; i++) {
         int64_t element = found->first[i] / (wanted->dtype == FXCC_C64 ? 2 : 1);
         (void)fprintf(out, "    %s%s is %s, not %s\n", wanted->name,
-                      position_text(wanted, element).text, element_text(got, element).text,
-                      element_text(wanted, element).text);
+                      position_text(wanted, element).text, number_text(got, element).text,
+                      number_text(wanted, element).text);
     }
 }
 

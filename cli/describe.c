@@ -128,18 +128,17 @@ void print_summary(FILE *out, const char *graph, const fxcc_report *report) {
         (void)fprintf(out, "  where %s\n", report->guards[i]);
 }
 
-void print_launch(FILE *out, const fxcc_report_step *step) {
-    if (step->routine)
-        (void)fprintf(out, "%s", step->routine);
-    else
-        (void)fprintf(out, "%" PRId64 " block%s of %d threads", step->blocks, plural(step->blocks),
-                      step->threads);
+Phrase launch_text(const fxcc_report_step *step) {
+    Phrase all = step->routine ? phrase("%s", step->routine)
+                               : phrase("%" PRId64 " block%s of %d threads", step->blocks,
+                                        plural(step->blocks), step->threads);
     if (step->cluster > 1)
-        (void)fprintf(out, " in clusters of %d", step->cluster);
-    (void)fprintf(out, ", %s moved", bytes_text((double)step->bytes).text);
+        all = phrase("%s in clusters of %d", all.text, step->cluster);
+    all = phrase("%s, %s moved", all.text, bytes_text((double)step->bytes).text);
     if (step->shared_bytes)
-        (void)fprintf(out, ", %s of shared memory", bytes_text(step->shared_bytes).text);
+        all = phrase("%s, %s of shared memory", all.text, bytes_text(step->shared_bytes).text);
     if (step->registers)
-        (void)fprintf(out, ", %d registers, %s spilled", step->registers,
-                      bytes_text(step->spill_bytes).text);
+        all = phrase("%s, %d registers, %s spilled", all.text, step->registers,
+                     bytes_text(step->spill_bytes).text);
+    return all;
 }

@@ -20,4 +20,4 @@ int64_t total_bytes(const fxcc_report *report);
 // Lines on the target, the totals, and the sizes that the variant serves.
 void print_summary(FILE *out, const char *graph, const fxcc_report *report);
 // "4 blocks of 256 threads, 65.7 MB moved"
-void print_launch(FILE *out, const fxcc_report_step *step);
+Phrase launch_text(const fxcc_report_step *step);

@@ -88,15 +88,10 @@ static void print_boundaries(FILE *out, const fxcc_report *report, int step) {
 
 static void print_step(FILE *out, const fxcc_report *report, int index) {
     const fxcc_report_step *step = report->steps[index];
-    fxcc_bytes launch = {0};
-    FILE *text = text_stream(&launch);
-    print_launch(text, step);
-    close_text_stream(text);
     markup(out, "<article id='step-%d' data-steps='%d'><h3>", index, index);
     print_step_link(out, index);
     markup(out, " %s</h3>\n<p>%s%s</p>\n", step->name, step->routine ? "library call: " : "",
-           launch.data);
-    free(launch.data);
+           launch_text(step).text);
     for (int i = 0; i < step->part_count; i++)
         if (step->parts[i]->schedule)
             markup(out, "<p class='schedule'><code>%s</code></p>\n", step->parts[i]->schedule);

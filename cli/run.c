@@ -16,7 +16,7 @@ static void print_result(const Tensor *result) {
     printf(" = %s", result->rank ? "[" : "");
     int64_t count = element_count(result);
     for (int64_t i = 0; i < count && i < MOST_SHOWN; i++)
-        printf("%s%s", i ? ", " : "", element_text(result, i).text);
+        printf("%s%s", i ? ", " : "", number_text(result, i).text);
     printf("%s%s\n", count > MOST_SHOWN ? ", ..." : "", result->rank ? "]" : "");
 }
 

@@ -138,7 +138,7 @@ static Phrase real_text(fxcc_dtype dtype, double value) {
     }
 }
 
-Phrase element_text(const Tensor *tensor, int64_t index) {
+Phrase number_text(const Tensor *tensor, int64_t index) {
     double value = fxcc_element_get(tensor->dtype, tensor->data, index);
     if (tensor->dtype == FXCC_BOOL)
         return phrase(value != 0 ? "True" : "False");

@@ -45,6 +45,6 @@ Phrase list_text(const int64_t *numbers, int count);
 // "bf16[2, 3]"
 Phrase type_text(const Tensor *tensor);
 // With the fewest digits that name the value.
-Phrase element_text(const Tensor *tensor, int64_t index);
+Phrase number_text(const Tensor *tensor, int64_t index);
 // "[1, 0]"
 Phrase position_text(const Tensor *tensor, int64_t index);

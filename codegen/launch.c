@@ -169,11 +169,9 @@ static const char *whole_text(const Emitter *em, const char *anonymous) {
 }
 
 static bool draws_seeds(const Launch *launch) {
-    EACH (part, launch->parts)
-        EACH (store, (*part)->stores)
-            if ((store->value->has | store->offset->has | store->mask->has) & HAS_SEED)
-                return true;
-    return false;
+    return ANY(part, launch->parts,
+               ANY(store, (*part)->stores,
+                   (store->value->has | store->offset->has | store->mask->has) & HAS_SEED));
 }
 
 static void emit_parts(Emitter *em) {

@@ -380,10 +380,9 @@ static void emit_row_stores(Body *body) {
 static void fetch_row_values(Body *body) {
     Emitter *em = body->em;
     ExprList roots = row_roots(body), early = {0};
-    for (int traversal = 0; traversal < body->traversals; traversal++) {
+    for (int traversal = 0; traversal < body->traversals; traversal++)
         EACH (root, traversal_roots(em->cx, em->kernel, BY_INNER, traversal))
             PUSH(em->cx, roots, *root);
-    }
     EACH (load, pending_loads(em, roots, BY_INNER | BY_ELEMENT))
         if ((*load)->traversal == 0)
             PUSH(em->cx, early, *load);

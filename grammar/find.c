@@ -26,26 +26,17 @@ const char *level_name(Level level) {
     return names[level];
 }
 
-static bool is_one_of(const char *name, size_t length, const char *const *words, int count) {
-    while (count-- > 0)
-        if (strlen(words[count]) == length && !strncmp(words[count], name, length))
-            return true;
-    return false;
-}
-
 bool is_torch_level(const char *name, size_t length) {
     static const char *const spaces[] = {
         "torch.ops.",       "aten.",       "prims.",     "math.",        "torch.sym_",
         "torch._sym_",      "operator.",   "self.",      "fx_pytree.",   "pytree.",
         "torch._inductor.", "executorch.", "_operator.", "torch.device", "torch.fx.experimental.",
         "args_list."};
-    static const char *const questions[] = {"size", "stride", "numel"};
     for (int i = 0; i < COUNT_OF(spaces); i++)
         if (starts_with(name, spaces[i]))
             return false;
     const char *dot = memchr(name, '.', length);
-    return dot &&
-           !is_one_of(dot + 1, length - (size_t)(dot + 1 - name), questions, COUNT_OF(questions));
+    return dot && !is_one_of(dot + 1, length - (size_t)(dot + 1 - name), "size stride numel");
 }
 
 static const char *title_copy(Context *cx, const char *start, const char *end) {
@@ -173,13 +164,12 @@ static bool is_subgraph(const Finder *finder, const Listed *graph) {
     if (names_get(&finder->attributes, finder->class_name))
         return true;
     const Listed *last = &finder->listing.items[finder->listing.count - 1];
-    static const char *const roots[] = {"GraphModule", "Repro", "<lambda>", "joint_helper",
-                                        "inner_f"};
     enum { NEAR_LINES = 8 };
     int deeper = graph->at.column - last->at.column;
     return (deeper > 0 || (!deeper && last->level == LEVEL_SUBGRAPH)) &&
            graph->start.line < last->end.line + NEAR_LINES &&
-           !is_one_of(finder->class_name, strlen(finder->class_name), roots, COUNT_OF(roots));
+           !is_one_of(finder->class_name, strlen(finder->class_name),
+                      "GraphModule Repro <lambda> joint_helper inner_f");
 }
 
 static void add_graph(Finder *finder, Form form, Cursor cursor, const char *head) {

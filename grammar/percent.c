@@ -43,12 +43,9 @@ static const char *take_node_name(Scan *scan) {
 }
 
 static bool is_literal(const char *text) {
-    static const char *const words[] = {"True", "False", "None", "inf", "nan", "torch", "slice"};
     text += *text == '-';
-    for (int i = 0; i < COUNT_OF(words); i++)
-        if (starts_with_word(text, words[i]))
-            return true;
-    return *text >= '0' && *text <= '9';
+    return (*text >= '0' && *text <= '9') ||
+           is_one_of(text, name_length(text, false), "True False None inf nan torch slice");
 }
 
 static Term *take_atom(Scan *scan) {

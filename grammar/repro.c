@@ -73,12 +73,10 @@ static void load_integer(Loader *loader, Location at, Term *value, const Term *e
 static void read_load_args(Loader *loader, Cursor cursor) {
     static const char *const opaque[] = {"reader.const(", "reader.unsupported(",
                                          "reader.generator(", "reader.opaque("};
-    static const char *const ends[] = {"load_args", "def", "class", "mod"};
     for (skip_line(&cursor), skip_empty_lines(&cursor); *cursor.at; skip_empty_lines(&cursor)) {
         const char *line = skip_blanks(cursor.at);
-        for (int i = 0; i < COUNT_OF(ends); i++)
-            if (starts_with_word(line, ends[i]))
-                return;
+        if (is_one_of(line, name_length(line, false), "load_args def class mod"))
+            return;
         for (int i = 0; i < COUNT_OF(opaque); i++)
             if (starts_with(line, opaque[i]))
                 next_parameter(loader, location_in(cursor, line));
@@ -191,11 +189,10 @@ static void tie_by_value(Reader *reader) {
     Context *cx = reader->cx;
     Map seen = {0};
     TermList symbols = {0};
-    EACH (parameter, reader->graph->parameters) {
+    EACH (parameter, reader->graph->parameters)
         EACH (symbol, new_symbols(cx, &seen, parameter))
             if (names_get(&reader->stated, (*symbol)->text) && symbols.count < MAX_SYMBOLS)
                 PUSH(cx, symbols, *symbol);
-    }
     EACH (parameter, reader->graph->parameters) {
         const Term *value = loose_value(reader, parameter);
         Term *match = NULL;

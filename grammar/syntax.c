@@ -64,13 +64,16 @@ Term *term_without_getattr(Context *cx, Term *call) {
     return term_attribute(cx, call->items.items[0], name->text);
 }
 
-bool is_reserved(const char *name) {
-    static const char *const words[] = {"True", "False", "None",   "inf",
-                                        "nan",  "def",   "return", "self"};
-    for (int i = 0; i < COUNT_OF(words); i++)
-        if (!strcmp(name, words[i]))
+bool is_one_of(const char *name, size_t length, const char *words) {
+    for (size_t size; (size = strcspn(words, " ")); words += size + (words[size] == ' '))
+        if (size == length && !memcmp(words, name, length))
             return true;
-    return *name >= '0' && *name <= '9';
+    return false;
+}
+
+bool is_reserved(const char *name) {
+    return (*name >= '0' && *name <= '9') ||
+           is_one_of(name, strlen(name), "True False None inf nan def return self");
 }
 
 bool term_calls(const Term *term, const char *name) {
@@ -93,6 +96,5 @@ Term *term_operator(Context *cx, Location at, const char *text, Term *a, Term *b
         a->at = at;
         return a;
     }
-    Term *term = term_add(cx, term_new(cx, TERM_OPERATOR, at, text), a);
-    return b ? term_add(cx, term, b) : term;
+    return TERM(cx, TERM_OPERATOR, at, text, a, b);
 }

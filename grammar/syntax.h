@@ -53,6 +53,8 @@ Term *term_of(Context *cx, TermKind kind, Location at, const char *text, Term *c
 Term *term_attribute(Context *cx, const Term *owner, const char *name);
 // getattr(self.layers, "0") is self.layers.0; any other call stays as it is.
 Term *term_without_getattr(Context *cx, Term *call);
+// Whether the `length` bytes at `name` are one of the `words`, which spaces part.
+bool is_one_of(const char *name, size_t length, const char *words);
 // Whether the short form could not use this as the name of a value.
 bool is_reserved(const char *name);
 bool term_calls(const Term *term, const char *name);

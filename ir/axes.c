@@ -32,8 +32,7 @@ static bool split_for(Context *cx, Kernel *kernel, const Expr *division) {
                          : NULL;
         if (!high || high->lo < 1)
             continue;
-        Substitution substitution;
-        substitution_init(cx, &substitution);
+        Substitution substitution = substitution_new(cx);
         kernel->extent[slot] = high;
         substitution_set(&substitution, slot,
                          index_add(cx, index_mul(cx, kernel_axis(cx, kernel, slot), low),
@@ -108,8 +107,7 @@ static void join_axes(Context *cx, Kernel *kernel, ExprList nodes) {
     }
     if (!joined && axes == (AxisSet)(((uint64_t)1 << kernel->axis_count) - 1))
         return;
-    Substitution substitution;
-    substitution_init(cx, &substitution);
+    Substitution substitution = substitution_new(cx);
     Expr *extents[MAX_AXES];
     EACH_AXIS (low, axes & ~joined) {
         extents[count] = kernel->extent[low];

@@ -3,23 +3,9 @@
 #include "ir/plan.h"
 
 static Step step_of(Context *cx, const Launch *launch) {
-    Routine *call = launch->parts.items[0]->routine;
-    Step step = {call ? STEP_CALL : STEP_KERNEL,
-                 launch->name,
-                 call,
-                 .blocks = launch->blocks,
-                 .threads = launch->threads,
-                 .cluster = launch->cluster,
-                 .shared_bytes = launch->shared_bytes,
-                 .overlaps = launch->overlaps,
-                 .synchronizes = launch->synchronizes,
-                 .uses_control = launch->uses_control,
-                 .uses_seed = launch->uses_seed,
-                 .buffers = launch->buffers,
-                 .symbols = launch->symbols,
-                 .code = launch->code,
-                 .anonymous = launch->anonymous,
-                 .parts = launch->parts};
+    Step step = *launch;
+    step.call = launch->parts.items[0]->routine;
+    step.kind = step.call ? STEP_CALL : STEP_KERNEL;
     EACH (part, launch->parts)
         EACH (store, (*part)->stores)
             if (store->mode != STORE_SET && store->mode != STORE_PARTIAL)

@@ -49,15 +49,19 @@ typedef struct {
     // A kernel. Its arguments are those of runtime/device.h's kernel_arguments.
     Expr *blocks;
     int threads, cluster, shared_bytes;
-    bool overlaps, synchronizes, uses_control, uses_seed;
+    bool uses_control, uses_seed;
+    bool synchronizes; // its threads wait for each other
+    bool overlaps;     // it may start before the step before it ends, and waits for it inside
     BufferList buffers, atomics; // the second are those that it updates atomically
     IntList symbols;
     int image;            // the cubin, once there is one,
     const char *function; // and the name in it: equal kernels share the first one's
 
     // These stay with the compilation.
-    const char *code, *anonymous;
-    KernelList parts;
+    const char *code;      // the kernel, without the prelude
+    const char *anonymous; // the same without names and comments: equal for equal kernels
+    KernelList parts;      // independent kernels that share the grid, or one routine
+    bool advances_seed;    // it is the last to use the random state
 } Step;
 
 // What a node's check asks of the data, where that is no index's range.

@@ -146,11 +146,8 @@ static double buffer_bytes(Context *cx, const Buffer *buffer) {
 }
 
 double predicated_share(Context *cx, Expr *offset) {
-    Walk walk = {0};
     double share = 1;
-    if (!(offset->has & HAS_LOAD))
-        walk_add_having(cx, &walk, offset, HAS_WITHIN);
-    EACH (node, walk.nodes) {
+    EACH (node, offset->has & HAS_LOAD ? (ExprList){0} : expr_nodes(cx, offset, HAS_WITHIN)) {
         const Expr *e = *node, *at = e->args[0];
         if (e->op == OP_WITHIN && !(e->has & HAS_SYMBOL))
             share *= MAX((double)MIN(at->hi, e->hi) - (double)MAX(at->lo, 0) + 1, 1) /

@@ -46,7 +46,7 @@ static void set_digits(Context *cx, Mapping *mapping, const Kernel *kernel, Axis
 void mapping_init(Context *cx, Mapping *mapping, const Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
     Expr *inner_steps = schedule_steps(cx, kernel, true);
-    substitution_init(cx, &mapping->substitution);
+    mapping->substitution = substitution_new(cx);
     mapping->axis[SLOT_KEPT] = index_axis(cx, SLOT_KEPT, kernel_extent(cx, kernel, schedule->kept));
     mapping->axis[SLOT_OUTER] = index_axis(cx, SLOT_OUTER, schedule_steps(cx, kernel, false));
     // A single step is left an axis, for traversals tell their values from the row's by it.

@@ -4,23 +4,8 @@
 
 #include "ir/executable.h"
 
-typedef struct {
-    const char *name;
-    KernelList parts; // independent kernels that share the grid, or one routine
-    int threads, cluster;
-    Expr *blocks;
-
-    // Set by code generation.
-    BufferList buffers;
-    IntList symbols;
-    bool uses_control, uses_seed;
-    bool advances_seed; // it is the last to use the random state
-    bool synchronizes;  // its threads wait for each other
-    bool overlaps;      // it may start before the launch before it ends, and waits for it inside
-    int shared_bytes;
-    const char *code;      // the kernel, without the prelude
-    const char *anonymous; // the same without names and comments: equal for equal kernels
-} Launch;
+// A step while it is planned. Code generation sets its arguments and its text.
+typedef Step Launch;
 
 // Why two kernels that touch `buffer` are not one.
 typedef struct {

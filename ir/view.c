@@ -65,8 +65,7 @@ Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
     const Store *store = definition->stores.items;
     if (offset == store->offset)
         return store->value;
-    Substitution substitution;
-    substitution_init(cx, &substitution);
+    Substitution substitution = substitution_new(cx);
     EACH_AXIS (slot, store->value->axes) {
         Expr *stride = definition->layout[slot], *extent = definition->extent[slot],
              *at = index_div(cx, offset, stride);

@@ -12,8 +12,10 @@ static void add(Context *cx, Walk *walk, Expr *e, unsigned has, bool shallow) {
     PUSH(cx, walk->nodes, e);
 }
 
-void walk_add(Context *cx, Walk *walk, Expr *e) {
-    add(cx, walk, e, 0, false);
+ExprList expr_nodes(Context *cx, Expr *e, unsigned has) {
+    Walk walk = {0};
+    add(cx, &walk, e, has, false);
+    return walk.nodes;
 }
 
 void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has) {
@@ -98,8 +100,8 @@ static Expr *substitute_node(Rewriter *rewriter, Expr *e) {
                        args, e->count);
 }
 
-void substitution_init(Context *cx, Substitution *substitution) {
-    *substitution = (Substitution){.rewriter = {.cx = cx, .before = substitute_node}};
+Substitution substitution_new(Context *cx) {
+    return (Substitution){.rewriter = {.cx = cx, .before = substitute_node}};
 }
 
 void substitution_set(Substitution *substitution, int slot, Expr *replacement) {
@@ -119,8 +121,7 @@ AxisSet substitute_axes(const Substitution *substitution, AxisSet axes) {
 }
 
 Expr *substitute_axis(Context *cx, Expr *e, int slot, Expr *replacement) {
-    Substitution substitution;
-    substitution_init(cx, &substitution);
+    Substitution substitution = substitution_new(cx);
     substitution_set(&substitution, slot, replacement);
     return substitute(&substitution, e);
 }

@@ -12,12 +12,12 @@ typedef struct Walk {
     int round;
 } Walk;
 
-// Adds `e` and all below it.
-void walk_add(Context *cx, Walk *walk, Expr *e);
-// Adds only the nodes that have one of the HAS_* flags in `has`.
+// Adds `e` and all below it; with `has`, only the nodes that have one of these HAS_* flags.
 void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has);
 // Adds `e` and all below it, but does not enter reductions.
 void walk_add_shallow(Context *cx, Walk *walk, Expr *e);
+// The nodes of a walk over `e` alone.
+ExprList expr_nodes(Context *cx, Expr *e, unsigned has);
 // The same as walk_add_having, in memory that the context reuses: passes ask about a kernel's nodes
 // too often to leave a table behind each time. The list lasts until the next walk_begin.
 void walk_begin(Context *cx);
@@ -48,7 +48,7 @@ typedef struct Substitution {
     AxisSet changed;
 } Substitution;
 
-void substitution_init(Context *cx, Substitution *substitution);
+Substitution substitution_new(Context *cx);
 void substitution_set(Substitution *substitution, int slot, Expr *replacement);
 Expr *substitute(Substitution *substitution, Expr *e);
 AxisSet substitute_axes(const Substitution *substitution, AxisSet axes);

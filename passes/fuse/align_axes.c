@@ -134,8 +134,7 @@ static bool pair_the_rest(Context *cx, Side sides[2], const AccessList accesses[
 
 static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
                                 const Kernel *shared) {
-    Substitution substitution;
-    substitution_init(cx, &substitution);
+    Substitution substitution = substitution_new(cx);
     Expr *mask = expr_bool(cx, true);
     EACH_AXIS (slot, kernel_axes(side->kernel)) {
         Expr *axis = index_const(cx, 0);

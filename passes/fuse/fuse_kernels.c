@@ -145,13 +145,11 @@ static void join(Fuser *fuser, Group *first, Group *last) {
 
 static Map read_only_by(Fuser *fuser, Group *first, Group *last) {
     Map unread = {0};
-    EACH (store, first->kernel->stores) {
-        bool alone = store->buffer->kind == BUFFER_TEMPORARY;
-        EACH (reader, fuser->traffic[store->buffer->id].readers)
-            alone &= find(reader->group) == first || find(reader->group) == last;
-        if (alone)
+    EACH (store, first->kernel->stores)
+        if (store->buffer->kind == BUFFER_TEMPORARY &&
+            EVERY(reader, fuser->traffic[store->buffer->id].readers,
+                  find(reader->group) == first || find(reader->group) == last))
             map_add(fuser->cx, &unread, store->buffer);
-    }
     return unread;
 }
 

@@ -40,12 +40,11 @@ static bool covers(Context *cx, const Plan *plan, const Buffer *source, Expr *of
 
 static bool is_read_only_at(Context *cx, const Launch *launch, const Kernel *kernel,
                             const Buffer *buffer, const Expr *offset) {
-    EACH (part, launch->parts) {
+    EACH (part, launch->parts)
         EACH (load, kernel_loads(cx, *part))
             if ((*load)->buffer == buffer &&
                 (*part != kernel || without_predicates(cx, (*load)->args[0]) != offset))
                 return false;
-    }
     return true;
 }
 

@@ -82,11 +82,9 @@ Schedule forced_numbers(Context *cx, const Plan *plan, const Kernel *kernel) {
     int values[COUNT_OF(fields)], *next = values;
     memset(values, -1, sizeof values);
     EACH (clause, plan->overrides) {
-        bool applies = true;
-        EACH (preset, (*clause)->presets)
-            applies &= family(*preset) == family(kernel->schedule.preset);
-        EACH (node, (*clause)->nodes)
-            applies &= stores_node(plan->graph, kernel, *node);
+        bool applies =
+            EVERY(preset, (*clause)->presets, family(*preset) == family(kernel->schedule.preset)) &&
+            EVERY(node, (*clause)->nodes, stores_node(plan->graph, kernel, *node));
         // Zero is a value only of a flag.
         EACH (setting, (*clause)->settings)
             if (applies)

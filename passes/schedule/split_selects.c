@@ -20,8 +20,7 @@ static Kernel *part_of(Context *cx, const Kernel *kernel, int slot, int64_t firs
     EACH (store, part->stores)
         store->is_piece |= is_int(store->mask, 1) &&
                            kernel_extent(cx, kernel, store->domain) == store->buffer->elements;
-    Substitution substitution;
-    substitution_init(cx, &substitution);
+    Substitution substitution = substitution_new(cx);
     part->extent[slot] = index_const(cx, end - first);
     substitution_set(&substitution, slot, index_offset(cx, kernel_axis(cx, part, slot), first));
     kernel_substitute(part, &substitution);

@@ -36,8 +36,7 @@ static Kernel *in_blocks(Context *cx, const Kernel *kernel, int slot, int size) 
     Expr *start = index_min(cx, own, index_sub(cx, extent, width));
     for (int i = 0; i < size; i++) {
         Kernel *point = kernel_copy(cx, kernel);
-        Substitution substitution;
-        substitution_init(cx, &substitution);
+        Substitution substitution = substitution_new(cx);
         substitution_set(&substitution, slot, index_offset(cx, start, i));
         kernel_substitute(point, &substitution);
         Expr *is_own = expr_unary(cx, OP_NOT, index_less(cx, index_offset(cx, start, i), own));

@@ -18,9 +18,7 @@ static Expr *repeated(Context *cx, Expr *term, Expr *count) {
 
 // Where the terms differ only by whether the axis equals one index, there are just two of them.
 static Expr *sum_of_one_hot(Context *cx, Expr *term, int slot, Expr *extent) {
-    Walk walk = {0};
-    walk_add(cx, &walk, term);
-    EACH (node, walk.nodes) {
+    EACH (node, expr_nodes(cx, term, 0)) {
         Expr *hot = compared_with(cx, *node, slot);
         if (!hot)
             continue;

@@ -74,10 +74,8 @@ static int64_t least_factor(int64_t number) {
 
 // The symbol of `e` with the most values, or with `is_dealt`, with the smallest step.
 static int symbol_to_cut(Context *cx, const Side *box, Expr *e, bool is_dealt) {
-    Walk walk = {0};
-    walk_add(cx, &walk, e);
     int best = -1;
-    EACH (node, walk.nodes) {
+    EACH (node, expr_nodes(cx, e, 0)) {
         int symbol = (*node)->op == OP_SYMBOL ? (*node)->detail : -1;
         if (symbol >= 0 && (best < 0 || (is_dealt ? box[symbol].step < box[best].step
                                                   : box[symbol].count > box[best].count)))
@@ -87,9 +85,7 @@ static int symbol_to_cut(Context *cx, const Side *box, Expr *e, bool is_dealt) {
 }
 
 static Cut cut_to_decide(Context *cx, const Side *box, Expr *doubt) {
-    Walk walk = {0};
-    walk_add(cx, &walk, doubt);
-    EACH (node, walk.nodes) {
+    EACH (node, expr_nodes(cx, doubt, 0)) {
         bool divides =
             ((*node)->op == OP_MODULO || (*node)->op == OP_QUOTIENT) && is_const((*node)->args[1]);
         int64_t hands = divides ? least_factor((*node)->args[1]->value.i) : 0;
@@ -124,9 +120,8 @@ static Cases cases_given(Context *cx, Cases cases, const Expr *truth, const Expr
 // Whether one case must hold, whatever the conditions mean. The compiler's decisions form a tree,
 // so following the first open one tries each branch of it once.
 static bool is_exhaustive(Context *cx, Cases cases) {
-    EACH (conditions, cases)
-        if (!conditions->count)
-            return true;
+    if (ANY(conditions, cases, !conditions->count))
+        return true;
     if (!cases.count)
         return false;
     Expr *first = cases.items[0].items[0], *opposite = expr_unary(cx, OP_NOT, first);

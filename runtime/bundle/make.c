@@ -58,10 +58,7 @@ static Symbol *settle_ranges(Context *cx, const Maker *maker, const fxcc_bundle_
     for (int i = 0; options->ranges && i < options->range_count; i++) {
         const fxcc_range *range = &options->ranges[i];
         Symbol *symbol = &ranges[ranged_symbol(cx, signature, range)];
-        bool is_repeated = symbol->name;
-        EACH (dim, dims)
-            is_repeated |= dim->name && !strcmp(dim->name, range->name);
-        if (is_repeated)
+        if (symbol->name || ANY(dim, dims, dim->name && !strcmp(dim->name, range->name)))
             fail(cx, FAIL_ARGUMENT, "'%s' is given twice; keep one range", range->name);
         *symbol = (Symbol){range->name, range->lowest, range->highest};
         PUSH(cx, dims, (fxcc_dim){range->name, range->highest});
@@ -188,6 +185,7 @@ static void add_target(Context *cx, Maker *maker, Target target) {
 static void make(Context *cx, void *data) {
     Maker *maker = data;
     Bundle *bundle = &maker->bundle;
+    DEFER(cx, context_release, &maker->compilation);
     fxcc_bundle_options options;
     require_argument(cx, maker->bytes, "the place for the bytes");
     require_argument(cx, maker->program, "the program");
@@ -208,16 +206,6 @@ static void make(Context *cx, void *data) {
     *maker->bytes = heap_bytes(cx, encoded.data, encoded.length);
 }
 
-static void make_and_release(Context *cx, void *data) {
-    Maker *maker = data;
-    bool is_made = context_try(cx, make, maker);
-    context_release(&maker->compilation);
-    if (is_made)
-        return;
-    fxcc_bytes_free(maker->warnings);
-    escape(cx);
-}
-
 fxcc_status fxcc_program_bundle(const fxcc_program *program, const fxcc_sizes *sizes,
                                 const fxcc_bundle_options *options, fxcc_bytes *bytes,
                                 fxcc_bytes *warnings, fxcc_error **error) {
@@ -225,5 +213,8 @@ fxcc_status fxcc_program_bundle(const fxcc_program *program, const fxcc_sizes *s
         *bytes = (fxcc_bytes){0};
     if (warnings)
         *warnings = (fxcc_bytes){0};
-    return api_call(make_and_release, &(Maker){program, sizes, options, bytes, warnings}, error);
+    fxcc_status status = api_call(make, &(Maker){program, sizes, options, bytes, warnings}, error);
+    if (status != FXCC_OK)
+        fxcc_bytes_free(warnings);
+    return status;
 }

@@ -22,10 +22,6 @@ static void run_all_passes(Context *cx, void *data) {
     run_passes(cx, &job->plan, GOAL_KERNELS, job->form == FXCC_EMIT_IR ? &job->text : NULL);
 }
 
-static Image image_of(const Text *text) {
-    return (Image){text_string(text), text->length};
-}
-
 static const char *cuda_source(Context *cx, const Plan *plan) {
     Text kernels = {0};
     EACH (launch, plan->launches)
@@ -34,7 +30,7 @@ static const char *cuda_source(Context *cx, const Plan *plan) {
     return with_prelude(cx, text_string(&kernels), true);
 }
 
-static Image compile_to_form(Context *cx, Emission *job) {
+static void compile_to_form(Context *cx, Emission *job) {
     fxcc_inspect_options options;
     read_options(cx, &options, sizeof options, job->options);
     Target target = target_for(cx, options.arch, options.multiprocessors);
@@ -46,12 +42,13 @@ static Image compile_to_form(Context *cx, Emission *job) {
     if (job->form == FXCC_EMIT_PLAN)
         plan_print(cx, &job->text, &job->plan);
     if (job->form == FXCC_EMIT_PLAN || job->form == FXCC_EMIT_IR)
-        return image_of(&job->text);
+        return;
     generate_code(cx, &job->plan);
     const char *source = cuda_source(cx, &job->plan);
-    if (job->form == FXCC_EMIT_CUDA)
-        return (Image){source, strlen(source)};
-    return nvrtc_compile(cx, source, target.arch, job->form == FXCC_EMIT_PTX);
+    Image image = job->form == FXCC_EMIT_CUDA
+                      ? (Image){source, strlen(source)}
+                      : nvrtc_compile(cx, source, target.arch, job->form == FXCC_EMIT_PTX);
+    text_append(cx, &job->text, image.data, image.length);
 }
 
 static void emit(Context *cx, void *data) {
@@ -65,10 +62,11 @@ static void emit(Context *cx, void *data) {
         graph_print(cx, &job->text, program_graph(cx, job->program));
     if (job->form == FXCC_EMIT_REPRO)
         repro_print(cx, &job->text, job->program, bind_sizes(cx, job->program, job->sizes).symbols);
-    Image image = job->text.length ? image_of(&job->text) : compile_to_form(cx, job);
+    if (!job->text.length)
+        compile_to_form(cx, job);
     const char *warnings =
         format(cx, "%s%s", text_string(&job->program->cx.warnings), text_string(&cx->warnings));
-    *job->bytes = heap_bytes(cx, image.data, image.length);
+    *job->bytes = heap_bytes(cx, text_string(&job->text), job->text.length);
     if (job->warnings)
         *job->warnings = heap_bytes(cx, warnings, strlen(warnings));
 }

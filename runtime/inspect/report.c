@@ -38,9 +38,8 @@ static const fxcc_report_node *describe_node(Context *cx, const Plan *plan, int 
 
 static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, const Kernel *kernel,
                                              bool is_scheduled) {
-    IntList indices = plan_source_nodes(cx, plan, kernel);
     VEC(const fxcc_report_node *) nodes = {0};
-    EACH (index, indices)
+    EACH (index, plan_source_nodes(cx, plan, kernel))
         PUSH(cx, nodes, describe_node(cx, plan, *index));
     const char *schedule = kernel->kind == KERNEL_CALL ? NULL
                            : is_scheduled              ? schedule_text(cx, kernel)
@@ -77,13 +76,10 @@ static void trace_sources(Context *cx, const Launch *launch, int index, IntList 
             }
         }
     }
-    EACH (kernel, launch->parts) {
-        EACH (buffer, kernel_writes(cx, *kernel)) {
-            IntList *own_writers = &writers[(*buffer)->id];
-            if (!own_writers->count || own_writers->items[own_writers->count - 1] != index)
-                PUSH(cx, *own_writers, index);
-        }
-    }
+    EACH (kernel, launch->parts)
+        EACH (buffer, kernel_writes(cx, *kernel))
+            if (!ANY(writer, writers[(*buffer)->id], *writer == index))
+                PUSH(cx, writers[(*buffer)->id], index);
     step->sources = sources.items;
     step->source_bytes = bytes.items;
     step->source_count = sources.count;
@@ -203,16 +199,14 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
         by_buffer[id] = DT_F64;
     EACH (kernel, plan->kernels) {
         DType coarsest = DT_F64;
-        BufferList reads = kernel_reads(cx, *kernel), writes = kernel_writes(cx, *kernel);
-        ExprList nodes = kernel_nodes(cx, *kernel, 0);
-        EACH (buffer, reads)
+        EACH (buffer, kernel_reads(cx, *kernel))
             coarsest = coarser(coarsest, by_buffer[(*buffer)->memory->id]);
-        EACH (node, nodes)
+        EACH (node, kernel_nodes(cx, *kernel, 0))
             coarsest = rounds(*node) ? coarser(coarsest, (*node)->dtype) : coarsest;
         EACH (store, (*kernel)->stores)
             coarsest =
                 store->mode != STORE_SET ? coarser(coarsest, store->buffer->dtype) : coarsest;
-        EACH (buffer, writes) {
+        EACH (buffer, kernel_writes(cx, *kernel)) {
             DType stored =
                 (*kernel)->kind != KERNEL_LOOPS ? coarser(coarsest, (*buffer)->dtype) : coarsest;
             by_buffer[(*buffer)->memory->id] = coarser(by_buffer[(*buffer)->memory->id], stored);

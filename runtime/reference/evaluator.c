@@ -89,9 +89,7 @@ static void evaluate_node(Evaluator *ev, Expr *e) {
 }
 
 static void add_root(Evaluator *ev, Walk *walk, Expr *root) {
-    Walk checks = {0};
-    walk_add_having(ev->cx, &checks, root, HAS_CHECK);
-    EACH (node, checks.nodes)
+    EACH (node, expr_nodes(ev->cx, root, HAS_CHECK))
         if ((*node)->op == OP_CHECKED && !((*node)->axes & ~root->axes))
             walk_add_shallow(ev->cx, walk, map_get(ev->run->module, *node));
     walk_add_shallow(ev->cx, walk, root);
@@ -231,11 +229,10 @@ static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
 // Only the compilation's own context can make expressions, so the guard of each check is made here.
 static void *find_guards(Context *cx, fxcc_device *device, const Executable *executable) {
     Map *guards = NEW(cx, Map);
-    EACH (step, executable->steps) {
+    EACH (step, executable->steps)
         EACH (node, kernel_nodes(cx, step->parts.items[0], HAS_CHECK))
             if ((*node)->op == OP_CHECKED)
                 map_put(cx, guards, *node, predicate_of_value(cx, (*node)->args[0]));
-    }
     return guards;
 }
 

@@ -2,9 +2,9 @@
 // them. PyTorch picks each op's overload from the arguments, as fxcc does.
 #include "runtime/inspect/repro/repro.h"
 
-#include "ir/index.h"
 #include "ir/map.h"
 #include "passes/passes.h"
+#include "runtime/instance.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -101,32 +101,20 @@ static Graph spelt_graph(Speller *speller, const Graph *graph, const int64_t *sy
     return copy;
 }
 
-static void print_numbers(Context *cx, Text *out, Expr *const *sizes, int count,
-                          const int64_t *symbols) {
-    text_printf(cx, out, "[");
-    for (int d = 0; d < count; d++)
-        text_printf(cx, out, "%s%" PRId64, d ? ", " : "", size_evaluate(sizes[d], symbols).i);
-    text_printf(cx, out, "], ");
-}
-
 static void print_inputs(Context *cx, Text *out, const Signature *signature,
                          const int64_t *symbols) {
     text_printf(cx, out,
                 "\n\n# An integer, or a tensor's dtype, sizes, strides, offset and storage.\n"
                 "INPUTS = {\n");
     for (int i = 0; i < signature->inputs.count; i++) {
-        const Port *port = &signature->inputs.items[i];
-        const View *view = &port->view;
-        text_printf(cx, out, "    \"%s\": ", signature->graph->parameters.items[i].name);
-        if (port->number) {
-            text_printf(cx, out, "%" PRId64 ",\n", size_evaluate(port->number, symbols).i);
-            continue;
-        }
-        text_printf(cx, out, "(torch.%s, ", dtype_info(view->buffer->dtype)->torch_name);
-        print_numbers(cx, out, view->size, view->rank, symbols);
-        print_numbers(cx, out, view->stride, view->rank, symbols);
-        text_printf(cx, out, "%" PRId64 ", %d),\n", size_evaluate(view->offset, symbols).i,
-                    view->buffer->position);
+        fxcc_port port = describe_port(signature, symbols, true, i);
+        if (port.kind == FXCC_NUMBER)
+            text_printf(cx, out, "    \"%s\": %" PRId64 ",\n", port.name, port.integer);
+        else
+            text_printf(cx, out, "    \"%s\": (torch.%s, %s, %s, %" PRId64 ", %d),\n", port.name,
+                        dtype_info((DType)port.dtype)->torch_name,
+                        numbers_text(cx, port.sizes, port.rank),
+                        numbers_text(cx, port.strides, port.rank), port.offset, port.owner_input);
     }
     text_printf(cx, out, "}\n\n\n");
 }
