@@ -12,6 +12,7 @@ endif
 unit_tests = [
   'api',
   'buffers',
+  'context',
   'dtype',
   'emulator',
   'expr',
