@@ -82,5 +82,6 @@ __device__ inline float random_normal(long long seed, unsigned position) {
 template <bool COMPUTE_BOUND = false>
 __device__ inline long long random_below(long long seed, unsigned position,
                                          unsigned long long span) {
-    return span ? philox<COMPUTE_BOUND>(seed, position) % span : philox<COMPUTE_BOUND>(seed, position);
+    return span ? philox<COMPUTE_BOUND>(seed, position) % span
+                : philox<COMPUTE_BOUND>(seed, position);
 }

@@ -292,7 +292,7 @@ __device__ inline Entry sort_lanes(Entry own) {
     return own;
 }
 
-// For a warp: writes `count` sorted entries in an Arrangement of ir/scan_sort.h other than the first.
+// For a warp: writes `count` sorted entries in any Arrangement of ir/scan_sort.h but the first.
 template <bool NETWORK, class Entry, class Sink>
 __device__ inline void write_arranged(Sink sink, const Entry *sorted, int count, Entry *spare) {
     const int lane = threadIdx.x % 32;

@@ -86,9 +86,9 @@ double threads_for_columns(const Workload *work) {
         schedule->inner_threads =
             floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, work->inner));
     } else {
-        schedule->inner_threads = (int)ceil_power_of_two((int64_t)sharing);
-        schedule->outer_threads =
-            group_width(work->outer, MAX(line, BLOCK / schedule->inner_threads));
+        int64_t rows = ceil_power_of_two((int64_t)sharing);
+        schedule->inner_threads = (int)rows;
+        schedule->outer_threads = group_width(work->outer, MAX(line, (int)(BLOCK / rows)));
     }
     if (s->traversals == 1)
         return stream_columns(work, is_tall);

@@ -72,7 +72,8 @@ static fxcc_status rig_up(Context *cx, Rig *rig, Step *launches, int count) {
     fxcc_status status = fxcc_device_open(&rig->device, FXCC_DEVICE_CUDA, NULL, NULL);
     if (status)
         return status;
-    Variant *variant = rig->program->variants = heap_alloc(cx, 1, sizeof(Variant));
+    Variant *variant = heap_alloc(cx, 1, sizeof(Variant));
+    rig->program->variants = variant;
     variant->backend = &cuda_backend;
     if (!context_try(&variant->cx, add_variant, rig))
         return (fxcc_status)variant->cx.failure;
