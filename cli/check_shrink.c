@@ -137,6 +137,8 @@ static void print_command(FILE *out, const Piece *piece, const char *graph, cons
         (void)fputs(" --tune", out);
     if (options->is_deterministic)
         (void)fputs(" --deterministic", out);
+    if (options->allows_tf32)
+        (void)fputs(" --tf32", out);
     if (options->arch)
         (void)fprintf(out, " --arch sm_%d", options->arch);
     if (options->multiprocessors)

@@ -127,6 +127,7 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
     reading.donated = options->donated;
     reading.constant = options->constant;
     reading.deterministic = options->is_deterministic;
+    reading.tf32 = options->allows_tf32 ? FXCC_TF32_ALL : FXCC_TF32_NONE;
     show_progress(&reading);
     bool ok =
         succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,

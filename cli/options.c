@@ -197,6 +197,8 @@ static const Flag flags[] = {
      "time a few schedules for each kernel, and remember the winners", FIELD(tunes)},
     {"--deterministic", NULL, NULL, ALL, NULL, NULL,
      "refuse a node whose result would not repeat bit for bit", FIELD(is_deterministic)},
+    {"--tf32", NULL, NULL, ALL, NULL, NULL, "allow TF32 in float32 products and convolutions",
+     FIELD(allows_tf32)},
     {"--donate", NULL, "INPUTS", ALL, NULL, "one list of inputs, as in x,2,4-9",
      "inputs that a run may overwrite: names or positions, as in x,2,4-9", FIELD(donated)},
     {"--constant", NULL, "INPUTS", ALL, NULL, "one list of inputs, as in x,2,4-9",

@@ -45,7 +45,7 @@ struct Options {
     fxcc_device_kind device;
     uint64_t seed;
     fxcc_form form;
-    bool tunes, is_deterministic, clears, emits_bundle;
+    bool tunes, is_deterministic, allows_tf32, clears, emits_bundle;
     fxcc_range *ranges;
     int range_count;
     int archs[MOST_ARCHS], arch_count;

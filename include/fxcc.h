@@ -151,6 +151,14 @@ typedef struct {
     int is_fallback; // it yields to a type that the text states, and may name nothing
 } fxcc_input_type;
 
+// Where float32 factors may be rounded to TF32's 10 bits of mantissa, for tensor cores.
+typedef enum {
+    FXCC_TF32_NONE,
+    FXCC_TF32_ALL,
+    FXCC_TF32_PRODUCTS,
+    FXCC_TF32_CONVOLUTIONS,
+} fxcc_tf32;
+
 typedef struct {
     size_t struct_size;
     const char *name;     // of the text, for diagnostics
@@ -173,6 +181,7 @@ typedef struct {
     // Every launch must repeat bit for bit. Prepare fails with FXCC_ERROR_UNSUPPORTED at a node
     // that cannot. It does not go with `tunes`, and a bundle takes it when it is made.
     int deterministic;
+    fxcc_tf32 tf32; // a bundle takes it when it is made
 } fxcc_program_options;
 
 // The graphs in a text such as a log. Each line is one graph: its number, its first line, its level

@@ -16,6 +16,11 @@ typedef struct {
 
 typedef VEC(struct Clause *) Overrides;
 
+// Where float32 factors may be rounded to TF32.
+typedef struct {
+    bool products, convolutions;
+} Tf32;
+
 typedef struct {
     const Graph *graph;
     Target target;
@@ -25,6 +30,7 @@ typedef struct {
     bool has_loose_outputs;      // outputs are aligned only to their elements
     const InputRole *roles;      // NULL, or what the caller promises of each input
     bool is_deterministic;       // no result may depend on the order of atomics
+    Tf32 tf32;
 
     PortList inputs, outputs;
     IntList *views;     // for each graph node, the nodes that it reads which have no kernel

@@ -139,9 +139,12 @@ static const char *view_text(Context *cx, const View *view) {
 static void print_call(Context *cx, Text *out, const Routine *routine) {
     const RoutineRow *row = routine->row;
     text_printf(cx, out, "call %s", row->name);
-    for (int slot = 0; slot < row->attribute_count; slot++)
-        text_printf(cx, out, " %s=%s", row->attributes[slot].name,
-                    expr_text(cx, routine->attributes[slot]));
+    for (int slot = 0; slot < row->attribute_count; slot++) {
+        const char *name = row->attributes[slot].name;
+        if (!strchr(name, '?') || !is_int(routine->attributes[slot], 0))
+            text_printf(cx, out, " %.*s=%s", (int)strcspn(name, "?"), name,
+                        expr_text(cx, routine->attributes[slot]));
+    }
     text_printf(cx, out, "\n");
 }
 

@@ -39,9 +39,24 @@ bool is_optional(const OperandRow *operand) {
     return strchr(operand->name, '?');
 }
 
+int tf32_slot(const RoutineRow *row) {
+    int slot = row->attribute_count - 1;
+    while (slot >= 0 && strcmp(row->attributes[slot].name, "tf32?") != 0)
+        slot--;
+    return slot;
+}
+
+bool uses_tf32(const Routine *routine) {
+    int slot = tf32_slot(routine->row);
+    return slot >= 0 && !is_int(routine->attributes[slot], 0);
+}
+
 Routine *routine_new(Context *cx, const RoutineRow *row, int node) {
     Routine routine = {row, NEW_ARRAY(cx, View, row->operand_count),
                        NEW_ARRAY(cx, Expr *, row->attribute_count), node};
+    for (int slot = 0; slot < row->attribute_count; slot++)
+        if (strchr(row->attributes[slot].name, '?'))
+            routine.attributes[slot] = expr_int(cx, row->attributes[slot].dtype, 0);
     return CLONE(cx, routine);
 }
 

@@ -12,7 +12,8 @@ enum { MOST_SPATIAL = 3 };
 #define CONVOLUTION_SETTINGS(row)                                                                  \
     ATTRIBUTE(row##_GROUPS, "groups", INDEX)                                                       \
     FOR_EACH_SIDE(row##_STRIDE, "stride")                                                          \
-    FOR_EACH_SIDE(row##_PADDING, "padding") FOR_EACH_SIDE(row##_DILATION, "dilation")
+    FOR_EACH_SIDE(row##_PADDING, "padding")                                                        \
+    FOR_EACH_SIDE(row##_DILATION, "dilation") ATTRIBUTE(row##_TF32, "tf32?", BOOL)
 
 typedef enum {
 #define ROUTINE(kind, ...) ROUTINE_##kind,
@@ -45,7 +46,7 @@ typedef struct {
 } OperandRow;
 
 typedef struct {
-    const char *name;
+    const char *name; // with a last "?" where it is zero unless given
     DType dtype;
 } AttributeRow;
 
@@ -69,13 +70,16 @@ const RoutineRow *routine_row(RoutineKind kind);
 const RoutineRow *routine_named(const char *name);
 int input_count(const RoutineRow *row);
 bool is_optional(const OperandRow *operand);
+// The slot of the flag that lets tensor cores round float32 factors to TF32, or -1.
+int tf32_slot(const RoutineRow *row);
+bool uses_tf32(const Routine *routine);
 
 // Whether cuBLASLt and cuDNN compute in it.
 static inline bool is_library_dtype(DType dtype) {
     return is_float(dtype) && dtype_size(dtype) > 1;
 }
 
-// A call whose operands are all absent and whose attributes are all unset.
+// A call whose operands are all absent and whose attributes are unset, or zero if optional.
 Routine *routine_new(Context *cx, const RoutineRow *row, int node);
 Kernel *kernel_calling(Context *cx, Routine *routine);
 // The kernel's routine if it is of this kind, else NULL.

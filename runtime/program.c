@@ -75,6 +75,10 @@ static void read_program(Context *cx, void *data) {
         fail(cx, FAIL_ARGUMENT,
              "tuning chooses by the clock, so it is not deterministic; tune first, and force the "
              "schedule that it finds");
+    if ((unsigned)options.tf32 > FXCC_TF32_CONVOLUTIONS)
+        fail(cx, FAIL_ARGUMENT, "tf32 is %d; give a value of fxcc_tf32", (int)options.tf32);
+    program->tf32 = (Tf32){options.tf32 == FXCC_TF32_ALL || options.tf32 == FXCC_TF32_PRODUCTS,
+                           options.tf32 == FXCC_TF32_ALL || options.tf32 == FXCC_TF32_CONVOLUTIONS};
     const char *name = options.name ? options.name : "<graph>";
     program->progress = (Progress){options.progress, options.progress_data};
     if (is_bundle(creation->text, creation->length)) {
@@ -115,6 +119,7 @@ fxcc_program *program_sibling(Context *cx, const fxcc_program *program, const ch
     fxcc_program *sibling = empty_program(cx);
     sibling->signature = program->signature;
     sibling->schedule = schedule;
+    sibling->tf32 = program->tf32;
     sibling->keeps_compilations = true;
     return sibling;
 }
@@ -269,6 +274,7 @@ void begin_plan(Context *cx, Plan *plan, const fxcc_program *program, Target tar
                    .roles = program->signature.roles,
                    .forced_schedule = program->schedule,
                    .is_deterministic = program->is_deterministic,
+                   .tf32 = program->tf32,
                    .has_loose_outputs = binding.has_loose_outputs,
                    .input_alignment = arena_copy(cx, binding.alignment,
                                                  (size_t)graph->parameters.count, sizeof(int))};

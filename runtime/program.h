@@ -20,6 +20,7 @@ struct fxcc_program {
     Signature signature;
     const char *schedule;
     bool tunes, is_deterministic;
+    Tf32 tf32;
     bool keeps_compilations; // for the tuner, which looks at the steps' parts
     Progress progress;
     const struct Bundle *bundle; // if it was read from one; the signature's graph then has no terms

@@ -16,6 +16,10 @@ static View stacked_into_rows(Context *cx, View stack) {
     return matrix;
 }
 
+static bool uses_tensor_cores(const Routine *routine) {
+    return is_narrow(routine->operands->buffer->dtype) || uses_tf32(routine);
+}
+
 // Tensor cores need aligned rows. An operand is worth a copy for them where the product uses each
 // element many times: `reuse` times.
 static bool deserves_alignment(Context *cx, View operand, Expr *reuse) {
@@ -65,10 +69,10 @@ static void demand_alignment(const Arranger *a, const Routine *product, Demand *
     View left = product->operands[PRODUCT_A], right = product->operands[PRODUCT_B],
          bias = product->operands[PRODUCT_BIAS], result = product->operands[PRODUCT_RESULT];
     Expr *rows = left.size[1], *depth = left.size[2], *columns = right.size[2];
-    bool narrow = is_narrow(left.buffer->dtype);
-    bool aligns_left = narrow && deserves_alignment(cx, left, columns),
-         aligns_right = narrow && deserves_alignment(cx, right, rows),
-         aligns_result = narrow && deserves_alignment(cx, result, depth);
+    bool gains = uses_tensor_cores(product);
+    bool aligns_left = gains && deserves_alignment(cx, left, columns),
+         aligns_right = gains && deserves_alignment(cx, right, rows),
+         aligns_result = gains && deserves_alignment(cx, result, depth);
     if (aligns_left && aligns_right && aligns_result) {
         round_side(a, left, runs_down_columns(a, left) ? &rows : &depth);
         round_side(a, right, runs_down_columns(a, right) ? &depth : &columns);
@@ -94,7 +98,7 @@ static View as_matrix(Context *cx, View image, bool is_transposed) {
 
 // Tensor cores want the channels fastest. Wide floats do without them, in either layout.
 static bool wants_channels_last(const Routine *routine) {
-    return is_narrow(routine->operands->buffer->dtype) || is_int(routine->operands->stride[1], 1);
+    return uses_tensor_cores(routine) || is_int(routine->operands->stride[1], 1);
 }
 
 // A convolution over single pixels is a product, which cuBLASLt runs faster.
@@ -116,6 +120,7 @@ static Routine *pixelwise_product(Context *cx, const Routine *convolution) {
     product->operands[PRODUCT_A] = as_matrix(cx, operands[0], kind == ROUTINE_WEIGHT_GRADIENT);
     product->operands[PRODUCT_B] = as_matrix(cx, operands[1], kind == ROUTINE_CONVOLUTION);
     product->operands[PRODUCT_RESULT] = as_matrix(cx, operands[2], false);
+    product->attributes[PRODUCT_TF32] = convolution->attributes[CONVOLUTION_TF32];
     return product;
 }
 

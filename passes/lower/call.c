@@ -7,6 +7,7 @@
 
 typedef struct {
     const OpRow *row;
+    int family;
     bool parsed;
     VEC(Formal) formals;
 } Overload;
@@ -53,7 +54,7 @@ static OverloadList *find_exact(Lowering *lowering, const char *name) {
             OverloadList *list = names_get(&lowering->ops, row->name);
             if (!list)
                 names_put(cx, &lowering->ops, row->name, list = NEW(cx, OverloadList));
-            PUSH(cx, *list, (Overload){.row = row});
+            PUSH(cx, *list, (Overload){row, family});
         }
     }
     return names_get(&lowering->ops, name);
@@ -211,8 +212,14 @@ static Value call_rows(Lowering *lowering, const char *name, OverloadList *rows,
             cx,   lowering, overload->row, overload->formals.items, NEW_ARRAY(cx, Value, count + 1),
             count};
         why = bind(cx, overload, given, call.args);
-        if (!why)
-            return overload->row->lower(&call);
+        if (why)
+            continue;
+        const OpRow *outer = lowering->library_rows;
+        if (!outer && !strcmp(families[overload->family].name, "library call"))
+            lowering->library_rows = families[overload->family].rows;
+        Value result = overload->row->lower(&call);
+        lowering->library_rows = outer;
+        return result;
     }
     fail(cx, FAIL_GRAPH, "these arguments do not fit '%s': %s; it takes (%s)", name, why,
          rows->items[rows->count - 1].row->signature);

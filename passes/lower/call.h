@@ -37,7 +37,7 @@ typedef struct Call Call;
 // The first row of a name that fits the arguments is taken. Keywords such as `device` that cannot
 // change a value are accepted everywhere, and `name_` is `name` assigned to its first argument.
 // A name that starts with `$` serves other rows; no graph can spell it.
-typedef struct {
+typedef struct OpRow {
     const char *name, *signature;
     Value (*lower)(Call *call);
     int datum;

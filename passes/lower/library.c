@@ -1,6 +1,12 @@
 // Adds library calls to the plan.
 #include "passes/lower/library.h"
 
+// It goes by the op that the graph names: attention's products stay exact, as eager's kernels are.
+static bool allows_tf32(const Lowering *lowering) {
+    return (lowering->library_rows == matmul_ops && lowering->plan->tf32.products) ||
+           (lowering->library_rows == convolution_ops && lowering->plan->tf32.convolutions);
+}
+
 void add_call(Lowering *lowering, RoutineKind kind, Tensor *const *operands,
               Expr *const *attributes) {
     Context *cx = lowering->cx;
@@ -13,7 +19,10 @@ void add_call(Lowering *lowering, RoutineKind kind, Tensor *const *operands,
         routine->operands[slot] = tensor_view(tensor_copy_view(cx, operands[slot]));
     }
     for (int slot = 0; slot < routine->row->attribute_count; slot++)
-        routine->attributes[slot] = attributes[slot];
+        if (attributes && attributes[slot])
+            routine->attributes[slot] = attributes[slot];
+    if (tf32_slot(routine->row) >= 0 && operands[0]->dtype == DT_F32 && allows_tf32(lowering))
+        routine->attributes[tf32_slot(routine->row)] = expr_bool(cx, true);
     PUSH(cx, lowering->plan->kernels, kernel_calling(cx, routine));
 }
 

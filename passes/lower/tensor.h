@@ -32,6 +32,7 @@ typedef struct {
     Map ops;     // name -> its rows, parsed when first called
     Map windows; // buffer of max pooling's indices -> the windows that they point into
     int draws;   // seeds handed to ops that name none
+    const struct OpRow *library_rows; // the table of the outermost library call being lowered
 } Lowering;
 
 // Fails if the storage is a copy that a mutation has left behind.

@@ -14,7 +14,7 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ._program import Inputs
+from ._program import Inputs, Tf32
 
 __all__ = [
     "ArgumentError",
@@ -43,6 +43,7 @@ def compile(
     donate: Inputs = (),
     constant: Inputs = (),
     deterministic: bool = False,
+    tf32: Tf32 = False,
 ) -> Compiled:
     """Reads a graph. Its kernels are compiled by the first call, when the sizes are known.
 
@@ -51,7 +52,7 @@ def compile(
     With `tune`, compiling for a GPU times other schedules there. `text` may be a bundle's bytes.
     `donate` lists inputs that a call may overwrite, and `constant` those whose values never change,
     by name or by position. With `deterministic`, a call raises UnsupportedError if a node would not
-    repeat bit for bit.
+    repeat bit for bit. `tf32` allows TF32 in float32 "products", "convolutions", or (True) both.
     """
     return Compiled(
         text,
@@ -62,4 +63,5 @@ def compile(
         donate=donate,
         constant=constant,
         deterministic=deterministic,
+        tf32=tf32,
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._arrays import ArrayCalls
 from ._native import repeat
-from ._program import Inputs, Lane, Program
+from ._program import Inputs, Lane, Program, Tf32
 
 if TYPE_CHECKING:
     from ._tensor_calls import TensorCalls
@@ -33,8 +33,11 @@ class Compiled:
         donate: Inputs = (),
         constant: Inputs = (),
         deterministic: bool = False,
+        tf32: Tf32 = False,
     ) -> None:
-        self._program = Program(text, device, schedule, name, tune, donate, constant, deterministic)
+        self._program = Program(
+            text, device, schedule, name, tune, donate, constant, deterministic, tf32
+        )
         self.input_names = self._program.input_names
         self._returns_tuple = self._program.returns_tuple
         self._arrays = ArrayCalls(self._program)

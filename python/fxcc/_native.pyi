@@ -20,6 +20,7 @@ def create_program(
     donated: str | None = None,
     constant: str | None = None,
     deterministic: bool = False,
+    tf32: int = 0,
     /,
 ) -> Program: ...
 def signature(program: Program, /) -> tuple[tuple[str, ...], bool]: ...

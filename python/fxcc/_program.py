@@ -8,13 +8,15 @@ import sys
 import threading
 import warnings
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from . import _native
 from ._errors import ArgumentError, GraphWarning
 
 HOST = -1  # in place of a GPU's number
 Inputs = Iterable[str | int]  # by name or by position
+Tf32 = bool | Literal["products", "convolutions"]
+_TF32 = (False, True, "products", "convolutions")  # as fxcc_tf32 numbers them
 _KINDS = {"cuda": _native.CUDA, "emu": _native.EMU, "cpu": _native.CPU}
 
 
@@ -66,12 +68,22 @@ class Program:
         donate: Inputs = (),
         constant: Inputs = (),
         deterministic: bool = False,
+        tf32: Tf32 = False,
     ) -> None:
         if kind is not None and kind not in _KINDS:
             raise ArgumentError(f"{kind!r} is not a device; use 'cuda', 'emu' or 'cpu'")
+        if tf32 not in _TF32:
+            raise ArgumentError(f"tf32 is True, False, 'products' or 'convolutions', not {tf32!r}")
         self.kind = kind
         self._handle = _native.create_program(
-            text, name, schedule, tune, _listed(donate), _listed(constant), deterministic
+            text,
+            name,
+            schedule,
+            tune,
+            _listed(donate),
+            _listed(constant),
+            deterministic,
+            _TF32.index(tf32),
         )
         self.input_names, self.returns_tuple = _native.signature(self._handle)
         self._devices: dict[int, _native.Device] = {}

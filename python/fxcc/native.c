@@ -82,9 +82,9 @@ static PyObject *create_program(PyObject *module, PyObject *args) {
     const char *text;
     Py_ssize_t length;
     fxcc_program_options options = FXCC_INIT(fxcc_program_options);
-    if (!PyArg_ParseTuple(args, "s#zzp|zzp", &text, &length, &options.name, &options.schedule,
+    if (!PyArg_ParseTuple(args, "s#zzp|zzpi", &text, &length, &options.name, &options.schedule,
                           &options.tunes, &options.donated, &options.constant,
-                          &options.deterministic))
+                          &options.deterministic, &options.tf32))
         return NULL;
     fxcc_program *program;
     fxcc_error *error;

@@ -7,7 +7,8 @@
 typedef struct Bundle {
     const char *release;    // that wrote it
     const char *graph_text; // the short form, for the devices that run no cubins
-    Signature signature;    // its graph has names and places, but no terms
+    Tf32 tf32;
+    Signature signature; // its graph has names and places, but no terms
     Symbol *ranges;
     ImageList images;
     VEC(Executable *) variants; // of those that serve some sizes, the first is the fastest

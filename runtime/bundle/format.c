@@ -328,8 +328,11 @@ static void code_call(Codec *c, const Signature *signature, Step *step) {
     INTEGER(c, call->node, 0, signature->graph->nodes.count - 1);
     code_operands(c, signature, (ViewList){call->operands, inputs});
     code_operands(c, signature, (ViewList){call->operands + inputs, row->operand_count - inputs});
-    code_integer(c, row->attribute_count, row->attribute_count, row->attribute_count);
-    for (int slot = 0; slot < row->attribute_count; slot++)
+    int required = row->attribute_count;
+    while (required && strchr(row->attributes[required - 1].name, '?'))
+        required--;
+    int64_t attributes = code_integer(c, row->attribute_count, required, row->attribute_count);
+    for (int slot = 0; slot < attributes; slot++)
         EXPRESSION(c, call->attributes[slot]);
     require(c, fits_row(call));
 }
@@ -418,6 +421,10 @@ static void code_bundle(Codec *c, Bundle *bundle) {
     code_graph(c, (Graph *)bundle->signature.graph);
     code_ranges(c, &bundle->ranges);
     code_roles(c, &bundle->signature);
+    if (c->version >= 2) {
+        FLAG(c, bundle->tf32.products);
+        FLAG(c, bundle->tf32.convolutions);
+    }
     code_tensors(c, &bundle->signature);
     LIST(c, bundle->images);
     c->image_count = bundle->images.count;

@@ -15,7 +15,11 @@ void open_bundle(Context *cx, fxcc_program *program, const char *name, const cha
     if (program->is_deterministic)
         fail(cx, FAIL_ARGUMENT,
              "a bundle's kernels are compiled; ask for determinism when you make it, not here");
+    if (program->tf32.products || program->tf32.convolutions)
+        fail(cx, FAIL_ARGUMENT,
+             "a bundle's library calls are fixed; ask for TF32 when you make it, not here");
     const Bundle *bundle = program->bundle = bundle_decode(cx, name, bytes, length);
+    program->tf32 = bundle->tf32;
     program->signature = bundle->signature;
     const Symbol *range = bundle->ranges;
     EACH (symbol, program->signature.graph->symbols) {

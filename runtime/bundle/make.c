@@ -193,7 +193,7 @@ static void make(Context *cx, void *data) {
     read_options(cx, &options, sizeof options, maker->options);
     Text graph = {0};
     graph_print(cx, &graph, program_graph(cx, maker->program));
-    *bundle = (Bundle){FXCC_VERSION, graph.data, maker->program->signature,
+    *bundle = (Bundle){FXCC_VERSION, graph.data, maker->program->tf32, maker->program->signature,
                        settle_ranges(cx, maker, &options)};
     add_warnings(cx, &maker->warned, &maker->program->cx);
     int arch_count = options.archs ? options.arch_count : 0;

@@ -198,7 +198,9 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
     for (int id = 0; id < plan->buffers.count; id++)
         by_buffer[id] = DT_F64;
     EACH (kernel, plan->kernels) {
-        DType coarsest = DT_F64;
+        // TF32 has the mantissa of f16.
+        DType coarsest =
+            (*kernel)->kind == KERNEL_CALL && uses_tf32((*kernel)->routine) ? DT_F16 : DT_F64;
         EACH (buffer, kernel_reads(cx, *kernel))
             coarsest = coarser(coarsest, by_buffer[(*buffer)->memory->id]);
         EACH (node, kernel_nodes(cx, *kernel, 0))

@@ -98,9 +98,11 @@ static size_t choose_product(Context *cx, void *state, const Problem *problem, v
                                          &problem->operands[PRODUCT_RESULT]};
     product->is_double = matrices[RESULT]->dtype == DT_F64;
     product->has_bias = has_operand(problem, PRODUCT_BIAS);
+    int single =
+        problem->attributes[PRODUCT_TF32].i ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
     check(cx,
           lt->cublasLtMatmulDescCreate(&product->operation,
-                                       product->is_double ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F,
+                                       product->is_double ? CUBLAS_COMPUTE_64F : single,
                                        product->is_double ? CUDA_R_64F : CUDA_R_32F),
           "describe a product");
     check(cx, lt->cublasLtMatmulPreferenceCreate(&product->preference), "describe a product");

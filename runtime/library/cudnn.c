@@ -1,5 +1,5 @@
 // Chooses and runs a cuDNN engine: the first that its heuristics suggest and that is deterministic
-// and computes in full precision. Nothing is timed, so every run gives the same bits.
+// and as precise as the call asks. Nothing is timed, so every run gives the same bits.
 #include "runtime/library/cudnn.h"
 
 #include "runtime/jit/toolkit.h"
@@ -85,7 +85,9 @@ static bool is_acceptable(const Builder *builder, void *config) {
         refused |= 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
                    1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION |
                    1 << CUDNN_NUMERICAL_NOTE_FFT | 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD;
-    if (builder->problem->operands->dtype == DT_F32)
+    int tf32 = tf32_slot(builder->problem->row);
+    if (builder->problem->operands->dtype == DT_F32 &&
+        (tf32 < 0 || !builder->problem->attributes[tf32].i))
         refused |= 1 << CUDNN_NUMERICAL_NOTE_TENSOR_CORE;
     void *engine = NULL;
     int notes[MOST_NOTES];

@@ -50,10 +50,13 @@ const char *problem_text(Context *cx, const Problem *problem) {
         if (operand->alignment < PACKET_BYTES)
             text_printf(cx, &text, "@%d", operand->alignment);
     }
-    for (int slot = 0; slot < row->attribute_count; slot++)
-        text_printf(
-            cx, &text, " %s=%.17g", row->attributes[slot].name,
-            scalar_convert(problem->attributes[slot], row->attributes[slot].dtype, DT_F64).f);
+    for (int slot = 0; slot < row->attribute_count; slot++) {
+        const char *name = row->attributes[slot].name;
+        double value =
+            scalar_convert(problem->attributes[slot], row->attributes[slot].dtype, DT_F64).f;
+        if (!strchr(name, '?') || value != 0)
+            text_printf(cx, &text, " %.*s=%.17g", (int)strcspn(name, "?"), name, value);
+    }
     return text.data;
 }
 

@@ -9,6 +9,7 @@ enum { INVALID = 7, ATTRIBUTES = 16 };
 // Every descriptor is one.
 typedef struct {
     int64_t rows, columns, leading, attributes[ATTRIBUTES];
+    bool is_tf32;
 } Object;
 
 static int make(Object **object) {
@@ -38,8 +39,20 @@ SAME_AS(destroy, cublasLtMatrixLayoutDestroy);
 SAME_AS(destroy, cublasLtMatmulPreferenceDestroy);
 
 int cublasLtMatmulDescCreate(Object **operation, int compute_type, int scale_type) {
-    return compute_type == CUBLAS_COMPUTE_32F && scale_type == CUDA_R_32F ? make(operation)
-                                                                          : INVALID;
+    bool is_tf32 = compute_type == CUBLAS_COMPUTE_32F_FAST_TF32;
+    if ((compute_type != CUBLAS_COMPUTE_32F && !is_tf32) || scale_type != CUDA_R_32F ||
+        make(operation))
+        return INVALID;
+    (*operation)->is_tf32 = is_tf32;
+    return 0;
+}
+
+static float factor(const Object *operation, float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    bits &= operation->is_tf32 ? ~0x1FFFU : ~0U;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
 }
 
 int cublasLtMatrixLayoutCreate(Object **layout, int type, uint64_t rows, uint64_t columns,
@@ -85,8 +98,11 @@ int cublasLtMatmul(void *handle, Object *operation, const float *alpha, const fl
             int64_t i = at % d_layout->rows, j = at / d_layout->rows;
             float sum = 0;
             for (int64_t k = 0; k < depth; k++)
-                sum += a[place(a_layout, settings[CUBLASLT_MATMUL_DESC_TRANSA], batch, i, k)] *
-                       b[place(b_layout, settings[CUBLASLT_MATMUL_DESC_TRANSB], batch, k, j)];
+                sum +=
+                    factor(operation,
+                           a[place(a_layout, settings[CUBLASLT_MATMUL_DESC_TRANSA], batch, i, k)]) *
+                    factor(operation,
+                           b[place(b_layout, settings[CUBLASLT_MATMUL_DESC_TRANSB], batch, k, j)]);
             d[place(d_layout, 0, batch, i, j)] = *alpha * sum + (bias ? bias[i] : 0);
         }
     }

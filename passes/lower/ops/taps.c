@@ -86,9 +86,10 @@ static Tensor *depthwise(const Convolution *c) {
 static bool unfolds(Context *cx, const Convolution *c) {
     Expr *depth = index_product(cx, c->weight->size + 1, c->rank - 1);
     double apart = planned(cx, index_product(cx, c->settings + CONVOLUTION_STRIDE, MOST_SPATIAL));
-    return !c->is_transposed && is_narrow(c->input->dtype) &&
-           is_int(c->settings[CONVOLUTION_GROUPS], 1) && is_const(depth) &&
-           c->weight->size[1]->value.i < LANES &&
+    bool uses_tensor_cores = is_narrow(c->input->dtype) ||
+                             (c->input->dtype == DT_F32 && c->lowering->plan->tf32.convolutions);
+    return !c->is_transposed && uses_tensor_cores && is_int(c->settings[CONVOLUTION_GROUPS], 1) &&
+           is_const(depth) && c->weight->size[1]->value.i < LANES &&
            planned(cx, depth) <= MAX(MOST_UNFOLDED, apart * planned(cx, c->weight->size[1])) &&
            !tensor_is_empty(cx, c->input) && !tensor_is_empty(cx, c->weight);
 }
