@@ -4,6 +4,8 @@
 #include "ir/routine.h"
 #include "ir/scan_sort.h"
 
+#include <string.h>
+
 #include <inttypes.h>
 
 typedef struct {

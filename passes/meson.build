@@ -23,6 +23,7 @@ library_sources += files(
   'lower/ops/composite.c',
   'lower/ops/convolution.c',
   'lower/ops/creation.c',
+  'lower/ops/foreach.c',
   'lower/ops/indirect.c',
   'lower/ops/matmul.c',
   'lower/ops/numbers.c',

@@ -33,6 +33,7 @@ static const struct {
     {"library call", matmul_ops},
     {"library call", convolution_ops},
     {"library call", attention_ops},
+    {"list", foreach_ops},
     {"composite", composite_ops},
     {"composite", recipe_ops},
     {"number", number_ops},
@@ -145,6 +146,7 @@ static bool has_type(Context *cx, Value value, const char *type) {
         {"ints", 1 << VALUE_LIST | 1 << VALUE_NUMBER, true, "int"},
         {"Tensors", 1 << VALUE_LIST, false, "Tensor"},
         {"List", 1 << VALUE_LIST, false, NULL},
+        {"Each", 1 << VALUE_LIST | 1 << VALUE_TENSOR | 1 << VALUE_NUMBER, false, "Any"},
         {"dtype", 1 << VALUE_DTYPE, false, NULL},
         {"word", 1 << VALUE_WORD, false, NULL},
     };
@@ -156,7 +158,7 @@ static bool has_type(Context *cx, Value value, const char *type) {
     INVARIANT(cx, at < COUNT_OF(types));
     if (!(types[at].kinds & 1U << value.kind) ||
         (types[at].integral && value.number && is_float(value.number->dtype)) ||
-        (types[at].item && value.number && value.number->dtype == DT_BOOL))
+        (types[at].integral && types[at].item && value.number && value.number->dtype == DT_BOOL))
         return false;
     return !types[at].item || EVERY(item, value.items, has_type(cx, *item, types[at].item));
 }
@@ -225,14 +227,15 @@ static Value call_rows(Lowering *lowering, const char *name, OverloadList *rows,
          rows->items[rows->count - 1].row->signature);
 }
 
-Value call_op(Lowering *lowering, const char *name, ValueList args) {
-    OverloadList *rows = find_rows(lowering, name);
-    if (rows)
-        return call_rows(lowering, name, rows, args);
-    rows = find_functional_rows(lowering, name);
-    INVARIANT(lowering->cx, rows != NULL);
-    Value result = call_rows(lowering, name, rows, args);
-    Tensor *target = args.count ? args.items[0].tensor : NULL;
+// Gives `result` to `operand`, or each item of a list to the operand's.
+static void assign(Lowering *lowering, const char *name, Value operand, Value result) {
+    if (operand.kind == VALUE_LIST && result.kind == VALUE_LIST &&
+        operand.items.count == result.items.count) {
+        for (int i = 0; i < result.items.count; i++)
+            assign(lowering, name, operand.items.items[i], result.items.items[i]);
+        return;
+    }
+    Tensor *target = operand.tensor;
     bool is_view = target && result.tensor && result.tensor->storage == target->storage;
     if (!target || !result.tensor || (is_view && target->storage->input))
         fail(lowering->cx, FAIL_UNSUPPORTED,
@@ -244,7 +247,21 @@ Value call_op(Lowering *lowering, const char *name, ValueList args) {
         *target = *result.tensor;
     else
         tensor_assign(lowering, target, result.tensor);
-    return tensor_value(target);
+}
+
+Value call_op(Lowering *lowering, const char *name, ValueList args) {
+    OverloadList *rows = find_rows(lowering, name);
+    if (rows)
+        return call_rows(lowering, name, rows, args);
+    rows = find_functional_rows(lowering, name);
+    INVARIANT(lowering->cx, rows != NULL);
+    Value result = call_rows(lowering, name, rows, args),
+          changed = args.count ? args.items[0] : (Value){0};
+    // An optimizer gives a list for each of its first operands.
+    if (result.items.count && result.items.items->kind == VALUE_LIST)
+        changed = list_value(lowering->cx, args.items, MIN(args.count, result.items.count));
+    assign(lowering, name, changed, result);
+    return changed.tensor ? tensor_value(changed.tensor) : (Value){0};
 }
 
 Value arg(const Call *call, const char *name) {

@@ -31,7 +31,8 @@ typedef struct Call Call;
 
 // A signature lists parameters as `TYPE name=default`, with `*` before those taken only by keyword.
 //   Tensor, Mask (a tensor outside type promotion), Any (a tensor or a number), Scalar (a number),
-//   Setting (a number outside type promotion), int, bool, ints, Tensors, List, dtype, word
+//   Setting (a number outside type promotion), int, bool, ints, Tensors, List, dtype, word,
+//   Each (an Any, or a list of them)
 //   TYPE?     also takes None
 //   =LITERAL  takes only that number or 'word'
 // The first row of a name that fits the arguments is taken. Keywords such as `device` that cannot
@@ -48,7 +49,7 @@ typedef struct OpRow {
 extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[],
     rearrange_ops[], indirect_ops[], scatter_ops[], window_ops[], resample_ops[], random_ops[],
     reinterpret_ops[], composite_ops[], recipe_ops[], scan_ops[], sort_ops[], matmul_ops[],
-    convolution_ops[], attention_ops[];
+    convolution_ops[], attention_ops[], foreach_ops[];
 
 typedef struct {
     const char *type, *name;

@@ -178,7 +178,7 @@ const OpRow recipe_ops[] = {
     RECIPE("$or",    "Any self, Any other",    "self"),
     RECIPE("$or",    "=None self, Any other",  "other"),
     RECIPE("$if",    "=True wanted, Any self",  "self"),
-    RECIPE("$if",    "=False wanted, Any self", "None"),
+    RECIPE("$if",    "=False wanted, Any? self", "None"),
     RECIPE("$scale", "Tensor self, Tensor by", "self * by"),
     RECIPE("$scale", "Tensor self, =None by",  "self"),
     RECIPE("$shift", "Tensor self, Tensor by", "self + by"),

@@ -256,7 +256,15 @@ bool is_brief(Context *cx, const Target *target, const Kernel *kernel) {
            kernel_bytes(cx, kernel) < 4 * launch_as_bytes(target);
 }
 
+// The same work on other tensors, as an optimizer does, needs the same registers.
+static bool are_alike(Context *cx, const Kernel *a, const Kernel *b) {
+    return a->kind == KERNEL_LOOPS && b->kind == KERNEL_LOOPS && a->schedule.preset == PRESET_MAP &&
+           b->schedule.preset == PRESET_MAP && a->stores.count == b->stores.count &&
+           kernel_cost(cx, a) == kernel_cost(cx, b) &&
+           kernel_loads(cx, a).count == kernel_loads(cx, b).count;
+}
+
 bool can_share_grid(Context *cx, const Target *target, const Kernel *a, const Kernel *b) {
-    return block_threads(&a->schedule) == block_threads(&b->schedule) && is_brief(cx, target, a) &&
-           is_brief(cx, target, b);
+    return block_threads(&a->schedule) == block_threads(&b->schedule) &&
+           ((is_brief(cx, target, a) && is_brief(cx, target, b)) || are_alike(cx, a, b));
 }

@@ -16,6 +16,7 @@ KINDS = {
     "int": int,
     "bool": int,
     "List": LIST,
+    "Each": (torch.Tensor, *NUMBER, *LIST),
     "dtype": torch.dtype,
     "word": (str, torch.memory_format, torch.device),
 }

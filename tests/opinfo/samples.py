@@ -228,6 +228,53 @@ def library_calls():
             yield call(op.default, q, k, v, bias, compute_log_sumexp=True)
 
 
+def lists():
+    def some():
+        return [torch.rand(2, 3).mT + 0.1, torch.rand(5) + 0.1, torch.rand(()) + 0.1]
+
+    unary = "abs acos asin atan ceil cos cosh erf erfc exp expm1 floor frac log log10 log1p log2 "
+    unary += "max neg reciprocal round rsqrt sigmoid sign sin sinh sqrt tan tanh trunc zero clone"
+    binary = "add sub mul div clamp_min clamp_max maximum minimum pow"
+    amounts = some(), 0.5, [0.5, 2.0, -1.0]
+    forms = [(name, ()) for name in unary.split()]
+    forms += [(name, (other,)) for name in binary.split() for other in amounts]
+    forms += [("lerp", (some(), weight)) for weight in amounts]
+    forms += [(name, (some(), some(), by)) for name in ("addcmul", "addcdiv") for by in amounts[1:]]
+    forms += [(name, (order,)) for name in ("norm", "powsum") for order in (1, 2, 3)]
+    for name, others in [*forms, ("copy", (some(),)), ("mul", (torch.tensor(3.0),))]:
+        for spelling in f"_foreach_{name}", f"_foreach_{name}_":
+            if op := getattr(aten, spelling, None):
+                yield call(op, some(), *others)
+    yield call(aten._foreach_add, some(), some(), alpha=-2)
+    yield call(aten._foreach_pow, 0.9, some()[1:])
+    yield call(aten._foreach_mm, [torch.randn(2, 3)], [torch.randn(3, 4)])
+
+
+def optimizers():
+    def some():
+        return [torch.rand(2, 3), torch.rand(19)]
+
+    steps = [torch.tensor(1.0), torch.tensor(40.0)]
+    scaled = ({"grad_scale": torch.tensor(4.0), "found_inf": torch.tensor(n)} for n in (0.0, 1.0))
+    for suffix, flag, scaling in itertools.product(("", "_"), (False, True), ({}, *scaled)):
+        common = {"lr": torch.tensor(0.1) if flag else 0.1, "maximize": flag, **scaling}
+        common["weight_decay"] = 0.3 * flag
+        for name in "adam", "adamw":
+            states = some(), some(), some() if flag else [], steps
+            settings = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": flag}
+            op = getattr(aten, f"_fused_{name}{suffix}")
+            yield call(op, some(), some(), *states, **common, **settings)
+        op = getattr(aten, f"_fused_adagrad{suffix}")
+        op = op.tensor_lr if flag else op.default
+        yield call(op, some(), some(), some(), steps, **common, lr_decay=0.1, eps=1e-8)
+        for momentum, is_first in (0.0, False), (0.9, False), (0.9, True):
+            settings = {"momentum": momentum, "dampening": 0.2, "is_first_step": is_first}
+            op, state = getattr(aten, f"_fused_sgd{suffix}"), some() if momentum else []
+            yield call(
+                op, some(), some(), state, **common, **settings, nesterov=flag and bool(state)
+            )
+
+
 def numbers():
     x = torch.randn(2, 3, 4).mT
     for op in aten.size, aten.sym_size, aten.stride, aten.sym_stride:
@@ -243,5 +290,5 @@ def numbers():
 def own_samples():
     """Each is (op, args, keywords)."""
     kinds = (pointwise, scalars_past_the_dtype, views_and_copies, draws, reductions, norms)
-    for kind in (*kinds, indexing, windows, library_calls, numbers):
+    for kind in (*kinds, indexing, windows, library_calls, lists, optimizers, numbers):
         yield from kind()
