@@ -165,10 +165,21 @@ static const char *from_template(Emitter *em, Expr *e, const char *pattern) {
     return text.data;
 }
 
-static const char *op_text(Emitter *em, Expr *e) {
+static const char *draw_text(Emitter *em, Expr *e) {
     static const char *const draws[] = {[RANDOM_UNIFORM] = "random_uniform%s($0, $1)",
                                         [RANDOM_NORMAL] = "random_normal%s($0, $1)",
                                         [RANDOM_BITS] = "random_below%s($0, $1, $2)"};
+    Context *cx = em->cx;
+    const char *tuning = em->schedule->compute_bound ? "</*COMPUTE_BOUND=*/true>" : "";
+    if (e->detail != RANDOM_WORD)
+        return from_template(em, e, format(cx, draws[e->detail], tuning));
+    const char *seed = bare_value(em, e->args[0]);
+    const char *counter = bare_value(em, index_div(cx, e->args[1], index_const(cx, 4)));
+    const char *word = bare_value(em, index_mod(cx, e->args[1], index_const(cx, 4)));
+    return format(cx, "random_word(%s, %s, %s)", seed, counter, word);
+}
+
+static const char *op_text(Emitter *em, Expr *e) {
     switch (e->op) {
     case OP_QUOTIENT:
     case OP_MODULO: return division_text(em, e);
@@ -176,10 +187,7 @@ static const char *op_text(Emitter *em, Expr *e) {
     case OP_CAST: return cast_text(em, e);
     case OP_BITCAST: return bitcast_text(em, e);
     case OP_SELECT: return from_template(em, e, "$0 ? $1 : $2");
-    case OP_RANDOM:
-        return from_template(em, e,
-                             format(em->cx, draws[e->detail],
-                                    em->schedule->compute_bound ? "</*COMPUTE_BOUND=*/true>" : ""));
+    case OP_RANDOM: return draw_text(em, e);
     case OP_SEED:
         em->launch->uses_seed = em->launch->uses_control = true;
         return from_template(em, e, "splitmix64(seed, $0)");

@@ -17,7 +17,8 @@ int expr_cost(const Expr *e) {
     // A constant factor of a sum's terms rides in the FMA that adds them.
     bool hides_factor = e->op == OP_REDUCE && e->detail == REDUCE_SUM && e->args[0]->op == OP_MUL &&
                         is_const(e->args[0]->args[1]);
-    return is_free ? 0 : op_info(e->op)->cost - hides_factor;
+    int sharers = e->op == OP_RANDOM && e->detail == RANDOM_WORD ? 4 : 1;
+    return is_free ? 0 : op_info(e->op)->cost / sharers - hides_factor;
 }
 
 Expr *expr_const(Context *cx, DType dtype, Scalar value) {
@@ -276,7 +277,9 @@ Expr *expr_seed(Context *cx, Expr *number) {
 
 Expr *expr_random(Context *cx, RandomKind kind, Expr *seed, Expr *position, Expr *span) {
     return expr_intern(cx, (Expr){.op = OP_RANDOM,
-                                  .dtype = span ? DT_I64 : DT_F32,
+                                  .dtype = span                  ? DT_I64
+                                           : kind == RANDOM_WORD ? DT_I32
+                                                                 : DT_F32,
                                   .detail = (int)kind,
                                   .count = span ? 3 : 2,
                                   .args = (Expr *[]){seed, position, span}});

@@ -75,6 +75,7 @@ typedef enum {
     RANDOM_UNIFORM, // float32 in [0, 1)
     RANDOM_NORMAL,  // float32
     RANDOM_BITS,    // int64 in [0, args[2]), as an unsigned remainder
+    RANDOM_WORD,    // int32; four neighbouring positions share one call of the generator
 } RandomKind;
 
 enum {

@@ -131,8 +131,8 @@ uint64_t splitmix64(uint64_t seed, uint64_t number) {
     return z ^ z >> 31;
 }
 
-// The first two words of Philox4x32-10, low word first.
-static uint64_t philox(uint64_t seed, uint32_t position) {
+// The first or the last two words of Philox4x32-10, low word first.
+static uint64_t philox(uint64_t seed, uint32_t position, bool last) {
     uint32_t key0 = (uint32_t)seed, key1 = (uint32_t)(seed >> 32);
     uint32_t c0 = position, c1 = 0, c2 = 0, c3 = 0;
     for (int round = 0; round < 10; round++, key0 += 0x9E3779B9U, key1 += 0xBB67AE85U) {
@@ -142,7 +142,7 @@ static uint64_t philox(uint64_t seed, uint32_t position) {
         c2 = (uint32_t)(p >> 32) ^ c3 ^ key1;
         c3 = (uint32_t)p;
     }
-    return c0 | (uint64_t)c1 << 32;
+    return last ? c2 | (uint64_t)c3 << 32 : c0 | (uint64_t)c1 << 32;
 }
 
 float uniform_of_word(uint32_t word) {
@@ -150,7 +150,11 @@ float uniform_of_word(uint32_t word) {
 }
 
 static Scalar draw(RandomKind kind, const Scalar *args) {
-    uint64_t words = philox((uint64_t)args[0].i, (uint32_t)args[1].i);
+    uint64_t seed = (uint64_t)args[0].i, position = (uint64_t)args[1].i;
+    if (kind == RANDOM_WORD)
+        return (Scalar){.i = (int32_t)(philox(seed, (uint32_t)(position / 4), position & 2) >>
+                                       32 * (position & 1))};
+    uint64_t words = philox(seed, (uint32_t)position, false);
     if (kind == RANDOM_BITS)
         return (Scalar){.i = (int64_t)(args[2].i ? words % (uint64_t)args[2].i : words)};
     float first = uniform_of_word((uint32_t)words),

@@ -85,3 +85,18 @@ __device__ inline long long random_below(long long seed, unsigned position,
     return span ? philox<COMPUTE_BOUND>(seed, position) % span
                 : philox<COMPUTE_BOUND>(seed, position);
 }
+
+// Any of the four words. It has no assembly, so that the compiler computes the rounds once for the
+// elements of a packet that share a counter.
+__device__ inline int random_word(unsigned long long seed, unsigned counter, int word) {
+    unsigned key0 = seed, key1 = seed >> 32, c0 = counter, c1 = 0, c2 = 0, c3 = 0;
+#pragma unroll
+    for (int round = 0; round < 10; round++, key0 += 0x9e3779b9, key1 += 0xbb67ae85) {
+        const unsigned long long p = c0 * 0xd2511f53ull, q = c2 * 0xcd9e8d57ull;
+        c0 = (unsigned)(q >> 32) ^ c1 ^ key0;
+        c1 = q;
+        c2 = (unsigned)(p >> 32) ^ c3 ^ key1;
+        c3 = p;
+    }
+    return word == 0 ? c0 : word == 1 ? c1 : word == 2 ? c2 : c3;
+}

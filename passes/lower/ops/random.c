@@ -1,4 +1,4 @@
-// Random numbers. Each element is a pure function of a seed and its row-major position, so fusion
+// Random numbers. Each element is a pure function of a seed and its position, so fusion
 // cannot change a draw.
 #include "passes/lower/call.h"
 
@@ -64,6 +64,25 @@ static Value lower_random(Call *call) {
     return tensor_value(loop_store(&loop, value, memory_format_arg(call, like, loop.rank)));
 }
 
+// Dropout's mask: whether each element's word lies above the share `p` of all words.
+static Value lower_kept(Call *call) {
+    Context *cx = call->cx;
+    Tensor *self = tensor_arg(call, "self");
+    Loop loop = loop_over(call->lowering, self->rank, self->size);
+    Tensor *mask = tensor_copy_view(cx, self);
+    const int *order = tensor_order(cx, self);
+    // Neighbours in memory share a call, whatever the layout.
+    dense_strides(cx, mask->rank, mask->size, order, mask->stride);
+    mask->offset = index_const(cx, 0);
+    Expr *position = tensor_offset(cx, mask, loop.at);
+    Expr *past_middle =
+        apply_to_numbers(cx, OP_SUB, number_arg(call, "p"), expr_real(cx, DT_F64, 0.5));
+    Expr *least = expr_binary(cx, OP_MUL, past_middle, expr_real(cx, DT_F64, 0x1p32));
+    Expr *kept = expr_binary(cx, OP_LE, expr_cast(cx, DT_I32, least),
+                             expr_random(cx, RANDOM_WORD, seed_of(call), position, NULL));
+    return tensor_value(loop_store(&loop, kept, order));
+}
+
 #define OPTIONS "*, dtype? dtype=None, word? memory_format=None"
 // It matters only beside the generator's state that align_random_eager passes as the seed.
 #define ALIGNED ", *, dtype? align_dtype=None"
@@ -93,10 +112,11 @@ const OpRow random_ops[] = {
     RECIPE("bernoulli", "Tensor self", "$like(lt(" UNIFORM ", $float(self)), self)"),
     RECIPE("bernoulli", "Tensor self, Any p", "$like(lt(" UNIFORM ", p), self)"),
     RECIPE("bernoulli_", "Tensor self, Any p=0.5", "copy_(self, bernoulli(self, p))"),
+    {"$kept", "Tensor self, Scalar p", lower_kept},
     RECIPE("native_dropout", "Tensor self, Scalar p, =False train", "[clone(self), ones_like(self, dtype=torch.bool)]"),
     RECIPE("native_dropout", "Tensor self, =1 p, bool? train", "[zeros_like(self), zeros_like(self, dtype=torch.bool)]"),
     RECIPE("native_dropout", "Tensor self, Scalar p, bool? train",
-           "kept = ge(" UNIFORM ", p); [native_dropout_backward(self, kept, 1.0 / (1 - p)), kept]"),
+           "kept = $kept(self, p); [native_dropout_backward(self, kept, 1.0 / (1 - p)), kept]"),
     RECIPE("dropout", "Tensor self, Scalar p, =False train", "self"),
     RECIPE("dropout", "Tensor self, Scalar p, =True train", "native_dropout(self, p, True)[0]"),
     {0},
