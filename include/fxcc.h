@@ -272,6 +272,9 @@ typedef struct fxcc_instance fxcc_instance;
 typedef struct {
     size_t struct_size;
     int lends_workspace; // each launch brings the workspace, so the instance allocates none
+    // Above zero, each launch brings a `lender`, and temporaries of this many bytes or more come
+    // from it rather than from the workspace.
+    size_t least_loan;
 } fxcc_instance_options;
 
 FXCC_API fxcc_status fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
@@ -307,6 +310,19 @@ FXCC_API fxcc_status fxcc_instance_input_ranges(const fxcc_instance *instance,
                                                 fxcc_interval *ranges, int count,
                                                 fxcc_error **error);
 
+// A host's allocator, from which a launch takes each large tensor only for as long as it needs it.
+// The launch calls it between the steps that it enqueues, so memory that it lets go of may be used
+// again only by later work on its stream.
+typedef struct {
+    // Memory aligned to 256 for an output, or for a temporary where `output` is -1. NULL fails the
+    // launch, which then releases nothing more.
+    void *(*lend)(void *data, int output, size_t bytes);
+    // No later step touches this input of `least_loan` bytes or more, or this temporary where
+    // `input` is -1. An input that the graph mutates or returns is never released.
+    void (*release)(void *data, int input, void *memory);
+    void *data;
+} fxcc_lender;
+
 typedef struct {
     size_t struct_size;
     void *const *inputs; // the first element of each input; ignored for a number
@@ -317,6 +333,7 @@ typedef struct {
     void *workspace; // aligned to 256, if the instance is lent one
     int has_seed;    // without one, each launch and each replay of it draws fresh numbers
     uint64_t seed;
+    const fxcc_lender *lender; // with `least_loan`; the addresses in `outputs` are then NULL
 } fxcc_launch;
 
 // Allocates nothing, never synchronises, and can be captured in a CUDA graph.

@@ -40,7 +40,7 @@ void run_with_constants(Context *cx, fxcc_instance *instance, Run *run) {
     const Signature *signature = &run->executable->signature;
     Constants *own = instance->constants;
     if (!run->executable->setup_steps) {
-        backend->run(cx, device, run);
+        run_with_loans(cx, instance, run);
         return;
     }
     uint64_t sources = 0;
@@ -51,7 +51,7 @@ void run_with_constants(Context *cx, fxcc_instance *instance, Run *run) {
     }
     own->is_computed &= own->sources == sources;
     run->first_step = own->is_computed ? run->executable->setup_steps : 0;
-    backend->run(cx, device, run);
+    run_with_loans(cx, instance, run);
     own->sources = sources;
     // What a stream captures has not run.
     own->is_computed =

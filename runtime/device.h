@@ -16,8 +16,9 @@ typedef struct {
     Control *control;       // in device memory
     void *stream;
     uint64_t has_seed, seed;
-    void *scratch;  // as many bytes as the backend's `prepare` asked for
-    int first_step; // past the setup, where that is done
+    void *scratch;            // as many bytes as the backend's `prepare` asked for
+    int first_step, end_step; // it runs those from the first, which may be past the setup
+    const fxcc_lender *lender;
 } Run;
 
 // Points at a kernel's arguments, each of 64 bits, and counts them. Without `to`, it only counts.

@@ -79,6 +79,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
     free(instance->offsets);
     free(instance->addresses);
     free(instance->footprints);
+    free(instance->loans);
     free(instance);
 }
 
@@ -121,14 +122,18 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     free(instance->offsets);
     free(instance->addresses);
     free(instance->footprints);
+    free(instance->loans);
     instance->offsets = NULL;
     instance->footprints = NULL;
+    instance->loans = NULL;
     instance->addresses = NULL;
     instance->offsets = heap_alloc(cx, (size_t)signature->buffers.count, sizeof(int64_t));
     instance->addresses = heap_alloc(cx, (size_t)signature->buffers.count, sizeof(void *));
     instance->footprints = measure_footprints(cx, signature, binding.symbols);
-    instance->workspace_bytes = instance->scratch_offset =
-        (size_t)place_buffers(cx, signature->buffers, binding.symbols, instance->offsets);
+    instance->workspace_bytes = instance->scratch_offset = (size_t)place_buffers(
+        cx, signature->buffers, binding.symbols, instance->options.least_loan, instance->offsets);
+    if (instance->options.least_loan)
+        instance->loans = plan_loans(cx, signature, binding.symbols, instance->options.least_loan);
     EACH (buffer, signature->buffers)
         if ((*buffer)->kind == BUFFER_INPUT)
             instance->offsets[(*buffer)->id] =
@@ -248,6 +253,8 @@ static char *address_of(Context *cx, const fxcc_instance *instance, const fxcc_l
         return constant_address(instance, buffer);
     buffer = buffer->reuses ? buffer->reuses : buffer;
     int64_t offset = instance->offsets[buffer->id];
+    if (launch->lender && buffer->kind == BUFFER_OUTPUT)
+        return NULL;
     if (buffer->kind == BUFFER_TEMPORARY)
         return launch->workspace ? (char *)launch->workspace + offset : NULL;
     bool is_input = buffer->kind == BUFFER_INPUT;
@@ -271,6 +278,11 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
         fail(cx, FAIL_ARGUMENT,
              "the graph has %d inputs and %d outputs; give the launch an address for each",
              signature->inputs.count, signature->outputs.count);
+    if (!own.lender != !instance->loans ||
+        (own.lender && !(own.lender->lend && own.lender->release)))
+        fail(cx, FAIL_ARGUMENT,
+             "give a launch a lender with both its functions exactly when its instance has a "
+             "least_loan");
     if (!instance->options.lends_workspace)
         own.workspace = instance->workspaces ? instance->workspaces->memory : NULL;
     if (instance->workspace_bytes && (!own.workspace || (uintptr_t)own.workspace % PACKET_BYTES))
@@ -289,7 +301,9 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
                  own.stream,
                  own.has_seed != 0,
                  own.seed,
-                 own.workspace ? (char *)own.workspace + instance->scratch_offset : NULL};
+                 own.workspace ? (char *)own.workspace + instance->scratch_offset : NULL,
+                 .end_step = instance->variant->executable.steps.count,
+                 .lender = own.lender};
 }
 
 static void launch(Context *cx, void *data) {

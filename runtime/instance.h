@@ -17,6 +17,7 @@ struct fxcc_instance {
     int64_t *offsets; // by buffer id: bytes into the workspace, or before an input's first element
     void **addresses; // by buffer id, for the launch in hand
     struct Footprints *footprints;
+    struct Loans *loans;                    // NULL without a least_loan
     size_t workspace_bytes, scratch_offset; // the libraries' scratch follows the buffers
 };
 
@@ -40,3 +41,9 @@ void *constant_address(const fxcc_instance *instance, const Buffer *buffer);
 // Runs the steps, without the setup where an earlier launch has done that.
 void run_with_constants(Context *cx, fxcc_instance *instance, Run *run);
 void free_constants(fxcc_instance *instance);
+
+// loans.c
+// The result is for free().
+struct Loans *plan_loans(Context *cx, const Signature *signature, const int64_t *symbols,
+                         size_t least);
+void run_with_loans(Context *cx, fxcc_instance *instance, const Run *run);

@@ -4,6 +4,7 @@ library_sources += files(
   'constants.c',
   'device.c',
   'instance.c',
+  'loans.c',
   'overlap.c',
   'program.c',
   'workspace.c',

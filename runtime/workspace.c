@@ -1,6 +1,7 @@
 // Temporaries whose lifetimes do not overlap share bytes of one workspace.
 #include "runtime/workspace.h"
 
+#include "ir/executable.h"
 #include "ir/index.h"
 #include "ir/scalar.h"
 
@@ -35,13 +36,29 @@ int64_t place_constants(BufferList buffers, int64_t *offsets) {
     return total;
 }
 
+int *find_last_uses(Context *scratch, BufferList buffers) {
+    int *last_uses = NEW_ARRAY(scratch, int, buffers.count + 1);
+    EACH (it, buffers) {
+        int id = ((*it)->reuses ? (*it)->reuses : *it)->id;
+        last_uses[id] = MAX(last_uses[id], (*it)->last_use);
+    }
+    return last_uses;
+}
+
+static bool needs_memory(const Buffer *buffer) {
+    return buffer->kind == BUFFER_TEMPORARY && buffer->first_use >= 0 && !buffer->is_constant &&
+           !buffer->reuses;
+}
+
+bool is_lent(const Buffer *buffer, const int64_t *symbols, size_t least_loan) {
+    return least_loan && needs_memory(buffer) &&
+           (size_t)buffer_bytes(buffer, symbols) >= least_loan;
+}
+
 int64_t place_buffers(Context *scratch, BufferList buffers, const int64_t *symbols,
-                      int64_t *offsets) {
+                      size_t least_loan, int64_t *offsets) {
     VEC(Placement) all = {0};
-    int *last_reuse = NEW_ARRAY(scratch, int, buffers.count + 1);
-    EACH (it, buffers)
-        if ((*it)->reuses)
-            last_reuse[(*it)->reuses->id] = MAX(last_reuse[(*it)->reuses->id], (*it)->last_use);
+    const int *last_uses = find_last_uses(scratch, buffers);
     EACH (it, buffers) {
         const Buffer *buffer = *it;
         if (buffer->kind == BUFFER_TEMPORARY && buffer->first_use < 0)
@@ -50,10 +67,9 @@ int64_t place_buffers(Context *scratch, BufferList buffers, const int64_t *symbo
         if (elements > INT64_MAX >> 24)
             fail(scratch, FAIL_MEMORY, "'%s' would hold %lld elements; use smaller sizes",
                  buffer->name, (long long)elements);
-        if (buffer->kind == BUFFER_TEMPORARY && !buffer->is_constant && !buffer->reuses)
+        if (needs_memory(buffer) && !is_lent(buffer, symbols, least_loan))
             PUSH(scratch, all,
-                 (Placement){buffer, 0, aligned_bytes(buffer, elements),
-                             MAX(buffer->last_use, last_reuse[buffer->id])});
+                 (Placement){buffer, 0, aligned_bytes(buffer, elements), last_uses[buffer->id]});
     }
     SORT(all, largest_first);
     // The placed ones are kept in order of offset, so one sweep finds the first gap.

@@ -160,7 +160,7 @@ static void *load(Context *cx, fxcc_device *device, const Executable *executable
 }
 
 static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
-    enqueue_steps(cx, device, run, run->first_step, run->executable->steps.count);
+    enqueue_steps(cx, device, run, run->first_step, run->end_step);
 }
 
 // The default stream gives an error while another is captured, and then runs nothing either.

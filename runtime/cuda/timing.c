@@ -262,6 +262,9 @@ void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *laun
     require_argument(cx, timing, "the place for the timing");
     read_options(cx, &own, sizeof own, timing);
     Run run = instance_run(cx, instance, launch);
+    if (run.lender)
+        fail(cx, FAIL_ARGUMENT,
+             "a launch with a lender cannot be timed; use an instance without least_loan");
     if (instance->device->backend != &cuda_backend)
         fail(cx, FAIL_ARGUMENT, "only a GPU can be timed, but this is %s; use the device 'cuda'",
              instance->device->name);

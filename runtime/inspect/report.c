@@ -247,7 +247,7 @@ static void make_report(Context *outer, const Reporting *job) {
     report->boundaries = boundaries.items;
     report->boundary_count = boundaries.count;
     report->workspace_bytes = (size_t)place_buffers(
-        cx, plan->buffers, job->symbols, NEW_ARRAY(cx, int64_t, plan->buffers.count + 1));
+        cx, plan->buffers, job->symbols, 0, NEW_ARRAY(cx, int64_t, plan->buffers.count + 1));
     if (job->instance)
         report->workspace_bytes = job->instance->workspace_bytes;
     trace_rounding(cx, plan, report);

@@ -219,7 +219,8 @@ static void evaluate_kernel(Context *cx, Evaluator *ev) {
 static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
     Evaluator *ev = NEW(cx, Evaluator);
     uint64_t seed = run->has_seed ? run->seed : splitmix64(run->control->random_state++, 0);
-    EACH (step, run->executable->steps) {
+    for (int i = run->first_step; i < run->end_step; i++) {
+        const Step *step = &run->executable->steps.items[i];
         SCRATCH(scratch, cx);
         *ev = (Evaluator){.cx = scratch, .run = run, .kernel = step->parts.items[0], .seed = seed};
         evaluate_kernel(scratch, ev);

@@ -18,8 +18,9 @@ static void a_chain_needs_two_buffers(Context *cx) {
     for (int i = 0; i < 10; i++)
         temporary(cx, &plan, index_symbol(cx, 0), i, i + 1);
     int64_t offsets[10];
-    assert_int_equal(place_buffers(cx, plan.buffers, (int64_t[]){1024}, offsets), 2 * 4096);
-    assert_int_equal(place_buffers(cx, plan.buffers, (int64_t[]){1025}, offsets), 2 * (4096 + 256));
+    assert_int_equal(place_buffers(cx, plan.buffers, (int64_t[]){1024}, 0, offsets), 2 * 4096);
+    assert_int_equal(place_buffers(cx, plan.buffers, (int64_t[]){1025}, 0, offsets),
+                     2 * (4096 + 256));
 }
 
 static void only_live_temporaries_take_room(Context *cx) {
@@ -28,7 +29,7 @@ static void only_live_temporaries_take_room(Context *cx) {
     temporary(cx, &plan, floats, -1, -1);
     temporary(cx, &plan, floats, 0, 0)->kind = BUFFER_INPUT;
     temporary(cx, &plan, floats, 0, 0)->kind = BUFFER_OUTPUT;
-    assert_int_equal(place_buffers(cx, plan.buffers, NULL, (int64_t[3]){0}), 0);
+    assert_int_equal(place_buffers(cx, plan.buffers, NULL, 0, (int64_t[3]){0}), 0);
 }
 
 static void live_buffers_never_overlap(Context *cx) {
@@ -42,7 +43,7 @@ static void live_buffers_never_overlap(Context *cx) {
             temporary(cx, &plan, index_const(cx, floats), first, first + (int)(random >> 8 & 3));
             unshared += bytes[i] = 4 * (int64_t)floats;
         }
-        int64_t total = place_buffers(cx, plan.buffers, NULL, offsets);
+        int64_t total = place_buffers(cx, plan.buffers, NULL, 0, offsets);
         assert_true(total < unshared);
         for (int i = 0; i < BUFFERS; i++) {
             assert_int_equal(offsets[i] % 256, 0);
@@ -58,7 +59,7 @@ static void live_buffers_never_overlap(Context *cx) {
 }
 
 static void place_one(Context *cx, void *plan) {
-    place_buffers(cx, ((Plan *)plan)->buffers, NULL, (int64_t[1]){0});
+    place_buffers(cx, ((Plan *)plan)->buffers, NULL, 0, (int64_t[1]){0});
 }
 
 static void an_absurd_size_is_an_error(Context *cx) {

@@ -124,6 +124,7 @@ static void check_case(Context *cx, const Case *c, const Executable *steps, EmuM
         in[i] = i;
     Run launch = {.executable = steps,
                   .first_step = steps->steps.count - 1,
+                  .end_step = steps->steps.count,
                   .module = module,
                   .symbols = (int64_t[]){5},
                   .addresses = (void *[]){in, out},
