@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ._arrays import ArrayCalls
@@ -21,6 +22,9 @@ class Compiled:
 
     # Whether a tensor may be a negated or conjugated view, which takes time to rule out.
     _meets_lazy_views = True
+    # Above zero, a call allocates tensors of this many bytes only for as long as it needs them. It
+    # then takes its arguments as a list, and puts None in place of those that it is past.
+    _least_loan = 0
 
     def __init__(
         self,
@@ -46,6 +50,9 @@ class Compiled:
 
     def __call__(self, *args: Any, seed: int | None = None) -> Any:
         """Runs the graph on PyTorch's current stream. Without `seed`, each call draws afresh."""
+        return self._call(args, seed)
+
+    def _call(self, args: Sequence[Any], seed: int | None) -> Any:
         lane = self._recent
         with lane.lock:
             results = repeat(lane.route, args, seed)
@@ -56,15 +63,17 @@ class Compiled:
             results = layout.finish(args, results)
         return results if self._returns_tuple else results[0]
 
-    def _run(self, args: tuple[Any, ...], seed: int | None) -> tuple[Any, ...]:
+    def _run(self, args: Sequence[Any], seed: int | None) -> tuple[Any, ...]:
         torch = sys.modules.get("torch")
-        lent = [arg for arg in args if hasattr(arg, "__dlpack__")]
-        if not torch or (lent and not any(isinstance(arg, torch.Tensor) for arg in lent)):
-            return self._arrays.run(args, seed)
+        kinds = {type(arg) for arg in args if hasattr(arg, "__dlpack__")}
+        if not torch or (kinds and not any(issubclass(kind, torch.Tensor) for kind in kinds)):
+            return self._arrays.run(tuple(args), seed)
         if not self._tensors:
             from ._tensor_calls import TensorCalls
 
-            self._tensors.setdefault(None, TensorCalls(self._program, self._meets_lazy_views))
+            self._tensors.setdefault(
+                None, TensorCalls(self._program, self._meets_lazy_views, self._least_loan)
+            )
         results, self._recent = self._tensors[None].run(args, seed)
         return results
 

@@ -11,8 +11,9 @@ from torch.fx import Node
 
 from ._compiled import Compiled
 from ._errors import ArgumentError, BadIndexError, Error
-from ._fx_support import at_values, is_random
+from ._fx_support import at_values, is_random, ops_of
 from ._fx_text import Script, expression, value_of
+from ._program import Tf32
 
 
 def _draw_seed(place: torch.device) -> int | None:
@@ -27,18 +28,35 @@ def _draw_seed(place: torch.device) -> int | None:
     return hash((generator.initial_seed(), offset))
 
 
+def _allowed_tf32() -> Tf32:
+    products = torch.backends.cuda.matmul.fp32_precision == "tf32"
+    if torch.backends.cudnn.conv.fp32_precision == "tf32":
+        return products or "convolutions"
+    return "products" if products else False
+
+
+def _may_use_tf32(node: Node) -> bool:
+    return getattr(node.target, "overloadpacket", None) in ops_of("library call") and (
+        value_of(node.all_input_nodes[0]).dtype == torch.float32
+    )
+
+
 class Part:
     def __init__(
         self,
         script: Script,
         members: Sequence[Node],
-        compiled: Compiled,
+        compile_with: Callable[[Tf32], Compiled],
+        donates: bool,
         place: torch.device,
         make_twin: Callable[[], Callable[..., Any]],
         on_giving_up: Callable[[Exception], None],
     ) -> None:
         """The twin is the same nodes in PyTorch. It takes over for good once the library fails."""
-        self._compiled, self._place = compiled, place
+        self._compile_with, self._donates, self._place = compile_with, donates, place
+        self._follows_flags = any(map(_may_use_tf32, members))
+        tf32 = self._follows_flags and _allowed_tf32()
+        self._compiled = {tf32: compile_with(tf32)}
         self._make_twin, self._on_giving_up = make_twin, on_giving_up
         self._draws = any(map(is_random, members))
         written = {node.args[0] for node in members if node.target is torch.ops.aten.copy_.default}
@@ -50,7 +68,7 @@ class Part:
         self._restrides = False
         self._twin: Callable[..., Any] | None = None
 
-    def __call__(self, args: Sequence[Any]) -> Any:
+    def __call__(self, args: list[Any]) -> Any:
         if self._twin:
             return self._twin(*args)
         backups = self._backups(args) if self._mutated else []
@@ -59,7 +77,11 @@ class Part:
         except BadIndexError:
             raise
         except Exception as error:
-            if isinstance(error, Error) and error._is_from_launch and self._mutated:
+            has_launched = isinstance(error, Error) and error._is_from_launch
+            may_have_begun = has_launched or isinstance(error, torch.OutOfMemoryError)
+            if (may_have_begun and self._donates) or any(arg is None for arg in args):
+                raise  # its inputs are used up
+            if may_have_begun and self._mutated:
                 if not backups:
                     raise
                 for position, backup in zip(self._mutated, backups, strict=True):
@@ -71,19 +93,25 @@ class Part:
             self._on_giving_up(error)
             return results
 
-    def _run(self, args: Sequence[Any]) -> Any:
+    def _run(self, args: list[Any]) -> Any:
+        # Like eager's ops, a part reads the flags when it runs.
+        tf32 = self._follows_flags and _allowed_tf32()
+        compiled = self._compiled.get(tf32) or self._compiled.setdefault(
+            tf32, self._compile_with(tf32)
+        )
         seed = _draw_seed(self._place) if self._draws else None
         if not self._strides:
             is_gpu = self._place.type == "cuda"  # and no tensor says which
             with torch.cuda.device(self._place) if is_gpu else contextlib.nullcontext():
-                return self._compiled(*args, seed=seed)
+                return compiled._call(args, seed)
         if not self._restrides:
             try:
-                return self._compiled(*args, seed=seed)
+                return compiled._call(args, seed)
             except ArgumentError:
                 # PyTorch's kernels do not always give the strides that tracing predicted.
                 self._restrides = True
-        return self._compiled(*self._laid_out(args), seed=seed)
+        args[:] = self._laid_out(args)
+        return compiled._call(args, seed)
 
     def _backups(self, args: Sequence[Any]) -> list[torch.Tensor]:
         """Copies of the inputs that a launch changes, in case it is refused halfway.

@@ -18,7 +18,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
-from ._fx_support import items_of
+from ._fx_support import addresses_storage, is_view, items_of, views_under
 from ._fx_text import (
     NUMBERS,
     Script,
@@ -30,8 +30,11 @@ from ._fx_text import (
     with_symbols,
 )
 
-# Takes a part's script, its nodes, and what makes its twin in PyTorch.
-PartCompiler = Callable[[Script, list[Node], Callable[[], Callable[..., Any]]], Callable[..., Any]]
+# Takes a part's script, its nodes, the inputs that nothing else reads, and what makes its twin in
+# PyTorch. The result takes a list of arguments, of which it may drop any.
+PartCompiler = Callable[
+    [Script, list[Node], set[Node], Callable[[], Callable[..., Any]]], Callable[[list[Any]], Any]
+]
 # Says why a node must run in PyTorch, if it must. It is also given a value for each size symbol.
 Judge = Callable[[Node, Mapping[Any, int]], str | None]
 
@@ -40,12 +43,6 @@ def place_of(graph: Graph) -> torch.device:
     """The one device for which a graph is compiled: its first GPU, if it has any."""
     places = (tensor.device for node in graph.nodes for tensor in tensors_in(value_of(node)))
     return next((place for place in places if place.type == "cuda"), torch.device("cpu"))
-
-
-def _is_view(node: Node) -> bool:
-    return getattr(node.target, "is_view", False) or (
-        node.target is torch.ops.aten._unsafe_view.default
-    )
 
 
 def _is_arithmetic(node: Node) -> bool:
@@ -60,6 +57,20 @@ def _is_arithmetic(node: Node) -> bool:
             else all(isinstance(value_of(x), (int, float, *NUMBERS)) for x in node.all_input_nodes)
         )
     )
+
+
+def _restrides_an_input(node: Node) -> bool:
+    """Only PyTorch knows where an input starts in its storage, and what else that holds."""
+    if not (addresses_storage(node) and is_view(node)):
+        return False
+    owner = views_under(node)[-1]
+    return owner.op == "placeholder" and not any(
+        user.target is torch.ops.aten.copy_.default for user in owner.users
+    )
+
+
+def _boxed(*args: Any) -> list[Any]:
+    return list(args)
 
 
 def _sizes_in(value: Any) -> Iterator[tuple[Any, str | None, int]]:
@@ -135,12 +146,14 @@ class Split:
             if _is_arithmetic(node):
                 self._floating.add(node)
                 continue
+            if _restrides_an_input(node):
+                continue  # PyTorch takes the view for the first step that reads it
             reason = None if node.op == "output" else judge(node, self._hints)
             if reason:
                 self.refused.append((node, reason))
             if reason or node.op == "output":
                 steps += [node, *items_of(node)]
-            elif _is_view(node):
+            elif is_view(node):
                 self._floating.update([node, *items_of(node)])
             elif steps and isinstance(steps[-1], list):
                 steps[-1] += [node, *items_of(node)]
@@ -193,12 +206,13 @@ class Split:
         inside = set(members)
         outputs = [node for node in members if self._is_read_outside(node, inside)]
         script = Script(members, outputs, self._floating, self._hints)
+        private = {node for node in script.inputs if not self._is_read_outside(node, inside)}
         call = self._compile_part(
-            script, members, lambda: self._twin(script, members, outputs).forward
+            script, members, private, lambda: self._twin(script, members, outputs).forward
         )
         outer = self._outer
         args = (*map(outer.copy, script.inputs), *(outer.symbols[s] for s in script.symbols))
-        results = outer.graph.call_function(call, args)
+        results = outer.graph.call_function(call, (outer.graph.call_function(_boxed, args),))
         for position, node in enumerate(outputs):
             outer.copies[node] = outer.graph.call_function(operator.getitem, (results, position))
 

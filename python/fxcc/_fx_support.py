@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Mapping
@@ -22,8 +23,16 @@ _RANDOM_SWITCHES = ("dropout_p", "dropout", "train", "training")
 
 
 @functools.cache
-def _known_names() -> frozenset[str]:
-    return frozenset(line.split("\t")[1] for line in _native.list_ops().splitlines())
+def _families() -> dict[str, str]:
+    """The family of each op that the library has a row for."""
+    rows = (line.split("\t") for line in _native.list_ops().splitlines())
+    return {name: family for family, name, _ in rows}
+
+
+@functools.cache
+def ops_of(*families: str) -> frozenset[Any]:
+    names = (name for name, family in _families().items() if family in families)
+    return frozenset(filter(None, (getattr(torch.ops.aten, name, None) for name in names)))
 
 
 def decompositions() -> dict[Any, Callable[..., Any]]:
@@ -32,7 +41,7 @@ def decompositions() -> dict[Any, Callable[..., Any]]:
         op: rewrite
         for op, rewrite in core_aten_decompositions().items()
         # Spelt out, attention would hold its whole score matrix.
-        if (name := op.overloadpacket.__name__) not in _known_names() and "attention" not in name
+        if (name := op.overloadpacket.__name__) not in _families() and "attention" not in name
     }
 
 
@@ -87,8 +96,41 @@ def at_values(size: Any, values: Mapping[Any, int]) -> int:
 
 
 def items_of(node: Node) -> list[Node]:
-    """The nodes that pick results out of a node that has several."""
-    return [user for user in node.users if user.target is operator.getitem]
+    """The nodes that pick results out of a node that has several, or several lists of them."""
+    items = [user for user in node.users if user.target is operator.getitem]
+    return [picked for item in items for picked in (item, *items_of(item))]
+
+
+def is_view(node: Node) -> bool:
+    return getattr(node.target, "is_view", False) or (
+        node.target is torch.ops.aten._unsafe_view.default
+    )
+
+
+def views_under(node: Node) -> list[Node]:
+    """The node, the view that it is taken from, and so on to what owns the storage."""
+    picks_view = node.target is operator.getitem and is_view(node.args[0])
+    return [node, *views_under(node.args[0])] if picks_view or is_view(node) else [node]
+
+
+def addresses_storage(node: Node) -> bool:
+    """As as_strided and its kin do."""
+    formals = node.target._schema.arguments if hasattr(node.target, "_schema") else ()
+    return any(formal.name == "storage_offset" for formal in formals)
+
+
+def _require_whole_storage(views: list[Node], hints: Mapping[Any, int]) -> None:
+    """A part sees of a storage only the tensor that it is given, from its first element."""
+    owner = value_of(views[-1])
+    counts = owner.storage_offset(), owner.numel(), owner.untyped_storage().nbytes()
+    if views[-1].op == "call_function" and all(
+        tensor.dtype == owner.dtype for view in views for tensor in tensors_in(value_of(view))
+    ):
+        with contextlib.suppress(TypeError):  # a size that depends on the data
+            start, elements, size = (at_values(expression(count), hints) for count in counts)
+            if start == 0 and elements * owner.itemsize == size:
+                return
+    raise UnsupportedError("it addresses a storage that may hold more than its operand")
 
 
 def _require_sound(node: Node, place: torch.device) -> None:
@@ -103,8 +145,6 @@ def _require_sound(node: Node, place: torch.device) -> None:
         raise UnsupportedError("it pins memory or names a generator")
     if any(isinstance(arg, int) and arg >= 2**63 for arg in (*node.args, *node.kwargs.values())):
         raise UnsupportedError("an integer is too large for int64")
-    if any(formal.name == "storage_offset" for formal in node.target._schema.arguments):
-        raise UnsupportedError("it addresses its operand's storage, not its elements")
     for other in (node, *node.all_input_nodes):
         for tensor in tensors_in(value_of(other)):
             if tensor.device != place:
@@ -119,7 +159,10 @@ def refusal(
     outputs = [member for member in (node, *items) if isinstance(value_of(member), torch.Tensor)]
     try:
         _require_sound(node, place)
-        script = Script([node, *items], outputs, floating=(), variables=hints)
+        views = views_under(node.args[0]) if addresses_storage(node) else []
+        if views:
+            _require_whole_storage(views, hints)
+        script = Script([node, *items], outputs, floating=views[:-1], variables=hints)
     except UnsupportedError as error:
         return str(error)
     if any(symbol not in hints for symbol in script.symbols):

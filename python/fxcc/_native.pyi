@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from typing import Any, NewType
 
 Program = NewType("Program", object)
@@ -26,7 +27,7 @@ def create_program(
 def signature(program: Program, /) -> tuple[tuple[str, ...], bool]: ...
 def warnings(program: Program, /) -> str: ...
 def open_device(kind: int, gpu: int, /) -> Device: ...
-def create_instance(program: Program, device: Device, /) -> Instance: ...
+def create_instance(program: Program, device: Device, least_loan: int = 0, /) -> Instance: ...
 def prepare(instance: Instance, values: list[Any], /) -> int: ...
 def ports(instance: Instance, input_count: int, /) -> tuple[tuple[Any, ...], tuple[Any, ...]]: ...
 def launch(
@@ -36,8 +37,9 @@ def launch(
     workspace: int,
     seed: int | None,
     checks: bool,
+    lending: tuple[Any, ...] = ...,
     /,
-) -> None: ...
+) -> Any: ...
 def check(instance: Instance, stream: int, /) -> None: ...
 def create_route(
     instance: Instance,
@@ -45,6 +47,7 @@ def create_route(
     tensor_type: type,
     questions: tuple[tuple[Any, ...], ...],
     slots: tuple[Any, ...],
+    allocate: object,
     workspace: object,
     gpu: int,
     stream: int,
@@ -54,7 +57,7 @@ def create_route(
     /,
 ) -> Route | None: ...
 def repeat(
-    route: Route | None, args: tuple[Any, ...], seed: int | None, /
+    route: Route | None, args: Sequence[Any], seed: int | None, /
 ) -> tuple[Any, ...] | None: ...
 def borrow(
     capsule: object, /

@@ -108,8 +108,8 @@ class Program:
             self._devices.setdefault(gpu, _native.open_device(kind, max(gpu, 0)))
         return self._devices[gpu]
 
-    def new_lane(self, place: str, gpu: int) -> Lane:
-        return Lane(_native.create_instance(self._handle, self.device(place, gpu)))
+    def new_lane(self, place: str, gpu: int, least_loan: int = 0) -> Lane:
+        return Lane(_native.create_instance(self._handle, self.device(place, gpu), least_loan))
 
     def fault(self, position: int, what: str) -> ArgumentError:
         known = position < len(self.input_names)

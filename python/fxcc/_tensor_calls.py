@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -21,15 +22,18 @@ def _lazy_tests(dtype: torch.dtype) -> tuple[Any, ...]:
 
 
 class TensorCalls:
-    def __init__(self, program: Program, meets_lazy_views: bool) -> None:
+    def __init__(self, program: Program, meets_lazy_views: bool, least_loan: int) -> None:
         self._program, self._meets_lazy_views = program, meets_lazy_views
+        self._least_loan = least_loan
         self._lanes: dict[tuple[int, int], Lane] = {}  # by GPU and stream
         self._layouts: dict[tuple[Any, ...], Layout] = {}
 
-    def run(self, args: tuple[Any, ...], seed: int | None) -> tuple[tuple[Any, ...], Lane]:
-        args = tuple(
-            arg if isinstance(arg, Tensor) else self._adopt(arg, i) for i, arg in enumerate(args)
-        )
+    def run(self, args: Sequence[Any], seed: int | None) -> tuple[tuple[Any, ...], Lane]:
+        if not self._least_loan:
+            args = [
+                arg if isinstance(arg, Tensor) else self._adopt(arg, i)
+                for i, arg in enumerate(args)
+            ]
         place = next((arg.device for arg in reversed(args) if isinstance(arg, Tensor)), None)
         place = place or self._default_place()
         gpu, stream = HOST, 0
@@ -40,7 +44,7 @@ class TensorCalls:
                     return self.run(args, seed)
             stream = current_stream(gpu)
         lane = self._lanes.get((gpu, stream)) or self._lanes.setdefault(
-            (gpu, stream), self._program.new_lane(str(place), gpu)
+            (gpu, stream), self._program.new_lane(str(place), gpu, self._least_loan)
         )
         addresses = [0 if isinstance(arg, int) else arg.data_ptr() for arg in args]
         key = [
@@ -51,14 +55,19 @@ class TensorCalls:
             if key != lane.key:
                 lane.key = lane.route = None
                 lane.layout = self._prepare(lane, key, addresses, place)
-                lane.key, lane.route = key, self._route(lane, args, gpu, stream)
+                lane.key, lane.route = key, self._route(lane, tuple(args), gpu, stream)
             layout = lane.layout
-            results = [allocate() if allocate else result for allocate, result in layout.slots]
-            addresses += [item.data_ptr() if isinstance(item, Tensor) else 0 for item in results]
             # PyTorch gives a freed block only to later work on the same stream.
             workspace = layout.workspace() if layout.workspace else None
-            start = 0 if workspace is None else workspace.data_ptr()
-            _native.launch(lane.instance, addresses, stream, start, seed, gpu == HOST)
+            how = stream, 0 if workspace is None else workspace.data_ptr(), seed, gpu == HOST
+            if self._least_loan:
+                addresses += [0] * len(layout.slots)
+                lending = args, tuple(layout.slots), layout.allocate
+                results = _native.launch(lane.instance, addresses, *how, lending)
+            else:
+                results = [allocate() if allocate else result for allocate, result in layout.slots]
+                addresses += [x.data_ptr() if isinstance(x, Tensor) else 0 for x in results]
+                _native.launch(lane.instance, addresses, *how)
         return layout.finish(args, results), lane
 
     def check(self) -> None:
@@ -127,6 +136,7 @@ class TensorCalls:
             Tensor,
             questions,
             tuple(lane.layout.slots),
+            lane.layout.allocate if self._least_loan else None,
             lane.layout.workspace,
             gpu,
             stream,

@@ -42,14 +42,12 @@ current_stream: Callable[[int], int] = getattr(
 current_gpu: Callable[[], int] = getattr(torch._C, "_cuda_getDevice", torch.cuda.current_device)
 
 
-def _allocator(
-    place: torch.device, sizes: tuple[int, ...], strides: tuple[int, ...], dtype: torch.dtype
-) -> Callable[[], torch.Tensor]:
-    """For a GPU, the result must be called while that GPU is current."""
+def _empty_strided(place: torch.device) -> Callable[..., torch.Tensor]:
+    """Takes sizes, strides and a dtype. For a GPU, it must be called while that GPU is current."""
     guards = getattr(getattr(torch._C, "_dynamo", None), "guards", None)
-    if quick := getattr(guards, f"_empty_strided_{place.type}", None):
-        return partial(quick, sizes, strides, dtype)
-    return partial(torch.empty_strided, sizes, strides, dtype=dtype, device=place)
+    return getattr(guards, f"_empty_strided_{place.type}", None) or (
+        lambda sizes, strides, dtype: torch.empty_strided(sizes, strides, dtype=dtype, device=place)
+    )
 
 
 class View(NamedTuple):
@@ -75,7 +73,9 @@ class Layout:
         self.mutated = [
             i for i, port in enumerate(inputs) if isinstance(port, Port) and port.is_mutated
         ]
-        self.workspace = _allocator(place, (workspace,), (1,), torch.uint8) if workspace else None
+        empty = self._empty = _empty_strided(place)
+        self.allocate = lambda size: empty((size,), (1,), torch.uint8)
+        self.workspace = partial(empty, (workspace,), (1,), torch.uint8) if workspace else None
         # For each output: what allocates its storage if it owns one, and else what stands for it.
         self.slots: list[tuple[Callable[[], torch.Tensor] | None, Any]] = []
         self.views: list[View] = []
@@ -83,18 +83,18 @@ class Layout:
             if not isinstance(port, Port):
                 self.slots.append((None, port))
             elif port.owner_output == position:
-                self._add_owner(position, port, place)
+                self._add_owner(position, port)
             else:
                 self.slots.append((None, None))
                 self._add_view(position, port, inputs)
         self.needs_finish = bool(self.mutated or self.views)
 
-    def _add_owner(self, position: int, port: Port, place: torch.device) -> None:
+    def _add_owner(self, position: int, port: Port) -> None:
         shape = (port.sizes, port.strides)
         if not port.spans_storage():
             self.views.append(View(position, False, position, (*shape, port.offset)))
             shape = ((port.storage_elements,), (1,))
-        self.slots.append((_allocator(place, *shape, DTYPES[port.dtype]), None))
+        self.slots.append((partial(self._empty, *shape, DTYPES[port.dtype]), None))
 
     def _add_view(self, position: int, port: Port, inputs: list[Any]) -> None:
         geometry = (port.sizes, port.strides, port.offset)
@@ -108,8 +108,7 @@ class Layout:
 
     def finish(self, args: Sequence[Any], launched: Sequence[Any]) -> tuple[Any, ...]:
         """Tells autograd of the mutations, and adds the views."""
-        for position in self.mutated:
-            torch.autograd.graph.increment_version(args[position])
+        torch.autograd.graph.increment_version([args[position] for position in self.mutated])
         results = list(launched)
         for position, of_input, source, geometry in self.views:
             base = args[source] if of_input else results[source]

@@ -5,13 +5,14 @@ from __future__ import annotations
 import collections
 import dataclasses
 import functools
+import sys
 import warnings
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from functorch.compile import make_boxed_func, min_cut_rematerialization_partition
+from functorch.compile import make_boxed_func
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import RestartAnalysis
 from torch.fx import Node
@@ -19,11 +20,22 @@ from torch.fx import Node
 from ._compiled import Compiled
 from ._errors import ArgumentError, Error, FallbackWarning
 from ._fx_part import Part
+from ._fx_partition import donated_inputs, partition, split_norms
 from ._fx_split import Split, place_of
 from ._fx_support import cause_of, decompositions, is_random, refusal
 from ._fx_text import Script, op_name
+from ._program import Tf32
 
 __all__ = ["Backend", "Fallback", "GraphReport", "default"]
+
+# The modes of torch.compile, and whether each replays CUDA graphs.
+_MODES = {
+    "default": False,
+    "lite": False,
+    "reduce-overhead": True,
+    "max-autotune": True,
+    "max-autotune-no-cudagraphs": False,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +76,12 @@ class _Guarded(Compiled):
     """Dynamo's guards, and tracing, have ruled out lazy views."""
 
     _meets_lazy_views = False
+
+
+class _Frugal(_Guarded):
+    """In training, what is saved and what is freed are each most of the memory."""
+
+    _least_loan = 1 << 20  # a kernel takes longer over this than PyTorch does to allocate it
 
 
 def _warn(what: str, error: Exception) -> None:
@@ -115,7 +133,7 @@ class Backend:
             }
         )
         # Layers that repeat share their kernels.
-        self._compiled = weakref.WeakValueDictionary[tuple[str, str, bool], Compiled]()
+        self._compiled = weakref.WeakValueDictionary[tuple[Any, ...], Compiled]()
 
     def __call__(
         self,
@@ -125,24 +143,34 @@ class Backend:
         mode: str | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> Any:
-        if mode:
-            raise ArgumentError(f"the mode {mode!r} is Inductor's; leave it out for fxcc")
+        if mode and mode not in _MODES:
+            raise ArgumentError(f"there is no mode {mode!r}; use one of {', '.join(_MODES)}")
+        replay = None
+        if _MODES[mode or "default"]:
+            from ._fx_replay import Replays  # which imports much of Inductor
+
+            replay = Replays().wrap
         chosen = self._options.updated(options or {})
         sets_flag = chosen.deterministic
         # Dynamo compiles again when the flag is switched. A backward graph keeps its forward's.
         if torch.are_deterministic_algorithms_enabled():
             chosen = dataclasses.replace(chosen, deterministic=True)
-        compiler = functools.partial(self._compile, chosen, sets_flag)
+        compiler = functools.partial(self._compile, chosen, sets_flag, replay)
         trace = functools.partial(
             aot_autograd,
             inference_compiler=functools.partial(compiler, "inference"),
             fw_compiler=functools.partial(compiler, "forward"),
             bw_compiler=functools.partial(compiler, "backward"),
-            partition_fn=min_cut_rematerialization_partition,
+            partition_fn=partition,
             keep_inference_input_mutations=True,
         )
+        trains = torch.is_grad_enabled() and any(
+            getattr(x, "requires_grad", False) for x in example_inputs
+        )
         try:
-            return trace(decompositions=decompositions())(module, example_inputs)
+            return trace(decompositions=decompositions() | (split_norms() if trains else {}))(
+                module, example_inputs
+            )
         except (Warning, RestartAnalysis):
             raise
         except Exception as error:
@@ -150,6 +178,12 @@ class Backend:
             compiled = trace()(module, example_inputs)
             _warn("every op that fxcc lacks", error)
             return compiled
+
+    @staticmethod
+    def reset() -> None:
+        """Frees what the modes have recorded. torch.compiler.reset calls it."""
+        if trees := sys.modules.get("torch._inductor.cudagraph_trees"):
+            trees.reset_cudagraph_trees()
 
     @property
     def fallbacks(self) -> list[Fallback]:
@@ -174,9 +208,10 @@ class Backend:
         self,
         options: _Options,
         sets_flag: bool,
+        replay: Callable[..., Any] | None,
         kind: str,
         module: torch.fx.GraphModule,
-        _: Sequence[Any],
+        inputs: Sequence[Any],
     ) -> Callable[[list[Any]], Any]:
         report = GraphReport(kind)
         self.graphs.append(report)
@@ -188,15 +223,38 @@ class Backend:
             report.parts.clear()
             _give_up(report, f"the {kind} graph", error)
             forward = make_boxed_func(module.forward)
-        run = functools.partial(_deterministic(forward) if sets_flag else forward)
+        forward = _deterministic(forward) if sets_flag else forward
+        run = functools.partial(replay(forward, kind, module, inputs) if replay else forward)
         run._boxed_call = True  # type: ignore[attr-defined]
         return run
+
+    def _shared(
+        self,
+        kind: type[Compiled],
+        text: str,
+        device: str,
+        deterministic: bool,
+        donate: tuple[int, ...],
+        tf32: Tf32,
+    ) -> Compiled:
+        key = kind, text, device, deterministic, donate, tf32
+        compiled = self._compiled[key] = self._compiled.get(key) or kind(
+            text,
+            device=device,
+            name="<part>",
+            deterministic=deterministic,
+            donate=donate,
+            tf32=tf32,
+        )
+        return compiled
 
     def _split(
         self, options: _Options, report: GraphReport, module: torch.fx.GraphModule
     ) -> torch.fx.GraphModule:
         place = place_of(module.graph)
         device = "cuda" if place.type == "cuda" else options.host_device
+        kind = _Guarded if report.kind == "inference" else _Frugal
+        donated = donated_inputs(module) if report.kind == "backward" else set()
 
         def judge(node: Node, hints: Mapping[Any, int]) -> str | None:
             if options.eager_random and is_random(node):
@@ -208,22 +266,28 @@ class Backend:
                 return cause_of(error)
 
         def compile_part(
-            script: Script, members: list[Node], make_twin: Callable[[], Callable[..., Any]]
-        ) -> Callable[..., Any]:
+            script: Script,
+            members: list[Node],
+            private: set[Node],
+            make_twin: Callable[[], Callable[..., Any]],
+        ) -> Callable[[list[Any]], Any]:
             name = f"part {len(report.parts)} of the {report.kind} graph"
             report.parts.append(script.text)
-            key = script.text, device, options.deterministic
-            try:
-                compiled = self._compiled[key] = self._compiled.get(key) or _Guarded(
-                    script.text, device=device, name="<part>", deterministic=options.deterministic
-                )
-            except Error as error:
-                _give_up(report, name, error)
-                return make_twin()
+            donate = tuple(
+                i for i, node in enumerate(script.inputs) if node in private and node in donated
+            )
+            compile_with = functools.partial(
+                self._shared, kind, script.text, device, options.deterministic, donate
+            )
             give_up = functools.partial(_give_up, report, name)
-            part = Part(script, members, compiled, place, make_twin, give_up)
+            part: Callable[[list[Any]], Any]
+            try:
+                part = Part(script, members, compile_with, bool(donate), place, make_twin, give_up)
+            except Error as error:
+                give_up(error)
+                part = make_boxed_func(make_twin())
 
-            def fxcc_part(*args: Any) -> Any:
+            def fxcc_part(args: list[Any]) -> Any:
                 return part(args)
 
             return fxcc_part

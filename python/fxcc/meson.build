@@ -8,7 +8,7 @@ endif
 python_package = [
   shared_module(
     '_native',
-    ['arrays.c', 'native.c', 'route.c'],
+    ['arrays.c', 'lender.c', 'native.c', 'route.c'],
     name_prefix: '',
     name_suffix: 'abi3.so',
     dependencies: [
@@ -28,6 +28,8 @@ foreach file : [
   '_compiled.py',
   '_errors.py',
   '_fx_part.py',
+  '_fx_partition.py',
+  '_fx_replay.py',
   '_fx_split.py',
   '_fx_support.py',
   '_fx_text.py',

@@ -142,9 +142,11 @@ static PyObject *open_device(PyObject *module, PyObject *args) {
 static PyObject *create_instance(PyObject *module, PyObject *args) {
     fxcc_program *program;
     fxcc_device *device;
-    if (!PyArg_ParseTuple(args, "O&O&", to_program, &program, to_device, &device))
+    Py_ssize_t least_loan = 0;
+    if (!PyArg_ParseTuple(args, "O&O&|n", to_program, &program, to_device, &device, &least_loan))
         return NULL;
-    fxcc_instance_options options = {sizeof options, .lends_workspace = 1};
+    fxcc_instance_options options = {sizeof options, .lends_workspace = 1,
+                                     .least_loan = (size_t)least_loan};
     fxcc_instance *instance;
     fxcc_error *error;
     PyThreadState *thread = PyEval_SaveThread();
@@ -261,30 +263,39 @@ static PyObject *ports(PyObject *module, PyObject *args) {
                   : NULL;
 }
 
-int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks) {
+int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks,
+                PyThreadState **thread) {
     launch->has_seed = seed != Py_None;
     launch->seed = launch->has_seed ? PyLong_AsUnsignedLongLongMask(seed) : 0;
     if (PyErr_Occurred())
         return 0;
     fxcc_error *error;
-    PyThreadState *thread = PyEval_SaveThread();
+    PyThreadState *own;
+    thread = thread ? thread : &own;
+    *thread = PyEval_SaveThread();
     if (fxcc_instance_launch(instance, launch, &error) == FXCC_OK && checks)
         fxcc_instance_check(instance, launch->stream, &error);
-    PyEval_RestoreThread(thread);
-    if (error)
+    PyEval_RestoreThread(*thread);
+    // A lender's own exception says more.
+    if (error && !PyErr_Occurred())
         raise_from(error, 1);
-    return !error;
+    else
+        fxcc_error_free(error);
+    return !PyErr_Occurred();
 }
 
-// The addresses are those of the inputs, then those of the outputs.
+// The addresses are those of the inputs, then those of the outputs. With a tuple of a Lending's
+// first members, it returns the results.
 static PyObject *launch(PyObject *module, PyObject *args) {
     fxcc_instance *instance;
     fxcc_launch options = FXCC_INIT(fxcc_launch);
     PyObject *numbers, *seed;
     int checks;
-    if (!PyArg_ParseTuple(args, "O&O!O&O&Op", to_instance, &instance, &PyList_Type, &numbers,
-                          to_address, &options.stream, to_address, &options.workspace, &seed,
-                          &checks))
+    Lending lending = {0};
+    if (!PyArg_ParseTuple(args, "O&O!O&O&Op|(O!O!O)", to_instance, &instance, &PyList_Type,
+                          &numbers, to_address, &options.stream, to_address, &options.workspace,
+                          &seed, &checks, &PyList_Type, &lending.args, &PyTuple_Type,
+                          &lending.slots, &lending.allocate))
         return NULL;
     int total = (int)PyList_Size(numbers), outputs = fxcc_instance_output_count(instance);
     void **addresses = (void **)PyMem_Malloc((size_t)total * sizeof *addresses);
@@ -297,9 +308,13 @@ static PyObject *launch(PyObject *module, PyObject *args) {
     int ok = 1;
     for (int i = 0; ok && i < total; i++)
         ok = to_address(PyList_GetItem(numbers, i), (void *)&addresses[i]);
-    ok = ok && launch_with(instance, &options, seed, checks);
+    PyObject *results = NULL;
+    if (ok && lending.args)
+        results = launch_lending(instance, &options, seed, checks, lending);
+    else if (ok && launch_with(instance, &options, seed, checks, NULL))
+        results = Py_NewRef(Py_None);
     PyMem_Free((void *)addresses);
-    return ok ? Py_NewRef(Py_None) : NULL;
+    return results;
 }
 
 static PyObject *check(PyObject *module, PyObject *args) {

@@ -19,7 +19,21 @@ int to_instance(PyObject *capsule, void *place);
 int to_address(PyObject *number, void *place);
 
 // Launches without the GIL, and then waits if it `checks`. `seed` may be None. Zero if it raised.
-int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks);
+// `thread` is NULL, or where a lender finds the state by which to take the GIL back.
+int launch_with(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks,
+                PyThreadState **thread);
+
+typedef struct {
+    PyObject *args;     // a list, in which None replaces each input that the launch is past
+    PyObject *slots;    // for each output, (what allocates it or None, what else stands for it)
+    PyObject *allocate; // makes a tensor of so many bytes
+    PyObject *results, *temporaries;
+    PyThreadState *thread;
+} Lending;
+
+// The same for an instance that borrows, given the first three members. Returns the results.
+PyObject *launch_lending(fxcc_instance *instance, fxcc_launch *launch, PyObject *seed, int checks,
+                         Lending lending);
 
 extern PyMethodDef array_functions[], route_functions[];
 

@@ -21,6 +21,7 @@ typedef struct {
     PyTypeObject *tensor_type;
     PyObject *questions; // for each input, functions of it that must give False
     PyObject *slots;     // for each output, (what allocates it or None, what else stands for it)
+    PyObject *allocate;  // None, or what a Lending takes
     PyObject *workspace, *current_gpu, *current_stream;
     int gpu;
     void *stream;
@@ -62,11 +63,11 @@ static int fill_route(Route *route, PyObject *args, PyObject *example) {
     PyObject *exchange;
     route->arguments = PyTuple_GetSlice(args, 0, PyTuple_Size(args) - 1);
     if (!route->arguments ||
-        !PyArg_ParseTuple(route->arguments, "O&OO!O!O!OiO&OO", to_instance, &route->instance,
+        !PyArg_ParseTuple(route->arguments, "O&OO!O!O!OOiO&OO", to_instance, &route->instance,
                           &exchange, &PyType_Type, &route->tensor_type, &PyTuple_Type,
-                          &route->questions, &PyTuple_Type, &route->slots, &route->workspace,
-                          &route->gpu, to_address, &route->stream, &route->current_gpu,
-                          &route->current_stream))
+                          &route->questions, &PyTuple_Type, &route->slots, &route->allocate,
+                          &route->workspace, &route->gpu, to_address, &route->stream,
+                          &route->current_gpu, &route->current_stream))
         return 0;
     route->output_count = (int)PyTuple_Size(route->slots);
     route->addresses = (void **)PyMem_Calloc(
@@ -147,9 +148,9 @@ static int is_on_own_stream(const Route *route) {
 }
 
 static int applies(Route *route, PyObject *args) {
-    int same = PyTuple_Size(args) == route->input_count;
+    int is_list = PyList_Check(args), same = PyObject_Size(args) == route->input_count;
     for (int i = 0; same && i < route->input_count; i++)
-        same = take_input(route, i, PyTuple_GetItem(args, i));
+        same = take_input(route, i, (is_list ? PyList_GetItem : PyTuple_GetItem)(args, i));
     return same && (route->gpu < 0 || is_on_own_stream(route));
 }
 
@@ -164,11 +165,9 @@ static PyObject *allocate(const Route *route, PyObject *allocator, void **addres
     return PyErr_Occurred() ? NULL : PyErr_Format(PyExc_TypeError, "an allocator gave no tensor");
 }
 
-static PyObject *follow(Route *route, PyObject *seed) {
+static PyObject *launch_whole(Route *route, fxcc_launch *launch, PyObject *seed) {
     void **outputs = route->addresses + route->input_count;
-    fxcc_launch launch = {sizeof launch, route->addresses,    route->input_count,
-                          outputs,       route->output_count, route->stream};
-    PyObject *results = PyTuple_New(route->output_count), *workspace = NULL;
+    PyObject *results = PyTuple_New(route->output_count);
     for (int i = 0; results && i < route->output_count; i++) {
         PyObject *slot = PyTuple_GetItem(route->slots, i), *allocator = PyTuple_GetItem(slot, 0);
         PyObject *result = allocator == Py_None ? Py_NewRef(PyTuple_GetItem(slot, 1))
@@ -176,21 +175,34 @@ static PyObject *follow(Route *route, PyObject *seed) {
         if (!result || PyTuple_SetItem(results, i, result))
             Py_CLEAR(results);
     }
-    if (results && route->workspace != Py_None)
-        workspace = allocate(route, route->workspace, &launch.workspace);
-    if (PyErr_Occurred() || !launch_with(route->instance, &launch, seed, route->gpu < 0))
+    if (results && !launch_with(route->instance, launch, seed, route->gpu < 0, NULL))
         Py_CLEAR(results);
+    return results;
+}
+
+static PyObject *follow(Route *route, PyObject *args, PyObject *seed) {
+    fxcc_launch launch = {sizeof launch,       route->addresses,
+                          route->input_count,  route->addresses + route->input_count,
+                          route->output_count, route->stream};
+    PyObject *workspace = NULL;
+    if (route->workspace != Py_None &&
+        !(workspace = allocate(route, route->workspace, &launch.workspace)))
+        return NULL;
+    PyObject *results = route->allocate == Py_None
+                            ? launch_whole(route, &launch, seed)
+                            : launch_lending(route->instance, &launch, seed, route->gpu < 0,
+                                             (Lending){args, route->slots, route->allocate});
     Py_XDECREF(workspace);
     return results;
 }
 
 // The results, or None if the route does not apply. The caller holds the instance's lock.
 static PyObject *repeat(PyObject *module, PyObject *const *args, Py_ssize_t count) {
-    if (count != 3 || !PyTuple_Check(args[1]))
-        return PyErr_Format(PyExc_TypeError, "repeat takes a route, a tuple and a seed");
+    if (count != 3 || !(PyTuple_Check(args[1]) || PyList_Check(args[1])))
+        return PyErr_Format(PyExc_TypeError, "repeat takes a route, the arguments and a seed");
     Route *route = args[0] == Py_None ? NULL : PyCapsule_GetPointer(args[0], ROUTE);
     if (route && applies(route, args[1]))
-        return follow(route, args[2]);
+        return follow(route, args[1], args[2]);
     // The long way words any error.
     PyErr_Clear();
     Py_RETURN_NONE;

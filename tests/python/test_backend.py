@@ -1,5 +1,6 @@
 """The backend's borders with PyTorch: fallbacks, strides, views, mutation, sizes and seeds."""
 
+import contextlib
 import copy
 import unittest
 import warnings
@@ -10,6 +11,8 @@ import torch.nn.functional as F
 from torch.testing import assert_close
 
 import fxcc
+from fxcc import _native
+from fxcc._program import _TF32 as TF32
 from fxcc.backend import Backend
 
 
@@ -27,6 +30,15 @@ def column_major(x: torch.Tensor) -> torch.Tensor:
 doubled.register_fake(torch.empty_like)
 doubled.register_autograd(lambda _, gradient: doubled(gradient))
 column_major.register_fake(torch.empty_like)
+
+
+@contextlib.contextmanager
+def precision(flags, value):
+    before, flags.fp32_precision = flags.fp32_precision, value
+    try:
+        yield
+    finally:
+        flags.fp32_precision = before
 
 
 class Case(unittest.TestCase):
@@ -132,8 +144,33 @@ class Borders(Case):
 
         self.agree(function, self.randn(5, 4), torch.tensor([3]), self.randn(1, 4))
 
-    def test_as_strided_sees_the_whole_storage(self):
+    def test_as_strided_sees_the_whole_storage_and_cuts_nothing(self):
+        def scattered(x):
+            y = x.exp()
+            y.as_strided((2, 2), (1, 4), 1).neg_()
+            return y
+
         self.agree(lambda x: x.exp()[2:].as_strided((2, 2), (1, 3), 1) + 1, self.randn(8))
+        self.agree(scattered, self.randn(8))
+        self.agree(lambda x: x.exp().sum() + x.as_strided((3,), (3,), 1), self.randn(9)[4:])
+        self.assertEqual((self.part_counts(), self.ops_in_pytorch()), ([1, 1, 1], []))
+
+    def test_tf32_follows_the_flags_at_each_call(self):
+        function = self.compile(lambda x, w: F.conv1d(x, w) @ w)
+        args, asked = (self.randn(4, 4, 5), self.randn(4, 4, 2)), []
+
+        def create_program(*args, real=_native.create_program):
+            asked.extend(args[7:])
+            return real(*args)
+
+        with mock.patch.object(_native, "create_program", create_program):
+            for products, convolutions in ("ieee", "tf32"), ("ieee", "ieee"), ("tf32", "ieee"):
+                with (
+                    precision(torch.backends.cuda.matmul, products),
+                    precision(torch.backends.cudnn.conv, convolutions),
+                ):
+                    function(*args)
+        self.assertEqual([TF32[number] for number in asked], ["convolutions", False, "products"])
 
     def test_constants_and_graphs_without_inputs(self):
         self.agree(lambda x: x * torch.tensor([1 / 3, 2.0, 3.0]), self.randn(3))
@@ -182,15 +219,15 @@ class Borders(Case):
         x = self.randn(11)
         function = self.compile(lambda x: x.cos() * x.shape[0], dynamic=True)
         with (
-            mock.patch.object(fxcc.Compiled, "__call__", side_effect=fxcc.UnavailableError("gone")),
+            mock.patch.object(fxcc.Compiled, "_call", side_effect=fxcc.UnavailableError("gone")),
             self.assertWarnsRegex(fxcc.FallbackWarning, "part 0 of the inference graph .*: gone"),
         ):
             assert_close(function(x), x.cos() * 11)
         self.assertEqual(self.backend.fallbacks[0].reason, "gone")
 
     def test_bad_options(self):
-        for options in ({"options": {"speed": 1}}, {"mode": "max-autotune"}):
-            with self.assertRaisesRegex(Exception, "no option 'speed'|is Inductor's"):
+        for options in ({"options": {"speed": 1}}, {"mode": "fastest"}):
+            with self.assertRaisesRegex(Exception, "no option 'speed'|no mode 'fastest'"):
                 self.compile(lambda x: x + 1, **options)(self.randn(2))
         with self.assertRaisesRegex(fxcc.ArgumentError, "'cpu' or 'emu'"):
             Backend(host_device="cuda")

@@ -168,7 +168,7 @@ class Failures(Case):
     def test_that_pytorch_shares_is_raised_and_changes_nothing(self):
         function, args = self.compile(lambda x, at: x[at]), (self.randn(3), torch.tensor([7]))
         function(self.randn(3), torch.tensor([0]))
-        with mock.patch.object(fxcc.Compiled, "__call__", side_effect=fxcc.Error("it broke")):
+        with mock.patch.object(fxcc.Compiled, "_call", side_effect=fxcc.Error("it broke")):
             self.assertRaisesRegex(IndexError, "out of bounds", function, *args)
         self.assertEqual(self.ops_in_pytorch(), [])
 

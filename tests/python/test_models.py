@@ -1,8 +1,10 @@
 """Whole models under the backend, against eager PyTorch."""
 
 import copy
+import functools
 import gc
 import os
+import re
 import tempfile
 import unittest
 import warnings
@@ -10,6 +12,9 @@ import warnings
 import models
 import torch
 import torch.distributed as dist
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
@@ -21,7 +26,7 @@ HEAVY = "mm|convolution|attention"
 
 
 class OnCpu(unittest.TestCase):
-    place, width, image = "cpu", 2, 32
+    place, width, image, llama_width = "cpu", 2, 32, 16
 
     def setUp(self):
         torch.manual_seed(0)
@@ -61,10 +66,21 @@ class OnCpu(unittest.TestCase):
         self.assertLess(got[-1], got[0] / 2)
         self.assertEqual([graph.kind for graph in self.backend.graphs], ["forward", "backward"])
 
+    def test_a_padded_llama_follows_eagers_loss_under_adamw(self):
+        model = models.llama(self.llama_width, 1).to(self.place)
+        ours = self.compile(model)
+        compile_step = functools.partial(torch.compile, backend=self.backend)
+        got = models.padded_losses(ours, self.place, compile_step)
+        wanted = models.padded_losses(model, self.place, lambda step: step)
+        assert_close(got, wanted, rtol=0.02, atol=0.01)
+        self.assertLess(got[-1], got[0] / 4)
+        kinds = [graph.kind for graph in self.backend.graphs]
+        self.assertEqual(kinds, ["forward", "backward", "inference"])
+
 
 @unittest.skipUnless(torch.cuda.is_available(), "there is no GPU")
 class OnCuda(OnCpu):
-    place, width, image = "cuda", 64, 224
+    place, width, image, llama_width = "cuda", 64, 224, 128
 
 
 def train_as_a_rank(rank):
@@ -96,11 +112,35 @@ def train_as_a_rank(rank):
     assert any("all_reduce" in fallback.op for fallback in backend.fallbacks)
 
 
+def train_in_shards(rank):
+    """FSDP2 gathers a layer's weights in hooks around it. Tensor parallelism is in the graph."""
+    mesh = init_device_mesh("cpu", (2,))
+    plan = {"feed.1": ColwiseParallel(), "feed.3": RowwiseParallel()}
+    for shard, seed, collectives in (
+        (lambda model: [fully_shard(m, mesh=mesh) for m in (model.layers[0], model)], rank, False),
+        (lambda model: parallelize_module(model.layers[0], mesh, plan), 0, True),
+    ):
+        torch.compiler.reset()
+        backend, found = Backend(), []
+        for compiles in True, False:
+            torch.manual_seed(0)
+            model = models.Gpt(layers=1)
+            shard(model)
+            if compiles:
+                model.layers[0].compile(backend=backend)
+            found.append(models.losses(model, "cpu", 6, seed))
+        assert_close(*found, rtol=1e-3, atol=0)
+        assert [graph.kind for graph in backend.graphs if graph.parts] == ["forward", "backward"]
+        others = {f.op for f in backend.fallbacks if not re.search(HEAVY, f.op)}
+        assert bool(others) == collectives and all("c10d" in op for op in others), others
+
+
 def run_rank(rank, meeting_place):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
     dist.init_process_group("gloo", f"file://{meeting_place}", rank=rank, world_size=2)
     train_as_a_rank(rank)
+    train_in_shards(rank)
     # A wrapper that outlives the group can deadlock: it holds the GIL while it joins Gloo's
     # threads, which need the GIL to free their last tensors.
     gc.collect()
