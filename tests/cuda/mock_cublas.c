@@ -1,6 +1,7 @@
 // A cuBLASLt that multiplies float32 in host memory, by the column-major rules of its manual.
 #include "runtime/library/cublas.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -5,12 +5,12 @@
 #include <fxcc.h>
 #include <stdio.h>
 
-enum { ROOM = 256 };
+enum { ROOM = 256, PAST_TF32 = 4097 };
 
 static void run(fxcc_device_kind kind, fxcc_tf32 tf32, const char *text, float *out) {
     _Alignas(16) float inputs[3][ROOM];
     for (int i = 0; i < 3 * ROOM; i++)
-        inputs[i / ROOM][i % ROOM] = (float)(i * 7 % 11 - 5);
+        inputs[i / ROOM][i % ROOM] = (float)((i * 7 % 11 - 5) * (i < ROOM ? PAST_TF32 : 1));
     fxcc_device *device;
     fxcc_program *program;
     fxcc_instance *instance;
@@ -60,7 +60,7 @@ static bool rounds_factors(fxcc_tf32 tf32, const char *call) {
     (void)snprintf(
         text, sizeof text,
         "def forward(a: \"f32[2, 4, 3, 3][36, 1, 12, 4]\", b: \"f32[32, 4]\", c: \"f32[3]\"):\n"
-        "    x = a * 4097\n    return (%s,)\n",
+        "    return (%s,)\n",
         call);
     run(FXCC_DEVICE_CPU, tf32, text, exact);
     run(FXCC_DEVICE_CUDA, tf32, text, got);
@@ -74,9 +74,9 @@ static bool rounds_factors(fxcc_tf32 tf32, const char *call) {
 static void tf32_is_used_only_where_it_is_allowed(void **state) {
     for (fxcc_tf32 tf32 = FXCC_TF32_NONE; tf32 <= FXCC_TF32_CONVOLUTIONS; tf32++) {
         assert_int_equal(
-            rounds_factors(tf32, "linear(permute(x, [0, 2, 3, 1]), slice(b, 0, 0, 8))"),
+            rounds_factors(tf32, "linear(permute(a, [0, 2, 3, 1]), slice(b, 0, 0, 8))"),
             tf32 == FXCC_TF32_ALL || tf32 == FXCC_TF32_PRODUCTS);
-        assert_int_equal(rounds_factors(tf32, "conv2d(x, view(slice(b, 0, 0, 8), [8, 4, 1, 1]))"),
+        assert_int_equal(rounds_factors(tf32, "conv2d(a, view(slice(b, 0, 0, 8), [8, 4, 1, 1]))"),
                          tf32 == FXCC_TF32_ALL || tf32 == FXCC_TF32_CONVOLUTIONS);
     }
 }

@@ -1,4 +1,4 @@
-// Donated and constant inputs and in-place reuse, on the emulator, whose memory the test can see.
+// Donated and constant inputs, reuse and loans, on the emulator, whose memory the test can see.
 #include "tests/unit/unit.h"
 
 #include <fxcc.h>
@@ -125,6 +125,56 @@ static void wrong_marks_are_refused(void **state) {
     }
 }
 
+typedef struct {
+    Rig *rig;
+    _Alignas(16) float blocks[2][COUNT];
+    int lent, most;
+    char log[32];
+} Pool;
+
+static void record(Pool *pool, char event) {
+    pool->log[strlen(pool->log)] = event;
+}
+
+static void *lend(void *data, int output, size_t bytes) {
+    Pool *pool = data;
+    assert_int_equal(bytes, sizeof pool->rig->out);
+    record(pool, output < 0 ? 'T' : 'O');
+    return output >= 0               ? pool->rig->out
+           : pool->lent < pool->most ? pool->blocks[pool->lent++]
+                                     : NULL;
+}
+
+// What is released is spoilt at once.
+static void release(void *data, int input, void *memory) {
+    record(data, "txw"[input + 1]);
+    memset(memory, 0xFF, COUNT * sizeof(float));
+}
+
+static void a_lender_is_asked_late_and_repaid_early(void **state) {
+    Rig rig;
+    assert_int_equal(start(&rig, scaled, NULL, NULL), FXCC_OK);
+    fxcc_instance_destroy(rig.instance);
+    fxcc_instance_options options = {sizeof options, .least_loan = sizeof rig.x};
+    assert_int_equal(fxcc_instance_create(&rig.instance, rig.program, rig.device, &options, NULL),
+                     FXCC_OK);
+    assert_int_equal(fxcc_instance_prepare(rig.instance, NULL, NULL), FXCC_OK);
+    assert_int_equal(fxcc_instance_workspace_bytes(rig.instance), 0);
+    assert_int_equal(launch(&rig, rig.w), FXCC_ERROR_ARGUMENT);
+
+    Pool pool = {&rig, .most = 1};
+    fxcc_launch lent = {sizeof lent, (void *[]){rig.x, rig.w},
+                        2,           (void *[]){NULL},
+                        1,           .lender = &(fxcc_lender){lend, release, &pool}};
+    assert_int_equal(fxcc_instance_launch(rig.instance, &lent, NULL), FXCC_ERROR_MEMORY);
+    pool = (Pool){&rig, .most = 2};
+    assert_int_equal(fxcc_instance_launch(rig.instance, &lent, NULL), FXCC_OK);
+    assert_string_equal(pool.log, "TTxwOtt");
+    for (int i = 0; i < COUNT; i++)
+        assert_true(rig.out[i] == -2 * ((float)i + 1));
+    finish(&rig);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_donated_input_replaces_workspace),
@@ -132,6 +182,7 @@ int main(void) {
         cmocka_unit_test(a_temporary_is_reused_in_place),
         cmocka_unit_test(constants_are_computed_once_for_an_address),
         cmocka_unit_test(wrong_marks_are_refused),
+        cmocka_unit_test(a_lender_is_asked_late_and_repaid_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
