@@ -16,8 +16,8 @@ enum {
 
 static double tolerance_of(fxcc_dtype rounding) {
     static const double tolerances[] = {
-        [FXCC_F64] = 1e-10, [FXCC_F32] = 1e-4,    [FXCC_C64] = 1e-4,   [FXCC_F16] = 2e-2,
-        [FXCC_BF16] = 2e-2, [FXCC_F8E4M3] = 0.13, [FXCC_F8E5M2] = 0.26};
+        [FXCC_F64] = 1e-10, [FXCC_F32] = 1e-4,    [FXCC_C64] = 1e-4,    [FXCC_F16] = 2e-2,
+        [FXCC_BF16] = 2e-2, [FXCC_F8E4M3] = 0.13, [FXCC_F8E5M2] = 0.26, [FXCC_F8E8M0] = 1};
     return tolerances[rounding];
 }
 

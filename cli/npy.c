@@ -27,7 +27,8 @@ static bool read_dtype(const char *text, Tensor *tensor, Layout *layout) {
     static const char *const codes[] = {
         [FXCC_BOOL] = "b1", [FXCC_U8] = "u1",  [FXCC_I8] = "i1",  [FXCC_I16] = "i2",
         [FXCC_I32] = "i4",  [FXCC_I64] = "i8", [FXCC_F16] = "f2", [FXCC_F32] = "f4",
-        [FXCC_F64] = "f8",  [FXCC_C64] = "c8"};
+        [FXCC_F64] = "f8",  [FXCC_C64] = "c8", [FXCC_U16] = "u2", [FXCC_U32] = "u4",
+        [FXCC_U64] = "u8"};
     if (strnlen(text, 5) < 5 || !strchr("'\"", text[0]) || !strchr("<>|=", text[1]) ||
         text[4] != text[0])
         return false;

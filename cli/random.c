@@ -1,6 +1,8 @@
 // SplitMix64 gives the bits, and the sum of four uniform numbers stands in for a normal one.
 #include "random.h"
 
+#include "tensor.h"
+
 #include <string.h>
 
 static uint64_t next_bits(Generator *generator) {
@@ -69,7 +71,7 @@ void fill_random(Generator *generator, fxcc_dtype dtype, void *data, size_t coun
     } else if (dtype == FXCC_F64) {
         for (size_t i = 0; i < count; i++)
             ((double *)data)[i] = next_real(generator);
-    } else if (dtype >= FXCC_F16) {
+    } else if (is_floating(dtype)) {
         fill_narrow(generator, dtype, data, count);
     } else {
         fill_integers(generator, fxcc_dtype_size(dtype), data, count);

@@ -10,10 +10,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the format is little-
 enum { LENGTH_BYTES = 8, LONGEST_HEADER = 100 * 1000 * 1000 };
 
 static const char *const dtype_names[] = {
-    [FXCC_BOOL] = "BOOL", [FXCC_U8] = "U8",   [FXCC_I8] = "I8",          [FXCC_I16] = "I16",
-    [FXCC_I32] = "I32",   [FXCC_I64] = "I64", [FXCC_F16] = "F16",        [FXCC_BF16] = "BF16",
-    [FXCC_F32] = "F32",   [FXCC_F64] = "F64", [FXCC_F8E4M3] = "F8_E4M3", [FXCC_F8E5M2] = "F8_E5M2",
-    [FXCC_C64] = "C64",
+    [FXCC_BOOL] = "BOOL", [FXCC_U8] = "U8",          [FXCC_I8] = "I8",
+    [FXCC_I16] = "I16",   [FXCC_I32] = "I32",        [FXCC_I64] = "I64",
+    [FXCC_F16] = "F16",   [FXCC_BF16] = "BF16",      [FXCC_F32] = "F32",
+    [FXCC_F64] = "F64",   [FXCC_F8E4M3] = "F8_E4M3", [FXCC_F8E5M2] = "F8_E5M2",
+    [FXCC_C64] = "C64",   [FXCC_U16] = "U16",        [FXCC_U32] = "U32",
+    [FXCC_U64] = "U64",   [FXCC_F8E8M0] = "F8_E8M0",
 };
 
 static bool read_dtype(const char *name, Tensor *tensor) {

@@ -38,7 +38,7 @@ void normalise_booleans(const Tensor *tensor) {
 }
 
 bool is_floating(fxcc_dtype dtype) {
-    return dtype >= FXCC_F16;
+    return dtype >= FXCC_F16 && (dtype < FXCC_U16 || dtype > FXCC_U64);
 }
 
 static int64_t product(const int64_t *sizes, int rank) {
@@ -144,6 +144,8 @@ Phrase number_text(const Tensor *tensor, int64_t index) {
         return phrase(value != 0 ? "True" : "False");
     if (tensor->dtype == FXCC_I64)
         return phrase("%" PRId64, ((const int64_t *)tensor->data)[index]);
+    if (tensor->dtype == FXCC_U64)
+        return phrase("%" PRIu64, ((const uint64_t *)tensor->data)[index]);
     if (tensor->dtype != FXCC_C64)
         return is_floating(tensor->dtype) ? real_text(tensor->dtype, value) : phrase("%.0f", value);
     Phrase imaginary = real_text(FXCC_F32, fxcc_element_get(FXCC_F32, tensor->data, 2 * index + 1));

@@ -49,7 +49,7 @@ static const char *state_type(Context *cx, const ScanSort *work) {
     const char *type = element_type(compute_type(work->result));
     // Unsigned integers wrap. A product in double seldom overflows in one chunk and is zero in
     // another.
-    const char *wrapping = work->result == DT_I64 ? "unsigned long long" : "unsigned";
+    const char *wrapping = dtype_size(work->result) == 8 ? "unsigned long long" : "unsigned";
     switch (work->op) {
     case ROW_SUM: return format(cx, "RunningSum<%s>", is_float(work->result) ? type : wrapping);
     case ROW_PRODUCT:
@@ -103,10 +103,10 @@ static const char *unsigned_type(int bytes) {
     return types[bytes];
 }
 
-// The bits of the greatest magnitude that is not NaN; zero for integers.
+// The bits of the greatest magnitude that is not NaN; zero where the bits sort as an integer.
 static unsigned long long greatest_magnitude(DType dtype) {
     const DTypeInfo *info = dtype_info(dtype);
-    if (!is_float(dtype))
+    if (!is_float(dtype) || dtype == DT_F8E8M0)
         return 0;
     unsigned long long infinity = ((1ULL << info->exponent_bits) - 1) << info->mantissa_bits;
     return dtype == DT_F8E4M3 ? infinity + (1ULL << info->mantissa_bits) - 2 : infinity;

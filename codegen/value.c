@@ -6,12 +6,24 @@
 #include <string.h>
 
 const char *element_type(DType dtype) {
-    static const char *const types[DT_COUNT] = {
-        [DT_BOOL] = "bool",  [DT_U8] = "unsigned char", [DT_I8] = "signed char",
-        [DT_I16] = "short",  [DT_I32] = "int",          [DT_I64] = "long long",
-        [DT_F16] = "f16",    [DT_BF16] = "bf16",        [DT_F32] = "float",
-        [DT_F64] = "double", [DT_F8E4M3] = "f8e4m3",    [DT_F8E5M2] = "f8e5m2",
-        [DT_C64] = "c64",    [DT_INDEX] = "long long"};
+    static const char *const types[DT_COUNT] = {[DT_BOOL] = "bool",
+                                                [DT_U8] = "unsigned char",
+                                                [DT_I8] = "signed char",
+                                                [DT_I16] = "short",
+                                                [DT_I32] = "int",
+                                                [DT_I64] = "long long",
+                                                [DT_F16] = "f16",
+                                                [DT_BF16] = "bf16",
+                                                [DT_F32] = "float",
+                                                [DT_F64] = "double",
+                                                [DT_F8E4M3] = "f8e4m3",
+                                                [DT_F8E5M2] = "f8e5m2",
+                                                [DT_C64] = "c64",
+                                                [DT_INDEX] = "long long",
+                                                [DT_U16] = "unsigned short",
+                                                [DT_U32] = "unsigned",
+                                                [DT_U64] = "unsigned long long",
+                                                [DT_F8E8M0] = "f8e8m0"};
     return types[dtype];
 }
 
@@ -26,6 +38,8 @@ const char *value_type(const Expr *e) {
 static const char *literal(Context *cx, DType dtype, Scalar scalar) {
     if (dtype == DT_BOOL)
         return scalar.i ? "true" : "false";
+    if (dtype == DT_U32 || dtype == DT_U64 || dtype == DT_C64)
+        return format(cx, "%" PRIu64 "%s", (uint64_t)scalar.i, dtype == DT_U32 ? "u" : "ull");
     if (!is_float(dtype) && scalar.i == INT64_MIN)
         return format(cx, "(%" PRId64 " - 1)", scalar.i + 1);
     if (!is_float(dtype))

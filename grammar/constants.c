@@ -11,21 +11,21 @@ typedef struct {
 } Constant;
 
 // self.register_buffer('name', ...) or self.name = torch.nn.Parameter(...)
-static Map find_definitions(Reader *reader) {
+void find_definitions(Reader *reader, Cursor text, const char *path) {
     static const char buffer[] = "self.register_buffer(";
     Context *cx = reader->cx;
-    Map constants = {0};
-    for (Cursor cursor = reader->before; *cursor.at; skip_line(&cursor)) {
+    for (Cursor cursor = text; *cursor.at; skip_line(&cursor)) {
         const char *line = skip_blanks(cursor.at), *name = NULL;
         if (starts_with(line, buffer))
             name = line + strlen(buffer) + strspn(line + strlen(buffer), " \t\n'\"");
         else if (starts_with(line, "self.") && find_in_line(line, "torch.nn.Parameter("))
             name = line + strlen("self.");
         if (name)
-            names_put(cx, &constants, arena_string(cx, name, name_length(name, false)),
+            names_put(cx, &reader->constants,
+                      format(cx, "%s.%.*s", path, (int)name_length(name, false), name) +
+                          strlen("self."),
                       CLONE(cx, (Constant){cursor}));
     }
-    return constants;
 }
 
 // False unless `term` is a full nest of lists of numbers. The first of each depth sets its size.
@@ -130,7 +130,7 @@ static bool reads_attribute(const Node *node) {
 
 typedef struct {
     Reader *reader;
-    Map constants, live, used;
+    Map live, used;
     Map copies; // the name of a node -> the Type of its lift_fresh_copy
     Map taken;  // names that mean something other than the attribute of that name
 } Attributes;
@@ -138,7 +138,7 @@ typedef struct {
 static void survey(Attributes *all) {
     Context *cx = all->reader->cx;
     Graph *graph = all->reader->graph;
-    all->constants = find_definitions(all->reader);
+    find_definitions(all->reader, all->reader->before, "self");
     all->live = live_names(cx, graph);
     collect_names(cx, &all->used, graph->result);
     EACH (parameter, graph->parameters)
@@ -156,9 +156,9 @@ static void survey(Attributes *all) {
 
 static Constant *constant_of(Attributes *all, const Node *node, const char *attribute) {
     Context *cx = all->reader->cx;
-    Constant *constant = names_get(&all->constants, attribute);
+    Constant *constant = names_get(&all->reader->constants, attribute);
     if (!constant)
-        names_put(cx, &all->constants, attribute, constant = NEW(cx, Constant));
+        names_put(cx, &all->reader->constants, attribute, constant = NEW(cx, Constant));
     if (constant->definition.at && !constant->type.kind && !constant->input &&
         !context_try(cx, parse_definition, constant))
         context_recover(cx);

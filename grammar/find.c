@@ -2,8 +2,6 @@
 // in a string, and runs to its `return`. The calls on the way tell its level.
 #include "grammar/find.h"
 
-#include "ir/map.h"
-
 enum { LONGEST_PREFIX = 500, LONGEST_TITLE = 80, MOST_PROCESSES = 64 };
 
 typedef struct {
@@ -13,6 +11,9 @@ typedef struct {
     const char *title, *class_name;
     const char *previous; // the last line with any text
     Map attributes;       // that the last graph and its subgraphs read from `self`
+    Map classes;          // the name of a class -> the index of its graph
+    Map built;            // the next graph's subgraphs, as its `__init__` names them
+    IntList nest;         // the last graph, after those that it is nested in
     int64_t budget;       // bytes that may still be scanned
 } Finder;
 
@@ -81,6 +82,23 @@ static void notice_names(Finder *finder, const char *line) {
                (end = find_in_line(start + 6, "(torch.nn.Module)")) && !is_quoted(line, start)) {
         finder->class_name = title_copy(finder->cx, start + 6, end);
     }
+}
+
+// A repro file defines a subgraph's class first, and later has `self.part = part_0()`.
+static void notice_instance(Finder *finder, const char *line) {
+    const char *attribute = finder->classes.count ? find_in_line(line, "self.") : NULL;
+    size_t length = attribute ? name_length(attribute += strlen("self."), false) : 0;
+    if (!length || !starts_with(attribute + length, " = "))
+        return;
+    Context *cx = finder->cx;
+    const char *class = attribute + length + strlen(" = "),
+               *end = class + name_length(class, false);
+    const int *index =
+        starts_with(end, "()") ? names_get(&finder->classes, title_copy(cx, class, end)) : NULL;
+    if (!index)
+        return;
+    finder->listing.items[*index].level = LEVEL_SUBGRAPH;
+    names_put(cx, &finder->built, arena_string(cx, attribute, length), index);
 }
 
 // The name of the function that a line calls, or NULL.
@@ -172,12 +190,31 @@ static bool is_subgraph(const Finder *finder, const Listed *graph) {
                       "GraphModule Repro <lambda> joint_helper inner_f");
 }
 
+// Gives the graph that was just listed to the one that it is nested in.
+static void place_graph(Finder *finder, const char *class_name, bool is_nested) {
+    Listed *graphs = finder->listing.items;
+    IntList *nest = &finder->nest;
+    int index = finder->listing.count - 1;
+    const int *kept = CLONE(finder->cx, index);
+    while (
+        nest->count > is_nested &&
+        (!is_nested || graphs[nest->items[nest->count - 1]].at.column >= graphs[index].at.column))
+        nest->count--;
+    if (class_name)
+        names_put(finder->cx,
+                  is_nested ? &graphs[nest->items[nest->count - 1]].subgraphs : &finder->classes,
+                  class_name, kept);
+    PUSH(finder->cx, *nest, index);
+}
+
 static void add_graph(Finder *finder, Form form, Cursor cursor, const char *head) {
     Context *cx = finder->cx;
     Listed graph = {.form = form,
                     .prefix = prefix_before(cursor, head),
                     .start = cursor,
-                    .at = location_in(cursor, head)};
+                    .at = location_in(cursor, head),
+                    .subgraphs = finder->built};
+    finder->built = (Map){0};
     graph.is_commented = graph.prefix.length && graph.prefix.start[graph.prefix.length - 1] == '#';
     bool is_nested = is_subgraph(finder, &graph);
     if (!is_nested)
@@ -192,12 +229,14 @@ static void add_graph(Finder *finder, Form form, Cursor cursor, const char *head
                                                             : LEVEL_ATEN;
     const char *title = is_nested || !finder->title ? finder->class_name : finder->title;
     graph.title = title && form == FORM_PYTHON ? title : "";
-    finder->title = finder->class_name = NULL;
     bool is_typed = seen.has_types && (graph.is_complete || !graph.is_commented);
-    if (form == FORM_PERCENT || seen.has_aten || seen.has_frees || is_typed)
+    if (form == FORM_PERCENT || seen.has_aten || seen.has_frees || is_typed) {
         PUSH(cx, finder->listing, graph);
-    else if (!finder->unprinted.start.at)
+        place_graph(finder, finder->class_name, is_nested);
+    } else if (!finder->unprinted.start.at) {
         finder->unprinted = graph;
+    }
+    finder->title = finder->class_name = NULL;
     if (finder->listing.count > MAX_GRAPHS)
         fail_at(cx, graph.at, FAIL_GRAPH,
                 "the text holds over the limit of %d graphs; cut one out of it", MAX_GRAPHS);
@@ -271,6 +310,7 @@ Listing find_graphs(Context *cx) {
             add_graph(&finder, FORM_PERCENT, cursor, head);
         else
             notice_names(&finder, cursor.at);
+        notice_instance(&finder, cursor.at);
         finder.previous = cursor.at;
     }
     if (!finder.listing.count && !finder.unprinted.start.at)

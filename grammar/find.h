@@ -2,6 +2,7 @@
 #pragma once
 
 #include "grammar/lines.h"
+#include "ir/map.h"
 
 typedef enum { FORM_PYTHON, FORM_PERCENT } Form;
 
@@ -19,6 +20,7 @@ typedef struct {
     int statements;
     int64_t punctuation;
     bool is_commented, is_complete;
+    Map subgraphs; // an attribute of `self` -> the index of the graph that it holds
 } Listed;
 
 typedef VEC(Listed) Listing;

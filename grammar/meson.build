@@ -10,6 +10,7 @@ library_sources += files(
   'read.c',
   'refuse.c',
   'repro.c',
+  'subgraphs.c',
   'syntax.c',
   'types.c',
 )

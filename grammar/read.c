@@ -91,16 +91,16 @@ static int choose_graph(Context *cx, Listing listing, int number) {
 }
 
 static bool is_neighbour(const Listed *graph, const Listed *other) {
-    return other->level != LEVEL_SUBGRAPH &&
+    return (other->level != LEVEL_SUBGRAPH || graph->level == LEVEL_SUBGRAPH) &&
            (!graph->prefix.length || line_content(graph->prefix, other->start.at));
 }
 
 // What describes a graph lies between it and its neighbours from the same process.
-static void unwrap_graph(Reader *reader, Listing listing) {
+static void unwrap_graph(Reader *reader) {
     const Listed *graph = reader->listed;
     Cursor first = {reader->cx->source.text, 1};
     const char *last = strchr(graph->start.at, '\0');
-    EACH (other, listing) {
+    EACH (other, reader->listing) {
         if (other->end.at <= graph->start.at && is_neighbour(graph, other))
             first = other->end;
         if (other > graph && other->start.at >= graph->end.at && is_neighbour(graph, other))
@@ -123,20 +123,26 @@ static void check_extent(Context *cx, const Listed *graph) {
                 MAX_PUNCTUATION);
 }
 
+void open_graph(Reader *reader) {
+    check_extent(reader->cx, reader->listed);
+    unwrap_graph(reader);
+}
+
 Graph *read_graph(Context *cx, const char *name, const char *text, size_t length,
                   ReadOptions options) {
     Listing listing = open_text(cx, name, text, length);
     Reader reader = {.cx = cx,
                      .graph = NEW(cx, Graph),
+                     .listing = listing,
                      .listed = &listing.items[choose_graph(cx, listing, options.number)]};
     reader.graph->source = cx->source;
     EACH (given, options.types)
         if (!given->is_fallback || !names_get(&reader.given, given->name))
             names_put(cx, &reader.given, format(cx, "%s", given->name), given);
-    check_extent(cx, reader.listed);
-    unwrap_graph(&reader, listing);
+    open_graph(&reader);
     if (reader.listed->form == FORM_PYTHON) {
         Cursor after = read_python(&reader);
+        inline_subgraphs(&reader);
         refuse_impossible(&reader);
         read_repro(&reader, after);
         read_export_signature(&reader, after);

@@ -8,11 +8,13 @@
 typedef struct {
     Context *cx;
     Graph *graph;
+    Listing listing;
     const Listed *listed;
     Cursor before, body; // the unwrapped text up to the graph, and from it to the next graph
     Map given;           // name -> GivenType
     Map stated;          // size symbol -> the Term of its value
     Map loose;           // the symbols that stand for nothing but an integer parameter
+    Map constants;       // an attribute of `self` -> what is known of its tensor
     TermList sizes;      // more expressions whose names are size symbols
 } Reader;
 
@@ -22,6 +24,8 @@ static inline Term *term_item(const Term *list, int index) {
 }
 
 // read.c
+// Checks the extent of the listed graph, and sets `before` and `body`.
+void open_graph(Reader *reader);
 void add_parameter(Reader *reader, const char *name, Location at, Type type);
 // Shortens the names of the ops in `value`.
 void add_node(Reader *reader, const char *name, Location at, Type type, Term *value);
@@ -45,6 +49,10 @@ void read_percent(Reader *reader);
 void resolve_percent(Reader *reader);
 void read_repro(Reader *reader, Cursor after);
 void read_export_signature(Reader *reader, Cursor after);
+// Puts the nodes of each subgraph that is simply called in the place of its call.
+void inline_subgraphs(Reader *reader);
+// Notes the tensors that `text` defines for the module at `path`, such as "self.part".
+void find_definitions(Reader *reader, Cursor text, const char *path);
 // Turns each `self.name` into a value or an input.
 void read_constants(Reader *reader);
 

@@ -25,6 +25,14 @@ static Term *literal(Context *cx, TermKind kind, Scalar value) {
     return term;
 }
 
+// Numbers are real, so 2j is a tensor of no dimensions, which promotes as that number would.
+static Term *imaginary(Context *cx, double value) {
+    Term *parts[2];
+    for (int i = 0; i < 2; i++)
+        parts[i] = TERM(cx, TERM_CALL, cx->at, "scalar_tensor", literal(cx, TERM_FLOAT, (Scalar){.f = i ? value : 0}));
+    return TERM(cx, TERM_CALL, cx->at, "complex", parts[0], parts[1]);
+}
+
 // 2^63 is let through so that the least int64 can be written.
 static int64_t integer(Context *cx, const char *digits) {
     uint64_t value = 0;
@@ -65,7 +73,7 @@ EXPONENT [eE][-+]?{DIGITS}
 
 {DIGITS}               LITERAL(TERM_INT, .i = integer(CX, yytext));
 ({DIGITS}"."[0-9]*|"."{DIGITS}){EXPONENT}?|{DIGITS}{EXPONENT} LITERAL(TERM_FLOAT, .f = float_from_text(yytext));
-({DIGITS}("."[0-9]*)?{EXPONENT}?)j fail(CX, FAIL_UNSUPPORTED, "complex numbers cannot be written as literals; pass this one as an input");
+({DIGITS}("."[0-9]*)?{EXPONENT}?)j return yylval->TOKEN_LITERAL = imaginary(CX, float_from_text(yytext)), TOKEN_LITERAL;
 
 \"([^"\\\n]|\\.)*\"|'([^'\\\n]|\\.)*' {
     yylval->TOKEN_LITERAL = string(CX, yytext, (size_t)yyleng);

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#define DTYPES "b8, u8, i8 to i64, f16, bf16, f32, f64, f8e4m3fn, f8e5m2 or c64"
+#define DTYPES "b8, u8 to u64, i8 to i64, f16, bf16, f32, f64, f8e4m3fn, f8e5m2, f8e8m0fnu or c64"
 
 // Python's own types, such as Tuple[int], are indexed names too.
 static bool is_spelt_like_a_dtype(const char *name) {

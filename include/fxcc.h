@@ -77,6 +77,10 @@ typedef enum {
     FXCC_F8E4M3,
     FXCC_F8E5M2,
     FXCC_C64,
+    FXCC_U16,
+    FXCC_U32,
+    FXCC_U64,
+    FXCC_F8E8M0,
 } fxcc_dtype;
 
 // As annotations print it, such as "bf16"; NULL past the last dtype.

@@ -22,6 +22,10 @@ static const DTypeInfo dtypes[DT_COUNT] = {
                    .mantissa_bits = 3},
     [DT_F8E5M2] = {"f8e5m2", "float8_e5m2", 1, CLASS_FLOAT, .exponent_bits = 5, .mantissa_bits = 2},
     [DT_C64] = {"c64", "complex64", 8, .class = CLASS_COMPLEX},
+    [DT_U16] = {"u16", "uint16", 2, CLASS_INT, .max = UINT16_MAX},
+    [DT_U32] = {"u32", "uint32", 4, CLASS_INT, .max = UINT32_MAX},
+    [DT_U64] = {"u64", "uint64", 8, CLASS_INT, .max = INT64_MAX},
+    [DT_F8E8M0] = {"f8e8m0fnu", "float8_e8m0fnu", 1, CLASS_FLOAT, .exponent_bits = 8},
     [DT_INDEX] = {"index", "", 8, CLASS_INT, .min = INT64_MIN, .max = INT64_MAX},
 };
 
@@ -49,6 +53,8 @@ bool dtype_from_name(const char *name, DType *dtype) {
 
 bool dtype_holds(DType to, DType from) {
     const DTypeInfo *wide = &dtypes[to], *narrow = &dtypes[from];
+    if (to == DT_F8E8M0 || from == DT_U64)
+        return to == from;
     if (to == from || from == DT_BOOL)
         return true;
     if (is_float(to) && is_float(from))
@@ -65,7 +71,17 @@ DType dtype_promote(DType a, DType b) {
         return dtypes[a].class > dtypes[b].class ? a : b;
     if (dtype_holds(a, b))
         return a;
-    return dtype_holds(b, a) ? b : is_float(a) ? DT_F32 : DT_I16;
+    return dtype_holds(b, a)                        ? b
+           : is_float(a)                            ? DT_F32
+           : MAX(dtype_size(a), dtype_size(b)) == 1 ? DT_I16
+                                                    : DT_I64;
+}
+
+// float8_e8m0fnu is a float32's exponent alone: no sign, no zero and no infinity. Ties go up, but
+// for the least value itself, which is halfway up a float32's subnormals.
+static uint32_t exponent_encode(uint32_t bits) {
+    bits &= INT32_MAX;
+    return bits <= 1U << 22 ? 0 : MIN((bits + (1U << 22)) >> 23, UINT8_MAX);
 }
 
 // Rounds to nearest even. float8_e4m3fn has no infinity: it saturates.
@@ -73,6 +89,8 @@ static uint32_t narrow_encode(DType dtype, float value) {
     int mantissa = dtypes[dtype].mantissa_bits, exponent = dtypes[dtype].exponent_bits;
     uint32_t bits;
     memcpy(&bits, &value, sizeof bits);
+    if (dtype == DT_F8E8M0)
+        return exponent_encode(bits);
     uint32_t sign = bits >> 31 << (exponent + mantissa), nan = (1U << (exponent + mantissa)) - 1;
     uint32_t overflow = dtype == DT_F8E4M3 ? nan - 1 : nan >> mantissa << mantissa;
     if (isnan(value))
@@ -92,6 +110,8 @@ static float narrow_decode(DType dtype, uint32_t bits) {
     uint32_t magnitude = bits & all;
     int bias = (1 << (exponent - 1)) - 1;
     float value;
+    if (dtype == DT_F8E8M0)
+        return bits == all ? NAN : ldexpf(1, (int)bits - bias);
     if (dtype == DT_F8E4M3 ? magnitude == all : magnitude >= infinity) {
         value = magnitude == infinity ? INFINITY : NAN;
     } else if (magnitude >> mantissa == 0) {
@@ -115,6 +135,8 @@ static int64_t truncate_float(double value, DType to) {
     const DTypeInfo *limit = &dtypes[to == DT_I32 ? DT_I32 : DT_I64];
     if (isnan(value))
         return 0;
+    if (to == DT_U64 && value >= 0x1p63)
+        return value >= 0x1p64 ? -1 : (int64_t)(uint64_t)value;
     return value >= (double)limit->max   ? limit->max
            : value <= (double)limit->min ? limit->min
                                          : (int64_t)value;
@@ -131,6 +153,10 @@ Scalar scalar_convert(Scalar value, DType from, DType to) {
         return (Scalar){.i = is_float(from) ? value.f != 0 : value.i != 0};
     if (is_integer(to))
         return (Scalar){.i = wrap(is_float(from) ? truncate_float(value.f, to) : value.i, to)};
+    if (from == DT_U64 && value.i < 0) {
+        value.f = to == DT_F64 ? (double)(uint64_t)value.i : (float)(uint64_t)value.i;
+        from = DT_F64;
+    }
     if (to == DT_F64)
         return (Scalar){.f = is_float(from) ? value.f : (double)value.i};
     if (from == DT_C64)
@@ -146,6 +172,8 @@ Scalar scalar_convert(Scalar value, DType from, DType to) {
 Scalar scalar_extreme(DType dtype, bool greatest) {
     if (is_float(dtype))
         return (Scalar){.f = greatest ? INFINITY : -INFINITY};
+    if (dtype == DT_U64)
+        return (Scalar){.i = -greatest};
     return (Scalar){.i = greatest ? dtypes[dtype].max : dtypes[dtype].min};
 }
 

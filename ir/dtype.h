@@ -18,6 +18,10 @@ typedef enum {
     DT_F8E4M3,
     DT_F8E5M2,
     DT_C64,
+    DT_U16,
+    DT_U32,
+    DT_U64,
+    DT_F8E8M0,
     DT_INDEX, // a mathematical integer: sizes and indices, never stored
     DT_COUNT,
 } DType;
@@ -30,7 +34,7 @@ typedef struct {
     int size;
     TypeClass class;
     int exponent_bits, mantissa_bits; // floats
-    int64_t min, max;                 // integers
+    int64_t min, max;                 // integers; a u64 above `max` is held as a negative number
 } DTypeInfo;
 
 // Floats of every width are held as `f`; integers, booleans and a complex's bits as `i`.

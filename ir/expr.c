@@ -1,4 +1,5 @@
 // Constructors of values. They fold constants and apply only rules that change no bit of a result.
+#include "ir/complex.h"
 #include "ir/index.h"
 #include "ir/kernel.h"
 #include "ir/scalar.h"
@@ -88,7 +89,7 @@ Expr *expr_cast(Context *cx, DType dtype, Expr *a) {
                             ? fits(inner, a->dtype) || dtype_holds(a->dtype, inner->dtype)
                             : is_float(a->dtype) == is_float(inner->dtype) &&
                                   dtype_holds(a->dtype, inner->dtype);
-        if (lossless || inner->dtype == DT_BOOL)
+        if (lossless || (inner->dtype == DT_BOOL && dtype_holds(a->dtype, DT_BOOL)))
             return expr_cast(cx, dtype, inner);
     }
     // Positions that resampling computes in floats become indices again.
@@ -203,6 +204,9 @@ Expr *expr_apply(Context *cx, Op op, Expr *const *args) {
     }
     if (is_narrow(dtype))
         return expr_cast(cx, info->yields_bool ? DT_BOOL : dtype, expr_apply(cx, op, wide));
+    Expr *spelt_out = dtype == DT_C64 ? apply_to_complex(cx, op, a, b) : NULL;
+    if (spelt_out)
+        return spelt_out;
     if (dtype == DT_C64 || !(is_float(dtype) ? info->float_text : info->integer_text))
         fail(cx, FAIL_UNSUPPORTED, "%s is not defined on %s; convert the operand first", info->name,
              dtype_name(dtype));

@@ -86,7 +86,7 @@ static bool find_float_ends(const Expr *e, int depth, Scalar ends[2]) {
     if (is_const(e) || !is_float(e->dtype)) {
         ends[0] = is_const(e) ? e->value : (Scalar){.i = e->lo};
         ends[1] = is_const(e) ? e->value : (Scalar){.i = e->hi};
-        return is_float(e->dtype) ? isfinite(e->value.f) : e->dtype != DT_C64;
+        return is_float(e->dtype) ? isfinite(e->value.f) : e->dtype != DT_C64 && e->dtype != DT_U64;
     }
     Scalar a[2], b[2] = {{0}};
     if ((e->op != OP_CAST && !is_table_op(e->op)) || !depth ||
@@ -138,6 +138,8 @@ Interval derive_interval(const Context *cx, const Expr *e) {
     Interval a = e->count > 0 ? interval_of(e->args[0]) : unbounded;
     Interval b = e->count > 1 ? interval_of(e->args[1]) : unbounded;
     Interval result = {e->value.i, e->value.i};
+    if (e->dtype == DT_U64)
+        return unbounded;
     switch (e->op) {
     case OP_CONST: return result;
     case OP_SYMBOL:

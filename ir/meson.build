@@ -1,5 +1,6 @@
 library_sources += files(
   'axes.c',
+  'complex.c',
   'context.c',
   'divide.c',
   'dtype.c',

@@ -111,8 +111,29 @@ const OpInfo *op_info(Op op) {
     return &ops[op].info;
 }
 
+// Where the top bit of a u64 changes what an op gives.
+static bool apply_to_unsigned(Op op, uint64_t a, uint64_t b, uint64_t *value) {
+    switch (op) {
+    case OP_DIV:
+    case OP_FLOOR_DIV: *value = b ? a / b : 0; return true;
+    case OP_FMOD:
+    case OP_REMAINDER: *value = b ? a % b : 0; return true;
+    case OP_MAX: *value = MAX(a, b); return true;
+    case OP_MIN: *value = MIN(a, b); return true;
+    case OP_ABS: *value = a; return true;
+    case OP_SHR: *value = b > 63 ? 0 : a >> b; return true;
+    case OP_LT: *value = a < b; return true;
+    case OP_LE: *value = a <= b; return true;
+    default: return false;
+    }
+}
+
 Scalar scalar_apply(Op op, DType dtype, const Scalar *args) {
     DType result = ops[op].info.yields_bool ? DT_BOOL : dtype;
+    uint64_t bits;
+    if (dtype == DT_U64 && apply_to_unsigned(op, (uint64_t)args[0].i,
+                                             (uint64_t)args[ops[op].info.operands - 1].i, &bits))
+        return (Scalar){.i = (int64_t)bits};
     if (!is_float(dtype)) {
         int64_t value = ops[op].i1 ? ops[op].i1(args[0].i) : ops[op].i2(args[0].i, args[1].i);
         return scalar_convert((Scalar){.i = value}, DT_I64, result);

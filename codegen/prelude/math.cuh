@@ -40,12 +40,12 @@ __device__ inline T wrap_abs(T a) {
 // Dividing by zero gives zero.
 template <class T>
 __device__ inline T trunc_div(T a, T b) {
-    return b == 0 ? 0 : (long long)b == -1 ? wrap_sub<T>(0, a) : a / b;
+    return b == 0 ? 0 : b < 0 && b == (T)-1 ? wrap_sub<T>(0, a) : a / b;
 }
 
 template <class T>
 __device__ inline T trunc_mod(T a, T b) {
-    return b == 0 || (long long)b == -1 ? 0 : a % b;
+    return b == 0 || (b < 0 && b == (T)-1) ? 0 : a % b;
 }
 
 template <class T>
@@ -76,16 +76,22 @@ __device__ inline T shift_left(T a, T b) {
 
 template <class T>
 __device__ inline T shift_right(T a, T b) {
+    if (sizeof(T) == 8 && (T)-1 > 0)
+        return b > 63 ? 0 : a >> b;
     return (T)((long long)a >> ((unsigned long long)b > 63 ? 63 : b));
 }
 
-// Saturates to 32 bits for an int and to 64 for the rest, which then wrap.
+// Saturates to 32 bits for an int and to 64 for the rest, which then wrap. A u64 keeps its upper
+// half.
 template <class T, class F>
 __device__ inline T to_integer(F value) {
-    const long long most = sizeof(T) == 4 ? 0x7fffffff : 0x7fffffffffffffff;
+    const bool is_int = sizeof(T) == 4 && (T)-1 < 0;
+    if (sizeof(T) == 8 && (T)-1 > 0 && value >= (F)0x1p63)
+        return value < (F)0x1p64 ? (T)value : (T)-1;
+    const long long most = is_int ? 0x7fffffff : 0x7fffffffffffffff;
     if (!(value < (F)most && value > -(F)most - 1))
         return value != value ? 0 : (T)(value > 0 ? most : -most - 1);
-    return sizeof(T) == 4 ? (T)value : (T)(long long)value;
+    return is_int ? (T)value : (T)(long long)value;
 }
 
 template <class T>

@@ -80,6 +80,25 @@ using f8e4m3 = float8<3>;
 
 using f8e5m2 = float8<2>;
 
+// A float's exponent alone, rounded: a power of two, or NaN.
+struct f8e8m0 {
+    typedef void Narrow;
+    unsigned char bits;
+    __device__ static float decode(unsigned word, int at) {
+        const unsigned exponent = word >> 8 * at & 0xff;
+        return __uint_as_float(exponent << 23 | (exponent % 0xff == 0) << 22);
+    }
+    __device__ static unsigned encode(const float *values, int count) {
+        unsigned word = 0;
+        for (int at = 0; at < count; at++) {
+            const unsigned wide = __float_as_uint(fabsf(values[at])), up = (wide + (1 << 22)) >> 23;
+            word |= (wide <= 1 << 22 ? 0 : up < 0xff ? up : 0xff) << 8 * at;
+        }
+        return word;
+    }
+    __device__ static float round(float value) { return decode(encode(&value, 1), 0); }
+};
+
 // A complex64 is kept as its bits, the real part in the low half.
 using c64 = unsigned long long;
 

@@ -36,6 +36,13 @@ static const struct {
     {"list", foreach_ops},
     {"composite", composite_ops},
     {"composite", recipe_ops},
+    {"composite", layer_ops},
+    {"composite", shape_ops},
+    {"composite", search_ops},
+    {"composite", einsum_ops},
+    {"composite", recurrent_ops},
+    {"quantization", quantized_ops},
+    {"synonym", synonym_ops},
     {"number", number_ops},
 };
 
@@ -137,6 +144,7 @@ static bool has_type(Context *cx, Value value, const char *type) {
         const char *item;
     } types[] = {
         {"Tensor", 1 << VALUE_TENSOR, false, NULL},
+        {"Complex", 1 << VALUE_TENSOR, false, NULL},
         {"Mask", 1 << VALUE_TENSOR, false, NULL},
         {"Any", 1 << VALUE_TENSOR | 1 << VALUE_NUMBER, false, NULL},
         {"Scalar", 1 << VALUE_NUMBER, false, NULL},
@@ -148,6 +156,7 @@ static bool has_type(Context *cx, Value value, const char *type) {
         {"List", 1 << VALUE_LIST, false, NULL},
         {"Each", 1 << VALUE_LIST | 1 << VALUE_TENSOR | 1 << VALUE_NUMBER, false, "Any"},
         {"dtype", 1 << VALUE_DTYPE, false, NULL},
+        {"Value", ~0U, false, NULL},
         {"word", 1 << VALUE_WORD, false, NULL},
     };
     if (*type == '=')
@@ -160,6 +169,8 @@ static bool has_type(Context *cx, Value value, const char *type) {
         (types[at].integral && value.number && is_float(value.number->dtype)) ||
         (types[at].integral && types[at].item && value.number && value.number->dtype == DT_BOOL))
         return false;
+    if (!strcmp(type, "Complex"))
+        return value.tensor->dtype == DT_C64;
     return !types[at].item || EVERY(item, value.items, has_type(cx, *item, types[at].item));
 }
 
@@ -207,6 +218,8 @@ static Value call_rows(Lowering *lowering, const char *name, OverloadList *rows,
     Context *cx = lowering->cx;
     const char *why = NULL;
     EACH (overload, *rows) {
+        if (!overload->row->lower)
+            return call_op(lowering, overload->row->formula, given);
         if (!overload->parsed)
             parse_signature(cx, overload);
         int count = overload->formals.count;
@@ -273,8 +286,9 @@ Value arg(const Call *call, const char *name) {
 
 void require_float(const Call *call, DType dtype) {
     if (!is_float(dtype))
-        fail(call->cx, FAIL_GRAPH, "'%s' needs floats, but this is %s; convert it first",
-             call->row->name, dtype_name(dtype));
+        fail(call->cx, dtype == DT_C64 ? FAIL_UNSUPPORTED : FAIL_GRAPH,
+             "'%s' needs floats, but this is %s; convert it first", call->row->name,
+             dtype_name(dtype));
 }
 
 Expr *index_arg(const Call *call, const char *name) {

@@ -32,12 +32,13 @@ typedef struct Call Call;
 // A signature lists parameters as `TYPE name=default`, with `*` before those taken only by keyword.
 //   Tensor, Mask (a tensor outside type promotion), Any (a tensor or a number), Scalar (a number),
 //   Setting (a number outside type promotion), int, bool, ints, Tensors, List, dtype, word,
-//   Each (an Any, or a list of them)
+//   Each (an Any, or a list of them), Complex (a tensor of c64), Value (anything)
 //   TYPE?     also takes None
 //   =LITERAL  takes only that number or 'word'
 // The first row of a name that fits the arguments is taken. Keywords such as `device` that cannot
 // change a value are accepted everywhere, and `name_` is `name` assigned to its first argument.
 // A name that starts with `$` serves other rows; no graph can spell it.
+// A row without a function is another name of the op in its formula.
 typedef struct OpRow {
     const char *name, *signature;
     Value (*lower)(Call *call);
@@ -50,6 +51,8 @@ extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[],
     rearrange_ops[], indirect_ops[], scatter_ops[], window_ops[], resample_ops[], random_ops[],
     reinterpret_ops[], composite_ops[], recipe_ops[], scan_ops[], sort_ops[], matmul_ops[],
     convolution_ops[], attention_ops[], foreach_ops[];
+extern const OpRow einsum_ops[], layer_ops[], quantized_ops[], recurrent_ops[], search_ops[],
+    shape_ops[], synonym_ops[];
 
 typedef struct {
     const char *type, *name;
@@ -125,6 +128,10 @@ void require_known_ops(Lowering *lowering);
 // Lowers a row whose formula is a recipe: `name = expression;` steps and then the result, written
 // like the nodes of a graph, over the row's parameters.
 Value lower_recipe(Call *call);
+// Recipes have two calls that evaluate their own arguments: `$when(condition, then, otherwise)`,
+// and
+// `$for(name, count, item)`, which makes a list. False unless `term` is one of them.
+bool evaluate_control(Lowering *lowering, const Term *term, Value *value);
 #define RECIPE(name, signature, recipe)                                                            \
     { name, signature, lower_recipe, 0, recipe }
 Loop loop_over_size_arg(const Call *call);
@@ -145,7 +152,7 @@ Tensor *tensor_slice(Context *cx, const Tensor *tensor, Slice slice);
 
 // PyTorch's result_type: tensors with dimensions outrank 0-d ones, which outrank numbers.
 DType promote_values(const Value *values, int count);
-// A formula is calls of the scalar ops of ir/ops.def, `gt`, `ge` and `where`, over literals, which
-// take the type `dtype`, and the parameters of `call`, whose values are `operands`. In
-// `a | b`, the second formula is for integers and booleans.
+// A formula is calls of the scalar ops of ir/ops.def, `gt`, `ge`, `where`, `complex`, `real` and
+// `imag`, over literals, which take the type `dtype`, and the parameters of `call`, whose values
+// are `operands`. In `a | b`, the second formula is for integers and booleans.
 Expr *formula_evaluate(const Call *call, const char *formula, Expr *const *operands, DType dtype);

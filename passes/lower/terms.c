@@ -227,6 +227,9 @@ static Value evaluate_bare(Lowering *lowering, const Term *term) {
     Context *cx = lowering->cx;
     if (names_device(term))
         return (Value){.kind = VALUE_WORD, .word = "device"};
+    Value controlled;
+    if (evaluate_control(lowering, term, &controlled))
+        return controlled;
     ValueList parts = {0};
     EACH (item, term->items) {
         Value part = evaluate_term(lowering, *item);

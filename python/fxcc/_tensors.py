@@ -26,6 +26,10 @@ _BY_NAME = {
     "f8e4m3fn": torch.float8_e4m3fn,
     "f8e5m2": torch.float8_e5m2,
     "c64": torch.complex64,
+    "u16": torch.uint16,
+    "u32": torch.uint32,
+    "u64": torch.uint64,
+    "f8e8m0fnu": torch.float8_e8m0fnu,
 }
 DTYPES = [
     _BY_NAME[name or ""]

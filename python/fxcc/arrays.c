@@ -17,7 +17,11 @@ static const uint8_t type_codes[] = {[FXCC_BOOL] = kDLBool,
                                      [FXCC_F64] = kDLFloat,
                                      [FXCC_F8E4M3] = kDLFloat8_e4m3fn,
                                      [FXCC_F8E5M2] = kDLFloat8_e5m2,
-                                     [FXCC_C64] = kDLComplex};
+                                     [FXCC_C64] = kDLComplex,
+                                     [FXCC_U16] = kDLUInt,
+                                     [FXCC_U32] = kDLUInt,
+                                     [FXCC_U64] = kDLUInt,
+                                     [FXCC_F8E8M0] = kDLFloat8_e8m0fnu};
 
 // -1 where fxcc has none.
 static int dtype_of(DLDataType type) {

@@ -174,8 +174,9 @@ static void describe_assumptions(Context *cx, fxcc_report *report) {
 }
 
 static DType coarser(DType a, DType b) {
-    static const int lost_bits[DT_INDEX + 1] = {[DT_F32] = 29,  [DT_C64] = 29,    [DT_F16] = 42,
-                                                [DT_BF16] = 45, [DT_F8E4M3] = 49, [DT_F8E5M2] = 50};
+    static const int lost_bits[DT_INDEX + 1] = {
+        [DT_F32] = 29,    [DT_C64] = 29,    [DT_F16] = 42,   [DT_BF16] = 45,
+        [DT_F8E4M3] = 49, [DT_F8E5M2] = 50, [DT_F8E8M0] = 52};
     return lost_bits[b] > lost_bits[a] ? b : a;
 }
 

@@ -131,7 +131,9 @@ static void sweep(Evaluator *ev, const Walk *walk, AxisSet outer, AxisSet inner,
 
 static bool beats(DType dtype, bool greatest, Scalar value, Scalar best) {
     if (!is_float(dtype))
-        return greatest ? value.i > best.i : value.i < best.i;
+        return scalar_apply(OP_LT, dtype,
+                            greatest ? (Scalar[]){best, value} : (Scalar[]){value, best})
+            .i;
     return !isnan(best.f) && (isnan(value.f) || (greatest ? value.f > best.f : value.f < best.f));
 }
 

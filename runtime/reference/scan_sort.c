@@ -39,7 +39,9 @@ static double log_add_exp(double a, double b) {
 
 static bool takes_over(ScanSortOp op, DType wide, Scalar value, Scalar best) {
     if (!is_float(wide))
-        return op == ROW_MAX ? value.i >= best.i : value.i <= best.i;
+        return scalar_apply(OP_LE, wide,
+                            op == ROW_MAX ? (Scalar[]){best, value} : (Scalar[]){value, best})
+            .i;
     return isnan(value.f) || (op == ROW_MAX ? value.f >= best.f : value.f <= best.f);
 }
 
@@ -59,7 +61,7 @@ static void scan(ScanSortOp op, DType wide, Element *row, int64_t length) {
 
 static int64_t key_of(DType wide, Scalar value) {
     if (!is_float(wide))
-        return value.i;
+        return wide == DT_U64 ? value.i ^ INT64_MIN : value.i;
     int64_t magnitude = value.i & INT64_MAX;
     return isnan(value.f) ? INT64_MAX : value.f < 0 ? -magnitude : magnitude;
 }
@@ -113,7 +115,8 @@ void evaluate_scan_sort(Context *cx, const Run *run, const ScanSort *work) {
     int64_t length = size_evaluate(row_length(work->operand), run->symbols).i,
             kept = size_evaluate(row_length(work->values), run->symbols).i,
             rows = size_evaluate(work->values.buffer->elements, run->symbols).i / kept;
-    DType wide = is_float(work->values.buffer->dtype) ? DT_F64 : DT_I64;
+    DType dtype = work->values.buffer->dtype;
+    DType wide = is_float(dtype) ? DT_F64 : dtype == DT_U64 ? dtype : DT_I64;
     Element *row = NEW_ARRAY(cx, Element, length);
     for (int64_t number = 0; number < rows; number++) {
         Row from = row_of(run, work->operand, number), to = row_of(run, work->values, number);

@@ -33,6 +33,26 @@ class Ties(CommandTest):
         self.assertEqual([row[at] for at in few], [row[at] for at in stable[:32]])
 
 
+class Draws(CommandTest):
+    def drawn(self, call):
+        graph = f'def forward(x: "f32[4]"):\n    return ({call},)\n'
+        return self.results(graph, "--seed", 1, x=("F32", [4], [0, 1, 3, 0]))["out0"][2]
+
+    def test_multinomial_follows_the_weights(self):
+        for call in "multinomial(expand(x, [4000, 4]), 1)", "multinomial(x, 4000, True)":
+            drawn = self.drawn(call)
+            self.assertEqual(set(drawn), {1, 2})
+            self.assertAlmostEqual(drawn.count(2) / 4000, 0.75, delta=0.03)
+        pairs = self.drawn("multinomial(expand(x, [4000, 4]), 2)")
+        self.assertEqual(set(zip(pairs[::2], pairs[1::2], strict=True)), {(1, 2), (2, 1)})
+        self.assertAlmostEqual(pairs[::2].count(2) / 4000, 0.75, delta=0.03)
+
+    def test_randperm_shuffles(self):
+        drawn = self.drawn("randperm(1000)")
+        self.assertCountEqual(drawn, range(1000))
+        self.assertAlmostEqual(sum(drawn[:500]) / 500, 500, delta=40)
+
+
 class Plans(CommandTest):
     def test_stages_are_kernels_and_a_variant_serves_one_power_of_two(self):
         graph = self.write("g.fx", SORT)

@@ -239,6 +239,77 @@ class Arrays(CommandTest):
                 self.refuses(2, cause, "run", "-", *flags, "-o", "out", input=NEGATE)
 
 
+def module(name, *parts):
+    lines = "".join(parts).splitlines(keepends=True)
+    return f"class {name}(torch.nn.Module):\n" + "".join(f"    {line}" for line in lines)
+
+
+def calling(caller, *arguments, part="part", then="y = r[0]", **keywords):
+    call = f"r = torch.ops.higher_order.{caller}({', '.join(arguments)})"
+    return function(f"body = self.{part}", call, then, **keywords)
+
+
+class Subgraphs(CommandTest):
+    INVOKE = ("invoke_subgraph", "body", "'name'", "x")
+
+    def test_each_call_reaches_its_own_child(self):
+        """The inner class has the name of its parent's sibling, and every graph has x, r and y."""
+        inner = module("part", function("y = torch.ops.aten.mul.Tensor(x, 10)"))
+        region = calling("wrap_with_set_grad_enabled", "False", "body", "x", then="y = r[0] + x")
+        outer = function(
+            "a = self.first",
+            "r = torch.ops.higher_order.invoke_subgraph(a, 'a', x)",
+            "y = r[0]",
+            "b = self.part",
+            "s = torch.ops.higher_order.invoke_subgraph(b, 'b', (y,))",
+            "t = torch.ops.higher_order.invoke_subgraph(a, 'a', s[0])",
+            result="(y, t[0])",
+        )
+        sibling = module("part", function("y = torch.ops.aten.sub.Tensor(x, x.size(0))"))
+        text = module("GraphModule", outer, module("first", region, inner), sibling)
+        expected = {"out0": floats(11, 22), "out1": floats(99, 220)}
+        self.assertEqual(self.results(text, x=floats(1, 2)), expected)
+        printed = self.fxcc("compile", "g.fx", "--emit", "graph")
+        self.assertEqual(self.results(printed, x=floats(1, 2)), expected)
+
+    def test_a_repro_keeps_the_constants_of_each_class_apart(self):
+        def init(*values):
+            return f"def __init__(self):\n    self.register_buffer('c', tensor({list(values)}))\n"
+
+        part = function("c = self.c", "y = torch.ops.aten.mul.Tensor(x, c)")
+        root = calling(*self.INVOKE, then="c = self.c;  y = torch.ops.aten.add.Tensor(r[0], c)")
+        text = module("part_0", init(2, 3), part)
+        text += module("Repro", init(10, 20), "    self.part = part_0()\n", root)
+        self.assertEqual(self.results(text, x=floats(1, 2))["out0"], floats(12, 26))
+
+    def test_autocast_rounds_the_factors_until_it_is_turned_off(self):
+        def region(enabled, dtype):
+            settings = "'cuda'", "torch.bfloat16", enabled, "False", "body", "x"
+            line = f'y: "{dtype}[]" = torch.ops.aten.matmul.default(x, x)'
+            return calling("wrap_with_autocast", *settings), module("part", function(line))
+
+        x = floats(1 + 2**-10, 0)
+        root, part = region("True", "bf16")
+        root = root.replace("r[0]", "to(r[0], torch.float32)")
+        self.assertEqual(self.results(module("GraphModule", root, part), x=x)["out0"][2], [1])
+        text = module("GraphModule", root, module("part", *region("False", "f32")))
+        self.assertEqual(self.results(text, x=x)["out0"][2], [(1 + 2**-10) ** 2])
+
+    def test_faults_are_named(self):
+        root, part = calling(*self.INVOKE), function("y = torch.ops.aten.neg.default(x)")
+        many = module("part", part)
+        for _ in range(20):
+            again = "s = torch.ops.higher_order.invoke_subgraph(body, 'name', x);  y = s[0]"
+            many = module("part", calling(*self.INVOKE, then=again), many)
+        for cause, text in {
+            "does not hold the subgraph": root,
+            "passes 2 operands": calling(*self.INVOKE, "x") + module("part", part),
+            "limit of 250000 nodes": root + many,
+        }.items():
+            with self.subTest(cause):
+                self.refuses(2, cause, "compile", "-", input=module("GraphModule", text))
+
+
 class Refusals(CommandTest):
     def test_each_names_its_cause(self):
         for cause, text in {

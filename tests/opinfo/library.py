@@ -18,6 +18,10 @@ DTYPES = {
     torch.float8_e4m3fn: "f8e4m3fn",
     torch.float8_e5m2: "f8e5m2",
     torch.complex64: "c64",
+    torch.uint16: "u16",
+    torch.uint32: "u32",
+    torch.uint64: "u64",
+    torch.float8_e8m0fnu: "f8e8m0fnu",
 }
 DEVICES = {"emu": 1, "cpu": 2}
 TENSOR, NUMBER = 1, 2

@@ -25,6 +25,8 @@ KINDS = {
 def has_type(value, kind):
     if kind.startswith("="):
         return not isinstance(value, torch.Tensor) and value == ast.literal_eval(kind[1:])
+    if kind == "Complex":
+        return isinstance(value, torch.Tensor) and value.is_complex()
     if kind.endswith("?"):
         return value is None or has_type(value, kind[:-1])
     if kind in ("ints", "Tensors") and isinstance(value, LIST):
@@ -37,8 +39,10 @@ class Row(NamedTuple):
     signature: str
 
     def fits(self, args, keywords):
+        if self.signature.startswith("same as "):
+            return True
         args, keywords = list(args), dict(keywords)
-        for formal in self.signature.split(", "):
+        for formal in filter(None, self.signature.split(", ")):
             if formal == "*":
                 if args:
                     return False

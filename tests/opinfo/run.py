@@ -28,10 +28,20 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 MOST_ELEMENTS = 50_000
-TOLERANCES = {torch.float16: 4e-3, torch.bfloat16: 3e-2, torch.float64: 1e-9}
-OTHER_FIELDS = re.compile(r"linalg\.(?!vector_norm)|fft|special\.(?!xlog)|sparse|jiterator")
+TOLERANCES = {
+    torch.float16: 4e-3,
+    torch.bfloat16: 3e-2,
+    torch.float64: 1e-9,
+    torch.float8_e8m0fnu: 1e-9,
+}
+OTHER_FIELDS = re.compile(
+    r"linalg\.(?!(vector_)?norm|cross|vecdot)|fft|special\.(?!xlog)|sparse|jiterator"
+)
 # Their values are arbitrary.
-UNDETERMINED = re.compile(r"empty|aten.rand|normal|uniform|bernoulli|exponential")
+UNDETERMINED = re.compile(
+    r"empty|aten.rand|normal|uniform|bernoulli|exponential|multinomial|seed(\.|_like)|eager_offset"
+)
+SIZED_BY_DATA = ("aten.narrow.Tensor", "aten.tensor_split.tensor_indices_or_sections")
 DROPOUT = re.compile(r"aten\.(native_)?dropout\.")
 # PyTorch's CPU and CUDA kernels return different statistics; fxcc follows CUDA.
 CUDA_STATISTICS = re.compile(r"native_(layer|batch)_norm(_legit\w*)?\.")
@@ -74,6 +84,8 @@ def difference(op, got, want):
         return f"{got.dtype}{list(got.shape)}, not {want.dtype}{list(want.shape)}"
     if not want.numel():
         return None
+    if want.is_complex():
+        return difference(op, *(torch.view_as_real(t.resolve_conj()) for t in (got, want)))
     if not UNDETERMINED.search(op):
         tolerance = TOLERANCES.get(want.dtype, 1e-4) if want.is_floating_point() else 0
         a, b = (got.double(), want.double()) if tolerance else (got, want)
@@ -123,8 +135,8 @@ def are_places_of(values, places, operand, dim):
 
 def is_plain(value):
     if not isinstance(value, torch.Tensor):
-        return not isinstance(value, (complex, torch.Generator)) and (
-            not isinstance(value, torch.dtype) or (value in DTYPES and not value.is_complex)
+        return not isinstance(value, torch.Generator) and (
+            not isinstance(value, torch.dtype) or value in DTYPES
         )
     dense = value.layout == torch.strided and value.device.type == "cpu" and not value.is_nested
     return dense and is_plain(value.dtype) and value.numel() <= MOST_ELEMENTS
@@ -146,7 +158,7 @@ class Checker(TorchDispatchMode):
         if (
             op not in self.unknown
             and not has_out
-            and op is not torch.ops.aten.narrow.Tensor  # its start is data
+            and str(op) not in SIZED_BY_DATA
             and all(map(is_plain, tree_leaves((args, kwargs))))
         ):
             self.check(op, args, kwargs)

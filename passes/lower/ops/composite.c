@@ -3,10 +3,6 @@
 #include "passes/lower/call.h"
 
 // clang-format off
-#define SAME_AS(name, other) RECIPE(name, "Any self, Any other", other "(self, other)")
-#define COPY_OF(view, signature, args)                                                             \
-    RECIPE(view "_copy", "Tensor self" signature, "$rows(" view "(self" args "), self)")
-
 #define SHIFTED "x = $wide(self); d = x - $peak(x, dim); "
 #define SOFTMAX SHIFTED "e = exp(d); y = e / sum(e, dim, True); "
 #define LOG_SOFTMAX SHIFTED "y = d - log(sum(exp(d), dim, True)); "
@@ -73,48 +69,35 @@
            "y = to($float(self), dtype); x = abs($wide(y)); $rows(" value ", y)")
 
 const OpRow composite_ops[] = {
-    SAME_AS("__and__", "bitwise_and"), SAME_AS("__or__", "bitwise_or"), SAME_AS("__xor__", "bitwise_xor"),
-    SAME_AS("__lshift__", "bitwise_left_shift"), SAME_AS("__rshift__", "bitwise_right_shift"),
     RECIPE("square",    "Tensor self", "pow(self, 2)"),
     RECIPE("selu",      "Tensor self", "elu(self, 1.6732632423543772, 1.0507009873554805)"),
-    RECIPE("clip",      "Tensor self, Any? min=None, Any? max=None", "clamp(self, min, max)"),
-    RECIPE("view_as",   "Tensor self, Tensor other", "view(self, size(other))"),
-    RECIPE("expand_as", "Tensor self, Tensor other", "expand(self, size(other))"),
-
-    COPY_OF("alias", "", ""),
-    COPY_OF("t", "", ""),
-    COPY_OF("view", ", ints size", ", size"),
-    COPY_OF("permute", ", ints dims", ", dims"),
-    COPY_OF("transpose", ", int dim0, int dim1", ", dim0, dim1"),
-    COPY_OF("expand", ", ints size, bool implicit=False", ", size"),
-    COPY_OF("squeeze", ", ints? dim=None", ", dim"),
-    COPY_OF("unsqueeze", ", int dim", ", dim"),
-    COPY_OF("select", ", int dim, int index", ", dim, index"),
-    COPY_OF("slice", ", int dim=0, int? start=None, int? end=None, int step=1", ", dim, start, end, step"),
-    COPY_OF("narrow", ", int dim, int start, int length", ", dim, start, length"),
-    COPY_OF("diagonal", ", int offset=0, int dim1=0, int dim2=1", ", offset, dim1, dim2"),
-    COPY_OF("unfold", ", int dimension, int size, int step", ", dimension, size, step"),
-    COPY_OF("as_strided", ", ints size, ints stride, int? storage_offset=None", ", size, stride, storage_offset"),
-    RECIPE("pixel_shuffle", "Tensor self, int upscale_factor",
-           "r = upscale_factor; x = unflatten(self, -3, [size(self, -3) // (r * r), r, r]); "
-           "x = transpose(transpose(transpose(x, -4, -2), -3, -2), -2, -1); $image(flatten(flatten(x, -2), -3, -2), self)"),
-    RECIPE("pixel_unshuffle", "Tensor self, int downscale_factor",
-           "r = downscale_factor; x = unflatten(unflatten(self, -2, [size(self, -2) // r, r]), -1, [size(self, -1) // r, r]); "
-           "x = transpose(transpose(transpose(x, -2, -1), -3, -2), -4, -2); $image(flatten(x, -5, -3), self)"),
-    RECIPE("take", "Tensor self, Tensor index", "contiguous(index(flatten(self), [index]))"),
+    RECIPE("nextafter", "Tensor self, Tensor other",
+           "both = self + other; x = to(self, both); y = to(other, both); "
+           "bits = $when($epsilon(x) < 1e-10, torch.int64, $when($epsilon(x) < 1e-5, torch.int32, torch.int16)); "
+           "start = view(where(x == 0, copysign(x, y), x), bits); next = view(where((x == 0) | ((x < y) == (x > 0)), start + 1, start - 1), $dtype(x)); "
+           "$like(where(isnan(x) | isnan(y), both, where(x == y, y, next)), both)"),
+    // An integer exponent may pass the dtype's range where the result does not, so it comes in parts.
+    RECIPE("ldexp", "Tensor self, Tensor other",
+           "$when($is_float(self) & ($is_float(other) == False), $rows($times_power($wide(self), other), self), "
+           "self * exp2(to(other, $when($is_float(other), $dtype(other), torch.float32))))"),
+    RECIPE("$times_power", "Tensor x, Tensor exponent",
+           "most = $when($epsilon(x) < 1e-10, 1022, 126); n = to(exponent, $dtype(x)); a = clamp(n, -most, most); b = clamp(n - a, -most, most); "
+           "x * exp2(clamp(n - a - b, -most, most)) * exp2(b) * exp2(a)"),
     RECIPE("torch._inductor.fx_passes.post_grad.scatter_upon_const_tensor",
            "ints shape, Scalar background_val, dtype dtype, int dim, Tensor selector, Scalar val",
            "scatter(full(shape, background_val, dtype=dtype), dim, selector, val)"),
-    RECIPE("select_backward", "Tensor grad_output, ints input_sizes, int dim, int index",
-           "select_scatter(new_zeros(grad_output, input_sizes), grad_output, dim, index)"),
-    RECIPE("slice_backward", "Tensor grad_output, ints input_sizes, int dim, int start, int end, int step",
-           "slice_scatter(new_zeros(grad_output, input_sizes), grad_output, dim, start, end, step)"),
-    RECIPE("diagonal_backward", "Tensor grad_output, ints input_sizes, int offset, int dim1, int dim2",
-           "diagonal_scatter(new_zeros(grad_output, input_sizes), grad_output, offset, dim1, dim2)"),
     RECIPE("embedding_dense_backward", "Tensor grad_output, Tensor indices, int num_weights, int padding_idx, =False scale_grad_by_freq",
            "g = where(unsqueeze(ne(indices, padding_idx), -1), grad_output, 0); "
            "index_add(new_zeros(g, [num_weights, size(g, -1)]), 0, flatten(indices), reshape(g, [numel(indices), size(g, -1)]))"),
 
+    // The depth in `k_split` parts, whose products are padded to `m_pad` rows and left unsummed.
+    RECIPE("prims.blackwell_decompose_k_partial", "Tensor a, Tensor b, int k_split, int config_index, int m_pad, int k_part",
+           "lack = k_split * k_part - size(a, 1); x = unflatten(pad($wide(a), [0, lack, 0, m_pad - size(a, 0)]), 1, [k_split, k_part]); "
+           "flatten(bmm(transpose(x, 0, 1), unflatten(pad($wide(b), [0, 0, 0, lack]), 0, [k_split, k_part])), 0, 1)"),
+    // Each bit is the parity of a sum.
+    RECIPE("prims.xor_sum", "Tensor inp, ints? dims, *, dtype? output_dtype=None",
+           "places = arange(64); bits = bitwise_right_shift(unsqueeze(to(inp, torch.int64), -1), places) & 1; "
+           "odd = sum(bits, $or(dims, $for(d, $rank(inp), d))) & 1; to(sum(bitwise_left_shift(odd, places), -1), $or(output_dtype, $dtype(inp)))"),
     RECIPE("aminmax", "Tensor self, *, int? dim=None, bool keepdim=False", "[amin(self, dim, keepdim), amax(self, dim, keepdim)]"),
     RECIPE("count_nonzero", "Tensor self, ints? dim=None", "sum(ne(self, 0), dim)"),
     RECIPE("nansum", "Tensor self, ints? dim=None, bool keepdim=False, *, dtype? dtype=None",
@@ -156,6 +139,10 @@ const OpRow composite_ops[] = {
     RECIPE("_fused_rms_norm", "Tensor input, ints normalized_shape, Tensor? weight, Scalar? eps",
            "x = $wide(input); r = rsqrt(mean(x * x, $last(x, normalized_shape), True) + $or(eps, $epsilon(x))); "
            "[$rows($scale(x * r, weight), input), $as_traced(r)]"),
+    RECIPE("_fused_rms_norm_backward", "Tensor grad_out, Tensor input, ints normalized_shape, Tensor rstd, Tensor? weight, List output_mask",
+           "g = $wide(grad_out); dims = $last(input, normalized_shape); h = $wide(input) * rstd; gw = $scale(g, weight); "
+           "[$if(output_mask[0], $rows((gw - h * mean(gw * h, dims, True)) * rstd, input)), "
+           "$when(output_mask[1] & $given(weight), $rows($sum_to(g * h, normalized_shape), weight), None)]"),
     RECIPE("rms_norm", "Tensor input, ints normalized_shape, Tensor? weight=None, Scalar? eps=None",
            "_fused_rms_norm(input, normalized_shape, weight, eps)[0]"),
     RECIPE("native_group_norm", "Tensor input, Tensor? weight, Tensor? bias, " GROUPS "Scalar eps",

@@ -17,6 +17,18 @@ static Expr *setting(const Call *call, const char *name, int side, int sides, in
     return value;
 }
 
+// Libraries take output padding below the stride. Each further stride of it is one more zero at the
+// end of the input.
+static Tensor *lengthened(Lowering *lowering, Tensor *input, int d, Expr *amount) {
+    Expr *pads[2 * MOST_SPATIAL];
+    int count = 2 * (input->rank - d);
+    for (int i = 0; i < count; i++)
+        pads[i] = i + 1 < count ? index_const(lowering->cx, 0) : amount;
+    return CALL(lowering, "constant_pad_nd", tensor_value(input),
+                ints_value(lowering->cx, pads, count))
+        .tensor;
+}
+
 static void measure_side(const Call *call, Convolution *c, int side) {
     Context *cx = call->cx;
     int sides = c->rank - SPATIAL, d = SPATIAL + side;
@@ -31,8 +43,10 @@ static void measure_side(const Call *call, Convolution *c, int side) {
     Expr *last = index_offset(cx, in, -1);
     if (c->is_transposed) {
         Expr *extra = setting(call, "output_padding", side, sides, 0);
+        if (!decide_less(cx, extra, stride) && !decide_less(cx, extra, dilation))
+            fail(cx, FAIL_GRAPH, "'output_padding' must be less than the stride or the dilation");
         if (!decide_less(cx, extra, stride))
-            fail(cx, FAIL_UNSUPPORTED, "'output_padding' must be less than the stride");
+            c->input = lengthened(c->lowering, c->input, d, index_div(cx, extra, stride));
         last = index_add(cx, index_add(cx, index_mul(cx, last, stride), loss), extra);
     } else {
         last = index_div(cx, index_sub(cx, last, loss), stride);
@@ -144,6 +158,12 @@ static Value lower_backward(Call *call) {
         results[0] =
             tensor_value(solve(&c, c.is_transposed ? ROUTINE_CONVOLUTION : ROUTINE_INPUT_GRADIENT,
                                gradient, c.weight, c.input->size));
+    const Tensor *given = tensor_arg(call, "input");
+    if (wanted[0] && given != c.input) {
+        Tensor *part = tensor_copy_view(cx, results[0].tensor);
+        memcpy((void *)part->size, (const void *)given->size, sizeof given->size);
+        results[0].tensor = tensor_convert(call->lowering, part, given->dtype, c.order);
+    }
     if (wanted[1])
         results[1] =
             tensor_value(solve(&c, ROUTINE_WEIGHT_GRADIENT, c.is_transposed ? c.input : gradient,

@@ -79,6 +79,8 @@ static bool takes_bias(Context *cx, const Product *p, const Tensor *addend) {
 }
 
 static Value lower_product(Call *call) {
+    if (call->args[0].tensor->dtype == DT_C64)
+        return CALL(call->lowering, "$complex_product", call->args[0], call->args[1]);
     Product p = product_of(call, call->args[0].tensor, call->args[1].tensor);
     return tensor_value(multiply(call->lowering, &p, NULL, p.a->dtype));
 }
@@ -130,6 +132,8 @@ const OpRow matmul_ops[] = {
     {"addmm",   "Tensor self, Tensor mat1, Tensor mat2" FACTORS,     lower_added_product, RANKS(2, 2)},
     {"baddbmm", "Tensor self, Tensor batch1, Tensor batch2" FACTORS, lower_added_product, RANKS(3, 3)},
     {"addmv",   "Tensor self, Tensor mat, Tensor vec" FACTORS,       lower_added_product, RANKS(2, 1)},
+    RECIPE("$complex_product", "Complex x, Complex y",
+           "a = real(x); b = imag(x); c = real(y); d = imag(y); complex(matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c))"),
     RECIPE("linear", "Tensor input, Tensor weight, =None bias=None", "matmul(input, t(weight))"),
     {"linear",  "Tensor input, Tensor weight, Tensor bias", lower_linear},
     {0},

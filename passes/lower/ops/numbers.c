@@ -77,6 +77,7 @@ static const NumberFunction functions[] = {
     {" IntTrueDiv FloatTrueDiv ", FOLDS, OP_DIV},
     {" PowByNatural FloatPow math.pow ", FOLDS, OP_POW},
     {" torch.sym_sum ", FOLDS, OP_ADD},
+    {" math.prod ", FOLDS, OP_MUL},
     {" BitwiseFn_bitwise_and ", FOLDS, OP_AND},
     {" BitwiseFn_bitwise_or ", FOLDS, OP_OR},
     {" BitwiseFn_bitwise_xor ", FOLDS, OP_XOR},
@@ -227,6 +228,9 @@ static Value lower_constraint(Call *call) {
 
 // clang-format off
 const OpRow number_ops[] = {
+    // Tokens order effects, and a graph's nodes already run in order.
+    RECIPE("prims._make_token",  "", "empty([0])"),
+    RECIPE("prims._sink_tokens", "List tokens", "None"),
     {"size",               "Tensor self, int? dim=None", lower_question, ASK_SIZE},
     {"sym_size",           "Tensor self, int? dim=None", lower_question, ASK_SIZE},
     {"stride",             "Tensor self, int? dim=None", lower_question, ASK_STRIDE},

@@ -13,6 +13,7 @@ enum {
     NUMERIC = 32,      // a boolean operand is an error
     FILLS = 64,        // the result is row-major, and of the first operand's type
     BOUNDS = 128,      // the numbers `min...` and `max...` may lie past the ends of an integer type
+    SINGLES = 256,     // the operands must be float32
     COMPARES = ROUND_NUMBERS,
     CLAMPS = ROUND_NUMBERS | BOUNDS,
 };
@@ -52,6 +53,13 @@ static DType common_type(const Call *call) {
     DType dtype = promote_values(promoted, flags & FILLS ? 1 : count);
     if (flags & FLOATS)
         require_float(call, dtype);
+    bool is_double = flags & SINGLES && dtype != DT_F32;
+    for (int i = 0; i < count && dtype == DT_C64; i++)
+        is_double |=
+            promoted[i].tensor && promoted[i].tensor->rank && promoted[i].tensor->dtype == DT_F64;
+    if (is_double)
+        fail(call->cx, FAIL_UNSUPPORTED,
+             "the only complex type is c64; convert the real operands to f32");
     for (int i = 0; i < count && flags & NUMERIC; i++)
         if (promote_values(&promoted[i], 1) == DT_BOOL)
             fail(call->cx, FAIL_GRAPH,
@@ -95,7 +103,8 @@ static Value lower_pointwise(Call *call) {
                 value->tensor || flags & ROUND_NUMBERS ? expr_cast(cx, dtype, operand) : operand);
     }
     Expr *result = formula_evaluate(call, call->row->formula, operands, wide);
-    result = result->dtype == DT_BOOL ? result : expr_cast(cx, dtype, result);
+    bool has_own_type = result->dtype == DT_BOOL || result->dtype == DT_C64 || dtype == DT_C64;
+    result = has_own_type ? result : expr_cast(cx, dtype, result);
     const int *order = flags & FILLS ? NULL : pointwise_order(cx, rank, size, tensors, count);
     return tensor_value(loop_store(&loop, result, order));
 }
@@ -200,8 +209,10 @@ const OpRow pointwise_ops[] = {
     {"pow", "Tensor self, =-2 exponent", lower_power, 0, "div(1, mul(self, self))"},
     {"pow", "Any self, Any exponent",    lower_power, ROUND_NUMBERS, "pow(self, exponent)"},
     UNARY("neg", NUMERIC, "neg(self)"),
+    OP("abs", "Complex self", 0, "real(abs(self))"),
     UNARY("abs", 0, "abs(self)"),
     UNARY("sign", 0, SIGN),
+    OP("sgn", "Complex self", 0, "where(eq(self, 0), 0, div(self, abs(self)))"),
     UNARY("sgn", 0, SIGN),
     UNARY("reciprocal", TO_FLOAT, "div(1, self)"),
     UNARY("floor", 0, "floor(self) | self"),
@@ -231,6 +242,14 @@ const OpRow pointwise_ops[] = {
     OP("logit", "Tensor self, =None eps=None", TO_FLOAT, "log(div(self, sub(1, self)))"),
     OP("logit", "Tensor self, Setting eps", TO_FLOAT,
        "log(div(" WITHIN_EPS ", sub(1, " WITHIN_EPS ")))"),
+
+    OP("complex", "Tensor real, Tensor imag", SINGLES, "complex(real, imag)"),
+    OP("polar", "Tensor abs, Tensor angle", SINGLES, "complex(mul(abs, cos(angle)), mul(abs, sin(angle)))"),
+    OP("angle", "Complex self", 0, "atan2(imag(self), real(self))"),
+    UNARY("angle", TO_FLOAT, "where(lt(self, 0), 3.141592653589793, where(eq(self, self), 0, self))"),
+    // Eager's conjugate is a view with a flag. This one is a copy.
+    OP("_conj", "Complex self", 0, "complex(real(self), neg(imag(self)))"),
+    RECIPE("conj", "Tensor self", "$when($is_same($dtype(self), torch.complex64), _conj(self), self)"),
 
     UNARY("relu", NUMERIC, "max(self, 0)"),
     UNARY("relu6", NUMERIC, CLAMPED("self", "0", "6")),

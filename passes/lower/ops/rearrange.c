@@ -270,7 +270,6 @@ static Value lower_triangle(Call *call) {
 // clang-format off
 const OpRow rearrange_ops[] = {
     {"cat",                "Tensors tensors, int dim=0", lower_cat},
-    {"concat",             "Tensors tensors, int dim=0", lower_cat},
     {"stack",              "Tensors tensors, int dim=0", lower_stack},
     {"constant_pad_nd",    PADDING ", Scalar value=0",   lower_pad, PAD_CONSTANT},
     {"reflection_pad1d",   PADDING,                      lower_pad, PAD_REFLECT},

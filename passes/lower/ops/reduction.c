@@ -1,4 +1,5 @@
 // Reductions over any set of dimensions. Narrow floats accumulate in float32.
+#include "ir/complex.h"
 #include "ir/scalar.h"
 #include "passes/lower/call.h"
 
@@ -54,13 +55,19 @@ static Value finish(const Reduction *r, DType dtype, Expr *result) {
 static Expr *operand_as(Context *cx, const Reduction *r, DType dtype) {
     if (dtype == DT_C64)
         fail(cx, FAIL_UNSUPPORTED,
-             "reductions of complex numbers are not supported; use view_as_real first");
+             "of the reductions of complex numbers, only sums and means are supported; use "
+             "view_as_real first");
     return expr_cast(cx, compute_type(dtype), expr_cast(cx, dtype, r->value));
 }
 
 static Expr *accumulate(Context *cx, const Reduction *r, ReduceKind kind, DType dtype) {
     if (r->is_empty)
         return expr_int(cx, compute_type(dtype), kind == REDUCE_PROD || kind == REDUCE_MIN);
+    if (dtype == DT_C64 && kind == REDUCE_SUM) {
+        Expr *z = expr_cast(cx, DT_C64, r->value);
+        return complex_of(cx, expr_reduced(cx, kind, r->axes, real_part(cx, z)),
+                          expr_reduced(cx, kind, r->axes, imaginary_part(cx, z)));
+    }
     if (dtype == DT_BOOL && (kind == REDUCE_SUM || kind == REDUCE_PROD))
         kind = kind == REDUCE_SUM ? REDUCE_MAX : REDUCE_MIN;
     return expr_reduced(cx, kind, r->axes, operand_as(cx, r, dtype));
@@ -77,7 +84,7 @@ static Value lower_mean(Call *call) {
     Context *cx = call->cx;
     Reduction r = begin(call);
     DType dtype = dtype_arg(call, "dtype", r.self->dtype);
-    require_float(call, dtype);
+    require_float(call, dtype == DT_C64 ? DT_F32 : dtype);
     Expr *sum = accumulate(cx, &r, REDUCE_SUM, dtype);
     return finish(&r, dtype, expr_binary(cx, OP_DIV, sum, expr_cast(cx, sum->dtype, r.count)));
 }

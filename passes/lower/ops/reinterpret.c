@@ -102,6 +102,9 @@ const OpRow reinterpret_ops[] = {
     {"prims.view_of_dtype", "Tensor self, dtype dtype", lower_view_dtype},
     {"view_as_real",        "Tensor self",              lower_view_as_real},
     {"view_as_complex",     "Tensor self",              lower_view_as_complex},
+    RECIPE("real", "Complex self", "select(view_as_real(self), -1, 0)"),
+    RECIPE("real", "Tensor self",  "self"),
+    RECIPE("imag", "Complex self", "select(view_as_real(self), -1, 1)"),
     {0},
 };
 // clang-format on

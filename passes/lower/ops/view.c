@@ -98,6 +98,23 @@ static Value lower_permute(Call *call) {
     return tensor_value(result);
 }
 
+static Value lower_movedim(Call *call) {
+    Context *cx = call->cx;
+    Expr *from[MAX_RANK], *to[MAX_RANK], *dims[MAX_RANK] = {0};
+    int rank = tensor_arg(call, "self")->rank, count = ints_arg(call, "source", from);
+    if (ints_arg(call, "destination", to) != count)
+        fail(cx, FAIL_GRAPH, "give one destination for each source");
+    uint32_t moved = count ? dims_arg(call, "source", rank) : 0;
+    for (int i = 0; i < count; i++)
+        dims[wrap_dim(cx, to[i], rank)] = from[i];
+    for (int d = 0, next = 0; d < rank; d++) {
+        while (!dims[d] && moved >> next & 1)
+            next++;
+        dims[d] = dims[d] ? dims[d] : index_const(cx, next++);
+    }
+    return CALL(call->lowering, "permute", arg(call, "self"), ints_value(cx, dims, rank));
+}
+
 static Value lower_expand(Call *call) {
     Tensor *self = tensor_arg(call, "self");
     Expr *size[MAX_RANK];
@@ -414,6 +431,7 @@ const OpRow view_ops[] = {
     {"unflatten",        "Tensor self, int dim, ints sizes",            lower_unflatten},
     {"permute",          "Tensor self, ints dims",                      lower_permute},
     {"prims.transpose",  "Tensor self, ints dims",                      lower_permute},
+    {"movedim",          "Tensor self, ints source, ints destination",  lower_movedim},
     {"transpose",        "Tensor self, int dim0, int dim1",             lower_transpose},
     {"t",                "Tensor self",                                 lower_transpose},
     {"expand",           "Tensor self, ints size, bool implicit=False", lower_expand},

@@ -367,6 +367,11 @@ const OpRow window_ops[] = {
     {"prims._low_memory_max_pool_with_offsets",   MAXIMUM, lower_maximum, WITH_OFFSETS},
     {"prims._low_memory_max_pool2d_with_offsets", MAXIMUM, lower_maximum, 2 | WITH_OFFSETS},
     {"prims._low_memory_max_pool_offsets_to_indices", "Tensor offsets, ints kernel_size, ints input_size, ints stride, ints padding, ints dilation", lower_offsets_to_indices},
+    // Up to PyTorch 2.7 it knew only widths.
+    RECIPE("prims._low_memory_max_pool2d_offsets_to_indices", "Tensor offsets, int kernel_w, int input_w, ints stride, ints padding, ints dilation=1",
+           "d = $when($count(dilation) > 1, dilation, [1, 1]); at = to(offsets, torch.int64); "
+           "rows = unsqueeze(arange(size(at, -2)), 1) * stride[0] - padding[0] + at // kernel_w * d[0]; "
+           "$like(rows * input_w + arange(size(at, -1)) * stride[-1] - padding[-1] + at % kernel_w * d[1], at)"),
 
     {"avg_pool2d_backward",              BACKWARD AVERAGE,                    lower_backward, 2},
     {"avg_pool3d_backward",              BACKWARD AVERAGE,                    lower_backward, 3},
