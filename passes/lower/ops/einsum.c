@@ -48,8 +48,6 @@ static Tensor *spread(Context *cx, const Tensor *tensor, const Subscripts *own,
 
 static Tensor *summed(Lowering *lowering, Tensor *tensor, int dim) {
     Context *cx = lowering->cx;
-    if (is_int(tensor->size[dim], 1))
-        return tensor;
     return CALL(lowering, "sum", tensor_value(tensor), number_value(index_const(cx, dim)),
                 number_value(expr_bool(cx, true)))
         .tensor;
@@ -96,8 +94,9 @@ static Tensor *contracted(Lowering *lowering, Tensor *a, Tensor *b, uint32_t dim
         roles[d] = dims >> d & 1 ? DEPTH : in_a && in_b ? BATCH : in_a ? ROWS : COLUMNS;
         has_depth |= roles[d] == DEPTH && in_a && in_b;
         if (roles[d] == DEPTH && in_a != in_b) {
-            a = summed(lowering, a, d);
-            b = summed(lowering, b, d);
+            Tensor **factor = in_a ? &a : &b;
+            Value sum = tensor_value(summed(lowering, *factor, d));
+            *factor = CALL(lowering, "type_as", sum, tensor_value(*factor)).tensor;
         }
     }
     if (!has_depth)
@@ -137,7 +136,7 @@ static Value contract_all(Lowering *lowering, ValueList operands, const Subscrip
         result = contracted(lowering, result, spread(cx, operands.items[i].tensor, each + i, &all),
                             dims);
     }
-    for (int d = kept; d < all.count; d++)
+    for (int d = kept; operands.count == 1 && d < all.count; d++)
         result = summed(lowering, result, d);
     result->rank = kept;
     return tensor_value(result);

@@ -90,9 +90,9 @@ const OpRow layer_ops[] = {
     RECIPE("kl_div", "Tensor self, Tensor target, int reduction=1, *, bool log_target=False",
            "$loss($when(log_target, exp(target) * (target - self), xlogy(target, target) - target * self), reduction)"),
     RECIPE("soft_margin_loss", "Tensor self, Tensor target, int reduction=1", "$loss($like(log1p(exp(-$wide(self) * target)), self), reduction)"),
-    RECIPE("margin_ranking_loss", "Tensor input1, Tensor input2, Tensor target, Scalar margin=0, int reduction=1",
+    RECIPE("margin_ranking_loss", "Tensor input1, Tensor input2, Tensor target, Scalar margin=0.0, int reduction=1",
            "$loss(clamp_min(-target * (input1 - input2) + margin, 0), reduction)"),
-    RECIPE("triplet_margin_loss", "Tensor anchor, Tensor positive, Tensor negative, Scalar margin=1, Scalar p=2, Scalar eps=1e-06, bool swap=False, int reduction=1",
+    RECIPE("triplet_margin_loss", "Tensor anchor, Tensor positive, Tensor negative, Scalar margin=1.0, Scalar p=2, Scalar eps=1e-06, bool swap=False, int reduction=1",
            "far = pairwise_distance(anchor, negative, p, eps); far = $when(swap, minimum(far, pairwise_distance(positive, negative, p, eps)), far); "
            "$loss(clamp_min(pairwise_distance(anchor, positive, p, eps) + margin - far, 0), reduction)"),
 
