@@ -25,7 +25,7 @@ static const char *short_name(Context *cx, const char *name) {
     return arena_string(cx, start, (size_t)(strchrnul(dot + 1, '.') - start));
 }
 
-static void shorten_op_names(Context *cx, Term *term) {
+void shorten_op_names(Context *cx, Term *term) {
     EACH (item, term->items)
         shorten_op_names(cx, *item);
     if (term->kind != TERM_CALL)
@@ -39,11 +39,15 @@ static _Noreturn void refuse_length(Context *cx, Location at) {
     fail_at(cx, at, FAIL_GRAPH, "the graph has over the limit of %d nodes; split it", MAX_NODES);
 }
 
-void add_node(Reader *reader, const char *name, Location at, Type type, Term *value) {
+void append_node(Reader *reader, Node node) {
     if (reader->graph->nodes.count == MAX_NODES)
-        refuse_length(reader->cx, at);
+        refuse_length(reader->cx, node.at);
+    PUSH(reader->cx, reader->graph->nodes, node);
+}
+
+void add_node(Reader *reader, const char *name, Location at, Type type, Term *value) {
     shorten_op_names(reader->cx, value);
-    PUSH(reader->cx, reader->graph->nodes, (Node){name, at, type, value});
+    append_node(reader, (Node){name, at, type, value});
 }
 
 void collect_names(Context *cx, Map *names, const Term *term) {

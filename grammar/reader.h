@@ -27,7 +27,10 @@ static inline Term *term_item(const Term *list, int index) {
 // Checks the extent of the listed graph, and sets `before` and `body`.
 void open_graph(Reader *reader);
 void add_parameter(Reader *reader, const char *name, Location at, Type type);
-// Shortens the names of the ops in `value`.
+// torch.ops.aten.sum.default becomes `sum`. No term may go through this twice.
+void shorten_op_names(Context *cx, Term *term);
+void append_node(Reader *reader, Node node);
+// Does both of those.
 void add_node(Reader *reader, const char *name, Location at, Type type, Term *value);
 // Adds to the set `names` those that `term` reads.
 void collect_names(Context *cx, Map *names, const Term *term);

@@ -41,6 +41,7 @@ static Frame frame_of(Inliner *inliner, const Listed *listed, const char *path) 
     Reader reader = {root->cx, NEW(root->cx, Graph), root->listing, listed};
     open_graph(&reader);
     read_python(&reader);
+    shorten_op_names(root->cx, reader.graph->result);
     find_definitions(root, reader.before, path);
     Frame frame = {listed, reader.graph, path};
     map_put(root->cx, &inliner->bodies, listed, CLONE(root->cx, frame));
@@ -113,7 +114,7 @@ static void define(Inliner *inliner, Frame *frame, const Node *node, Term *value
     const char *name = frame->depth ? fresh_name(inliner, node->name) : node->name;
     names_put(cx, &frame->renamed, node->name, term_new(cx, TERM_NAME, node->at, name));
     names_put(cx, &frame->types, node->name, &node->type);
-    add_node(inliner->root, name, node->at, node->type, value);
+    append_node(inliner->root, (Node){name, node->at, node->type, value});
 }
 
 static void add_nodes(Inliner *inliner, Frame *frame);

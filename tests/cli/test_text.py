@@ -276,7 +276,8 @@ class Subgraphs(CommandTest):
         def init(*values):
             return f"def __init__(self):\n    self.register_buffer('c', tensor({list(values)}))\n"
 
-        part = function("c = self.c", "y = torch.ops.aten.mul.Tensor(x, c)")
+        scaled = "torch.ops.quantized_decomposed.dequantize_per_token(x, c, None, 0, 9, torch.int8"
+        part = function("c = self.c", f"y = {scaled}, torch.float32)")
         root = calling(*self.INVOKE, then="c = self.c;  y = torch.ops.aten.add.Tensor(r[0], c)")
         text = module("part_0", init(2, 3), part)
         text += module("Repro", init(10, 20), "    self.part = part_0()\n", root)

@@ -95,8 +95,7 @@ static Tensor *contracted(Lowering *lowering, Tensor *a, Tensor *b, uint32_t dim
         has_depth |= roles[d] == DEPTH && in_a && in_b;
         if (roles[d] == DEPTH && in_a != in_b) {
             Tensor **factor = in_a ? &a : &b;
-            Value sum = tensor_value(summed(lowering, *factor, d));
-            *factor = CALL(lowering, "type_as", sum, tensor_value(*factor)).tensor;
+            *factor = summed(lowering, *factor, d);
         }
     }
     if (!has_depth)
@@ -218,8 +217,8 @@ static Value lower_tensordot(Call *call) {
             if (!each[i].label[d])
                 add_label(cx, &result, each[i].label[d] = 1 + result.count);
     }
-    return CALL(call->lowering, "contiguous",
-                contract_all(call->lowering, (ValueList){call->args, 2, 0}, each, result));
+    Value sum = contract_all(call->lowering, (ValueList){call->args, 2, 0}, each, result);
+    return CALL(call->lowering, "contiguous", CALL(call->lowering, "type_as", sum, call->args[0]));
 }
 
 // clang-format off
