@@ -93,6 +93,11 @@ static void print_in_full(const Subject *subject, const Trial *trial, const fxcc
            bytes_text(timing->copy_bytes_per_second).text, "us", "moved", "of copy", "step");
     for (int i = 0; i < report->step_count; i++) {
         const fxcc_report_step *step = report->steps[i];
+        if (step->is_external) {
+            printf("%10s %9s %8s  %s (a stand-in, so not in the total)\n", "-", "-", "-",
+                   step->name);
+            continue;
+        }
         print_row(timing, step->bytes, timing->step_microseconds[i], step->name);
         for (int p = 0; p < step->part_count; p++)
             printf("%s%s", p ? "; " : ": ",

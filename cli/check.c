@@ -1,5 +1,6 @@
 // fxcc check: the kernels against the reference evaluator, on the same inputs and seed.
 #include "check.h"
+#include "describe.h"
 
 #include <stdlib.h>
 
@@ -13,8 +14,9 @@ static void print_verdict(const Subject *subject, const Trial *trial, const char
 static ExitStatus judge(const Subject *subject, Trial *trial, const Reference *reference,
                         const char *details, bool is_first_failure) {
     print_verdict(subject, trial,
-                  phrase("%s %s the reference", device_word(subject->kind),
-                         *details ? "differs from" : "agrees with")
+                  phrase("%s %s the reference%s", device_word(subject->kind),
+                         *details ? "differs from" : "agrees with",
+                         external_count(trial->report) ? ", both with stand-ins" : "")
                       .text);
     (void)fputs(details, stdout);
     (void)fflush(stdout);

@@ -135,6 +135,8 @@ static void print_command(FILE *out, const Piece *piece, const char *graph, cons
         (void)fprintf(out, " --schedule '%s'", piece->schedule);
     if (options->tunes)
         (void)fputs(" --tune", out);
+    if (options->stands_in)
+        (void)fputs(" --stand-in", out);
     if (options->is_deterministic)
         (void)fputs(" --deterministic", out);
     if (options->allows_tf32)

@@ -61,11 +61,15 @@ static json_t *step_json(const fxcc_report_step *step, int index, bool with_node
 }
 
 json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes) {
-    json_t *steps = json_array(), *kernels = json_array(), *calls = json_array();
+    json_t *steps = json_array(), *kernels = json_array(), *calls = json_array(),
+           *externals = json_array();
     for (int i = 0; i < report->step_count; i++) {
         json_t *step = step_json(report->steps[i], i, with_nodes);
         json_array_append(steps, step);
-        json_array_append_new(report->steps[i]->routine ? calls : kernels, step);
+        json_array_append_new(report->steps[i]->is_external ? externals
+                              : report->steps[i]->routine   ? calls
+                                                            : kernels,
+                              step);
     }
     json_t *symbols = json_array();
     for (int i = 0; i < report->symbol_count; i++) {
@@ -75,10 +79,11 @@ json_t *add_report(json_t *object, const fxcc_report *report, bool with_nodes) {
                                (json_int_t)symbol->value, "lowest", (json_int_t)symbol->lowest,
                                "highest", (json_int_t)symbol->highest));
     }
-    json_object_update_new(
-        object, json_pack("{s:o, s:o, s:I, s:I, s:o}", "kernels", kernels, "library_calls", calls,
-                          "bytes", (json_int_t)total_bytes(report), "workspace_bytes",
-                          (json_int_t)report->workspace_bytes, "symbols", symbols));
+    json_object_update_new(object,
+                           json_pack("{s:o, s:o, s:o, s:I, s:I, s:o}", "kernels", kernels,
+                                     "library_calls", calls, "external_steps", externals, "bytes",
+                                     (json_int_t)total_bytes(report), "workspace_bytes",
+                                     (json_int_t)report->workspace_bytes, "symbols", symbols));
     return steps;
 }
 
@@ -99,9 +104,21 @@ Phrase bytes_text(double bytes) {
 int64_t total_bytes(const fxcc_report *report) {
     int64_t total = 0;
     for (int i = 0; i < report->step_count; i++)
-        if (__builtin_add_overflow(total, report->steps[i]->bytes, &total))
+        if (!report->steps[i]->is_external &&
+            __builtin_add_overflow(total, report->steps[i]->bytes, &total))
             return INT64_MAX;
     return total;
+}
+
+int external_count(const fxcc_report *report) {
+    int count = 0;
+    for (int i = 0; i < report->step_count; i++)
+        count += report->steps[i]->is_external;
+    return count;
+}
+
+const char *step_kind(const fxcc_report_step *step) {
+    return step->is_external ? "external step" : step->routine ? "library call" : "kernel";
 }
 
 static const char *plural(int64_t count) {
@@ -109,15 +126,17 @@ static const char *plural(int64_t count) {
 }
 
 void print_summary(FILE *out, const char *graph, const fxcc_report *report) {
-    int calls = 0;
+    int externals = external_count(report), calls = -externals;
     for (int i = 0; i < report->step_count; i++)
         calls += report->steps[i]->routine != NULL;
-    int kernels = report->step_count - calls;
+    int kernels = report->step_count - calls - externals;
     (void)fprintf(out, "%s on sm_%d with %d multiprocessor%s\n", graph, report->arch,
                   report->multiprocessors, plural(report->multiprocessors));
-    (void)fprintf(out, "  %d kernel%s, %d library call%s, %s moved, %s of workspace\n", kernels,
-                  plural(kernels), calls, plural(calls),
-                  bytes_text((double)total_bytes(report)).text,
+    (void)fprintf(out, "  %d kernel%s, %d library call%s, ", kernels, plural(kernels), calls,
+                  plural(calls));
+    if (externals)
+        (void)fprintf(out, "%d external step%s, ", externals, plural(externals));
+    (void)fprintf(out, "%s moved, %s of workspace\n", bytes_text((double)total_bytes(report)).text,
                   bytes_text((double)report->workspace_bytes).text);
     for (int i = 0; i < report->symbol_count; i++) {
         const fxcc_report_symbol *symbol = report->symbols[i];

@@ -34,8 +34,8 @@ static void explain_as_json(FILE *out, const char *graph, const fxcc_report *rep
 }
 
 static void print_step(FILE *out, const fxcc_report_step *step) {
-    (void)fprintf(out, "\n%s %s\n  %s%s\n", step->routine ? "library call" : "kernel", step->name,
-                  launch_text(step).text, step->runs_once ? ", at the first launch only" : "");
+    (void)fprintf(out, "\n%s %s\n  %s%s\n", step_kind(step), step->name, launch_text(step).text,
+                  step->runs_once ? ", at the first launch only" : "");
     for (int i = 0; i < step->part_count; i++) {
         const fxcc_report_part *part = step->parts[i];
         if (part->schedule)

@@ -90,8 +90,8 @@ static void print_step(FILE *out, const fxcc_report *report, int index) {
     const fxcc_report_step *step = report->steps[index];
     markup(out, "<article id='step-%d' data-steps='%d'><h3>", index, index);
     print_step_link(out, index);
-    markup(out, " %s</h3>\n<p>%s%s</p>\n", step->name, step->routine ? "library call: " : "",
-           launch_text(step).text);
+    markup(out, " %s</h3>\n<p>%s%s%s</p>\n", step->name, step->routine ? step_kind(step) : "",
+           step->routine ? ": " : "", launch_text(step).text);
     for (int i = 0; i < step->part_count; i++)
         if (step->parts[i]->schedule)
             markup(out, "<p class='schedule'><code>%s</code></p>\n", step->parts[i]->schedule);

@@ -128,6 +128,7 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
     reading.constant = options->constant;
     reading.deterministic = options->is_deterministic;
     reading.tf32 = options->allows_tf32 ? FXCC_TF32_ALL : FXCC_TF32_NONE;
+    reading.refuses_externals = options->runs && !options->stands_in;
     show_progress(&reading);
     bool ok =
         succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
@@ -140,7 +141,8 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
 
 bool job_open(Problem *problem, Job *job, const Options *options, const GraphFile *graph,
               const char *schedule, const TensorList *given) {
-    *job = (Job){graph->name, .given = given, .tunes = options->tunes};
+    *job = (Job){graph->name, .given = given, .tunes = options->tunes,
+                 .stands_in = options->stands_in, .seed = options->seed};
     if (!create_program(problem, job, options, graph, schedule))
         return false;
     int input_count = fxcc_program_input_count(job->program);
@@ -191,6 +193,7 @@ bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
     job->device = device;
     if (!succeeded(problem, fxcc_instance_create(&job->instance, job->program, device, &options,
                                                  &problem->error)) ||
+        (job->stands_in && !stand_in(problem, &job->stand_ins, job->instance, device, job->seed)) ||
         !succeeded(problem, fxcc_instance_prepare(job->instance, &job->sizes, &problem->error)))
         return false;
     job->input_count = fxcc_program_input_count(job->program);
@@ -205,6 +208,10 @@ void job_print_warnings(const Job *job) {
     if (job->program && fxcc_program_warnings(job->program, &text, NULL) == FXCC_OK)
         (void)fputs(text.data, stderr);
     fxcc_bytes_free(&text);
+    fxcc_report *report = NULL;
+    if (job->stands_in && fxcc_instance_report(job->instance, NULL, &report, NULL) == FXCC_OK)
+        announce_stand_ins(report);
+    fxcc_report_free(report);
     if (job->tunes && *fxcc_instance_schedule(job->instance))
         (void)fprintf(stderr, "note: tuned to --schedule '%s'\n",
                       fxcc_instance_schedule(job->instance));
@@ -212,6 +219,7 @@ void job_print_warnings(const Job *job) {
 
 void job_free(Job *job) {
     fxcc_instance_destroy(job->instance);
+    stand_ins_free(job->stand_ins);
     fxcc_program_destroy(job->program);
     free((void *)job->sizes.dims);
     free((void *)job->sizes.inputs);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "files.h"
-#include "options.h"
+#include "stand_in.h"
 #include "tensor.h"
 
 // The value of a size that nothing settles, for the commands that run nothing.
@@ -19,11 +19,13 @@ typedef struct {
     fxcc_program *program;
     fxcc_sizes sizes;
     const TensorList *given;
-    bool tunes;
+    bool tunes, stands_in;
+    uint64_t seed;
 
     // Set by job_prepare.
     fxcc_device *device;
     fxcc_instance *instance;
+    StandIns *stand_ins;
     fxcc_port *inputs, *outputs;
     fxcc_interval *ranges; // of the inputs, where some random ones are integers
     int input_count, output_count;

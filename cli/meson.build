@@ -24,6 +24,7 @@ command_sources = files(
   'random.c',
   'run.c',
   'safetensors.c',
+  'stand_in.c',
   'sweep.c',
   'tensor.c',
 )

@@ -199,6 +199,8 @@ static const Flag flags[] = {
      "refuse a node whose result would not repeat bit for bit", FIELD(is_deterministic)},
     {"--tf32", NULL, NULL, ALL, NULL, NULL, "allow TF32 in float32 products and convolutions",
      FIELD(allows_tf32)},
+    {"--stand-in", NULL, NULL, RUN | CHECK | BENCH, NULL, NULL,
+     "make up the results of collectives and custom ops", FIELD(stands_in)},
     {"--donate", NULL, "INPUTS", ALL, NULL, "one list of inputs, as in x,2,4-9",
      "inputs that a run may overwrite: names or positions, as in x,2,4-9", FIELD(donated)},
     {"--constant", NULL, "INPUTS", ALL, NULL, "one list of inputs, as in x,2,4-9",
@@ -387,6 +389,7 @@ bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
     }
     options->schedules.count += !options->schedules.count;
     options->command = command;
+    options->runs = 1 << (command - commands) & (RUN | CHECK | BENCH);
     return check_combination(problem, options, command);
 }
 

@@ -33,6 +33,7 @@ typedef struct {
 // Strings point into argv.
 struct Options {
     const Command *command; // NULL if the help or the version was all that was asked for
+    bool runs;              // the command launches the graph
     Words graphs, kept;
     Words schedules; // never empty; NULL stands for the compiler's own choice
     fxcc_dim *dims;
@@ -50,7 +51,7 @@ struct Options {
     int range_count;
     int archs[MOST_ARCHS], arch_count;
     int arch, multiprocessors, jobs;
-    bool json, html, brief, registers, minifies;
+    bool json, html, brief, registers, minifies, stands_in;
 };
 
 bool parse_options(Problem *problem, Options *options, int argc, char **argv);

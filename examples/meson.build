@@ -1,4 +1,7 @@
-example_programs = [executable('host', 'host.c', dependencies: shared_host_dependency)]
+example_programs = [
+  executable('host', 'host.c', dependencies: shared_host_dependency),
+  executable('two_ranks', 'two_ranks.c', dependencies: shared_host_dependency),
+]
 
 # Hosts that call the driver themselves need the toolkit's header and its stub of the driver.
 toolkit = '/usr/local/cuda'

@@ -109,7 +109,8 @@ static Term *built(Context *cx, Location at, const Constant *constant) {
 }
 
 static bool mutates(const Term *term) {
-    return term->kind == TERM_CALL && *term->text && strchr(term->text, '\0')[-1] == '_';
+    return term->spelling ||
+           (term->kind == TERM_CALL && *term->text && strchr(term->text, '\0')[-1] == '_');
 }
 
 // The names on which a result or a mutation depends.
@@ -131,6 +132,7 @@ static bool reads_attribute(const Node *node) {
 typedef struct {
     Reader *reader;
     Map live, used;
+    Map bodies; // what higher-order ops take by position, such as their subgraphs
     Map copies; // the name of a node -> the Type of its lift_fresh_copy
     Map taken;  // names that mean something other than the attribute of that name
 } Attributes;
@@ -145,6 +147,10 @@ static void survey(Attributes *all) {
         names_put(cx, &all->taken, parameter->name, parameter->name);
     EACH (node, graph->nodes) {
         collect_names(cx, &all->used, node->value);
+        EACH (item, node->value->items)
+            if (node->value->spelling && starts_with(node->value->text, "higher_order.") &&
+                !(*item)->keyword)
+                collect_names(cx, &all->bodies, *item);
         const Term *source =
             term_calls(node->value, "lift_fresh_copy") ? term_item(node->value, 0) : NULL;
         if (source && source->kind == TERM_NAME && node->type.kind == TYPE_TENSOR)
@@ -178,7 +184,8 @@ static bool resolve(Attributes *all, Node *node) {
     Constant *constant = constant_of(all, node, attribute);
     bool is_given = names_get(&reader->given, name), is_live = names_get(&all->live, node->name);
     cx->at = node->value->at;
-    if (!is_given && !names_get(&all->used, node->name))
+    if (!is_given && (!names_get(&all->used, node->name) ||
+                      (!constant->type.kind && names_get(&all->bodies, node->name))))
         return false;
     if (!is_given && (constant->has_values || (!is_live && constant->type.kind == TYPE_TENSOR))) {
         if (constant->is_rounded && is_live)

@@ -149,8 +149,8 @@ entries:
   | some_entries ','
 
 some_entries:
-    term ':' term { (void)$1; $$ = term_add(CX, term_new(CX, TERM_LIST, @1, NULL), $3); }
-  | some_entries ',' term ':' term { (void)$3; $$ = term_add(CX, $1, $5); }
+    term ':' term { $3->key = $1->text; $$ = term_add(CX, term_new(CX, TERM_LIST, @1, NULL), $3); }
+  | some_entries ',' term ':' term { $5->key = $3->text; $$ = term_add(CX, $1, $5); }
 
 tuple:
     some_items { $$ = $1->items.count == 1 ? $1->items.items[0] : $1; }

@@ -87,7 +87,7 @@ static void take_items(Scan *scan, Term *into, char close, int depth) {
         if (key)
             expect(scan, ":");
         Term *item = take_value(scan, depth);
-        item->keyword = depth ? NULL : key;
+        *(depth ? &item->key : &item->keyword) = key;
         term_add(scan->cx, into, item);
         if (!take(scan, ",")) {
             expect(scan, closer);

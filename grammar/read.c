@@ -32,7 +32,11 @@ void shorten_op_names(Context *cx, Term *term) {
         return;
     if (is_torch_level(term->text, strlen(term->text)))
         refuse_torch_level(cx, term->at);
-    term->text = short_name(cx, term->text);
+    const char *spelling = term->text;
+    term->text = short_name(cx, spelling);
+    if (starts_with(spelling, "torch.ops.") && strchr(term->text, '.') &&
+        !starts_with(term->text, "prims."))
+        term->spelling = spelling;
 }
 
 static _Noreturn void refuse_length(Context *cx, Location at) {
@@ -140,6 +144,7 @@ Graph *read_graph(Context *cx, const char *name, const char *text, size_t length
                      .listing = listing,
                      .listed = &listing.items[choose_graph(cx, listing, options.number)]};
     reader.graph->source = cx->source;
+    reader.accepted = options.accepted;
     EACH (given, options.types)
         if (!given->is_fallback || !names_get(&reader.given, given->name))
             names_put(cx, &reader.given, format(cx, "%s", given->name), given);
@@ -147,18 +152,19 @@ Graph *read_graph(Context *cx, const char *name, const char *text, size_t length
     if (reader.listed->form == FORM_PYTHON) {
         Cursor after = read_python(&reader);
         inline_subgraphs(&reader);
-        refuse_impossible(&reader);
+        accept_nodes(&reader);
         read_repro(&reader, after);
         read_export_signature(&reader, after);
     } else {
         read_percent(&reader);
-        refuse_impossible(&reader);
+        accept_nodes(&reader);
         resolve_percent(&reader);
     }
     shorten_op_names(cx, reader.graph->result);
     read_constants(&reader);
     EACH (given, options.types)
-        if (!given->is_fallback && graph_find_parameter(reader.graph, given->name) < 0)
+        if (!given->is_fallback && names_get(&reader.given, given->name) &&
+            graph_find_parameter(reader.graph, given->name) < 0)
             fail_at(cx, reader.listed->at, FAIL_ARGUMENT,
                     "a type is given for '%s', but the graph has no such input; check the name",
                     given->name);

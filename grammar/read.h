@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     int number; // which of the text's graphs, from 1; zero is the last at ATen's level
     VEC(GivenType) types;
+    Graph **accepted; // NULL, or where the graph goes once it has its nodes, even if it then fails
 } ReadOptions;
 
 // Copies what it needs of its arguments, and makes the text the context's source.

@@ -16,6 +16,7 @@ typedef struct {
     Map loose;           // the symbols that stand for nothing but an integer parameter
     Map constants;       // an attribute of `self` -> what is known of its tensor
     TermList sizes;      // more expressions whose names are size symbols
+    Graph **accepted;
 } Reader;
 
 // A part of a list, or NULL.
@@ -42,6 +43,8 @@ Type read_type(Context *cx, Term *annotation);
 DType read_dtype(Context *cx, const Term *name);
 // The caller's type for `name` if there is one that counts, else `declared`.
 Type given_type(Reader *reader, const char *name, Type declared);
+// Uses up the caller's type for a node, such as the result of a custom op.
+void give_node_type(Reader *reader, Node *node);
 // Gives each parameter its final type, and the graph its symbols.
 void finish_types(Reader *reader);
 
@@ -61,5 +64,5 @@ void read_constants(Reader *reader);
 
 // refuse.c
 _Noreturn void refuse_torch_level(Context *cx, Location at);
-// Fails on what no types or sizes would make compilable.
-void refuse_impossible(Reader *reader);
+// Ends the reading of statements.
+void accept_nodes(Reader *reader);

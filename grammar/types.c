@@ -62,8 +62,7 @@ Type read_type(Context *cx, Term *annotation) {
     if (base->kind != TERM_NAME || !dtype_from_name(base->text, &type.dtype)) {
         if (base->kind == TERM_NAME && !is_spelt_like_a_dtype(base->text))
             return (Type){0};
-        fail_at(cx, base->at, FAIL_UNSUPPORTED, "the type '%s' is not supported; use " DTYPES,
-                term_text(cx, base));
+        type.unsupported = base;
     }
     type.sizes = (TermList){sized->items.items + 1, sized->items.count - 1, 0};
     if (type.has_strides)
@@ -97,7 +96,7 @@ Type given_type(Reader *reader, const char *name, Type declared) {
         return declared;
     Attempt attempt = {given->type};
     if (strchr(given->type, '\n') || !context_try(cx, try_type, &attempt) ||
-        attempt.type.kind == TYPE_UNKNOWN) {
+        attempt.type.kind == TYPE_UNKNOWN || attempt.type.unsupported) {
         context_recover(cx);
         fail_at(cx, (Location){0}, FAIL_ARGUMENT,
                 "the type given for '%s' cannot be read; write one like bf16[s0, 768] or Sym(s0), "
@@ -105,6 +104,13 @@ Type given_type(Reader *reader, const char *name, Type declared) {
                 name);
     }
     return attempt.type;
+}
+
+void give_node_type(Reader *reader, Node *node) {
+    node->type = given_type(reader, node->name, node->type);
+    names_put(reader->cx, &reader->given, node->name, NULL);
+    EACH (size, node->type.sizes)
+        PUSH(reader->cx, reader->sizes, *size);
 }
 
 static void collect_symbols(Reader *reader, const Term *term, Location fallback) {
@@ -178,10 +184,26 @@ static void require_types(Reader *reader) {
                 count > 1 ? "each one" : "it one", first->name);
 }
 
+static void report_dtype(Context *cx, Map *reported, const Type *type) {
+    const char *name = type->unsupported ? term_text(cx, type->unsupported) : NULL;
+    if (!name || names_get(reported, name))
+        return;
+    names_put(cx, reported, name, name);
+    cx->at = type->unsupported->at;
+    report(cx, FAIL_UNSUPPORTED, "the type '%s' is not supported; use " DTYPES, name);
+}
+
 void finish_types(Reader *reader) {
+    Map reported = {0};
     EACH (parameter, reader->graph->parameters)
         parameter->type = given_type(reader, parameter->name, parameter->type);
+    EACH (parameter, reader->graph->parameters)
+        report_dtype(reader->cx, &reported, &parameter->type);
+    EACH (node, reader->graph->nodes)
+        report_dtype(reader->cx, &reported, &node->type);
     require_types(reader);
+    if (reported.count)
+        escape(reader->cx);
     EACH (parameter, reader->graph->parameters)
         finish_parameter(reader, parameter);
     EACH (size, reader->sizes)

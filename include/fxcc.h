@@ -186,6 +186,8 @@ typedef struct {
     // that cannot. It does not go with `tunes`, and a bundle takes it when it is made.
     int deterministic;
     fxcc_tf32 tf32; // a bundle takes it when it is made
+    // No function will be registered, so reading refuses a graph that has an external step.
+    int refuses_externals;
 } fxcc_program_options;
 
 // The graphs in a text such as a log. Each line is one graph: its number, its first line, its level
@@ -286,6 +288,53 @@ FXCC_API fxcc_status fxcc_instance_create(fxcc_instance **instance, fxcc_program
                                           fxcc_error **error);
 FXCC_API void fxcc_instance_destroy(fxcc_instance *instance);
 
+// A collective or a custom op is an external step, which calls a function of the host. The instance
+// owns the structs that describe the call, and each may gain members at its end.
+
+typedef enum {
+    FXCC_ARGUMENT_NONE,
+    FXCC_ARGUMENT_TENSOR,
+    FXCC_ARGUMENT_NUMBER, // `integer` and `real`; its `dtype` is FXCC_BOOL, FXCC_I64 or FXCC_F64
+    FXCC_ARGUMENT_STRING,
+    FXCC_ARGUMENT_DTYPE,
+    FXCC_ARGUMENT_LIST,
+} fxcc_argument_kind;
+
+typedef struct fxcc_argument {
+    const char *name; // empty where the graph gives it by position
+    fxcc_argument_kind kind;
+    fxcc_dtype dtype;
+    int rank;
+    const int64_t *sizes, *strides; // in elements
+    void *data;                     // the first element, in the device's memory
+    int is_written;                 // the function may write this tensor, and no other
+    int64_t integer;
+    double real;
+    const char *string;
+    const struct fxcc_argument *const *items;
+    int item_count;
+} fxcc_argument;
+
+typedef struct {
+    const char *name; // of the op, such as "mine.rotary" or "_c10d_functional.all_reduce"
+    const char *node; // the left side of its statement
+    // The function fills the results. One that the graph does not pick is FXCC_ARGUMENT_NONE, or
+    // past the end.
+    const fxcc_argument *const *arguments, *const *results;
+    int argument_count, result_count;
+    void *stream; // of the launch: the function enqueues its work there
+} fxcc_call;
+
+// Anything but zero ends the launch with FXCC_ERROR_RUNTIME. It must not use its own instance.
+typedef int (*fxcc_function)(void *data, const fxcc_call *call);
+
+// Each launch calls `function` for the steps of this name, in the graph's order. A NULL name serves
+// all that have no function of their own. Prepare fails if a step has none.
+FXCC_API fxcc_status fxcc_instance_register(fxcc_instance *instance, const char *name,
+                                            fxcc_function function, void *data, fxcc_error **error);
+// NULL if the call has no argument of this name.
+FXCC_API const fxcc_argument *fxcc_call_argument(const fxcc_call *call, const char *name);
+
 // Binds sizes and alignment, and compiles a variant if the program has none for them. A workspace
 // that the instance outgrows stays allocated, so captured CUDA graphs remain valid.
 FXCC_API fxcc_status fxcc_instance_prepare(fxcc_instance *instance, const fxcc_sizes *sizes,
@@ -359,7 +408,8 @@ typedef struct {
     int step_capacity, step_count;
 } fxcc_timing;
 
-// Runs the launch many times on FXCC_DEVICE_CUDA, and waits for it.
+// Runs the launch many times on FXCC_DEVICE_CUDA, and waits for it. External steps run once, and
+// are in none of the times.
 FXCC_API fxcc_status fxcc_instance_time(fxcc_instance *instance, const fxcc_launch *launch,
                                         fxcc_timing *timing, fxcc_error **error);
 
@@ -458,7 +508,8 @@ typedef struct {
     const int *sources;          // the earlier steps whose results it reads
     const int64_t *source_bytes; // the size of those results, for each
     int source_count;
-    int runs_once; // it depends on constant inputs alone
+    int runs_once;   // it depends on constant inputs alone
+    int is_external; // `routine` is the name under which a host registers its function
 } fxcc_report_step;
 
 // Why a value passes through memory between two steps.

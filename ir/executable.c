@@ -5,7 +5,7 @@
 static Step step_of(Context *cx, const Launch *launch) {
     Step step = *launch;
     step.call = launch->parts.items[0]->routine;
-    step.kind = step.call ? STEP_CALL : STEP_KERNEL;
+    step.kind = !step.call ? STEP_KERNEL : step.call->arguments ? STEP_EXTERNAL : STEP_CALL;
     EACH (part, launch->parts)
         EACH (store, (*part)->stores)
             if (store->mode != STORE_SET && store->mode != STORE_PARTIAL)

@@ -39,7 +39,7 @@ typedef struct {
     bool has_loose_outputs;
 } Binding;
 
-typedef enum { STEP_CALL, STEP_KERNEL, STEP_KINDS } StepKind;
+typedef enum { STEP_CALL, STEP_KERNEL, STEP_EXTERNAL, STEP_KINDS } StepKind;
 
 typedef struct {
     StepKind kind;

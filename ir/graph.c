@@ -47,7 +47,12 @@ static void print_items(Context *cx, Text *out, const TermList *items, int first
     text_append(cx, out, brackets, 1);
     for (int i = first; i < items->count; i++) {
         text_printf(cx, out, "%s", i > first ? ", " : "");
-        if (items->items[i]->keyword)
+        if (*brackets == '{')
+            text_printf(
+                cx, out, "%s: ",
+                term_text(cx, &(Term){TERM_STRING,
+                                      .text = items->items[i]->key ? items->items[i]->key : ""}));
+        else if (items->items[i]->keyword)
             text_printf(cx, out, "%s=", items->items[i]->keyword);
         print_term(cx, out, items->items[i]);
     }
@@ -78,9 +83,12 @@ static void print_term(Context *cx, Text *out, const Term *term) {
     case TERM_NONE: text_printf(cx, out, "None"); break;
     case TERM_STRING: print_string(cx, out, term->text); break;
     case TERM_NAME: text_printf(cx, out, "%s", term->text); break;
-    case TERM_LIST: print_items(cx, out, &term->items, 0, "[]"); break;
+    case TERM_LIST:
+        print_items(cx, out, &term->items, 0,
+                    term->keyword && term->items.count && term->items.items[0]->key ? "{}" : "[]");
+        break;
     case TERM_CALL:
-        text_printf(cx, out, "%s", term->text);
+        text_printf(cx, out, "%s", term->spelling ? term->spelling : term->text);
         print_items(cx, out, &term->items, 0, "()");
         break;
     case TERM_INDEX:

@@ -27,7 +27,9 @@ struct Term {
     Location at;
     int depth;
     const char *keyword; // of an argument passed by name
+    const char *key;     // of an item of a dict
     const char *text;
+    const char *spelling; // of a call of neither ATen nor prims: "torch.ops.mine.op.default"
     Scalar value;
     TermList items;
 };
@@ -39,7 +41,8 @@ typedef struct {
     DType dtype;
     TermList sizes, strides;
     bool has_strides;
-    Term *number; // the expression inside Sym(...)
+    Term *number;            // the expression inside Sym(...)
+    const Term *unsupported; // a dtype that fxcc lacks, for which reading fails in the end
 } Type;
 
 typedef struct {

@@ -6,6 +6,7 @@ library_sources += files(
   'dtype.c',
   'executable.c',
   'expr.c',
+  'external.c',
   'graph.c',
   'guard.c',
   'index.c',

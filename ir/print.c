@@ -1,7 +1,7 @@
 // The printed form of expressions, schedules and plans: what `--emit ir` shows after each pass.
+#include "ir/external.h"
 #include "ir/index.h"
 #include "ir/plan.h"
-#include "ir/routine.h"
 #include "ir/scan_sort.h"
 
 #include <string.h>
@@ -140,7 +140,8 @@ static const char *view_text(Context *cx, const View *view) {
 
 static void print_call(Context *cx, Text *out, const Routine *routine) {
     const RoutineRow *row = routine->row;
-    text_printf(cx, out, "call %s", row->name);
+    text_printf(cx, out, "call %s%s", row->name,
+                routine->arguments ? arguments_text(cx, routine, routine->arguments->items) : "");
     for (int slot = 0; slot < row->attribute_count; slot++) {
         const char *name = row->attributes[slot].name;
         if (!strchr(name, '?') || !is_int(routine->attributes[slot], 0))

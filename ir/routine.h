@@ -19,6 +19,7 @@ typedef enum {
 #define ROUTINE(kind, ...) ROUTINE_##kind,
 #include "ir/routines.def"
     ROUTINE_COUNT,
+    ROUTINE_EXTERNAL, // see ir/external.h
 } RoutineKind;
 
 // The slots of each routine's operands, and of its attributes.
@@ -58,11 +59,14 @@ typedef struct {
     const AttributeRow *attributes;
 } RoutineRow;
 
+typedef struct Argument Argument;
+
 struct Routine {
     const RoutineRow *row;
     View *operands;    // by slot; one that is absent has no buffer
     Expr **attributes; // by slot
     int node;
+    Argument *arguments, *results; // of an external step: two lists
 };
 
 const RoutineRow *routine_row(RoutineKind kind);

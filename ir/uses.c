@@ -1,6 +1,8 @@
 // The table of uses, and the one statement of the hazards between steps.
 #include "ir/uses.h"
 
+#include "ir/routine.h"
+
 #include <limits.h>
 
 static bool stores_piece(const Kernel *kernel, const Buffer *buffer) {
@@ -16,12 +18,16 @@ Uses find_uses(Context *cx, const Plan *plan) {
         {arena_copy(cx, (void *)plan->kernels.items, (size_t)count, sizeof(Kernel *)), count},
         NEW_ARRAY(cx, BufferList, count),
         NEW_ARRAY(cx, BufferList, count),
+        NEW_ARRAY(cx, int, count),
         NEW_ARRAY(cx, Use, plan->buffers.count + 1),
         plan->buffers.count};
     for (int id = 0; id <= uses.buffer_count; id++)
         uses.by_buffer[id].replaced_at = INT_MAX;
-    for (int step = 0; step < count; step++) {
+    for (int step = 0, external = -1; step < count; step++) {
         const Kernel *kernel = uses.steps.items[step];
+        bool is_external = call_of(kernel, ROUTINE_EXTERNAL);
+        uses.follows[step] = is_external ? external : -1;
+        external = is_external ? step : external;
         uses.reads[step] = kernel_reads(cx, kernel);
         uses.writes[step] = kernel_writes(cx, kernel);
         EACH (buffer, uses.reads[step])
@@ -56,6 +62,9 @@ static void add_others(Context *cx, IntList *found, IntList steps, int self, int
 
 IntList steps_before(Context *cx, const Uses *uses, int step) {
     IntList found = {0};
+    // Ranks must meet in one order, and a custom op may have effects that the graph does not show.
+    if (uses->follows[step] >= 0)
+        PUSH(cx, found, uses->follows[step]);
     EACH (buffer, uses->reads[step])
         add_others(cx, &found, use_of(uses, *buffer)->writers, step, INT_MAX);
     EACH (buffer, uses->writes[step]) {

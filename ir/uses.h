@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     KernelList steps;
     BufferList *reads, *writes; // by step
+    int *follows;               // by step: for an external one, the one before it; else -1
     Use *by_buffer;
     int buffer_count;
 } Uses;

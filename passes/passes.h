@@ -14,6 +14,19 @@ void infer_symbols(Context *cx, Graph *graph);
 // The inputs alone, with their sizes as expressions.
 Signature lower_signature(Context *cx, const Graph *graph);
 
+// Which external steps have a function. Without `serves`, none has.
+typedef struct {
+    bool (*serves)(const void *data, const char *name);
+    const void *data;
+} Hosting;
+
+// Whether it calls something outside ATen, or what can never be compiled.
+bool has_foreign_ops(const Graph *graph);
+// Reports, and goes on, every op that cannot be compiled; with `hosting`, also those that cannot
+// run.
+void report_refusals(Context *cx, const Graph *graph, const Hosting *hosting);
+void report_unhosted(Context *cx, const char *name, const char *also);
+
 typedef enum {
     GOAL_REFERENCE, // one kernel for each op, as the evaluator runs them
     GOAL_KERNELS,   // fused and scheduled, for code generation
@@ -37,6 +50,7 @@ void choose_numerics(Context *cx, Plan *plan);
 void join_accumulators(Context *cx, Plan *plan);
 void meet_demands(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
+void lend_temporaries(Context *cx, Plan *plan);
 void simplify_bias(Context *cx, Plan *plan);
 void fuse_kernels(Context *cx, Plan *plan);
 void schedule_kernels(Context *cx, Plan *plan);

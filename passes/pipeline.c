@@ -6,6 +6,7 @@ enum { REFERENCE = 1 << GOAL_REFERENCE, COMPILED = 1 << GOAL_KERNELS, BOTH = REF
 #define PASS(function, goals)                                                                      \
     { #function, function, goals }
 
+// clang-format off
 static const struct {
     const char *name;
     void (*run)(Context *, Plan *);
@@ -22,6 +23,7 @@ static const struct {
     PASS(inline_pointwise, COMPILED),
     PASS(remove_dead_stores, COMPILED),
     PASS(simplify_bias, COMPILED),
+    PASS(lend_temporaries, COMPILED),
     PASS(fuse_kernels, COMPILED),
     PASS(schedule_kernels, COMPILED),
     PASS(peephole, COMPILED),
@@ -33,6 +35,7 @@ static const struct {
     PASS(find_lifetimes, BOTH),
     PASS(reuse_buffers, COMPILED),
 };
+// clang-format on
 
 void run_passes(Context *cx, Plan *plan, Goal goal, Text *dump) {
     plan->overrides = read_overrides(cx, plan->graph, plan->forced_schedule);

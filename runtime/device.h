@@ -19,8 +19,11 @@ typedef struct {
     void *scratch;            // as many bytes as the backend's `prepare` asked for
     int first_step, end_step; // it runs those from the first, which may be past the setup
     const fxcc_lender *lender;
+    struct Externals *externals; // NULL passes over the external steps
 } Run;
 
+// Calls the host's function for an external step.
+void call_external(Context *cx, const Run *run, int index);
 // Points at a kernel's arguments, each of 64 bits, and counts them. Without `to`, it only counts.
 int kernel_arguments(const Run *run, const Step *step, const void **to);
 

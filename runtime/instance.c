@@ -2,6 +2,7 @@
 #include "runtime/instance.h"
 
 #include "ir/index.h"
+#include "runtime/externals.h"
 #include "runtime/overlap.h"
 #include "runtime/workspace.h"
 
@@ -71,6 +72,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
         free(workspace);
     }
     free_constants(instance);
+    free_externals(instance);
     fxcc_device_free(instance->device, instance->control);
     fxcc_program_destroy(instance->program);
     fxcc_device_close(instance->device);
@@ -107,6 +109,7 @@ typedef struct {
 void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     size_t symbol_bytes = (size_t)fxcc_program_symbol_count(instance->program) * sizeof(int64_t);
     const Variant *variant = instance->variant;
+    require_functions(cx, instance);
     if (!variant || !executable_serves(&variant->executable, binding))
         variant = program_variant(cx, instance->program, instance->device, binding);
     else if (!memcmp(instance->symbols, binding.symbols, symbol_bytes))
@@ -142,6 +145,7 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     if (variant->backend->prepare)
         instance->workspace_bytes += variant->backend->prepare(cx, instance->device, &sized);
     prepare_constants(cx, instance, variant);
+    prepare_externals(cx, instance, &variant->executable, binding.symbols);
     reserve_workspace(cx, instance, instance->workspace_bytes);
     memcpy(instance->symbols, binding.symbols, symbol_bytes);
     instance->variant = variant;
@@ -303,7 +307,8 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
                  own.seed,
                  own.workspace ? (char *)own.workspace + instance->scratch_offset : NULL,
                  .end_step = instance->variant->executable.steps.count,
-                 .lender = own.lender};
+                 .lender = own.lender,
+                 .externals = instance->externals};
 }
 
 static void launch(Context *cx, void *data) {

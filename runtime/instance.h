@@ -10,6 +10,7 @@ struct fxcc_instance {
     Control *control;
     struct Workspace *workspaces; // the largest first
     struct Constants *constants;
+    struct Externals *externals;
 
     const Variant *variant; // NULL until it is prepared
     void *bound;            // the backend's own part of it

@@ -3,6 +3,7 @@ library_sources += files(
   'binding.c',
   'constants.c',
   'device.c',
+  'externals.c',
   'instance.c',
   'loans.c',
   'overlap.c',

@@ -62,6 +62,33 @@ static void mark_inputs(Context *cx, Signature *signature, const char *list, Inp
     }
 }
 
+typedef struct {
+    const char *name;
+    const Creation *creation;
+    ReadOptions options;
+} Reading;
+
+static void read_text(Context *cx, void *data) {
+    const Reading *reading = data;
+    read_graph(cx, reading->name, reading->creation->text, reading->creation->length,
+               reading->options);
+}
+
+// A graph that is refused is refused for all its causes at once.
+static Graph *read_or_refuse(Context *cx, const Creation *creation, const char *name,
+                             const fxcc_program_options *options) {
+    Graph *graph = NULL;
+    Reading reading = {name, creation, reading_options(cx, options)};
+    reading.options.accepted = &graph;
+    bool is_read = context_try(cx, read_text, &reading);
+    creation->program->has_foreign_ops = graph && has_foreign_ops(graph);
+    if (graph && (!is_read || creation->program->has_foreign_ops))
+        report_refusals(cx, graph, options->refuses_externals ? &(Hosting){0} : NULL);
+    if (!graph || cx->failure)
+        escape(cx);
+    return graph;
+}
+
 static void read_program(Context *cx, void *data) {
     enum { TYPICAL_SIZE = 1024 };
     Creation *creation = data;
@@ -88,8 +115,7 @@ static void read_program(Context *cx, void *data) {
         open_bundle(cx, program, name, creation->text, creation->length);
         return;
     }
-    Graph *graph =
-        read_graph(cx, name, creation->text, creation->length, reading_options(cx, &options));
+    Graph *graph = read_or_refuse(cx, creation, name, &options);
     infer_symbols(cx, graph);
     for (int i = 0; i < options.kept_count; i++) {
         require_argument(cx, options.kept ? options.kept[i] : NULL, "the name of a kept node");

@@ -21,6 +21,7 @@ struct fxcc_program {
     const char *schedule;
     bool tunes, is_deterministic;
     Tf32 tf32;
+    bool has_foreign_ops;    // so it may have external steps
     bool keeps_compilations; // for the tuner, which looks at the steps' parts
     Progress progress;
     const struct Bundle *bundle; // if it was read from one; the signature's graph then has no terms

@@ -16,6 +16,7 @@ unit_tests = [
   'dtype',
   'emulator',
   'expr',
+  'externals',
   'grammar',
   'index',
   'roles',

@@ -1,5 +1,6 @@
 // Merges two kernels into one, where every point of the second needs only what the same point of
 // the first stores.
+#include "ir/routine.h"
 #include "passes/fuse/fuse.h"
 
 enum { MAX_STORES = 48, MAX_NODES = 1500, MAX_BUFFERS = 200 };
@@ -93,6 +94,8 @@ static const char *find_hazard(Context *cx, const Kernel *kernel) {
 const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
                           Kernel **result) {
     Kernel *first, *second;
+    if (call_of(a, ROUTINE_EXTERNAL) || call_of(b, ROUTINE_EXTERNAL))
+        return "an external step takes its operands in memory";
     if (a->kind != KERNEL_LOOPS || b->kind != KERNEL_LOOPS)
         return "a library call, a scan or a sort keeps its operands in memory";
     if (!align_axes(cx, a, b, &first, &second))

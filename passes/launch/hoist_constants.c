@@ -24,8 +24,8 @@ static bool is_repeatable(Context *cx, const Kernel *kernel) {
         return !has && !kernel_nodes(cx, kernel, HAS_SYMBOL | HAS_SEED | HAS_CHECK).count;
     for (int slot = 0; routine && slot < routine->row->attribute_count; slot++)
         has |= routine->attributes[slot]->has;
-    return !has && routine && has_fixed_sizes(kernel_inputs(kernel)) &&
-           has_fixed_sizes(kernel_outputs(kernel));
+    return !has && routine && !call_of(kernel, ROUTINE_EXTERNAL) &&
+           has_fixed_sizes(kernel_inputs(kernel)) && has_fixed_sizes(kernel_outputs(kernel));
 }
 
 static bool all_fixed(BufferList buffers, const bool *varies) {
@@ -60,7 +60,9 @@ void hoist_constants(Context *cx, Plan *plan) {
             fail(cx, FAIL_ARGUMENT, "the graph writes '%s'; do not mark it as constant",
                  plan->graph->parameters.items[buffer->position].name);
         has_constants |= is_marked;
-        varies[buffer->id] = buffer->kind != BUFFER_TEMPORARY && !is_marked;
+        varies[buffer->id] |= buffer->kind != BUFFER_TEMPORARY && !is_marked;
+        if (buffer->replaces)
+            varies[buffer->replaces->id] = true;
     }
     if (!has_constants)
         return;

@@ -48,6 +48,12 @@ static bool is_read_only_at(Context *cx, const Launch *launch, const Kernel *ker
     return true;
 }
 
+static void take_over(Buffer *result, Buffer *source) {
+    Buffer *owner = result->reuses = source->reuses ? source->reuses : source;
+    result->replaces = source;
+    owner->is_donated = owner->kind == BUFFER_INPUT;
+}
+
 static void find_reusable(Context *cx, const Plan *plan, int position, const Kernel *kernel) {
     const Store *store = sole_store(kernel);
     Buffer *result = store ? store->buffer : NULL;
@@ -55,16 +61,14 @@ static void find_reusable(Context *cx, const Plan *plan, int position, const Ker
         result->first_use != position)
         return;
     EACH (load, kernel_loads(cx, kernel)) {
-        Buffer *source = (*load)->buffer, *owner = source->reuses ? source->reuses : source;
+        Buffer *source = (*load)->buffer;
         if (source->last_use != position || source->alignment < result->alignment ||
             dtype_size(source->dtype) != dtype_size(result->dtype) ||
             !may_be_overwritten(plan, source) ||
             ((*load)->args[0] != store->offset && !covers(cx, plan, source, store->offset)) ||
             !is_read_only_at(cx, &plan->launches.items[position], kernel, source, store->offset))
             continue;
-        result->reuses = owner;
-        result->replaces = source;
-        owner->is_donated = owner->kind == BUFFER_INPUT;
+        take_over(result, source);
         return;
     }
 }
@@ -73,8 +77,12 @@ void reuse_buffers(Context *cx, Plan *plan) {
     // One that is written again may spread beyond the elements that it took over.
     Uses uses = find_uses(cx, plan);
     for (int i = 0; i < plan->launches.count; i++)
-        EACH (kernel, plan->launches.items[i].parts)
+        EACH (kernel, plan->launches.items[i].parts) {
             if ((*kernel)->stores.count &&
                 use_of(&uses, (*kernel)->stores.items->buffer)->writers.count == 1)
                 find_reusable(cx, plan, i, *kernel);
+            EACH_OPERAND (view, kernel_outputs(*kernel))
+                if (view->buffer->kind == BUFFER_TEMPORARY && view->buffer->replaces)
+                    take_over(view->buffer, view->buffer->replaces);
+        }
 }

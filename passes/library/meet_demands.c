@@ -174,7 +174,7 @@ void meet_demands(Context *cx, Plan *plan) {
     a.uses = find_uses(cx, plan);
     for (; a.step < plan->kernels.count; a.step++) {
         Kernel *kernel = plan->kernels.items[a.step];
-        if (kernel->kind == KERNEL_CALL)
+        if (kernel->kind == KERNEL_CALL && !call_of(kernel, ROUTINE_EXTERNAL))
             arrange_call(&a, kernel);
         else
             PUSH(cx, a.kernels, kernel);

@@ -123,7 +123,15 @@ Expr *apply_number_function(Context *cx, const char *name, ValueList args);
 bool is_number_function(const char *name);
 // Returns `number`, or fails if it is too large an expression for a size.
 Expr *require_small(Context *cx, Expr *number);
-// Fails with a list of every op in the graph that has no row.
+bool names_device(const Term *term);
+// Whether the annotation's sizes and strides use only symbols that the graph defines.
+bool is_checkable(Lowering *lowering, const Type *type);
+// A tensor without a storage; NULL unless the annotation is a tensor's, and checkable.
+Tensor *annotated_tensor(Lowering *lowering, const Type *type);
+#define DATA_DEPENDENT                                                                             \
+    "gives a data-dependent size or number, and fxcc must know those before it launches; split "   \
+    "the graph there, and pass the result in"
+// Fails with a list of every op in the graph that cannot be compiled.
 void require_known_ops(Lowering *lowering);
 // Lowers a row whose formula is a recipe: `name = expression;` steps and then the result, written
 // like the nodes of a graph, over the row's parameters.

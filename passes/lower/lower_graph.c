@@ -114,15 +114,25 @@ Signature lower_signature(Context *cx, const Graph *graph) {
 }
 
 // An annotation may use a symbol that nothing defines; it then says nothing that can be checked.
-static bool is_checkable(Lowering *lowering, TermList terms) {
+static bool are_defined(Lowering *lowering, TermList terms) {
     EACH (term, terms) {
         bool unknown = (*term)->kind == TERM_NAME
                            ? graph_find_symbol(lowering->plan->graph, (*term)->text) < 0
                            : (*term)->kind == TERM_CALL && !is_number_function((*term)->text);
-        if (unknown || !is_checkable(lowering, (*term)->items))
+        if (unknown || !are_defined(lowering, (*term)->items))
             return false;
     }
     return true;
+}
+
+bool is_checkable(Lowering *lowering, const Type *type) {
+    return are_defined(lowering, type->sizes) && are_defined(lowering, type->strides);
+}
+
+Tensor *annotated_tensor(Lowering *lowering, const Type *type) {
+    return type->kind == TYPE_TENSOR && is_checkable(lowering, type)
+               ? declared_tensor(lowering, type)
+               : NULL;
 }
 
 // SymPy regroups arithmetic on floats, so a size that it prints with one may be off by one.
@@ -154,10 +164,9 @@ static Tensor *as_traced(Lowering *lowering, Tensor *found, const Tensor *stated
 
 static Value check_annotation(Lowering *lowering, const Node *node, Value value) {
     Context *cx = lowering->cx;
-    if (node->type.kind != TYPE_TENSOR || !value.tensor ||
-        !is_checkable(lowering, node->type.sizes) || !is_checkable(lowering, node->type.strides))
+    Tensor *stated = value.tensor ? annotated_tensor(lowering, &node->type) : NULL;
+    if (!stated)
         return value;
-    Tensor *stated = declared_tensor(lowering, &node->type);
     if (value.is_as_traced)
         value = tensor_value(as_traced(lowering, value.tensor, stated));
     Tensor *found = value.tensor;
@@ -223,8 +232,11 @@ static void flatten(Context *cx, Value value, ValueList *flat) {
 }
 
 static bool is_made_by_routine(const Plan *plan, const Buffer *buffer) {
-    return ANY(kernel, plan->kernels,
-               (*kernel)->kind != KERNEL_LOOPS && kernel_outputs(*kernel).items->buffer == buffer);
+    EACH (kernel, plan->kernels)
+        EACH_OPERAND (view, kernel_outputs(*kernel))
+            if (view->buffer == buffer)
+                return true;
+    return false;
 }
 
 // Where one result is all that is returned of a larger storage, only its elements are computed.

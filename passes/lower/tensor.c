@@ -420,14 +420,18 @@ static bool same_view(const Tensor *a, const Tensor *b) {
            !memcmp(a->stride, b->stride, bytes);
 }
 
-void tensor_assign(Lowering *lowering, Tensor *target, const Tensor *source) {
-    Storage *storage = target->storage;
+void note_written(Context *cx, Tensor *view) {
+    Storage *storage = view->storage;
     if (storage->original)
-        refuse_mixed_types(lowering->cx);
-    storage->buffer = overwritten(lowering, target, source);
-    EACH (view, storage->written)
-        if (same_view(*view, target))
+        refuse_mixed_types(cx);
+    EACH (other, storage->written)
+        if (same_view(*other, view))
             return;
     if (storage->input)
-        PUSH(lowering->cx, storage->written, target);
+        PUSH(cx, storage->written, view);
+}
+
+void tensor_assign(Lowering *lowering, Tensor *target, const Tensor *source) {
+    note_written(lowering->cx, target);
+    target->storage->buffer = overwritten(lowering, target, source);
 }

@@ -33,6 +33,8 @@ typedef struct {
     Map windows; // buffer of max pooling's indices -> the windows that they point into
     int draws;   // seeds handed to ops that name none
     const struct OpRow *library_rows; // the table of the outermost library call being lowered
+    // For external steps.
+    Map readers, group_sizes, schemas;
 } Lowering;
 
 // Fails if the storage is a copy that a mutation has left behind.
@@ -104,5 +106,7 @@ void end_patch(Lowering *lowering, int begun, const Tensor *base, const Tensor *
 Buffer *overwritten(Lowering *lowering, const Tensor *view, const Tensor *source);
 // A new tensor of `source` with the dtype, sizes and strides of `like`, gaps included.
 Tensor *tensor_in_place_of(Lowering *lowering, const Tensor *like, const Tensor *source);
+// Records that the view's elements have changed, so that an input gets them back.
+void note_written(Context *cx, Tensor *view);
 // `source` broadcasts and converts to `target`, whose other views see the change.
 void tensor_assign(Lowering *lowering, Tensor *target, const Tensor *source);

@@ -1,21 +1,7 @@
 // Gives the terms of a graph their values: literals, names, operators and calls.
-#include "passes/lower/call.h"
+#include "passes/lower/external.h"
 
 #include <string.h>
-
-static const char *unknown_op_text(Context *cx, const char *name, const char *also) {
-    bool is_custom = strchr(name, '.') && strncmp(name, "prims.", strlen("prims.")) != 0 &&
-                     strncmp(name, "torch.", strlen("torch.")) != 0 &&
-                     strncmp(name, "math.", strlen("math.")) != 0;
-    return is_custom ? format(cx,
-                              "'%s' is a custom op%s, whose code fxcc cannot see; write it with "
-                              "ATen ops, or split the graph there",
-                              name, also)
-                     : format(cx,
-                              "the op '%s' is not supported%s; decompose it in PyTorch, or split "
-                              "the graph there",
-                              name, also);
-}
 
 Value list_value(Context *cx, const Value *items, int count) {
     return (Value){.kind = VALUE_LIST,
@@ -106,6 +92,10 @@ static Value operator_value(Lowering *lowering, const Term *term, ValueList oper
 static Value item_value(Context *cx, ValueList parts) {
     Value list = parts.items[0];
     Expr *index = parts.count == 2 ? parts.items[1].number : NULL;
+    EACH (item, list.items)
+        if (item->keyword && parts.count == 2 && parts.items[1].word &&
+            !strcmp(item->keyword, parts.items[1].word))
+            return *item;
     if (list.kind != VALUE_LIST || !index || is_float(index->dtype))
         fail(cx, FAIL_GRAPH,
              "only a list can be indexed, and by one integer, but this is %s; use `select` or "
@@ -121,7 +111,9 @@ static Value item_value(Context *cx, ValueList parts) {
 // `x.size(0)` is `size(x, 0)`.
 static Value call_value(Lowering *lowering, const Term *term, ValueList args) {
     Context *cx = lowering->cx;
-    const char *name = term->text, *dot = strchr(name, '.');
+    if (is_external(lowering, term))
+        return lower_external(lowering, term, args);
+    const char *name = term->text, *dot = term->spelling ? NULL : strchr(name, '.');
     const Value *receiver =
         dot ? names_get(&lowering->values, arena_string(cx, name, (size_t)(dot - name))) : NULL;
     if (receiver) {
@@ -139,78 +131,13 @@ static Value call_value(Lowering *lowering, const Term *term, ValueList args) {
         fail(cx, FAIL_GRAPH, "these arguments do not fit '%s', which is a function of numbers",
              name);
     if (!op_is_known(lowering, name))
-        fail(cx, FAIL_UNSUPPORTED, "%s", unknown_op_text(cx, name, ""));
+        fail(cx, FAIL_UNSUPPORTED, "the op '%s' is not supported", name);
     return call_op(lowering, name, args);
 }
 
-static bool names_device(const Term *term) {
+bool names_device(const Term *term) {
     return term->kind == TERM_CALL &&
            (!strcmp(term->text, "device") || !strcmp(term->text, "torch.device"));
-}
-
-typedef struct {
-    const char *name;
-    Location at;
-    IntList later_lines;
-} UnknownOp;
-
-typedef struct {
-    Map defined, by_name;
-    VEC(UnknownOp *) ops;
-} Survey;
-
-static void survey_term(Lowering *lowering, Survey *survey, const Term *term) {
-    Context *cx = lowering->cx;
-    if (names_device(term))
-        return;
-    EACH (item, term->items)
-        survey_term(lowering, survey, *item);
-    if (term->kind != TERM_CALL)
-        return;
-    const char *name = term->text, *dot = strchr(name, '.');
-    if (dot && names_get(&survey->defined, arena_string(cx, name, (size_t)(dot - name))))
-        name = dot + 1;
-    UnknownOp *op = names_get(&survey->by_name, name);
-    if (op) {
-        PUSH(cx, op->later_lines, term->at.line);
-    } else if (!op_is_known(lowering, name) && !is_number_function(name)) {
-        op = CLONE(cx, (UnknownOp){name, term->at});
-        names_put(cx, &survey->by_name, name, op);
-        PUSH(cx, survey->ops, op);
-    }
-}
-
-void require_known_ops(Lowering *lowering) {
-    enum { MOST_LINES = 5 };
-    Context *cx = lowering->cx;
-    const Graph *graph = lowering->plan->graph;
-    Survey survey = {0};
-    EACH (parameter, graph->parameters)
-        names_put(cx, &survey.defined, parameter->name, parameter);
-    EACH (node, graph->nodes) {
-        survey_term(lowering, &survey, node->value);
-        names_put(cx, &survey.defined, node->name, node);
-    }
-    survey_term(lowering, &survey, graph->result);
-    EACH (op, survey.ops) {
-        IntList lines = (*op)->later_lines;
-        Text also = {0};
-        for (int i = 0; i < MIN(lines.count, MOST_LINES); i++)
-            text_printf(cx, &also, "%s%d",
-                        i                 ? ", "
-                        : lines.count > 1 ? " (also on lines "
-                                          : " (also on line ",
-                        lines.items[i]);
-        if (lines.count)
-            text_printf(cx, &also, "%s)",
-                        lines.count > MOST_LINES
-                            ? format(cx, " and %d more", lines.count - MOST_LINES)
-                            : "");
-        cx->at = (*op)->at;
-        report(cx, FAIL_UNSUPPORTED, "%s", unknown_op_text(cx, (*op)->name, text_string(&also)));
-    }
-    if (survey.ops.count)
-        escape(cx);
 }
 
 // Lists of named lists could double on every line, and no op takes them.
@@ -254,7 +181,7 @@ Value evaluate_term(Lowering *lowering, const Term *term) {
     Value value = evaluate_bare(lowering, term);
     if (value.number)
         require_small(lowering->cx, value.number);
-    value.keyword = term->keyword;
+    value.keyword = term->keyword ? term->keyword : term->key;
     value.at = term->at;
     return value;
 }

@@ -63,10 +63,12 @@ void join_accumulators(Context *cx, Plan *plan) {
     Joiner j = {find_uses(cx, plan), NEW_ARRAY(cx, KernelList, plan->buffers.count)};
     for (int step = 0; step < plan->kernels.count; step++) {
         Kernel *kernel = plan->kernels.items[step];
+        if (kernel->kind != KERNEL_LOOPS)
+            continue;
         const Buffer *buffer = j.uses.writes[step].items[0];
         if (use_of(&j.uses, buffer)->writers.items[0] != step)
             PUSH(cx, j.additions[buffer->id], kernel);
-        else if (kernel->kind == KERNEL_LOOPS)
+        else
             absorb_additions(cx, &j, step);
     }
     plan->kernels = (KernelList){0};

@@ -1,4 +1,5 @@
 // Removes the stores that nothing reads, and the kernels left with none.
+#include "ir/routine.h"
 #include "passes/passes.h"
 
 static bool is_needed(const bool *read, const Buffer *buffer) {
@@ -13,7 +14,7 @@ static bool prune(Kernel *kernel, const bool *read) {
     kernel->stores.count = kept;
     EACH_OPERAND (view, kernel_outputs(kernel))
         kept += is_needed(read, view->buffer);
-    return kept > 0;
+    return kept > 0 || call_of(kernel, ROUTINE_EXTERNAL);
 }
 
 void remove_dead_stores(Context *cx, Plan *plan) {

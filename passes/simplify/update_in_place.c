@@ -4,6 +4,7 @@
 #include "ir/index.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
+#include "passes/simplify/simplify.h"
 
 typedef struct {
     Rewriter rewriter;
@@ -22,16 +23,18 @@ static Buffer *copied_buffer(const Kernel *kernel) {
                : NULL;
 }
 
-// What the kernel's buffer equals, but for the kernel's patch and the stores of later kernels.
-static Buffer *base_of(Context *cx, const Kernel *kernel) {
-    if (kernel->patch)
-        return kernel->patch->base;
+Buffer *wholly_copied_buffer(Context *cx, const Kernel *kernel) {
     Buffer *base = copied_buffer(kernel);
     const Store *store = kernel->stores.items;
     return base && !store->is_piece && base->elements == store->buffer->elements &&
                    kernel_extent(cx, kernel, store->domain) == base->elements
                ? base
                : NULL;
+}
+
+// What the kernel's buffer equals, but for the kernel's patch and the stores of later kernels.
+static Buffer *base_of(Context *cx, const Kernel *kernel) {
+    return kernel->patch ? kernel->patch->base : wholly_copied_buffer(cx, kernel);
 }
 
 static bool follow_chain(Context *cx, Chain *chain, Buffer *state, const Map *first_writers) {
@@ -49,9 +52,13 @@ static bool follow_chain(Context *cx, Chain *chain, Buffer *state, const Map *fi
     return false;
 }
 
-static int age_of_result(const Chain *chain, const Kernel *kernel) {
-    return kernel->kind != KERNEL_LOOPS ? 0
-                                        : map_get_int(&chain->ages, kernel->stores.items[0].buffer);
+// An external step may change a state that a copy has begun.
+static Buffer *written_state(const Chain *chain, const Kernel *kernel) {
+    EACH_OPERAND (view, kernel_outputs(kernel))
+        if (map_get_int(&chain->ages, view->buffer))
+            return view->buffer;
+    Buffer *stored = kernel->stores.count ? kernel->stores.items[0].buffer : NULL;
+    return stored && map_get_int(&chain->ages, stored) ? stored : NULL;
 }
 
 static KernelList without_copies(Context *cx, const Chain *chain, KernelList kernels,
@@ -59,7 +66,7 @@ static KernelList without_copies(Context *cx, const Chain *chain, KernelList ker
     KernelList kept = {0};
     EACH (it, kernels) {
         Kernel *kernel = *it;
-        const Buffer *buffer = age_of_result(chain, kernel) ? kernel->stores.items[0].buffer : NULL;
+        const Buffer *buffer = written_state(chain, kernel);
         if (kernel->stores.count && kernel->stores.items[0].buffer == chain->last)
             continue;
         if (!buffer || map_get(first_writers, buffer) != kernel)
@@ -74,9 +81,11 @@ static KernelList without_copies(Context *cx, const Chain *chain, KernelList ker
 static bool reads_nothing_overwritten(Context *cx, const Chain *chain, KernelList kernels) {
     int oldest_intact = INT32_MAX;
     EACH (kernel, kernels) {
-        int written = age_of_result(chain, *kernel);
+        const Buffer *state = written_state(chain, *kernel);
+        int written = state ? map_get_int(&chain->ages, state) : 0;
+        int oldest = !written ? oldest_intact : (*kernel)->kind == KERNEL_CALL ? written : 0;
         EACH (buffer, kernel_reads(cx, *kernel))
-            if (map_get_int(&chain->ages, *buffer) > (written ? 0 : oldest_intact))
+            if (map_get_int(&chain->ages, *buffer) > oldest)
                 return false;
         oldest_intact = written ? written : oldest_intact;
     }
@@ -87,8 +96,8 @@ static bool reads_nothing_overwritten(Context *cx, const Chain *chain, KernelLis
 static void make_versions(Context *cx, Plan *plan, Chain *chain, KernelList kernels) {
     Map written = {0};
     EACH (kernel, kernels)
-        if (age_of_result(chain, *kernel))
-            map_add(cx, &written, (*kernel)->stores.items[0].buffer);
+        if (written_state(chain, *kernel))
+            map_add(cx, &written, written_state(chain, *kernel));
     Buffer *version = chain->input;
     for (int i = chain->states.count - 2; i >= 0; i--) {
         Buffer *state = chain->states.items[i];
@@ -116,6 +125,8 @@ static void alias_states(Chain *chain, KernelList kernels) {
         EACH (store, kernel->stores)
             store->buffer = aliased(chain, store->buffer);
         EACH_OPERAND (view, kernel_inputs(kernel))
+            view->buffer = aliased(chain, view->buffer);
+        EACH_OPERAND (view, kernel_outputs(kernel))
             view->buffer = aliased(chain, view->buffer);
         if (kernel->patch)
             alias_states(chain, kernel->patch->kernels);

@@ -82,6 +82,7 @@ static PyObject *create_program(PyObject *module, PyObject *args) {
     const char *text;
     Py_ssize_t length;
     fxcc_program_options options = FXCC_INIT(fxcc_program_options);
+    options.refuses_externals = 1;
     if (!PyArg_ParseTuple(args, "s#zzp|zzpi", &text, &length, &options.name, &options.schedule,
                           &options.tunes, &options.donated, &options.constant,
                           &options.deterministic, &options.tf32))

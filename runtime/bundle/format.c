@@ -1,6 +1,7 @@
 // The bytes of a bundle, as docs/bundle-format.md describes them. Each function both writes and
 // reads its part, so the two cannot drift apart. What a version stores is fixed for good: a new
 // field needs a new FORMAT_VERSION, and is read only from files that have it.
+#include "ir/external.h"
 #include "ir/polynomial.h"
 #include "ir/walk.h"
 #include "runtime/bundle/bundle.h"
@@ -26,7 +27,8 @@ _Static_assert(offsetof(Control, random_state) == 0 && offsetof(Control, random_
                    offsetof(Control, tickets) == 24 && MAX_TICKETS >= 16384,
                "bundles need the control block as it was; add to its end");
 _Static_assert(BUFFER_TEMPORARY == 0 && BUFFER_INPUT == 1 && BUFFER_OUTPUT == 2 && STEP_CALL == 0 &&
-                   STEP_KERNEL == 1 && INPUT_DONATED == 1 && INPUT_CONSTANT == 2,
+                   STEP_KERNEL == 1 && STEP_EXTERNAL == 2 && ARGUMENT_LIST == 5 &&
+                   INPUT_DONATED == 1 && INPUT_CONSTANT == 2,
                "bundles store kinds and roles by number");
 
 // The ops of size expressions, by their stored number; add to the end.
@@ -337,6 +339,44 @@ static void code_call(Codec *c, const Signature *signature, Step *step) {
     require(c, fits_row(call));
 }
 
+static void code_argument(Codec *c, const Routine *call, Argument *argument) {
+    int inputs = input_count(call->row);
+    STRING(c, argument->name);
+    INTEGER(c, argument->kind, ARGUMENT_NONE, ARGUMENT_LIST);
+    switch (argument->kind) {
+    case ARGUMENT_TENSOR:
+        FLAG(c, argument->is_written);
+        INTEGER(c, argument->slot, 0,
+                (argument->is_written ? call->row->operand_count - inputs : inputs) - 1);
+        break;
+    case ARGUMENT_NUMBER: EXPRESSION(c, argument->number); break;
+    case ARGUMENT_STRING: STRING(c, argument->string); break;
+    case ARGUMENT_DTYPE: ASSIGN(c, argument->dtype, code_dtype(c, argument->dtype, false)); break;
+    case ARGUMENT_LIST: LIST(c, argument->items); break;
+    case ARGUMENT_NONE: break;
+    }
+    require(c, ++c->depth <= MAX_DEPTH);
+    EACH (item, argument->items)
+        code_argument(c, call, item);
+    c->depth--;
+}
+
+static void code_external(Codec *c, const Signature *signature, Step *step) {
+    const RoutineRow *row = c->reads ? &(RoutineRow){0} : step->call->row;
+    const char *name = code_string(c, row->name);
+    int inputs = (int)code_length(c, (size_t)input_count(row));
+    int outputs = (int)code_length(c, (size_t)(row->operand_count - input_count(row)));
+    if (c->reads)
+        step->call = external_new(c->cx, name, inputs, outputs, 0);
+    Routine *call = step->call;
+    INTEGER(c, call->node, 0, signature->graph->nodes.count - 1);
+    for (int slot = 0; slot < inputs + outputs; slot++)
+        code_view(c, signature, &call->operands[slot]);
+    require(c, fits_row(call));
+    code_argument(c, call, call->arguments);
+    code_argument(c, call, call->results);
+}
+
 static void code_kernel(Codec *c, const Signature *signature, Step *step) {
     INTEGER(c, step->image, 0, c->image_count - 1);
     STRING(c, step->function);
@@ -364,7 +404,7 @@ static void code_kernel(Codec *c, const Signature *signature, Step *step) {
 
 static void code_steps(Codec *c, Executable *variant) {
     static void (*const coders[STEP_KINDS])(Codec *, const Signature *, Step *) = {
-        [STEP_CALL] = code_call, [STEP_KERNEL] = code_kernel};
+        [STEP_CALL] = code_call, [STEP_KERNEL] = code_kernel, [STEP_EXTERNAL] = code_external};
     LIST(c, variant->steps);
     EACH (step, variant->steps) {
         STRING(c, step->name);

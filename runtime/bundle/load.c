@@ -21,6 +21,9 @@ void open_bundle(Context *cx, fxcc_program *program, const char *name, const cha
     const Bundle *bundle = program->bundle = bundle_decode(cx, name, bytes, length);
     program->tf32 = bundle->tf32;
     program->signature = bundle->signature;
+    EACH (variant, bundle->variants)
+        EACH (step, (*variant)->steps)
+            program->has_foreign_ops |= step->kind == STEP_EXTERNAL;
     const Symbol *range = bundle->ranges;
     EACH (symbol, program->signature.graph->symbols) {
         symbol->is_stated |= range->lo == range->hi;

@@ -182,12 +182,17 @@ static void enqueue_call(Context *cx, fxcc_device *device, const Run *run, int i
                    run->executable->steps.items[index].call);
 }
 
+static void enqueue_external(Context *cx, fxcc_device *device, const Run *run, int index) {
+    call_external(cx, run, index);
+}
+
 static const struct {
     void (*enqueue)(Context *cx, fxcc_device *device, const Run *run, int index);
     // Optional. Returns the scratch that the step needs.
     size_t (*prepare)(Context *cx, fxcc_device *device, const Run *run, int index);
-} kinds[STEP_KINDS] = {
-    [STEP_CALL] = {enqueue_call, prepare_call}, [STEP_KERNEL] = {enqueue_kernel}};
+} kinds[STEP_KINDS] = {[STEP_CALL] = {enqueue_call, prepare_call},
+                       [STEP_KERNEL] = {enqueue_kernel},
+                       [STEP_EXTERNAL] = {enqueue_external}};
 
 size_t prepare_steps(Context *cx, fxcc_device *device, const Run *run) {
     const Step *steps = run->executable->steps.items;

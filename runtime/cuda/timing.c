@@ -227,6 +227,23 @@ void stopwatch_destroy(void *device) {
     cuda->stopwatch = NULL;
 }
 
+static void time_steps(Context *cx, const Stopwatch *watch, const Run *run, fxcc_timing *timing) {
+    int wanted = timing->step_microseconds ? MIN(timing->step_capacity, timing->step_count) : 0;
+    if (wanted <= 0)
+        return;
+    // In order and to the end, so that each step reads what those before it wrote.
+    for (int i = 0; i < wanted; i++) {
+        double *time = &timing->step_microseconds[i];
+        if (run->executable->steps.items[i].kind == STEP_EXTERNAL)
+            *time = 0;
+        else
+            *time = timing->step_count == 1 ? timing->microseconds
+                                            : time_subject(cx, watch, (Subject){run, i, i + 1});
+    }
+    enqueue_steps(cx, watch->device, run, wanted, timing->step_count);
+    check(cx, watch, watch->driver->stream_wait(watch->stream));
+}
+
 static void measure(Context *cx, fxcc_device *device, Run run, fxcc_timing *timing) {
     Cuda *cuda = device->state;
     LOCK(cx, &cuda->timing_lock);
@@ -241,19 +258,17 @@ static void measure(Context *cx, fxcc_device *device, Run run, fxcc_timing *timi
     timing->step_count = run.executable->steps.count;
     int setup = run.executable->setup_steps;
     enqueue_steps(cx, device, &run, 0, setup);
-    timing->microseconds = time_subject(cx, watch, (Subject){&run, setup, timing->step_count});
-    int wanted = timing->step_microseconds ? MIN(timing->step_capacity, timing->step_count) : 0;
-    if (wanted <= 0)
-        return;
-    if (timing->step_count == 1) {
-        timing->step_microseconds[0] = timing->microseconds;
-        return;
+    // The timed launches read what no external step wrote, so their bad indices are forgotten.
+    Control *before = run.externals ? NEW(cx, Control) : NULL;
+    if (before) {
+        enqueue_steps(cx, device, &run, setup, timing->step_count);
+        cuda_backend.read(cx, device, before, run.control, offsetof(Control, tickets), run.stream);
     }
-    // In order and to the end, so that each step reads what those before it wrote.
-    for (int i = 0; i < wanted; i++)
-        timing->step_microseconds[i] = time_subject(cx, watch, (Subject){&run, i, i + 1});
-    enqueue_steps(cx, device, &run, wanted, timing->step_count);
-    check(cx, watch, watch->driver->stream_wait(watch->stream));
+    run.externals = NULL;
+    timing->microseconds = time_subject(cx, watch, (Subject){&run, setup, timing->step_count});
+    time_steps(cx, watch, &run, timing);
+    if (before)
+        cuda_backend.write(cx, device, run.control, before, offsetof(Control, tickets), run.stream);
 }
 
 void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *launch,

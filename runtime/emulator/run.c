@@ -80,7 +80,7 @@ static void run_call(Context *cx, const Run *run, int index) {
 
 void emulator_run(Context *cx, fxcc_device *device, const Run *run) {
     static void (*const runners[STEP_KINDS])(Context *, const Run *, int) = {
-        [STEP_CALL] = run_call, [STEP_KERNEL] = run_kernel};
+        [STEP_CALL] = run_call, [STEP_KERNEL] = run_kernel, [STEP_EXTERNAL] = call_external};
     for (int i = run->first_step; i < run->end_step; i++) {
         poison_new_buffers(run, i);
         runners[run->executable->steps.items[i].kind](cx, run, i);

@@ -25,7 +25,7 @@ static void survey(Context *cx, const Map *defined, const Term *term, IntList *o
     const int *entry = name ? names_get(defined, name) : NULL;
     if (entry)
         PUSH(cx, *operands, *entry);
-    *mutates |= term->kind == TERM_CALL && changes_operand(term->text);
+    *mutates |= term->spelling || (term->kind == TERM_CALL && changes_operand(term->text));
     EACH (item, term->items)
         survey(cx, defined, *item, operands, mutates);
 }

@@ -96,8 +96,9 @@ static const fxcc_report_step *describe_step(Context *cx, const Reporting *job, 
         bytes += kernel_bytes(cx, *kernel);
         if ((*kernel)->kind == KERNEL_CALL)
             step->routine = own(cx, (*kernel)->routine->row->name);
+        step->is_external = call_of(*kernel, ROUTINE_EXTERNAL) != NULL;
     }
-    step->name = launch->name;
+    step->name = own(cx, launch->name);
     step->code = launch->code;
     step->runs_once = launch < plan->launches.items + plan->setup_launches;
     step->parts = parts.items;

@@ -223,6 +223,10 @@ static void run_steps(Context *cx, fxcc_device *device, const Run *run) {
     uint64_t seed = run->has_seed ? run->seed : splitmix64(run->control->random_state++, 0);
     for (int i = run->first_step; i < run->end_step; i++) {
         const Step *step = &run->executable->steps.items[i];
+        if (step->kind == STEP_EXTERNAL) {
+            call_external(cx, run, i);
+            continue;
+        }
         SCRATCH(scratch, cx);
         *ev = (Evaluator){.cx = scratch, .run = run, .kernel = step->parts.items[0], .seed = seed};
         evaluate_kernel(scratch, ev);

@@ -314,8 +314,6 @@ class Subgraphs(CommandTest):
 class Refusals(CommandTest):
     def test_each_names_its_cause(self):
         for cause, text in {
-            "custom op": function("y = torch.ops.mine.thing.default(x)"),
-            "collective": function("y = torch.ops._c10d_functional.all_reduce.default(x, 'sum')"),
             "subgraph": function("y = torch.ops.higher_order.cond(x, a, b, (x,))"),
             "data-dependent": function("y = torch.ops.aten.nonzero.default(x)"),
             "torch-level": function("y = x.where(x, x)"),

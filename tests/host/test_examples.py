@@ -71,6 +71,12 @@ class Examples(unittest.TestCase):
             printed = self.shell(f"build/examples/host {device}")
             self.assertEqual(printed.splitlines()[1], "0.0321 0.0871 0.2369 0.6439")
 
+    def test_two_ranks_give_the_undivided_result(self):
+        for device in ["cpu", "emu", *["cuda"] * has_gpu()]:
+            printed = self.shell(f"build/examples/two_ranks {device}").splitlines()
+            self.assertEqual(printed[0], "-9 6 3 -6")
+            self.assertEqual(printed[-1], "two ranks agree with the undivided graph")
+
     @unittest.skipUnless((BUILD / "examples/decode").exists(), "no CUDA toolkit")
     def test_the_decode_loop(self):
         printed = self.shell("build/examples/decode examples/sampler.fx", needs_gpu=True)
