@@ -42,7 +42,7 @@ UNDETERMINED = re.compile(
     r"empty|aten.rand|normal|uniform|bernoulli|exponential|multinomial|seed(\.|_like)|eager_offset"
 )
 SIZED_BY_DATA = ("aten.narrow.Tensor", "aten.tensor_split.tensor_indices_or_sections")
-DROPOUT = re.compile(r"aten\.(native_)?dropout\.")
+DROPOUT = re.compile(r"aten\.(native_|feature_)?dropout\.")
 # PyTorch's CPU and CUDA kernels return different statistics; fxcc follows CUDA.
 CUDA_STATISTICS = re.compile(r"native_(layer|batch)_norm(_legit\w*)?\.")
 # They promise no order among equal values. The number is the position of the argument `dim`.

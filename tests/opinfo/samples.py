@@ -177,6 +177,7 @@ def complex_numbers():
         yield from (call(op, z, other) for other in (w, w.real, 2, 1 - 2j))
     yield call(aten.mul, z.real, 1j)
     yield call(aten.mm, z, w)
+    yield call(aten.full, [2], 3 - 1j)
 
 
 def wide_unsigned():
@@ -309,9 +310,6 @@ def draws():
     yield call(prims.uniform.default, [3], low=1, high=2, stride=[1], **options)
     yield call(prims.normal.default, [3], mean=1, std=2, requires_grad=False, **options)
     yield call(aten.randperm.default, 9)
-    for op in aten.feature_dropout, aten.alpha_dropout, aten.feature_alpha_dropout:
-        yield call(op.default, x, 0.5, False)
-    yield call(aten.feature_dropout.default, x, 1.0, True)
     yield call(aten.normal_functional.default, x, 2.0, 3.0)
     yield call(aten.bernoulli.p, x, 0.25)
     for p, train in (0.5, False), (1.0, True), (0.5, True):
@@ -371,7 +369,7 @@ def indexing():
     yield call(aten.isin.Tensor_Tensor, many[0].index_fill(0, at, -math.inf), many[1])
     yield call(aten.isin.Tensor_Scalar, at, 3, invert=True)
     yield call(aten.isin.Scalar_Tensor, 3, at)
-    yield call(aten.histc.default, many.repeat(1, 20), 128, -512, 512)
+    yield call(aten.histc.default, many.repeat(1, 20), 1024, -512, 512)
     yield call(aten.searchsorted.Scalar, torch.arange(9), 4.5)
     for side in "left", "right":
         yield call(aten.searchsorted.Tensor, torch.arange(9), at, side=side)

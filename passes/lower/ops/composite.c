@@ -79,7 +79,7 @@ const OpRow composite_ops[] = {
     // An integer exponent may pass the dtype's range where the result does not, so it comes in parts.
     RECIPE("ldexp", "Tensor self, Tensor other",
            "$when($is_float(self) & ($is_float(other) == False), $rows($times_power($wide(self), other), self), "
-           "self * exp2(to(other, $when($is_float(other), $dtype(other), torch.float32))))"),
+           "self * exp2(other))"),
     RECIPE("$times_power", "Tensor x, Tensor exponent",
            "most = $when($epsilon(x) < 1e-10, 1022, 126); n = to(exponent, $dtype(x)); a = clamp(n, -most, most); b = clamp(n - a, -most, most); "
            "x * exp2(clamp(n - a - b, -most, most)) * exp2(b) * exp2(a)"),

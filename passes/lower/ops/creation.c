@@ -25,10 +25,10 @@ static Value lower_full(Call *call) {
     Value fill = arg(call, "fill_value");
     DType dtype = dtype_arg(call, "dtype",
                             self                                   ? self->dtype
-                            : fill.number && has_arg(call, "size") ? promote_values(&fill, 1)
+                            : fill.kind && has_arg(call, "size") ? promote_values(&fill, 1)
                                                                    : DT_F32);
     Loop loop = like ? loop_over(call->lowering, like->rank, like->size) : loop_over_size_arg(call);
-    Expr *value =
+    Expr *value = fill.tensor ? loop_read(&loop, tensor_of_scalar(call, fill, dtype)) :
         expr_cast(cx, dtype, fill.number ? fill.number : index_const(cx, call->row->datum));
     return tensor_value(loop_store(&loop, value, memory_format_arg(call, like, loop.rank)));
 }
@@ -193,9 +193,9 @@ static Value lower_force_order(Call *call) {
 
 // clang-format off
 const OpRow creation_ops[] = {
-    {"full",              "ints size, Scalar fill_value, " OPTIONS,              lower_full},
-    {"full_like",         "Tensor self, Scalar fill_value, " OPTIONS,            lower_full},
-    {"new_full",          "Tensor self, ints size, Scalar fill_value, " OPTIONS, lower_full},
+    {"full",              "ints size, Any fill_value, " OPTIONS,                 lower_full},
+    {"full_like",         "Tensor self, Any fill_value, " OPTIONS,               lower_full},
+    {"new_full",          "Tensor self, ints size, Any fill_value, " OPTIONS,    lower_full},
     {"scalar_tensor",     "Scalar fill_value, " OPTIONS,                         lower_full},
     {"empty",             "ints size, " OPTIONS,                                 lower_full, 0},
     {"zeros",             "ints size, " OPTIONS,                                 lower_full, 0},

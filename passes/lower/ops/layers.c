@@ -4,7 +4,8 @@
 
 // clang-format off
 #define NORM "Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? running_var, "
-#define AT_REST(name) RECIPE(name, "Tensor input, Scalar p, =False train", "input")
+#define IN_EVAL(train) "$supported(" train " == False, 'this op is not supported in training; export the model after eval()'); "
+#define AT_REST(name) RECIPE(name, "Tensor input, Scalar p, bool train", IN_EVAL("train") "input")
 #define CLASSES "Tensor self, Tensor target, Tensor? weight=None, int reduction=1, int ignore_index=-100"
 #define LOSS(name, settings, value)                                                                \
     RECIPE(name, "Tensor self, Tensor target, " settings, "x = $wide(self); t = $wide(target); $loss($like(" value ", self - target), reduction)")
@@ -41,8 +42,9 @@ const OpRow layer_ops[] = {
     RECIPE("requires_grad_", "Tensor self, bool requires_grad=True", "self"),
     RECIPE("prelu", "Tensor self, Tensor weight", "_prelu_kernel(self, $when(numel(weight) == 1, view(weight, []), $channels(weight, self)))"),
     RECIPE("rrelu", "Tensor self, Scalar lower=0.125, Scalar upper=0.3333333333333333, bool training=False",
-           "$supported(training == False, 'rrelu draws no slopes; export the model after eval()'); leaky_relu(self, (lower + upper) / 2)"),
-    AT_REST("feature_dropout"), AT_REST("alpha_dropout"), AT_REST("feature_alpha_dropout"),
+           IN_EVAL("training") "leaky_relu(self, (lower + upper) / 2)"),
+    AT_REST("alpha_dropout"), AT_REST("feature_alpha_dropout"),
+    RECIPE("feature_dropout", "Tensor input, Scalar p, =False train", "input"),
     RECIPE("feature_dropout", "Tensor input, Scalar p, =True train",
            "input * dropout(new_ones(input, $for(d, $rank(input), $when(d < 2, size(input, d), 1))), p, True)"),
 

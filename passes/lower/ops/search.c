@@ -57,10 +57,14 @@ const OpRow search_ops[] = {
            "low = ends[0] - (ends[0] == ends[1]) * 1; high = ends[1] + (ends[0] == ends[1]) * 1; "
            "bin = clamp(to(prims.div((x - low) * bins, high - low), torch.int32), 0, bins - 1); "
            "$rows($tally(bin, (x >= low) & (x <= high), bins), self)"),
-    // While there are few pairs of a bin and an element, one sum beats atomics into a cleared buffer.
+    // While there are few pairs of a bin and an element, one sum beats atomics. Those go into many
+    // copies of the bins, so that neighbours do not take turns.
     RECIPE("$tally", "Tensor bin, Tensor counts, int bins",
-           "$when($planned(bins * numel(bin)) <= 1048576, sum((unsqueeze(arange(bins, dtype=torch.int32), 1) == bin) & counts, 1, dtype=torch.int32), "
-           "index_add(zeros([bins], dtype=torch.int64), 0, bin, to(counts, torch.int64)))"),
+           "$when($planned(bins * numel(bin)) <= 16777216, sum((unsqueeze(arange(bins, dtype=torch.int32), 1) == bin) & counts, 1, dtype=torch.int32), "
+           "$tally_in_copies(bin, counts, bins, max(65536 // bins, 1)))"),
+    RECIPE("$tally_in_copies", "Tensor bin, Tensor counts, int bins, int copies",
+           "at = arange(numel(bin)) % copies * bins + bin; "
+           "sum(view(index_add(zeros([copies * bins], dtype=torch.int32), 0, at, to(counts, torch.int32)), [copies, bins]), 0)"),
     {0},
 };
 // clang-format on
