@@ -77,11 +77,11 @@ DType dtype_promote(DType a, DType b) {
                                                     : DT_I64;
 }
 
-// float8_e8m0fnu is a float32's exponent alone: no sign, no zero and no infinity. Ties go up, but
-// for the least value itself, which is halfway up a float32's subnormals.
+// float8_e8m0fnu is a float32's exponent alone: no sign, no zero and no infinity. Ties go up. Its
+// least value, 2^-127, lies among a float32's subnormals.
 static uint32_t exponent_encode(uint32_t bits) {
     bits &= INT32_MAX;
-    return bits <= 1U << 22 ? 0 : MIN((bits + (1U << 22)) >> 23, UINT8_MAX);
+    return bits < 3U << 21 ? 0 : MIN((bits + (1U << 22)) >> 23, UINT8_MAX);
 }
 
 // Rounds to nearest even. float8_e4m3fn has no infinity: it saturates.

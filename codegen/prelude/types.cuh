@@ -92,7 +92,7 @@ struct f8e8m0 {
         unsigned word = 0;
         for (int at = 0; at < count; at++) {
             const unsigned wide = __float_as_uint(fabsf(values[at])), up = (wide + (1 << 22)) >> 23;
-            word |= (wide <= 1 << 22 ? 0 : up < 0xff ? up : 0xff) << 8 * at;
+            word |= (wide < 3 << 21 ? 0 : up < 0xff ? up : 0xff) << 8 * at;
         }
         return word;
     }

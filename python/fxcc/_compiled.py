@@ -61,7 +61,7 @@ class Compiled:
             results = self._run(args, seed)
         elif layout.needs_finish:
             results = layout.finish(args, results)
-        return results if self._returns_tuple else results[0]
+        return results if self._returns_tuple or len(results) != 1 else results[0]
 
     def _run(self, args: Sequence[Any], seed: int | None) -> tuple[Any, ...]:
         torch = sys.modules.get("torch")

@@ -219,7 +219,7 @@ def quantization():
         yield call(ops.convert_element_type.no_fuse, x, torch.float16)
     yield call(ops.dequantize_per_channel.default, q, scales[:4].double(), None, 0, *limits)
     yield call(ops.fake_quant_per_channel.default, x.float(), scales[:4], zeros[:4], 0, -8, 7)
-    edges = [0, 2.0**-127, 6e-39, 1e-38, 1, 1.25, 1.5, 3, -6, 2e38, 3e38, math.inf, math.nan]
+    edges = [0, 2.0**-127, 8e-39, 9e-39, 1, 1.25, 1.5, 3, -6, 2e38, 3e38, math.inf, math.nan]
     yield call(prims.inductor_cvt_e8m0_rceil.default, torch.tensor(edges))
     yield call(aten._to_copy, torch.tensor(edges), dtype=torch.float8_e8m0fnu)
     powers = torch.arange(256).byte().view(torch.float8_e8m0fnu)

@@ -45,6 +45,11 @@ class OnCpu(unittest.TestCase):
     def randn(self, *sizes):
         return torch.randn(*sizes, device=self.place)
 
+    def test_a_returned_name_may_hold_several_results(self):
+        x = self.randn(5)
+        both = self.compile(graph('x: "f32[5]"', "y = sort(x)", "return y"))(x)
+        torch.testing.assert_close(both, tuple(x.sort()))
+
     def test_sizes_may_change_from_call_to_call(self):
         softmax = self.compile(SOFTMAX)
         for rows in (3, 3, 70, 1, 0, 3):

@@ -24,12 +24,14 @@ static Value lower_full(Call *call) {
     Tensor *self = tensor_arg(call, "self"), *like = has_arg(call, "size") ? NULL : self;
     Value fill = arg(call, "fill_value");
     DType dtype = dtype_arg(call, "dtype",
-                            self                                   ? self->dtype
+                            self                                 ? self->dtype
                             : fill.kind && has_arg(call, "size") ? promote_values(&fill, 1)
-                                                                   : DT_F32);
+                                                                 : DT_F32);
     Loop loop = like ? loop_over(call->lowering, like->rank, like->size) : loop_over_size_arg(call);
-    Expr *value = fill.tensor ? loop_read(&loop, tensor_of_scalar(call, fill, dtype)) :
-        expr_cast(cx, dtype, fill.number ? fill.number : index_const(cx, call->row->datum));
+    Expr *value =
+        fill.tensor
+            ? loop_read(&loop, tensor_of_scalar(call, fill, dtype))
+            : expr_cast(cx, dtype, fill.number ? fill.number : index_const(cx, call->row->datum));
     return tensor_value(loop_store(&loop, value, memory_format_arg(call, like, loop.rank)));
 }
 

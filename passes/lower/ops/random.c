@@ -126,6 +126,8 @@ const OpRow random_ops[] = {
     RECIPE("uniform", "Tensor self, Scalar from=0, Scalar to=1", "$like(" UNIFORM " * (to - from) + from, $float(self))"),
     RECIPE("prims.uniform", "ints shape, *, Scalar low, Scalar high, dtype dtype, ints? stride=None", "uniform(empty(shape, dtype=dtype), low, high)"),
     RECIPE("prims.normal", "ints shape, *, Scalar mean, Scalar std, dtype dtype", "normal_functional(empty(shape, dtype=dtype), mean, std)"),
+    RECIPE("normal", "Scalar mean, Scalar std, ints size, *, dtype? dtype=None", "normal_functional(empty(size, dtype=dtype), mean, std)"),
+    RECIPE("normal", "Any mean, Any std=1", "both = $float(mean + std); $rows(randn(size(both)) * std + mean, both)"),
     RECIPE("normal_functional", "Tensor self, Scalar mean=0, Scalar std=1", "$like(randn_like(self, dtype=torch.float32) * std + mean, $float(self))"),
     RECIPE("normal_", "Tensor self, Scalar mean=0, Scalar std=1", "copy_(self, normal_functional(self, mean, std))"),
     RECIPE("exponential", "Tensor self, Scalar lambd=1",

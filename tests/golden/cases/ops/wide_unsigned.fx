@@ -1,5 +1,5 @@
 # input x: special
-# input scale: [1e-39, 0.0, 0.74, 0.75, 1.0, -3.0, 1e30, 3e38]
+# input scale: [8e-39, 9e-39, 0.0, 0.74, 0.75, 1.0, -3.0, 1e30, 3e38]
 # compare: exact
 def forward(x: "i64[4, 16]", scale: "f32[32]"):
     short = to(x, torch.uint16)
