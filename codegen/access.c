@@ -104,12 +104,16 @@ static const char *packet_call(Emitter *em, const char *function, Buffer *buffer
 static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
     Context *cx = em->cx;
     Expr *offset = load->args[0], *predicate = predicate_of_offset(cx, offset);
-    const char *whole =
-        is_staged_load(em, load)
-            ? format(cx, "copy_async(&%s, &%s)", variable,
-                     place_text(em, load->buffer, at_element(cx, offset, 0)))
-            : format(cx, "%s = %s)", variable,
-                     packet_call(em, "load", load->buffer, offset, load_width(em, load)));
+    // A product reads each weight once, and should leave the caches to its activations.
+    bool is_weight = em->schedule->dots && load->axes & BY_OUTER && load->axes & BY_INNER &&
+                     load_width(em, load) == em->schedule->vector &&
+                     load_width(em, load) * dtype_size(load->dtype) == PACKET_BYTES;
+    const char *whole = is_staged_load(em, load)
+                            ? format(cx, "copy_async(&%s, &%s)", variable,
+                                     place_text(em, load->buffer, at_element(cx, offset, 0)))
+                            : format(cx, "%s = %s)", variable,
+                                     packet_call(em, is_weight ? "load_once" : "load", load->buffer,
+                                                 offset, load_width(em, load)));
     if (is_int(predicate, 1)) {
         line(em, "%s;", whole);
         return;

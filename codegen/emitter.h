@@ -32,7 +32,8 @@ typedef struct {
     Map packets;    // such a text -> the packet whose element it is
     ExprList bound; // in the order of binding
     Scope *scope;
-    int tickets; // taken by earlier parts of the launch
+    bool waits_late; // each part waits for the launches before it, once it has loaded what it can
+    int tickets;     // taken by earlier parts of the launch
 
     // The part being written.
     Kernel *kernel; // mapped
@@ -44,7 +45,7 @@ typedef struct {
     bool repeats;        // the block comes this way more than once
     Map tiled;           // the accesses that go through a tile, each as a load
     // C for where the thread stands; "0" where there is only one place.
-    const char *inner_thread, *outer_thread, *group;
+    const char *inner_thread, *outer_thread, *group, *kept_group;
     const char *base, *first; // the block's first outer step, and its first inner one of a round
     const char *live;         // NULL, or the C condition that this thread's outer step exists
 } Emitter;
@@ -131,6 +132,8 @@ void end_store(Emitter *em, const Output *output);
 void bind_packet(Emitter *em, Expr *e, const char *packet);
 // NULL unless `e` is bound to the elements of a packet.
 const char *packet_of(Emitter *em, const Expr *e);
+// C for a packet of the narrow value `e`.
+const char *as_packet(Emitter *em, Expr *e);
 // Computes as packets those parts of `roots` that gain by it.
 void compute_packed(Emitter *em, ExprList roots);
 
@@ -162,7 +165,7 @@ const char *state_index(const Emitter *em);
 // A loop over those states.
 void open_states(Emitter *em);
 // Whether it takes a packet at once, after the loop over elements, rather than each element in it.
-bool takes_packets(const Reducer *reducer);
+bool takes_packets(const Emitter *em, const Reducer *reducer);
 void reduce_element(Emitter *em, const Reducer *reducer);
 void reduce_packet(Emitter *em, const Reducer *reducer);
 // After a round of packets, where the whole block is active.
@@ -199,6 +202,20 @@ const char *last_step(Emitter *em, int slot, int run);
 // The number of a thread's packet in its round, as C and as a subscript.
 const char *part_text(const Emitter *em);
 const char *part_index(const Emitter *em);
+
+// codegen/early.c
+// Loads what no launch writes of all that `roots` need, and then waits for the launches before.
+void fetch_and_wait(Emitter *em, ExprList roots);
+
+// codegen/mma.c
+// Opens the scope in which a thread has its quad's row and column.
+void open_tile(Emitter *em);
+void add_to_tile(Emitter *em, const Reducer *reducer);
+// Closes that scope, and opens one in which a thread has a cell and the results there.
+void open_cells(Emitter *em, ReducerList reducers);
+
+// codegen/attention.c
+void emit_attention(Emitter *em, const Kernel *kernel);
 
 // codegen/scan_sort.c
 void emit_scan_sort(Emitter *em, const ScanSort *work);

@@ -115,8 +115,9 @@ static void write_comment(Context *cx, Text *out, const Plan *plan, const Launch
                 expr_text(cx, launch->blocks), launch->threads, launch->shared_bytes);
 }
 
-static const char *parameter_text(Context *cx, const Launch *launch, const Map *written, int at,
-                                  const char *name) {
+static const char *parameter_text(const Emitter *em, const Map *written, int at, const char *name) {
+    Context *cx = em->cx;
+    const Launch *launch = em->launch;
     if (at >= launch->buffers.count) {
         const Symbol *symbol =
             &cx->symbols.items[launch->symbols.items[at - launch->buffers.count]];
@@ -124,12 +125,12 @@ static const char *parameter_text(Context *cx, const Launch *launch, const Map *
     }
     const Buffer *buffer = launch->buffers.items[at];
     bool is_written = map_get(written, buffer);
-    // A restricted read may be moved above the wait for the kernel that writes it.
+    // A restricted read may be moved above the wait for the kernel that writes it, or below it.
     bool is_restricted = is_written ? buffer->kind != BUFFER_INPUT && buffer->dtype != DT_U8
                          : buffer->kind == BUFFER_INPUT ? !buffer->is_mutated
                                                         : !launch->overlaps;
     return format(cx, "%s%s *%s%s", is_written ? "" : "const ", element_type(buffer->dtype),
-                  is_restricted ? "__restrict__ " : "", name);
+                  is_restricted && !em->waits_late ? "__restrict__ " : "", name);
 }
 
 // With names where the text without them is given.
@@ -147,7 +148,7 @@ static const char *whole_text(const Emitter *em, const char *anonymous) {
     const char **names = choose_names(em, anonymous),
                **parameters = NEW_ARRAY(cx, const char *, count + 3);
     for (int i = 0; i < count; i++)
-        parameters[i] = parameter_text(cx, launch, &written, i, names[i]);
+        parameters[i] = parameter_text(em, &written, i, names[i]);
     if (launch->uses_control)
         parameters[count++] = "Control *control";
     if (launch->uses_seed) {
@@ -181,6 +182,10 @@ static void emit_parts(Emitter *em) {
         emit_scan_sort(em, parts.items[0]->scan_sort);
         return;
     }
+    if (parts.items[0]->kind == KERNEL_ATTENTION) {
+        emit_attention(em, parts.items[0]);
+        return;
+    }
     if (parts.count == 1) {
         emit_kernel(em, parts.items[0], "blockIdx.x");
         return;
@@ -198,11 +203,26 @@ static void emit_parts(Emitter *em) {
     }
 }
 
-static void generate_launch(Context *cx, Plan *plan, Launch *launch, bool admits_next) {
-    Emitter em = {.cx = cx, .plan = plan, .launch = launch, .scope = &(Scope){.depth = 1}};
-    if (launch->overlaps)
+static bool waits_late(const Launch *launch) {
+    const Kernel *first = launch->parts.items[0];
+    return launch->overlaps && (first->schedule.dots || first->kind == KERNEL_ATTENTION) &&
+           !draws_seeds(launch);
+}
+
+// `next` is the launch that this one lets start early, or NULL. If it has loads to make meanwhile,
+// it is let in at once, and so may run beside any number of launches before it.
+static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launch *next) {
+    Emitter em = {.cx = cx,
+                  .plan = plan,
+                  .launch = launch,
+                  .scope = &(Scope){.depth = 1},
+                  .waits_late = waits_late(launch)};
+    bool admits_first = next && waits_late(next);
+    if (admits_first)
+        line(&em, "admit_next_kernel();");
+    if (launch->overlaps && !em.waits_late)
         line(&em, "wait_for_earlier_kernels();");
-    if (admits_next)
+    if (next && !admits_first)
         line(&em, "admit_next_kernel();");
     if (draws_seeds(launch)) {
         launch->uses_seed = launch->uses_control = true;
@@ -225,6 +245,7 @@ void generate_code(Context *cx, Plan *plan) {
             continue;
         launch->advances_seed = !seed_is_drawn_later && draws_seeds(launch);
         seed_is_drawn_later |= launch->advances_seed;
-        generate_launch(cx, plan, launch, i + 1 < plan->launches.count && launch[1].overlaps);
+        generate_launch(cx, plan, launch,
+                        i + 1 < plan->launches.count && launch[1].overlaps ? launch + 1 : NULL);
     }
 }

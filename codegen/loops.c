@@ -188,7 +188,7 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
             PUSH(em->cx, outputs,
                  map_get(&body->tiles, store) ? (Output){.store = store} : begin_store(em, store));
     EACH (reducer, reducers)
-        work += !takes_packets(reducer);
+        work += !takes_packets(em, reducer);
     EACH (held, body->held)
         work += is_carried(held, traversal);
     bool has_elements = traversal >= 0 || em->schedule->vector_outer;
@@ -203,7 +203,7 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
     if (has_elements)
         open_elements(em);
     EACH (reducer, reducers)
-        if (!takes_packets(reducer))
+        if (!takes_packets(em, reducer))
             reduce_element(em, reducer);
     EACH (held, body->held) {
         int at = (int)(held - body->held.items);
@@ -256,7 +256,7 @@ static void compute_round(Body *body, int traversal, ExprList roots, ReducerList
     hoist(em, roots, BY_ELEMENT);
     compute_packed(em, roots);
     EACH (reducer, reducers)
-        if (takes_packets(reducer))
+        if (takes_packets(em, reducer))
             reduce_packet(em, reducer);
     emit_elements(body, traversal, reducers, carried);
     close_scopes(em, scopes);
@@ -340,6 +340,10 @@ static void emit_traversal(Body *body, int traversal) {
         loop_over_rounds(body, roots, loads, reducers);
     if (!reducers.count)
         return;
+    if (schedule->preset == PRESET_MMA) {
+        open_cells(em, reducers);
+        return;
+    }
     EACH (reducer, reducers)
         settle_reducer(em, reducer);
     body->in_last_block = combine(em, reducers);
@@ -366,7 +370,7 @@ static void emit_row_stores(Body *body) {
     if (!roots.count)
         return;
     bool shared = !is_int(sharers(em), 1) && !body->in_last_block;
-    if (em->schedule->inner_threads > 1)
+    if (em->schedule->inner_threads > 1 && em->schedule->preset != PRESET_MMA)
         open_scope(em, "if (inner_thread == 0%s)", shared ? " && share == 0" : "");
     else
         open_if(em, shared ? "share == 0" : NULL);
@@ -379,10 +383,13 @@ static void emit_row_stores(Body *body) {
 // Scalars that a later traversal or the row's stores need are loaded first, to hide their latency.
 static void fetch_row_values(Body *body) {
     Emitter *em = body->em;
-    ExprList roots = row_roots(body), early = {0};
+    ExprList roots = em->schedule->preset == PRESET_MMA ? (ExprList){0} : row_roots(body),
+             early = {0};
     for (int traversal = 0; traversal < body->traversals; traversal++)
         EACH (root, traversal_roots(em->cx, em->kernel, BY_INNER, traversal))
             PUSH(em->cx, roots, *root);
+    if (em->waits_late)
+        fetch_and_wait(em, roots);
     EACH (load, pending_loads(em, roots, BY_INNER | BY_ELEMENT))
         if ((*load)->traversal == 0)
             PUSH(em->cx, early, *load);
@@ -408,7 +415,9 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
     if (schedule->cluster > 1)
         line(em, "%s();", has_few_waves(em, kernel) ? "cluster_join" : "cluster_arrive");
-    locate_thread(em);
+    bool has_mma = schedule->preset == PRESET_MMA;
+    if (!has_mma)
+        locate_thread(em);
     locate_block(em, block);
     EACH (store, em->kernel->stores) {
         if (store->mode != STORE_PARTIAL)
@@ -418,12 +427,14 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
              dimension(em, schedule->vector));
         map_put(cx, &body.sums, store, name);
     }
-    bool loops = open_rows(em);
+    if (has_mma)
+        open_tile(em);
+    bool loops = !has_mma && open_rows(em);
     fetch_row_values(&body);
     for (int traversal = 0; traversal < body.traversals; traversal++)
         emit_traversal(&body, traversal);
     emit_row_stores(&body);
-    if (body.in_last_block)
+    if (body.in_last_block || has_mma)
         close_scope(em);
     // With one barrier to a row, the next row could overwrite states that are still being read.
     if (loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&

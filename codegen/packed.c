@@ -44,7 +44,7 @@ static const char *declare_packet(Emitter *em, Expr *e, const char *text) {
     return name;
 }
 
-static const char *as_packet(Emitter *em, Expr *e) {
+const char *as_packet(Emitter *em, Expr *e) {
     const char *packet = packet_of(em, e), *type = element_type(e->dtype);
     if (packet)
         return packet;

@@ -1,5 +1,6 @@
 // Where a thread stands: its block, its row, and the packets that it has in a round.
 #include "codegen/emitter.h"
+#include "ir/dots.h"
 
 Expr *steps_of(const Emitter *em, int slot) {
     Expr *axis = em->mapping.axis[slot];
@@ -100,6 +101,8 @@ static const char *widened(const Emitter *em, int slot, const char *digit) {
 void locate_block(Emitter *em, const char *block) {
     const Schedule *schedule = em->schedule;
     Expr *shares = sharers(em), *groups = schedule->blocks, *kept = steps_of(em, SLOT_KEPT);
+    bool has_mma = schedule->preset == PRESET_MMA;
+    kept = index_ceil_div(em->cx, kept, index_const(em->cx, has_mma ? MMA_SIDE : 1));
     // Where the host chooses the number of splits, the grid's size gives it.
     if (schedule->splits->op == OP_SELECT && em->launch->parts.count == 1 && !schedule->kept) {
         line(em, "const int splits = gridDim.x / %s;", value(em, schedule->blocks));
@@ -113,7 +116,9 @@ void locate_block(Emitter *em, const char *block) {
         take_digit(em, "share", &block, shares, is_whole && (groups_first || is_int(groups, 1)));
     if (!groups_first)
         em->group = take_digit(em, "group", &block, groups, is_whole);
-    bind_axis(em, SLOT_KEPT, take_digit(em, "kept", &block, kept, true));
+    em->kept_group = take_digit(em, has_mma ? "kept_group" : "kept", &block, kept, true);
+    if (!has_mma)
+        bind_axis(em, SLOT_KEPT, em->kept_group);
     em->first = schedule->resident && *share == '0' ? "0" : "first";
     if (schedule->resident && schedule->inner && *share != '0')
         line(em, "const %s first = %s;", step_type(em, SLOT_INNER),

@@ -34,6 +34,20 @@ __device__ inline float widen_f16(unsigned short bits) {
     return value;
 }
 
+// Two float8_e4m3fn values as float16 ones.
+__device__ inline unsigned e4m3_to_f16(unsigned short pair) {
+    unsigned halves;
+#if __CUDA_ARCH__ >= 890 && 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1201
+    asm("cvt.rn.f16x2.e4m3x2 %0, %1;" : "=r"(halves) : "h"(pair));
+#else
+    const unsigned spread = __byte_perm(pair, 0, 0x4140), magnitudes = spread & 0x7f007f;
+    const unsigned nans = ((magnitudes + 0x10001) >> 7 & 0x10001) * 0x7fff;
+    asm("mul.f16x2 %0, %1, %2;" : "=r"(halves) : "r"(magnitudes << 7), "r"(0x5c005c00)); // by 256
+    halves |= nans | (spread ^ magnitudes) << 8;
+#endif
+    return halves;
+}
+
 // a * b + c with one rounding, on two bfloat16 or two float16 values in each word. From sm_80.
 template <bool BFLOAT>
 __device__ inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c) {
@@ -96,6 +110,36 @@ __device__ inline float rough_exp2(float x) {
 template <class T>
 __device__ inline T read_aligned(const void *address) {
     return *(const T *)address;
+}
+
+// Sixteen aligned bytes that are not worth a place in L1. It stays on its side of a wait.
+__device__ inline uint4 read_once(const void *address) {
+    uint4 words;
+    asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.x), "=r"(words.y), "=r"(words.z), "=r"(words.w)
+                 : "l"(address));
+    return words;
+}
+
+// A word that another kernel may still be writing. It leaves no stale copy in L1.
+__device__ inline int peek(const int *address) {
+    return *(const volatile int *)address;
+}
+
+// A warp's sums[16, 8] += a[16, 16] @ b[16, 8], of bfloat16 or float16 pairs. From sm_80.
+template <bool BFLOAT>
+__device__ inline void multiply_tiles(float (&sums)[4], const unsigned (&a)[4],
+                                      const unsigned (&b)[2]) {
+    if constexpr (BFLOAT)
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0, %1, %2, %3}, "
+                     "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+    else
+        asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, "
+                     "{%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+f"(sums[0]), "+f"(sums[1]), "+f"(sums[2]), "+f"(sums[3])
+                     : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
 template <class T>

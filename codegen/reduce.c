@@ -13,6 +13,7 @@ static const struct {
     [REDUCE_ARGMAX] = {"Winner<%s, %s, /*GREATEST=*/true>", "{%s, %s}", {"value", "position"}},
     [REDUCE_ARGMIN] = {"Winner<%s, %s, /*GREATEST=*/false>", "{%s, %s}", {"value", "position"}},
     [REDUCE_MOMENTS] = {"Moments<%s>", "{}", {"value", "squares"}},
+    [REDUCE_DOT] = {"Sum<%s>", "{0}", {"value"}},
     [REDUCE_SUM_EXP] = {"SumExp", "{0, -infinity()}", {"total(%s)", "top"}},
     [REDUCE_ARGMAX_EXP] = {
         "ArgmaxExp<%.0s%s>", "{-0x1.fffffep127f, 0x1.fffffep127f}", {NULL, "winner(%s)"}}};
@@ -38,12 +39,15 @@ static Reducer describe(Emitter *em, Expr *reduce) {
     Expr *start = kind <= REDUCE_PROD
                       ? expr_int(cx, reduce->dtype, kind == REDUCE_PROD)
                       : expr_const(cx, reduce->dtype, scalar_extreme(reduce->dtype, !greatest));
-    return (Reducer){.reduce = reduce,
-                     .name = name_after(em, reduce, NULL),
-                     .type = format(cx, kinds[kind].type, value_type(reduce), value_type(position)),
-                     .empty = format(cx, kinds[kind].empty, bare_value(em, start),
-                                     value(em, index_const(cx, position->hi))),
-                     .bytes = reduce_state_bytes(reduce)};
+    return (Reducer){
+        .reduce = reduce,
+        .name = name_after(em, reduce, NULL),
+        .type = em->schedule->preset == PRESET_MMA
+                    ? "TileSum"
+                    : format(cx, kinds[kind].type, value_type(reduce), value_type(position)),
+        .empty = format(cx, kinds[kind].empty, bare_value(em, start),
+                        value(em, index_const(cx, position->hi))),
+        .bytes = reduce_state_bytes(reduce)};
 }
 
 static void declare_state(Emitter *em, const char *type, const char *name, const char *start) {
@@ -63,7 +67,7 @@ ReducerList declare_reducers(Emitter *em, int traversal) {
             continue;
         Reducer reducer = describe(em, *reduce);
         declare_state(em, reducer.type, reducer.name, reducer.empty);
-        if (takes_packets(&reducer))
+        if ((*reduce)->detail >= REDUCE_SUM_EXP)
             line(em, "%s.scale = exp2_scale(%s);", reducer.name,
                  bare_value(em, (*reduce)->args[ARGMAX_EXP_DIVISOR]));
         if ((*reduce)->detail == REDUCE_MOMENTS)
@@ -77,9 +81,8 @@ ReducerList declare_reducers(Emitter *em, int traversal) {
     return reducers;
 }
 
-bool takes_packets(const Reducer *reducer) {
-    return reducer->reduce->detail == REDUCE_SUM_EXP ||
-           reducer->reduce->detail == REDUCE_ARGMAX_EXP;
+bool takes_packets(const Emitter *em, const Reducer *reducer) {
+    return reducer->reduce->detail >= REDUCE_SUM_EXP || em->schedule->preset == PRESET_MMA;
 }
 
 static const char *if_valid(Emitter *em) {
@@ -93,10 +96,13 @@ void reduce_element(Emitter *em, const Reducer *reducer) {
     Expr *reduce = reducer->reduce, *x = reduce->args[0];
     const char *state =
         format(em->cx, "%s%s", reducer->own ? reducer->own : reducer->name, state_index(em));
-    if (reduce->detail == REDUCE_SUM && x->op == OP_MUL && x->dtype == DT_F32) {
-        const char *a = bare_value(em, x->args[0]), *b = bare_value(em, x->args[1]),
+    if (reduce->detail == REDUCE_DOT ||
+        (reduce->detail == REDUCE_SUM && x->op == OP_MUL && x->dtype == DT_F32)) {
+        Expr *const *factors = reduce->detail == REDUCE_DOT ? reduce->args : x->args;
+        const char *a = bare_value(em, factors[0]), *b = bare_value(em, factors[1]),
                    *condition = if_valid(em);
-        line(em, "%s%s.value = fmaf(%s, %s, %s.value);", condition, state, a, b, state);
+        line(em, "%s%s.value = fma%s(%s, %s, %s.value);", condition, state,
+             reduce->dtype == DT_F32 ? "f" : "", a, b, state);
         return;
     }
     const char *operands = bare_value(em, x);
@@ -168,7 +174,11 @@ static void add_to_argmax_exp(Emitter *em, const Reducer *reducer) {
 }
 
 void reduce_packet(Emitter *em, const Reducer *reducer) {
-    (reducer->reduce->detail == REDUCE_SUM_EXP ? sum_exponentials : add_to_argmax_exp)(em, reducer);
+    static void (*const adders[REDUCE_COUNT])(Emitter *, const Reducer *) = {
+        [REDUCE_DOT] = add_to_tile,
+        [REDUCE_SUM_EXP] = sum_exponentials,
+        [REDUCE_ARGMAX_EXP] = add_to_argmax_exp};
+    adders[reducer->reduce->detail](em, reducer);
 }
 
 void end_round(Emitter *em, const Reducer *reducer, const char *is_last) {
@@ -203,6 +213,6 @@ void bind_results(Emitter *em, const Reducer *reducer) {
             bind(em, expr_result(cx, reduce, part),
                  format(cx, "%s.%s", state,
                         format(cx, member,
-                               takes_packets(reducer) ? bare_value(em, reduce->args[1]) : "")));
+                               takes_packets(em, reducer) ? bare_value(em, reduce->args[1]) : "")));
     }
 }

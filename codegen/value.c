@@ -129,6 +129,11 @@ static const char *checked_text(Emitter *em, Expr *e) {
     return index;
 }
 
+static bool is_small(const Expr *e) {
+    const Expr *mask = e->op == OP_AND && is_const(e->args[1]) ? e->args[1] : NULL;
+    return magnitude(e) <= 1 << 8 || (mask && (uint64_t)mask->value.i <= 1 << 8);
+}
+
 static const char *cast_text(Emitter *em, Expr *e) {
     Context *cx = em->cx;
     DType from = e->args[0]->dtype, to = e->dtype;
@@ -143,6 +148,14 @@ static const char *cast_text(Emitter *em, Expr *e) {
         return format(cx, "__float_as_uint((float)%s)", a);
     if (to == DT_BOOL)
         return format(cx, "%s != 0", a);
+    // A product converts so many weights that the instruction's low rate would be its limit.
+    const char *packet = dtype_size(from) == 1 ? packet_of(em, e->args[0]) : NULL;
+    if (em->schedule && em->schedule->dots && is_integer(from) && compute_type(to) == DT_F32 &&
+        dtype_size(to) > 1 && is_small(e->args[0]))
+        return packet ? format(cx, "byte_to_float(%s, element)", packet)
+                      : format(cx, "small_to_float(%s)", a);
+    if ((from == DT_F8E4M3 || from == DT_F8E5M2) && (to == DT_BF16 || to == DT_F16))
+        return a;
     if (is_narrow(to))
         return format(cx, "%s::round(%s%s)", element_type(to),
                       compute_type(from) == DT_F32 ? "" : "(float)", a);

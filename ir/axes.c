@@ -172,3 +172,32 @@ Expr *offset_in_order(Context *cx, const Kernel *kernel, const int *order, AxisS
                                kernel_axis(cx, kernel, order[i]));
     return offset;
 }
+
+// A last block of neighbours is moved back to end with the axis, and strided points past its end
+// repeat the last, so that every block reads alike. Neither stores anything twice.
+Kernel *block_axis(Context *cx, const Kernel *kernel, int slot, int size, bool is_strided) {
+    Kernel *blocked = kernel_copy(cx, kernel);
+    Expr *extent = kernel->extent[slot], *width = index_const(cx, size);
+    blocked->extent[slot] = index_ceil_div(cx, extent, width);
+    blocked->stores.count = 0;
+    blocked->layout = NULL;
+    Expr *own = index_scale(cx, kernel_axis(cx, blocked, slot), is_strided ? 1 : size);
+    Expr *start = is_strided ? own : index_min(cx, own, index_sub(cx, extent, width));
+    for (int i = 0; i < size; i++) {
+        Expr *at = is_strided ? index_add(cx, start, index_scale(cx, blocked->extent[slot], i))
+                              : index_offset(cx, start, i);
+        Expr *is_own = is_strided     ? index_less(cx, at, extent)
+                       : i + 1 < size ? expr_unary(cx, OP_NOT, index_less(cx, at, own))
+                                      : expr_bool(cx, true);
+        Kernel *point = kernel_copy(cx, kernel);
+        Substitution substitution = substitution_new(cx);
+        substitution_set(&substitution, slot,
+                         is_strided ? index_min(cx, at, index_offset(cx, extent, -1)) : at);
+        kernel_substitute(point, &substitution);
+        EACH (store, point->stores) {
+            store->mask = expr_binary(cx, OP_AND, store->mask, is_own);
+            PUSH(cx, blocked->stores, *store);
+        }
+    }
+    return blocked;
+}

@@ -20,6 +20,8 @@ Kernel *kernel_filling(Context *cx, View view, Expr *value, int node);
 Kernel *kernel_defining(Context *cx, View view, Expr *value, int node);
 // The value that a kernel with a layout stores at `offset` of its buffer.
 Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset);
+// The same for one that reduces over one axis, which becomes `depth`.
+Expr *read_reduction(Context *cx, const Kernel *definition, Expr *offset, Expr *depth);
 
 // ir/axes.c
 // Splits axes until no index divides them, then joins those that always move together.
@@ -28,3 +30,6 @@ void normalize_axes(Context *cx, Kernel *kernel);
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
 // The offset into a dense buffer over `axes`, laid out as `order` lists the kernel's axes.
 Expr *offset_in_order(Context *cx, const Kernel *kernel, const int *order, AxisSet axes);
+// Register blocking: the same stores, with `size` points of the axis at each of the kernel's. They
+// are neighbours, of which the axis must have that many, or they lie evenly apart.
+Kernel *block_axis(Context *cx, const Kernel *kernel, int slot, int size, bool is_strided);

@@ -4,7 +4,7 @@
 
 static Step step_of(Context *cx, const Launch *launch) {
     Step step = *launch;
-    step.call = launch->parts.items[0]->routine;
+    step.call = launch->threads ? NULL : launch->parts.items[0]->routine;
     step.kind = !step.call ? STEP_KERNEL : step.call->arguments ? STEP_EXTERNAL : STEP_CALL;
     EACH (part, launch->parts)
         EACH (store, (*part)->stores)

@@ -8,7 +8,7 @@
 
 const char *reduce_name(ReduceKind kind) {
     static const char *const names[REDUCE_COUNT] = {
-        "sum", "prod", "max", "min", "argmax", "argmin", "moments", "sum_exp", "argmax_exp"};
+        "sum", "prod", "max", "min", "argmax", "argmin", "moments", "dot", "sum_exp", "argmax_exp"};
     return names[kind];
 }
 
@@ -249,9 +249,9 @@ Expr *expr_load(Context *cx, Buffer *buffer, Expr *offset) {
 }
 
 Expr *expr_reduce(Context *cx, ReduceKind kind, AxisSet axes, Expr *const *args, int count) {
-    INVARIANT(cx, axes && !is_narrow(args[0]->dtype));
+    INVARIANT(cx, axes && (kind == REDUCE_DOT || !is_narrow(args[0]->dtype)));
     return expr_intern(cx, (Expr){.op = OP_REDUCE,
-                                  .dtype = args[0]->dtype,
+                                  .dtype = compute_type(args[0]->dtype),
                                   .detail = (int)kind,
                                   .value.i = axes,
                                   .count = count,

@@ -54,6 +54,7 @@ typedef enum {
     REDUCE_ARGMAX, // (x, position): the first position of the maximum; NaN is greatest
     REDUCE_ARGMIN,
     REDUCE_MOMENTS, // (x): part 0 is the mean, part 1 the sum of squared deviations
+    REDUCE_DOT,     // (activation, weight): the sum of their products, which narrow ones widen
     // Made by rewrites, for a divisor d that is constant along the row and not negative. Both run
     // against the best so far, and are rescaled when states combine.
     REDUCE_SUM_EXP,    // (x, d): sum(exp((x - max(x)) / d)); part 1 is max(x)
@@ -84,7 +85,8 @@ enum {
     HAS_WITHIN = 4,
     HAS_SEED = 8,
     HAS_CHECK = 16,
-    HAS_SYMBOL = 32
+    HAS_SYMBOL = 32,
+    HAS_DOT = 64,
 };
 
 typedef struct Buffer Buffer;

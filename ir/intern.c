@@ -8,7 +8,7 @@ static void derive(const Context *cx, Expr *e) {
     static const unsigned own[OP_COUNT] = {
         [OP_LOAD] = HAS_LOAD, [OP_REDUCE] = HAS_REDUCE, [OP_WITHIN] = HAS_WITHIN,
         [OP_SEED] = HAS_SEED, [OP_CHECKED] = HAS_CHECK, [OP_SYMBOL] = HAS_SYMBOL};
-    e->has = own[e->op];
+    e->has = own[e->op] | (e->op == OP_REDUCE && e->detail == REDUCE_DOT ? HAS_DOT : 0);
     e->depth = e->traversal = 0;
     e->axes = e->all_axes = e->op == OP_AXIS ? AXIS_BIT(e->detail) : 0;
     for (int i = 0; i < e->count; i++) {

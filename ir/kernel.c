@@ -7,7 +7,7 @@
 #include "ir/walk.h"
 
 ViewList kernel_inputs(const Kernel *kernel) {
-    if (kernel->kind == KERNEL_CALL)
+    if (kernel->routine)
         return (ViewList){kernel->routine->operands, input_count(kernel->routine->row)};
     return kernel->kind == KERNEL_SCAN_SORT ? (ViewList){kernel->scan_sort->views, 2}
                                             : (ViewList){0};
@@ -15,13 +15,13 @@ ViewList kernel_inputs(const Kernel *kernel) {
 
 ViewList kernel_outputs(const Kernel *kernel) {
     ViewList inputs = kernel_inputs(kernel);
-    int all = kernel->kind == KERNEL_CALL ? kernel->routine->row->operand_count
-                                          : COUNT_OF(kernel->scan_sort->views);
+    int all =
+        kernel->routine ? kernel->routine->row->operand_count : COUNT_OF(kernel->scan_sort->views);
     return inputs.items ? (ViewList){inputs.items + inputs.count, all - inputs.count} : inputs;
 }
 
 int kernel_node(const Kernel *kernel) {
-    return kernel->kind == KERNEL_CALL        ? kernel->routine->node
+    return kernel->routine                    ? kernel->routine->node
            : kernel->kind == KERNEL_SCAN_SORT ? kernel->scan_sort->node
                                               : kernel->stores.items[kernel->stores.count - 1].node;
 }

@@ -79,6 +79,7 @@ typedef VEC(View) ViewList;
 typedef enum {
     KERNEL_LOOPS,     // stores over axes, each an expression of its indices
     KERNEL_CALL,      // of a routine: see ir/routine.h
+    KERNEL_ATTENTION, // the attention routine, generated for a few queries
     KERNEL_SCAN_SORT, // see ir/scan_sort.h
 } KernelKind;
 

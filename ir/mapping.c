@@ -1,6 +1,7 @@
 // Lays a kernel's axes over steps and elements: each axis becomes a digit of its flattened side.
 #include "ir/mapping.h"
 
+#include "ir/dots.h"
 #include "ir/index.h"
 
 #include <math.h>
@@ -14,8 +15,12 @@ Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner) {
     Expr *points = kernel_extent(cx, kernel, inner ? schedule->inner : schedule_outer(kernel));
     if (inner == schedule->vector_outer)
         return points;
-    return index_ceil_div(cx, index_offset(cx, points, schedule->head->hi),
-                          index_const(cx, schedule->vector));
+    // The threads of a quad take their packets together.
+    int64_t unit = schedule->preset == PRESET_MMA ? QUAD : 1;
+    return index_scale(cx,
+                       index_ceil_div(cx, index_offset(cx, points, schedule->head->hi),
+                                      index_const(cx, unit * schedule->vector)),
+                       unit);
 }
 
 Expr *schedule_outer_groups(Context *cx, const Kernel *kernel) {
@@ -23,10 +28,14 @@ Expr *schedule_outer_groups(Context *cx, const Kernel *kernel) {
                           index_const(cx, kernel->schedule.outer_threads));
 }
 
+Expr *schedule_kept_groups(Context *cx, const Kernel *kernel) {
+    return index_ceil_div(cx, kernel_extent(cx, kernel, kernel->schedule.kept),
+                          index_const(cx, kernel->schedule.preset == PRESET_MMA ? MMA_SIDE : 1));
+}
+
 Expr *schedule_blocks(Context *cx, const Kernel *kernel) {
     const Schedule *schedule = &kernel->schedule;
-    Expr *factors[] = {schedule->blocks, schedule->splits,
-                       kernel_extent(cx, kernel, schedule->kept)};
+    Expr *factors[] = {schedule->blocks, schedule->splits, schedule_kept_groups(cx, kernel)};
     return index_scale(cx, index_product(cx, factors, COUNT_OF(factors)), schedule->cluster);
 }
 

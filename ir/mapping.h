@@ -21,6 +21,7 @@ typedef struct {
 AxisSet schedule_outer(const Kernel *kernel);
 Expr *schedule_steps(Context *cx, const Kernel *kernel, bool inner);
 Expr *schedule_outer_groups(Context *cx, const Kernel *kernel);
+Expr *schedule_kept_groups(Context *cx, const Kernel *kernel);
 Expr *schedule_blocks(Context *cx, const Kernel *kernel);
 
 // Whether a packet of the inner side can span two rows of the fastest axis, but no more.

@@ -3,6 +3,7 @@ library_sources += files(
   'complex.c',
   'context.c',
   'divide.c',
+  'dots.c',
   'dtype.c',
   'executable.c',
   'expr.c',

@@ -53,6 +53,7 @@ bool has_role(const Plan *plan, const Buffer *buffer, InputRole role) {
 }
 
 const char *preset_name(Preset preset) {
-    static const char *const names[PRESET_COUNT] = {"map", "tile", "row", "split-row", "column"};
+    static const char *const names[PRESET_COUNT] = {"map",       "tile",   "row",
+                                                    "split-row", "column", "mma"};
     return names[preset];
 }

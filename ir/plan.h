@@ -29,6 +29,7 @@ typedef struct {
     const int *input_alignment;  // NULL, or for each input the bytes that divide its address
     bool has_loose_outputs;      // outputs are aligned only to their elements
     const InputRole *roles;      // NULL, or what the caller promises of each input
+    bool is_reference;           // it is for the evaluator, so nothing is fused
     bool is_deterministic;       // no result may depend on the order of atomics
     Tf32 tf32;
 

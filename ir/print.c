@@ -122,9 +122,16 @@ const char *schedule_text(Context *cx, const Kernel *kernel) {
     if (work)
         return format(cx, "%s team=%d items=%d chunks=%" PRId64, phase_name(work->phase),
                       work->team, work->items, example_of(cx, work->chunks));
+    if (kernel->kind == KERNEL_ATTENTION)
+        return format(cx, "attention warps=%d cluster=%d splits=%" PRId64 " blocks=%" PRId64,
+                      block_threads(s) / WARP, s->cluster, example_of(cx, s->splits),
+                      example_of(cx, s->blocks));
     Text text = {0};
     text_printf(cx, &text, "%s", preset_name(s->preset));
-#define NUMBER(word, member, most) text_printf(cx, &text, " " word "=%d", s->member);
+    // The later numbers are rarely set.
+#define NUMBER(word, member, most)                                                                 \
+    if (s->member || offsetof(Schedule, member) <= offsetof(Schedule, occupancy))                  \
+        text_printf(cx, &text, " " word "=%d", s->member);
 #define SIZE(word, member, most)                                                                   \
     text_printf(cx, &text, " " word "=%" PRId64, example_of(cx, s->member));
 #include "ir/schedule.def"
@@ -180,7 +187,7 @@ void plan_print(Context *cx, Text *out, const Plan *plan) {
     EACH (guard, cx->guards)
         text_printf(cx, out, "guard %s\n", expr_text(cx, *guard));
     EACH (kernel, plan->kernels) {
-        if ((*kernel)->kind == KERNEL_CALL)
+        if ((*kernel)->routine)
             print_call(cx, out, (*kernel)->routine);
         else if ((*kernel)->kind == KERNEL_SCAN_SORT)
             text_printf(cx, out, "%s\n", (*kernel)->scan_sort->op == ROW_SORT ? "sort" : "scan");

@@ -12,6 +12,7 @@ typedef enum {
     PRESET_ROW,
     PRESET_SPLIT_ROW,
     PRESET_COLUMN,
+    PRESET_MMA,
     PRESET_COUNT
 } Preset;
 
@@ -19,7 +20,8 @@ typedef struct {
     Preset preset;
     int order[MAX_AXES]; // the axes' slots, fastest first
     AxisSet inner;
-    AxisSet kept; // outer axes that partial sums do not run over: a block has one point of them
+    AxisSet kept; // outer axes that partial sums do not run over: a block has one point of them.
+                  // Under PRESET_MMA they are the rows, and a block has a tile of them.
     bool vector_outer; // packets run along the outer side
     Expr *head;        // elements by which a row's first packet starts early, so that it is aligned
     int tile_bytes;    // of shared memory, for the operands that are transposed

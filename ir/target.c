@@ -4,6 +4,7 @@
 // Measured on an H100 SXM, and used for every GPU.
 static const Rates h100_rates = {
     .launch = 1.5,
+    .library_launch = 4,
     .bytes = 21e3,
     .instructions = 190e3,
     .lone_speedup = 1.6,

@@ -5,7 +5,8 @@
 
 // The coefficients of passes/schedule/cost.c. Times are in microseconds.
 typedef struct {
-    double launch;              // of any kernel
+    double launch;         // of any kernel
+    double library_launch; // of a library's product, with the time that it takes to fill the GPU
     double bytes, instructions; // that one multiprocessor gets through in a microsecond
     double lone_speedup;        // of its memory, while the others idle
     double latency;             // of a round of loads

@@ -63,9 +63,14 @@ Kernel *kernel_defining(Context *cx, View view, Expr *value, int node) {
 
 Expr *read_definition(Context *cx, const Kernel *definition, Expr *offset) {
     const Store *store = definition->stores.items;
-    if (offset == store->offset)
-        return store->value;
+    return offset == store->offset ? store->value : read_reduction(cx, definition, offset, NULL);
+}
+
+Expr *read_reduction(Context *cx, const Kernel *definition, Expr *offset, Expr *depth) {
+    const Store *store = definition->stores.items;
     Substitution substitution = substitution_new(cx);
+    if (depth)
+        substitution_set(&substitution, first_axis(store->value->all_axes & ~store->domain), depth);
     EACH_AXIS (slot, store->value->axes) {
         Expr *stride = definition->layout[slot], *extent = definition->extent[slot],
              *at = index_div(cx, offset, stride);

@@ -52,6 +52,8 @@ void meet_demands(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
 void lend_temporaries(Context *cx, Plan *plan);
 void simplify_bias(Context *cx, Plan *plan);
+void choose_attention(Context *cx, Plan *plan);
+void fuse_products(Context *cx, Plan *plan);
 void fuse_kernels(Context *cx, Plan *plan);
 void schedule_kernels(Context *cx, Plan *plan);
 void peephole(Context *cx, Plan *plan);

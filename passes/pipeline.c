@@ -24,6 +24,8 @@ static const struct {
     PASS(remove_dead_stores, COMPILED),
     PASS(simplify_bias, COMPILED),
     PASS(lend_temporaries, COMPILED),
+    PASS(choose_attention, COMPILED),
+    PASS(fuse_products, COMPILED),
     PASS(fuse_kernels, COMPILED),
     PASS(schedule_kernels, COMPILED),
     PASS(peephole, COMPILED),
@@ -38,6 +40,7 @@ static const struct {
 // clang-format on
 
 void run_passes(Context *cx, Plan *plan, Goal goal, Text *dump) {
+    plan->is_reference = goal == GOAL_REFERENCE;
     plan->overrides = read_overrides(cx, plan->graph, plan->forced_schedule);
     for (int i = 0; i < COUNT_OF(passes); i++) {
         if (!(passes[i].goals & 1 << goal))

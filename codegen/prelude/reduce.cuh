@@ -85,7 +85,8 @@ struct Deviations {
     __device__ Moments<T> moments() const {
         const T shift = (sizeof(T) == 4 ? sum * rough_reciprocal(count) : sum / count) * UNIT;
         const T centred = maximum<T>(multiply_add(-shift, sum * UNIT, squares), 0);
-        return {pivot + shift, squares < infinity() ? centred : squares, (T)count};
+        // Squares that overflow are infinite, but an infinite element makes them NaN.
+        return {pivot + shift, squares < infinity() ? centred : squares + (sum - sum), (T)count};
     }
 };
 

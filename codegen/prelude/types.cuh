@@ -50,13 +50,8 @@ struct float8 {
     static const unsigned BIAS = MANTISSA == 3 ? 7 : 15, LIMIT = MANTISSA == 3 ? 0x7e : 0x7c;
     static const unsigned SHIFT = 23 - MANTISSA;
     __device__ static float decode(unsigned word, int at) {
-        unsigned magnitude = word >> 8 * at & 0x7f, sign = word >> 8 * at >> 7 << 31;
-        float value = __uint_as_float(magnitude << SHIFT) * __uint_as_float((254 - BIAS) << 23);
-        if (magnitude > LIMIT)
-            value = not_a_number();
-        if (MANTISSA == 2 && magnitude == LIMIT)
-            value = infinity();
-        return __uint_as_float(__float_as_uint(value) | sign);
+        const unsigned pair = word >> at / 2 * 16;
+        return widen_f16(MANTISSA == 2 ? word >> 8 * at << 8 : e4m3_to_f16(pair) >> at % 2 * 16);
     }
     __device__ static unsigned encode_one(float value) {
         unsigned wide = __float_as_uint(fabsf(value)), magic = (127 - BIAS + SHIFT + 1) << 23;
@@ -197,6 +192,24 @@ __device__ inline Packet<T, N> load(const T *from) {
     for (int element = 0; element < N; element += WIDTH)
         packet.template read<WIDTH>(element, from + element);
     return packet;
+}
+
+// One packet that nothing reads again soon.
+template <int N, class T>
+__device__ inline Packet<T, N> load_once(const T *from) {
+    return bit_cast<Packet<T, N>>(read_once(from));
+}
+
+// An integer of up to 22 bits is put in the last places of a float, which takes no conversion.
+__device__ inline float small_to_float(int value) {
+    return __int_as_float(0x4b400000 + value) - 0x1.8p23f;
+}
+
+template <class T, int N>
+__device__ inline float byte_to_float(Packet<T, N> packet, int element) {
+    const unsigned sign = (T)-1 < 0 ? 0x80 : 0;
+    const unsigned word = packet.words[element / 4] ^ sign * 0x01010101;
+    return __uint_as_float(__byte_perm(word, 0x4b000000, 0x7650 + element % 4)) - (0x1p23f + sign);
 }
 
 // Rounds N floats to the narrow type T.

@@ -1,5 +1,6 @@
 // Merges two kernels into one, where every point of the second needs only what the same point of
 // the first stores.
+#include "ir/dots.h"
 #include "ir/routine.h"
 #include "passes/fuse/fuse.h"
 
@@ -97,7 +98,10 @@ const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const M
     if (call_of(a, ROUTINE_EXTERNAL) || call_of(b, ROUTINE_EXTERNAL))
         return "an external step takes its operands in memory";
     if (a->kind != KERNEL_LOOPS || b->kind != KERNEL_LOOPS)
-        return "a library call, a scan or a sort keeps its operands in memory";
+        return "a library call, attention, a scan or a sort keeps its operands in memory";
+    if (has_dots(a) || has_dots(b))
+        return "a product takes in only a norm of its one row, and what reads each of its results "
+               "once";
     if (!align_axes(cx, a, b, &first, &second))
         return "they run over shapes that do not line up";
     Forwarder forwarder = {{.cx = cx, .after = forward_load}, first};

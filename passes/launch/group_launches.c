@@ -26,14 +26,16 @@ static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kern
                       kernel_writes(cx, kernel).items[0]->name);
     if (kernel->kind == KERNEL_CALL)
         return kernel->routine->row->name;
-    static const char *const stems[PRESET_COUNT] = {"map", "tile", "row", "split_row", "column"};
+    if (kernel->kind == KERNEL_ATTENTION)
+        return format(cx, "k%d_attention_%s", plan->launches.count,
+                      kernel_writes(cx, kernel).items[0]->name);
     const Store *largest = kernel->stores.items;
     EACH (store, kernel->stores)
         largest = planned(cx, store->buffer->elements) >= planned(cx, largest->buffer->elements)
                       ? store
                       : largest;
-    return format(cx, "k%d_%s_%s", plan->launches.count, stems[kernel->schedule.preset],
-                  largest->buffer->name);
+    return format(cx, "k%d_%s_%s", plan->launches.count,
+                  safe_name(cx, preset_name(kernel->schedule.preset)), largest->buffer->name);
 }
 
 static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
@@ -48,7 +50,7 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
     }
     Launch launch = {.name = launch_name(cx, plan, kernel)};
     PUSH(cx, launch.parts, kernel);
-    if (kernel->kind == KERNEL_LOOPS) {
+    if (kernel->kind == KERNEL_LOOPS || kernel->kind == KERNEL_ATTENTION) {
         launch.threads = block_threads(&kernel->schedule);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);

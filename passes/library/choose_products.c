@@ -1,8 +1,10 @@
-// Lowering makes every matrix product a call. One stays so where a library is the better choice;
-// the others become plain sums of products, which fuse like any reduction.
-#include "ir/axes.h"
+// Lowering makes every matrix product a call. One stays so where a library is the better choice.
+// One with few rows becomes dot products, whose factors are expressions; one with no matrix to
+// speak of, or of a dtype that no library takes, becomes a plain sum.
+#include "ir/dots.h"
 #include "ir/routine.h"
-#include "passes/passes.h"
+#include "ir/uses.h"
+#include "passes/schedule/schedule.h"
 
 enum { BATCH, ROW, COLUMN, DEPTH };
 
@@ -12,17 +14,58 @@ static bool suits_library(const Routine *product) {
            !(is_int(a->size[1], 1) && is_int(b->size[2], 1));
 }
 
-static Kernel *summed_products(Context *cx, const Routine *product) {
+// What its source takes of a weight's bytes, where a pointwise kernel makes it for this call alone.
+static double source_share(Context *cx, const Uses *uses, const Buffer *weights) {
+    const Use *use = use_of(uses, weights);
+    const Kernel *maker = use->writers.count == 1 ? uses->steps.items[use->writers.items[0]] : NULL;
+    if (!maker || !maker->layout || weights->kind != BUFFER_TEMPORARY || use->readers.count > 1 ||
+        maker->stores.items->value->has & HAS_REDUCE)
+        return 0;
+    double share = 0;
+    EACH (access, kernel_accesses(cx, maker))
+        share = access->is_store ? share : MAX(share, access->bytes);
+    return MIN(1, share / (planned(cx, weights->elements) * dtype_size(weights->dtype)));
+}
+
+// `few` is the slot of the factor that would be the activations.
+static bool has_few_rows(Context *cx, const Plan *plan, const Uses *uses, const Routine *product,
+                         int few) {
+    View activations = product->operands[few], weights = product->operands[!few];
+    int own = few == PRODUCT_A ? ROW : COLUMN, other = ROW + COLUMN - own;
+    bool is_shared = is_int(weights.size[BATCH], 1) || is_int(weights.stride[BATCH], 0);
+    Expr *one = index_const(cx, 1);
+    Expr *rows = index_mul(cx, activations.size[own], is_shared ? activations.size[BATCH] : one);
+    ProductShape shape = {.dtype = weights.buffer->dtype,
+                          .columns = planned(cx, index_mul(cx, weights.size[other],
+                                                           is_shared ? one : weights.size[BATCH])),
+                          .depth = planned(cx, weights.size[own]),
+                          .source_share = source_share(cx, uses, weights.buffer),
+                          .may_use_mma = is_shared && is_int(weights.stride[own], 1)};
+    if (rows->lo > MOST_DOT_ROWS ||
+        !(is_int(weights.stride[own], 1) || is_int(weights.stride[other], 1)))
+        return false;
+    shape.rows = is_const(rows) ? (double)rows->lo : (double)MIN(rows->hi, MOST_DOT_ROWS);
+    return (is_const(rows) || uses_mma(&plan->target, &shape)) &&
+           beats_library(&plan->target, &shape) &&
+           !decide_less(cx, index_const(cx, MOST_DOT_ROWS), rows);
+}
+
+// `few` is as above, or -1 for a plain sum.
+static Kernel *generated(Context *cx, const Routine *product, int few) {
     const View *operands = product->operands, *result = &operands[PRODUCT_RESULT];
     DType dtype = result->buffer->dtype, wide = is_float(dtype) ? compute_type(dtype) : DT_I64;
     Expr *depth = operands[PRODUCT_A].size[2], *k = index_axis(cx, DEPTH, depth), *at[DEPTH];
     for (int d = BATCH; d < DEPTH; d++)
         at[d] = index_axis(cx, d, result->size[d]);
-    Expr *a = view_read(cx, operands[PRODUCT_A], (Expr *[]){at[BATCH], at[ROW], k}),
-         *b = view_read(cx, operands[PRODUCT_B], (Expr *[]){at[BATCH], k, at[COLUMN]});
-    Expr *sum =
-        expr_reduced(cx, REDUCE_SUM, k->axes,
-                     expr_binary(cx, OP_MUL, expr_cast(cx, wide, a), expr_cast(cx, wide, b)));
+    Expr *factors[] = {view_read(cx, operands[PRODUCT_A], (Expr *[]){at[BATCH], at[ROW], k}),
+                       view_read(cx, operands[PRODUCT_B], (Expr *[]){at[BATCH], k, at[COLUMN]})};
+    Expr *sum = few < 0 ? expr_reduced(cx, REDUCE_SUM, k->axes,
+                                       expr_binary(cx, OP_MUL, expr_cast(cx, wide, factors[0]),
+                                                   expr_cast(cx, wide, factors[1])))
+                        : expr_result(cx,
+                                      expr_reduce(cx, REDUCE_DOT, k->axes,
+                                                  (Expr *[]){factors[few], factors[!few]}, 2),
+                                      0);
     if (operands[PRODUCT_BIAS].buffer)
         sum = expr_binary(cx, OP_ADD, sum,
                           expr_cast(cx, wide, view_read(cx, operands[PRODUCT_BIAS], &at[COLUMN])));
@@ -33,9 +76,19 @@ static Kernel *summed_products(Context *cx, const Routine *product) {
 }
 
 void choose_products(Context *cx, Plan *plan) {
+    Uses uses = {0};
     EACH (kernel, plan->kernels) {
         const Routine *product = call_of(*kernel, ROUTINE_PRODUCT);
-        if (product && !suits_library(product))
-            *kernel = summed_products(cx, product);
+        if (product && !suits_library(product)) {
+            *kernel = generated(cx, product, -1);
+        } else if (product && !plan->is_reference) {
+            const View *result = &product->operands[PRODUCT_RESULT];
+            int few = planned(cx, result->size[ROW]) <= planned(cx, result->size[COLUMN])
+                          ? PRODUCT_A
+                          : PRODUCT_B;
+            uses = uses.by_buffer ? uses : find_uses(cx, plan);
+            *kernel =
+                has_few_rows(cx, plan, &uses, product, few) ? generated(cx, product, few) : *kernel;
+        }
     }
 }

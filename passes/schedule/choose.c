@@ -3,7 +3,9 @@
 
 bool choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inner) {
     Schedule *schedule = &kernel->schedule;
-    *schedule = (Schedule){.inner = inner,
+    *schedule = (Schedule){.preset = schedule->preset,
+                           .inner = inner,
+                           .dots = schedule->dots,
                            .kept = schedule->kept,
                            .head = index_const(cx, 0),
                            .vector = 1,
@@ -23,7 +25,7 @@ bool choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inne
     Schedule forced = forced_numbers(cx, plan, kernel);
     // Every other number counts packets, so the vector is settled first.
     choose_vector(&s, forced.vector);
-    forced.vector = -1;
+    forced.vector = forced.dots = -1;
     s.traversals = traversal_count(cx, kernel, schedule->inner);
     Workload work = propose_threads(&s);
     override_schedule(&work, &forced);

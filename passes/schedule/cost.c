@@ -1,4 +1,5 @@
 // The cost model: pure functions of a kernel, its schedule and the target's rates.
+#include "ir/dots.h"
 #include "passes/schedule/scheduler.h"
 
 // Of the loads that also vary with one of `axes`.
@@ -220,6 +221,8 @@ Estimate estimate(const Scheduler *s, bool *is_compute_bound) {
                         : s->traversals * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
                                                (planned(cx, schedule->splits) * schedule->cluster *
                                                 schedule->inner_threads * schedule->unroll));
+    // One instruction of the tensor cores does for a whole tile.
+    cost /= schedule->preset == PRESET_MMA ? 2 * MMA_SIDE : 1;
     cost += hoisted_cost(s, rounds) + s->ragged_cost;
     double arithmetic = points * cost * repeats / (rates->instructions * busy);
     // Blocks that meet wait for the slowest of them, and a cluster's cannot spread over the whole
@@ -265,6 +268,36 @@ static bool are_alike(Context *cx, const Kernel *a, const Kernel *b) {
 }
 
 bool can_share_grid(Context *cx, const Target *target, const Kernel *a, const Kernel *b) {
-    return block_threads(&a->schedule) == block_threads(&b->schedule) &&
-           ((is_brief(cx, target, a) && is_brief(cx, target, b)) || are_alike(cx, a, b));
+    const Schedule *first = &a->schedule, *second = &b->schedule;
+    if (block_threads(first) != block_threads(second))
+        return false;
+    // Sibling products are alike, whatever their sizes.
+    if (first->dots || second->dots)
+        return first->dots && second->dots && first->preset == second->preset &&
+               first->cluster == 1 && second->cluster == 1;
+    return (is_brief(cx, target, a) && is_brief(cx, target, b)) || are_alike(cx, a, b);
+}
+
+bool uses_mma(const Target *target, const ProductShape *shape) {
+    return shape->may_use_mma && shape->rows > 1 && target->arch >= 80 &&
+           dtype_size(shape->dtype) == 2;
+}
+
+bool beats_library(const Target *target, const ProductShape *shape) {
+    const Rates *rates = &target->rates;
+    bool has_mma = uses_mma(target, shape);
+    double all = target->multiprocessors, weights = shape->columns * shape->depth;
+    double bytes = weights * dtype_size(shape->dtype), source = shape->source_share * bytes;
+    double library = rates->library_launch + bytes / (rates->bytes * all);
+    if (source > 0)
+        library += rates->launch + (source + bytes) / (rates->bytes * all);
+    // Tensor cores' blocks do not share a column.
+    double busy = has_mma ? fmin(all, ceil(shape->columns / MMA_SIDE)) : all;
+    double instructions = has_mma ? 3 * ceil(shape->rows / MMA_SIDE) : 3 * shape->rows + 2;
+    instructions *= shape->dtype == DT_F64 ? 4 : 1;
+    double memory =
+        (source > 0 ? source : bytes) / (rates->bytes * fmin(all, rates->lone_speedup * busy));
+    return (has_mma || shape->rows <= MMA_SIDE) &&
+           rates->launch + fmax(memory, weights * instructions / (rates->instructions * busy)) <
+               library;
 }

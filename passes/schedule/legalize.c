@@ -1,4 +1,5 @@
 // Turns proposed or forced numbers into a schedule that runs, and derives its grid.
+#include "ir/dots.h"
 #include "passes/schedule/scheduler.h"
 
 // Shuffles need whole warps, and a power of two or whole warps along a row.
@@ -86,6 +87,9 @@ static int blocks_for_partial_sums(const Workload *work, Expr *groups) {
 static double shared_bytes(const Scheduler *s) {
     enum { MOST_PADDING = 16, TABLES = 3 };
     const Schedule *schedule = s->schedule;
+    if (schedule->preset == PRESET_MMA)
+        return 2.0 * sizeof(float) * block_threads(schedule) *
+               kernel_reductions(s->cx, s->kernel).count;
     int apart = schedule->vector_outer ? schedule->outer_threads : 1;
     int rows = WARP % apart || apart >= WARP ? schedule->inner_threads
                                              : MAX(1, schedule->inner_threads * apart / WARP);
@@ -137,7 +141,17 @@ bool make_legal(const Workload *work) {
     enum { MOST_TILE_BYTES = 40 << 10 };
     const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
-    make_whole_warps(s);
+    if (schedule->preset == PRESET_MMA) {
+        // A warp is a quad for each column of a tile, and a block has one tile.
+        schedule->inner_threads =
+            QUAD * clamp((double)schedule->inner_threads / QUAD, 1, LARGEST_BLOCK / WARP);
+        schedule->outer_threads = MMA_SIDE;
+        schedule->cluster = 1;
+        schedule->splits = index_const(s->cx, 1);
+        schedule->blocks = NULL;
+    } else {
+        make_whole_warps(s);
+    }
     settle_sharing(work);
     double room = s->target->shared_bytes - shared_bytes(s);
     // A traversal that loads an operand again turns it through a tile of its own.

@@ -1,5 +1,6 @@
 // Makes a fused kernel runnable. Its blocks own the reductions over one set of axes. Any other sum
 // is a split reduction: the kernel leaves partial sums, and a small kernel after it finishes them.
+#include "ir/dots.h"
 #include "passes/schedule/scheduler.h"
 
 typedef struct {
@@ -221,7 +222,20 @@ static Realized realize_reduction(const Splitter *splitter, ExprList reductions)
     return best;
 }
 
+static Realized realize_products(Context *cx, const Plan *plan, const Kernel *kernel) {
+    Kernel *blocked =
+        best_form(cx, plan, block_products(cx, plan, kernel), kernel_dots(cx, kernel).depth, false);
+    if (!blocked && plan->overrides.count)
+        return realize_products(cx, &(Plan){.target = plan->target}, kernel);
+    INVARIANT(cx, blocked);
+    Realized realized = {.time = blocked->estimate.total};
+    PUSH(cx, realized.kernels, blocked);
+    return realized;
+}
+
 Realized realize(Context *cx, const Plan *plan, const Kernel *kernel) {
+    if (has_dots(kernel))
+        return realize_products(cx, plan, kernel);
     ExprList reductions = kernel_reductions(cx, kernel);
     Splitter splitter = {cx, plan, kernel};
     order_axes(cx, kernel, kernel_accesses(cx, kernel), splitter.order);

@@ -23,3 +23,16 @@ double launch_as_bytes(const Target *target);
 bool is_brief(Context *cx, const Target *target, const Kernel *kernel);
 // Whether two scheduled kernels that do not depend on each other would be launched as one.
 bool can_share_grid(Context *cx, const Target *target, const Kernel *a, const Kernel *b);
+
+enum { MOST_DOT_ROWS = 32 };
+
+typedef struct {
+    DType dtype;
+    double rows, columns, depth;
+    double
+        source_share; // above zero where a kernel makes the weights, from this share of their bytes
+    bool may_use_mma; // all rows share the weights, whose depth is adjacent
+} ProductShape;
+
+bool uses_mma(const Target *target, const ProductShape *shape);
+bool beats_library(const Target *target, const ProductShape *shape);

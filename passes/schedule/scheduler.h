@@ -73,6 +73,12 @@ int threads_for(double steps, int wanted, int room, int fewest, int most);
 // Fewer packets for each thread, where that is what fills the GPU.
 int unroll_to_fill(const Workload *work);
 
+// products.c
+// The kernel with several dot products at each point, and with its preset, `dots` and `kept` set.
+Kernel *block_products(Context *cx, const Plan *plan, const Kernel *kernel);
+// False where the rules for any other reduction serve better.
+bool threads_for_products(const Workload *work);
+
 // overrides.c
 // The numbers that the user's clauses fix for the kernel. The others are -1 or NULL.
 Schedule forced_numbers(Context *cx, const Plan *plan, const Kernel *kernel);

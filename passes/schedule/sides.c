@@ -126,5 +126,13 @@ static void choose_map_sides(Scheduler *s) {
 }
 
 void choose_sides(Scheduler *s) {
+    Schedule *schedule = s->schedule;
+    // A product's packets run along its depth wherever its weights allow.
+    for (int i = 0; schedule->dots && schedule->preset != PRESET_COLUMN && i < s->axis_count; i++) {
+        if (schedule->inner & AXIS_BIT(schedule->order[i])) {
+            make_fastest(schedule, schedule->order[i]);
+            return;
+        }
+    }
     (s->reduces ? choose_reduction_sides : choose_map_sides)(s);
 }

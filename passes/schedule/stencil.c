@@ -23,31 +23,6 @@ static bool windows_overlap(Context *cx, ExprList loads, int slot) {
     return shared > 1 && 3 * shared >= stepped.count - 1;
 }
 
-// The last block is moved back to end with the axis, so that every block reads alike, and leaves
-// out the stores that the one before it makes.
-static Kernel *in_blocks(Context *cx, const Kernel *kernel, int slot, int size) {
-    Kernel *blocked = kernel_copy(cx, kernel);
-    Expr *extent = kernel->extent[slot], *width = index_const(cx, size);
-    blocked->extent[slot] = index_ceil_div(cx, extent, width);
-    blocked->stores.count = 0;
-    blocked->layout = NULL;
-    blocked->is_blocked = true;
-    Expr *own = index_scale(cx, kernel_axis(cx, blocked, slot), size);
-    Expr *start = index_min(cx, own, index_sub(cx, extent, width));
-    for (int i = 0; i < size; i++) {
-        Kernel *point = kernel_copy(cx, kernel);
-        Substitution substitution = substitution_new(cx);
-        substitution_set(&substitution, slot, index_offset(cx, start, i));
-        kernel_substitute(point, &substitution);
-        Expr *is_own = expr_unary(cx, OP_NOT, index_less(cx, index_offset(cx, start, i), own));
-        EACH (store, point->stores) {
-            store->mask = i + 1 < size ? expr_binary(cx, OP_AND, store->mask, is_own) : store->mask;
-            PUSH(cx, blocked->stores, *store);
-        }
-    }
-    return blocked;
-}
-
 // The loads of the buffers that are read at several places: a window, and its weights.
 static int window_loads(Context *cx, ExprList loads) {
     enum { SEVERAL = 4 };
@@ -83,7 +58,8 @@ Kernel *block_stencil(Context *cx, const Plan *plan, const Kernel *kernel, const
             packets / size < FEWEST_THREADS * plan->target.multiprocessors ||
             !windows_overlap(cx, loads, slot))
             continue;
-        blocked = in_blocks(cx, blocked ? blocked : kernel, slot, size);
+        blocked = block_axis(cx, blocked ? blocked : kernel, slot, size, false);
+        blocked->is_blocked = true;
         packets /= size;
         done++;
     }

@@ -16,7 +16,7 @@ static bool fits_stage(const Scheduler *s, HeldList held) {
                              : !is_whole || !is_narrow(e->dtype))
             return false;
     }
-    return held.count && s->target->arch >= 80 && !s->has_partial_sums;
+    return held.count && s->target->arch >= 80 && !s->has_partial_sums && !s->schedule->dots;
 }
 
 static Workload workload_of(const Scheduler *s) {
@@ -73,6 +73,8 @@ int unroll_to_fill(const Workload *work) {
 
 Workload propose_threads(const Scheduler *s) {
     Workload work = workload_of(s);
+    if (s->schedule->dots && threads_for_products(&work))
+        return work;
     if (s->reduces)
         work.splits = (s->schedule->vector_outer ? threads_for_columns : threads_for_rows)(&work);
     else

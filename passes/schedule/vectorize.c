@@ -1,4 +1,5 @@
 // Chooses how many elements a packet has, and whether rows start with a short one.
+#include "ir/dots.h"
 #include "passes/schedule/scheduler.h"
 
 static int widest_vector(const Scheduler *s) {
@@ -11,6 +12,8 @@ static int widest_vector(const Scheduler *s) {
         narrowest = MIN(narrowest, dtype_size(access->buffer->dtype));
     }
     int vector = MAX(PACKET_BYTES / widest, 4 / narrowest);
+    if (s->schedule->dots && !s->schedule->vector_outer)
+        return MAX(vector, widest > 2 && kernel_dots(s->cx, s->kernel).weight_bytes < 2 ? 8 : 1);
     vector = point_cost(s) > 8 || s->reduces ? MIN(vector, 8) : vector;
     // Each element of a column has a state to combine, unless there are many addresses to share.
     enum { MANY_ACCESSES = 10 };
@@ -57,11 +60,12 @@ void choose_vector(Scheduler *s, int forced) {
     if (!s->axis_count)
         return;
     AxisSet fastest = AXIS_BIT(schedule->order[0]);
-    bool may_peel = !schedule->vector_outer && !s->has_partial_sums &&
+    bool may_peel = !schedule->vector_outer && !s->has_partial_sums && !schedule->dots &&
                     (!s->reduces || schedule->inner == fastest);
-    forced = forced > 0 ? floor_power_of_two(forced) : 0;
+    int narrowest = schedule->preset == PRESET_MMA ? QUAD : 1;
+    int widest = MAX(narrowest, forced > 0 ? floor_power_of_two(forced) : widest_vector(s));
     double least = INFINITY;
-    for (int vector = forced ? forced : widest_vector(s); vector >= MAX(forced, 1); vector /= 2) {
+    for (int vector = widest; vector >= (forced > 0 ? widest : narrowest); vector /= 2) {
         for (int peeled = 0; peeled <= (may_peel && vector > 1); peeled++) {
             bool is_perfect;
             *schedule = plain;

@@ -1,5 +1,6 @@
 // Inlining: a pointwise result is recomputed by its readers wherever that costs less than storing
 // it. What is kept may still never reach memory, if fusion merges it with all of them.
+#include "ir/dots.h"
 #include "ir/uses.h"
 #include "passes/schedule/schedule.h"
 #include "passes/simplify/simplify.h"
@@ -15,6 +16,8 @@ typedef struct {
     double repeats;           // of those, the ones beyond its elements, less what hoisting saves
     bool is_scattered;        // some read is not of each element at most once
     bool is_needed;           // a routine reads it
+    bool is_product;          // a generated product writes it
+    int activation_rows;      // above zero where it is a generated product's activations
     const Kernel *definition; // set where it is inlined
     int until;                // the step that overwrites what the definition reads
 } Reading;
@@ -30,6 +33,14 @@ static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
     EACH_OPERAND (view, kernel_inputs(kernel))
         readings[view->buffer->id].is_needed = true;
     double points = planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel)));
+    const Expr *weight = NULL;
+    if (has_dots(kernel)) {
+        Expr *const *factors = kernel_reductions(cx, kernel).items[0]->args;
+        weight = factors[DOT_WEIGHT];
+        readings[kernel->stores.items->buffer->id].is_product = true;
+        readings[factors[DOT_ACTIVATION]->buffer->id].activation_rows =
+            kernel_dots(cx, kernel).rows ? 2 : 1;
+    }
     EACH (load, kernel_loads(cx, kernel)) {
         Reading *use = &readings[(*load)->buffer->id];
         Expr *offset = (*load)->args[0];
@@ -37,7 +48,7 @@ static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
                elements = planned(cx, (*load)->buffer->elements);
         use->loads++;
         use->points += distinct * predicated_share(cx, offset);
-        use->repeats += (points - distinct) / HOISTING;
+        use->repeats += *load == weight ? 0 : (points - distinct) / HOISTING;
         use->is_scattered |= points > elements || offset->has & (HAS_LOAD | HAS_WITHIN);
     }
 }
@@ -73,6 +84,23 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
         sweeps * bytes +
         (is_stored ? 0 : leaves + elements * work + bytes + (use->is_scattered ? launch : 0));
     return recomputing <= keeping;
+}
+
+// Every block of a product computes its activations, so they must be cheap and in whole packets.
+// What reads a product is better kept, to be its epilogue, than computed by several readers.
+static bool suits_products(Context *cx, const Kernel *kernel, const Reading *readings) {
+    enum { MOST_COST = 16 };
+    const Store *store = kernel->stores.items;
+    const Reading *use = &readings[store->buffer->id];
+    bool suits = !use->activation_rows ||
+                 kernel_cost(cx, kernel) <= (use->activation_rows > 1 ? 1 : MOST_COST);
+    EACH (load, kernel_loads(cx, kernel)) {
+        suits &= !readings[(*load)->buffer->id].is_product || (use->loads == 1 && !use->repeats);
+        EACH_AXIS (slot, use->activation_rows ? (*load)->axes : 0)
+            suits &=
+                !is_int(kernel->layout[slot], 1) || planned_stride(cx, (*load)->args[0], slot) == 1;
+    }
+    return suits;
 }
 
 // What is computed from a library's results and only read by kernels keeps the library's layout,
@@ -120,7 +148,8 @@ void inline_pointwise(Context *cx, Plan *plan) {
             store->value->has & HAS_REDUCE)
             continue;
         reading->until = reads_last_until(cx, &uses, kernel);
-        if (is_worth_inlining(cx, plan, kernel, reading, use->readers.count)) {
+        if (suits_products(cx, kernel, readings) &&
+            is_worth_inlining(cx, plan, kernel, reading, use->readers.count)) {
             reading->definition = kernel;
         } else if (store->buffer->kind == BUFFER_TEMPORARY && !reading->is_needed) {
             reading->definition = keep_library_layout(cx, plan, kernel);

@@ -23,6 +23,8 @@ static const char *const candidates[PRESET_COUNT][ROUNDS] = {
                           "unroll=2", "unroll=4", "splits=1"},
     [PRESET_COLUMN] = {"outer=8", "outer=32", "inner=8", "inner=32", "unroll=2", "unroll=8",
                        "vector=4", "splits=1"},
+    [PRESET_MMA] = {"inner=32 unroll=4", "inner=32 unroll=8", "inner=64 unroll=2",
+                    "inner=64 unroll=4"},
 };
 
 // A winner must take less than this share of the time, so that noise picks none.

@@ -54,6 +54,14 @@ inline float widen_f16(unsigned short bits) {
     return bits & 0x8000 ? -size : size;
 }
 
+inline unsigned e4m3_to_f16(unsigned short pair) {
+    const auto one = [](unsigned byte) {
+        return (byte & 0x7f) == 0x7f ? __uint_as_float(0x7fc00000)
+                                     : 256 * widen_f16((byte & 0x7f) << 7 | (byte & 0x80) << 8);
+    };
+    return pack_f16(one(pair), one(pair >> 8));
+}
+
 // Kernels use it only to add or to multiply, where rounding to float first changes nothing.
 template <bool BFLOAT>
 inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c) {
@@ -94,6 +102,36 @@ template <class T>
 EMU_UNCHECKED inline T read_aligned(const void *address) {
     emu::check(address, sizeof(T), sizeof(T), false);
     return *(const T *)address;
+}
+
+inline uint4 read_once(const void *address) {
+    return read_aligned<uint4>(address);
+}
+
+inline int peek(const int *address) {
+    return *address;
+}
+
+// Of a tile, lane l holds the row l / 4 of `a` and of the sums, and the row eight on; the column
+// l / 4 of `b`; and a pair of depths, or of the sums' columns, from 2 * (l % 4).
+template <bool BFLOAT>
+inline void multiply_tiles(float (&sums)[4], const unsigned (&a)[4], const unsigned (&b)[2]) {
+    typedef unsigned long long Depths;
+    const auto at = [](Depths four, int i) {
+        const unsigned short bits = four >> 16 * i;
+        return BFLOAT ? __uint_as_float((unsigned)bits << 16) : widen_f16(bits);
+    };
+    const int lane = emu::lane();
+    for (int place = 0; place < 4; place++) {
+        Depths rows[2], columns[2];
+        for (int i = 0; i < 2; i++) {
+            rows[i] = __shfl_sync(~0u, (Depths)a[i + 2] << 32 | a[i], lane / 4 * 4 + place);
+            columns[i] =
+                __shfl_sync(~0u, (Depths)b[1] << 32 | b[0], (lane % 4 * 2 + i) * 4 + place);
+        }
+        for (int i = 0; i < 16; i++)
+            sums[i / 4] += at(rows[i / 8], i % 4) * at(columns[i / 4 % 2], i % 4);
+    }
 }
 
 template <class T>

@@ -95,7 +95,7 @@ class CommandTest(unittest.TestCase):
 
     def fxcc(self, *words, **keywords):
         done = self.attempt(*words, **keywords)
-        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertEqual(done.returncode, 0, done.stderr or done.stdout)
         return done.stdout
 
     def refuses(self, status, cause, *words, **keywords):

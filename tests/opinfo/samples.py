@@ -104,7 +104,18 @@ def bags(*args, **keywords):
     return aten.embedding_bag(*args, **keywords)[0], None, None, None
 
 
+def int4_product(x, words, group, table):
+    """Nibble p of word [a, b, lane, w] is row 8a + lane // 4, at the depth below."""
+    a, b, lane, w, p = torch.meshgrid(*map(torch.arange, (*words.shape, 8)), indexing="ij")
+    depth = 32 * (b * words.shape[3] + w) + 2 * (lane % 4) + 8 * (p % 4) + p // 4
+    weights = torch.empty(x.shape[1], table.shape[1])
+    weights[depth, 8 * a + lane // 4] = (words[..., None] >> 4 * p & 15) - 8.0
+    scale, zero = table.repeat_interleave(group, 0).unbind(2)
+    return x @ (weights * scale + zero).to(x.dtype)
+
+
 STAND_INS = {
+    aten._weight_int4pack_mm.default: int4_product,
     aten.cudnn_batch_norm.default: cudnn_norm,
     aten.cudnn_batch_norm_backward.default: cudnn_norm_backward,
     aten._fused_rms_norm_backward.default: rms_norm_backward,
@@ -481,6 +492,15 @@ def optimizers():
             )
 
 
+def quantized_products():
+    x, weights = torch.randn(3, 256).bfloat16(), torch.randint(-128, 128, (16, 256)).char()
+    yield call(aten._weight_int8pack_mm.default, x, weights, torch.rand(16).bfloat16())
+    for tiles, group in (2, 32), (8, 64), (4, 256):
+        words = torch.randint(-(2**31), 2**31, (2, 16 // tiles, 32, tiles // 2)).int()
+        table = torch.randn(256 // group, 16, 2).bfloat16()
+        yield call(aten._weight_int4pack_mm.default, x, words, group, table)
+
+
 def numbers():
     x = torch.randn(2, 3, 4).mT
     for op in aten.size, aten.sym_size, aten.stride, aten.sym_stride:
@@ -499,5 +519,6 @@ def own_samples():
     """Each is (op, args, keywords)."""
     kinds = (pointwise, scalars_past_the_dtype, views_and_copies, draws, reductions, norms)
     kinds += (synonyms, complex_numbers, wide_unsigned, quantization, recurrent_layers)
+    kinds += (quantized_products,)
     for kind in (*kinds, indexing, windows, library_calls, lists, optimizers, numbers):
         yield from kind()

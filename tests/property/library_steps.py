@@ -1,4 +1,4 @@
-"""The steps of random graphs that call a library: products, convolutions and attention."""
+"""The steps of random graphs with products, convolutions and attention."""
 
 from graph import MANTISSAS, ONE, Bounds, elements, require, size
 from steps import EPSILON, STEPS, arithmetic, changed, exact, real, sliced, step
@@ -72,6 +72,32 @@ def multiply_narrow(b, x):
         x = b.op(f"clamp({x}, -2, 2)", x, clamped(x)) if b.chance(0.6) else x
 
 
+@step(5)
+def multiply_few_rows(b, x):
+    """Siblings over one input, with a norm before, quantised weights and an epilogue."""
+    dtype, rows = b.pick("bf16", "bf16", "f16", "f32"), b.pick(ONE, b.extent(8), b.extent(32))
+    depth = b.pick(size(b.pick(64, 256, 1024)), b.extent(8200))
+    columns = b.extent(60_000 // max(depth.most, 1))
+    x = b.input([rows, depth], dtype)
+    if b.chance(0.3):
+        x = b.op(f"sub({x}, amax({x}, [1], True))", x, x.bounds + x.bounds)
+
+    def projection():
+        w = b.input([columns, depth], b.pick(dtype, dtype, "i8", "f8e4m3fn"))
+        bounds = (x.bounds * w.bounds).summed(depth.most)
+        return b.op(f"linear({x}, {b.cast(w, dtype)})", x, bounds, [rows, columns])
+
+    y = projection()
+    if b.chance(0.4):
+        z = projection()
+        y = b.op(f"sub({y}, {z})", y, y.bounds + z.bounds)
+    if b.chance(0.3):
+        require(columns.least == columns.most > 1)
+        half = columns.most // 2
+        swapped = f"cat([slice({y}, 1, {half}), slice({y}, 1, 0, {half})], 1)"
+        b.op(f"add({y}, {swapped})", y, y.bounds + y.bounds)
+
+
 def clamped(x):
     return Bounds(2, exact(x).bounds.step, has_specials=x.bounds.has_specials)
 
@@ -124,27 +150,33 @@ def convolve_image(b, x):
 def attend(b, x):
     dtype, width = b.pick("f32", "bf16", "f16", "f16"), size(b.pick(8, 8, 16, 5))
     batch, heads, rows, columns = b.extent(3), b.extent(4), b.extent(65), b.extent(65)
+    groups = heads
+    if b.chance(0.5):
+        width, rows, columns = size(b.pick(8, 40, 64)), b.extent(8), b.extent(1000)
+        batch, groups = b.extent(2), size(b.pick(1, 2))
+        heads = groups * b.pick(1, 3, 4)
     require(columns.least)
 
-    def split_into_heads(count):
+    def split_into_heads(count, heads):
         y = source = b.input([batch, count, heads, width], dtype)
         y = b.op(f"{b.pick('neg', 'clone')}({y})", y) if b.chance(0.5) else y
         maybe_overwrite(b, source, 0.1)
         require(not y.bounds.has_specials)
         return b.view(f"permute({y}, [0, 2, 1, 3])", y, [batch, heads, count, width])
 
-    q, k, v = map(split_into_heads, (rows, columns, columns))
+    q, k, v = map(split_into_heads, (rows, columns, columns), (heads, groups, groups))
     shape = [b.pick(batch, ONE), b.pick(heads, ONE), rows, columns]
     offsets = b.input(shape, dtype)
     causal = f"le(iota({columns}), unsqueeze(iota({rows}), 1))"
     first = f"logical_or(eq(iota({columns}), 0), gt({offsets}, 0))"
     require(not offsets.bounds.has_specials)
     widened = f"neg(expand({offsets}, {[batch, heads, rows, columns]}))"
-    bias = b.pick(None, None, offsets, causal, first, widened, f"neg({offsets})")
+    window = f"lt(abs(sub(iota({columns}), unsqueeze(add(iota({rows}), {columns // 2}), 1))), 40)"
+    bias = b.pick(None, None, offsets, causal, first, widened, window, f"neg({offsets})")
     bias = b.line(bias) if isinstance(bias, str) and b.chance(0.5) else bias
     mask = f"attn_mask={bias}, " if bias else b.pick("", "is_causal=True, ")
     error = 64 * EPSILON + (dtype != "f32") * 2.0 ** (2 - MANTISSAS[dtype])
-    text = f"scaled_dot_product_attention({q}, {k}, {v}, {mask}scale=0.125)"
+    text = f"scaled_dot_product_attention({q}, {k}, {v}, {mask}scale=0.125, enable_gqa=True)"
     for _ in range(b.pick(1, 1, 2, 3)):
         maybe_overwrite(b, offsets, 0.4)
         b.op(text, q, v.bounds.off_by(error), changed(q.shape, 3, width))

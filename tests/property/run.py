@@ -41,9 +41,10 @@ FORCED = {
     "resident": (0, 1),
     "lean": (0, 1, 1),
     "staged": (0, 1, 1),
+    "dots": (1, 2, 4, 8),
 }
 RARE_SCHEDULES = ("staged=1", "staged=1 cluster=2", "lean=1", "splits=3", "blocks=2")
-PRESETS = ("map", "tile", "row", "column")
+PRESETS = ("map", "tile", "row", "column", "mma")
 # What shows in the emitted CUDA C when a path is taken.
 FEATURES = {
     "shared grid": r"blockIdx\.x <",
@@ -70,6 +71,12 @@ FEATURES = {
     "atomic packets": r"atomic_add<\d",
     "compare and swap": r"atomic_update\(&",
     "checked indices": r"\(control, \d",
+    "several dot products": r"dots=[2-9]",
+    "weights loaded before the wait": r"load_once<.*\n    }\n(.*widen.*\n)*    wait_for",
+    "converted weights": r"byte_to_float\(\w+\[",
+    "generated attention": r"attend<\w+>\(by_warp",
+    "split keys": r"const by_block",
+    "skipped keys": r"row_end = min\(tmp_end_key",
     "laid out for a library": r"_laid\b",
 }
 

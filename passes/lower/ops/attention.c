@@ -138,7 +138,8 @@ static void call_library(Attention *a, const int *order) {
     a->result = tensor_allocate(a->lowering, a->query->dtype, RANK, a->size, order);
     a->log_sum = tensor_allocate(a->lowering, DT_F32, RANK, rows, NULL);
     add_call(a->lowering, ROUTINE_ATTENTION,
-             (Tensor *[]){a->query, a->key, a->value, a->bias, a->result, a->log_sum},
+             (Tensor *[]){a->query, a->key, a->value, a->bias, [ATTENTION_RESULT] = a->result,
+                          a->log_sum},
              (Expr *[]){a->scale, expr_bool(cx, a->diagonal)});
 }
 

@@ -85,6 +85,11 @@ static Value lower_product(Call *call) {
     return tensor_value(multiply(call->lowering, &p, NULL, p.a->dtype));
 }
 
+static Value lower_wide_product(Call *call) {
+    Product p = product_of(call, call->args[0].tensor, call->args[1].tensor);
+    return tensor_value(multiply(call->lowering, &p, NULL, compute_type(p.a->dtype)));
+}
+
 static Expr *factor_arg(const Call *call, const char *name, DType dtype) {
     return has_arg(call, name) ? expr_cast(call->cx, dtype, number_arg(call, name))
                                : expr_int(call->cx, dtype, 1);
@@ -136,6 +141,20 @@ const OpRow matmul_ops[] = {
            "a = real(x); b = imag(x); c = real(y); d = imag(y); complex(matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c))"),
     RECIPE("linear", "Tensor input, Tensor weight, =None bias=None", "matmul(input, t(weight))"),
     {"linear",  "Tensor input, Tensor weight, Tensor bias", lower_linear},
+    RECIPE("_weight_int8pack_mm", "Tensor self, Tensor mat2, Tensor scales",
+           "$rows($wide_mm(self, t($rows(mat2, self))) * $wide(scales), self)"),
+    {"$wide_mm", "Tensor self, Tensor mat2", lower_wide_product, RANKS(2, 2)},
+    // A word holds eight depths of one row. The sum takes them in the order of the words, and the
+    // activations are permuted to match.
+    RECIPE("_weight_int4pack_mm", "Tensor self, Tensor mat2, int qGroupSize, Tensor qScaleAndZeros",
+           "n = size(mat2, 0); b = size(mat2, 1); w = size(mat2, 3); k = b * w * 32; "
+           "words = permute(reshape(mat2, [n, b, 8, 4, w, 1]), [0, 2, 1, 3, 4, 5]); "
+           "q = bitwise_and(bitwise_right_shift(words, $rows(arange(0, 32, 4), mat2)), 15); "
+           "g = expand(unsqueeze(qScaleAndZeros, 1), [k // qGroupSize, qGroupSize // 32, n * 8, 2]); "
+           "g = $wide(permute(reshape(g, [b, 1, w, n, 8, 2]), [3, 4, 0, 1, 2, 5])); "
+           "weights = $rows(fma($rows(q, g) - 8, slice(g, 5, 0, 1), slice(g, 5, 1, 2)), self); "
+           "x = permute(reshape(self, [size(self, 0), b, w, 4, 4, 2]), [0, 1, 4, 2, 5, 3]); "
+           "mm(reshape(x, [size(self, 0), k]), t(reshape(weights, [n * 8, k])))"),
     {0},
 };
 // clang-format on

@@ -1,5 +1,5 @@
 // Nodes: y
-// Schedule: column vector=4 inner=32 outer=16 unroll=4 resident=0 lean=0 staged=0 cluster=1 splits=16 blocks=16 occupancy=0 compute_bound=0
+// Schedule: column vector=4 inner=32 outer=16 unroll=4 resident=0 lean=0 staged=0 cluster=1 splits=16 blocks=16 occupancy=0
 // Launch: 256 blocks of 512 threads, 4608 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512)
 k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__restrict__ out_y,

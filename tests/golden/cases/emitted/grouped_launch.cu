@@ -1,9 +1,9 @@
 // Nodes: x
-// Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=3 blocks=1 occupancy=0 compute_bound=0
+// Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=3 blocks=1 occupancy=0
 // Nodes: y
-// Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=10 blocks=1 occupancy=0 compute_bound=0
+// Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=10 blocks=1 occupancy=0
 // Nodes: z
-// Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0 compute_bound=0
+// Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0
 // Launch: 14 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,

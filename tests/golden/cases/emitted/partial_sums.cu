@@ -1,5 +1,5 @@
 // Nodes: product, dx, dw
-// Schedule: row vector=4 inner=256 outer=2 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=264 occupancy=2 compute_bound=0
+// Schedule: row vector=4 inner=256 outer=2 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=264 occupancy=2
 // Launch: 264 blocks of 512 threads, 12352 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512, 2)
 k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
@@ -66,7 +66,7 @@ k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
 }
 
 // Nodes: dw
-// Schedule: column vector=4 inner=128 outer=4 unroll=3 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=64 occupancy=0 compute_bound=0
+// Schedule: column vector=4 inner=128 outer=4 unroll=3 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=64 occupancy=0
 // Launch: 64 blocks of 512 threads, 1088 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512)
 k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {

@@ -1,5 +1,5 @@
 // Nodes: y
-// Schedule: row vector=8 inner=128 outer=1 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=4096 occupancy=0 compute_bound=0
+// Schedule: row vector=8 inner=128 outer=1 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=4096 occupancy=0
 // Launch: 4096 blocks of 128 threads, 16 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
 k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,

@@ -1,5 +1,5 @@
 // Nodes: y
-// Schedule: row vector=4 inner=1024 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=16 splits=1 blocks=8 occupancy=0 compute_bound=0
+// Schedule: row vector=4 inner=1024 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=16 splits=1 blocks=8 occupancy=0
 // Launch: 128 blocks of 1024 threads, 592 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(1024) __cluster_dims__(16, 1, 1)
 k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {

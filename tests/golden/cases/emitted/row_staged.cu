@@ -1,5 +1,5 @@
 // Nodes: y
-// Schedule: row vector=8 inner=256 outer=1 unroll=16 resident=1 lean=0 staged=1 cluster=4 splits=1 blocks=1024 occupancy=0 compute_bound=0
+// Schedule: row vector=8 inner=256 outer=1 unroll=16 resident=1 lean=0 staged=1 cluster=4 splits=1 blocks=1024 occupancy=0
 // Launch: 4096 blocks of 256 threads, 65696 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256) __cluster_dims__(4, 1, 1)
 k0_row_y(const bf16 *__restrict__ in_x, bf16 *__restrict__ out_y) {

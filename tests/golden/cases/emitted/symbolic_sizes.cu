@@ -1,5 +1,5 @@
 // Nodes: y
-// Schedule: row vector=8 inner=352 outer=1 unroll=3 resident=1 lean=0 staged=1 cluster=2 splits=1 blocks=4096 occupancy=0 compute_bound=0
+// Schedule: row vector=8 inner=352 outer=1 unroll=3 resident=1 lean=0 staged=1 cluster=2 splits=1 blocks=4096 occupancy=0
 // Launch: 2*rows blocks of 352 threads, 17088 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(352) __cluster_dims__(2, 1, 1)
 k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,

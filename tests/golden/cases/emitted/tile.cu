@@ -1,5 +1,5 @@
 // Nodes: y
-// Schedule: tile vector=4 inner=16 outer=16 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=16 occupancy=0 compute_bound=0
+// Schedule: tile vector=4 inner=16 outer=16 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=16 occupancy=0
 // Launch: 512 blocks of 256 threads, 16896 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_tile_y(const float *__restrict__ in_a, const float *__restrict__ in_b,

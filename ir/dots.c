@@ -1,0 +1,46 @@
+// Finds the roles of a generated product's axes.
+#include "ir/dots.h"
+
+#include "ir/axes.h"
+
+bool has_dots(const Kernel *kernel) {
+    return ANY(store, kernel->stores,
+               (store->value->has | store->offset->has | store->mask->has) & HAS_DOT);
+}
+
+static void add_weight(Context *cx, const Kernel *kernel, Dots *dots, Expr *weight) {
+    double most = 0, points = planned(cx, kernel_extent(cx, kernel, weight->axes));
+    EACH (node, expr_nodes(cx, weight, HAS_LOAD)) {
+        const Expr *load = *node;
+        double bytes = load->op == OP_LOAD ? dtype_size(load->dtype) *
+                                                 planned(cx, kernel_extent(cx, kernel, load->axes))
+                                           : 0;
+        if (bytes <= most)
+            continue;
+        most = bytes;
+        dots->weight_bytes = bytes / points;
+        dots->is_depth_adjacent = true;
+        EACH_AXIS (slot, load->axes & ~dots->depth)
+            dots->is_depth_adjacent &= planned_stride(cx, load->args[0], slot) != 1;
+    }
+}
+
+Dots kernel_dots(Context *cx, const Kernel *kernel) {
+    Dots dots = {.weight_bytes = 1, .is_depth_adjacent = true};
+    AxisSet activations = 0, weights = 0;
+    EACH (it, kernel_reductions(cx, kernel)) {
+        const Expr *dot = *it;
+        if (dot->detail != REDUCE_DOT)
+            continue;
+        dots.dtype = dots.count && dots.dtype != dot->args[0]->dtype ? DT_F32 : dot->args[0]->dtype;
+        dots.depth = reduced_axes(dot);
+        activations |= dot->args[DOT_ACTIVATION]->axes & ~dots.depth;
+        weights |= dot->args[DOT_WEIGHT]->axes & ~dots.depth;
+        if (!dots.count++)
+            add_weight(cx, kernel, &dots, dot->args[DOT_WEIGHT]);
+    }
+    dots.rows = activations & ~weights;
+    dots.batch = activations & weights;
+    dots.columns = dots.count ? kernel_axes(kernel) & ~dots.depth & ~activations : 0;
+    return dots;
+}
