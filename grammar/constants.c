@@ -108,13 +108,12 @@ static Term *built(Context *cx, Location at, const Constant *constant) {
                 term_item(whole, 0));
 }
 
-static bool mutates(const Term *term) {
+bool mutates(const Term *term) {
     return term->spelling ||
            (term->kind == TERM_CALL && *term->text && strchr(term->text, '\0')[-1] == '_');
 }
 
-// The names on which a result or a mutation depends.
-static Map live_names(Context *cx, const Graph *graph) {
+Map live_names(Context *cx, const Graph *graph) {
     Map live = {0};
     collect_names(cx, &live, graph->result);
     for (int i = graph->nodes.count - 1; i >= 0; i--) {

@@ -1,4 +1,5 @@
 library_sources += files(
+  'assertions.c',
   'constants.c',
   'decode.c',
   'export.c',

@@ -57,6 +57,13 @@ void read_repro(Reader *reader, Cursor after);
 void read_export_signature(Reader *reader, Cursor after);
 // Puts the nodes of each subgraph that is simply called in the place of its call.
 void inline_subgraphs(Reader *reader);
+// Leaves out of an export what only its assertions about data need.
+void drop_data_assertions(Reader *reader);
+
+// constants.c
+bool mutates(const Term *term);
+// The names on which a result or a mutation depends.
+Map live_names(Context *cx, const Graph *graph);
 // Notes the tensors that `text` defines for the module at `path`, such as "self.part".
 void find_definitions(Reader *reader, Cursor text, const char *path);
 // Turns each `self.name` into a value or an input.

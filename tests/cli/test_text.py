@@ -311,6 +311,29 @@ class Subgraphs(CommandTest):
                 self.refuses(2, cause, "compile", "-", input=module("GraphModule", text))
 
 
+class Assertions(CommandTest):
+    def exported(self, result):
+        body = function(
+            "mask = torch.ops.aten.gt.Scalar(x, 0)",
+            'picked: "f32[u0]" = torch.ops.aten.index.Tensor(x, [mask])',
+            "count = torch.ops.aten.sym_size.int(picked, 0)",
+            "top = torch.ops.aten.item.default(torch.ops.aten.max.default(x))",
+            "fits = count <= top",
+            "check = torch.ops.aten._assert_scalar.default(fits, 'too many')",
+            "y = torch.ops.aten.mul.Tensor(x, mask)",
+            result=result,
+        )
+        return f"ExportedProgram:\n{module('GraphModule', body)}Graph signature:\n"
+
+    def test_those_about_data_are_left_out_with_a_warning(self):
+        self.assertEqual(self.results(self.exported("(y,)"), x=floats(3, -1))["out0"], floats(3, 0))
+        warnings = self.attempt("compile", "g.fx").stderr
+        self.assertEqual(warnings.count("warning: this serves an assertion about the data"), 1)
+
+    def test_a_result_that_needs_the_data_is_refused(self):
+        self.refuses(2, "data-dependent", "compile", "-", input=self.exported("(y, count)"))
+
+
 class Refusals(CommandTest):
     def test_each_names_its_cause(self):
         for cause, text in {
