@@ -22,7 +22,21 @@ add_project_arguments(
 
 public_include = include_directories('include')
 private_include = include_directories('.', 'include')
-library_dependencies = [cc.find_library('m'), dependency('threads'), dependency('dl')]
+system_dependencies = [cc.find_library('m'), dependency('threads'), dependency('dl')]
+
+# What reads JSON and zip files. Linked statically, it is hidden, and a host needs none of it.
+reader_names = ['jansson', 'archive']
+if get_option('static_readers')
+  reader_names += ['nettle', 'lzma', 'zstd', 'bz2', 'z']
+endif
+library_dependencies = system_dependencies
+sealed_readers = []
+foreach name : reader_names
+  sealed_readers += get_option('static_readers') ? '-l:lib@0@.a'.format(name) : []
+  library_dependencies += cc.find_library(name, static: get_option('static_readers'))
+endforeach
+# grammar/archive/schema.c says why `stdin` is wrapped.
+hidden_link_args = ['-Wl,--exclude-libs,ALL', '-Wl,--wrap=stdin']
 
 library_sources = []
 subdir('ir')
@@ -52,7 +66,8 @@ is_installed = not meson.is_subproject()
 
 shared_fxcc = shared_library(
   'fxcc',
-  link_whole: library_objects,
+  objects: library_objects.extract_all_objects(recursive: false),
+  link_args: hidden_link_args,
   dependencies: library_dependencies,
   version: meson.project_version(),
   install: is_installed or get_option('default_library') != 'static',
@@ -66,6 +81,7 @@ static_fxcc = custom_target(
     '@OUTPUT@',
     find_program('objcopy'),
     find_program('ar'),
+    ' '.join(sealed_readers + '-Wl,--wrap=stdin'),
     cc.cmd_array(),
   ],
   build_by_default: is_installed,
@@ -83,7 +99,7 @@ subdir('cli')
 fxcc_command = executable(
   'fxcc',
   command_sources,
-  dependencies: [fxcc_dependency, jansson],
+  dependencies: fxcc_dependency,
   install: true,
   install_tag: get_option('wheel') ? 'python-runtime' : 'runtime',
 )

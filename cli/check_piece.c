@@ -94,7 +94,7 @@ typedef struct {
 static bool begin_attempt(Attempt *attempt, Piece *piece) {
     *attempt = (Attempt){*piece->subject->options, {"<piece>"}};
     attempt->options.dim_count = attempt->options.kept.count = 0;
-    attempt->file.text = piece_text(piece, &attempt->inputs);
+    attempt->file.contents.bytes = piece_text(piece, &attempt->inputs);
     attempt->reference.randomness.seed = attempt->options.seed;
     reference_make(&attempt->reference, &attempt->options, &attempt->file, &attempt->inputs);
     return attempt->reference.rounding;
@@ -103,7 +103,7 @@ static bool begin_attempt(Attempt *attempt, Piece *piece) {
 static void end_attempt(Attempt *attempt) {
     reference_free(&attempt->reference);
     free(attempt->inputs.items);
-    free(attempt->file.text.data);
+    graph_file_free(&attempt->file);
 }
 
 bool piece_differs(Piece *piece) {

@@ -11,7 +11,7 @@ static const Tensor *first_with_many_nans(const TensorList *results) {
 }
 
 static bool has_random_floats(const Job *job) {
-    for (const fxcc_port *port = job->inputs; port < job->inputs + job->input_count; port++)
+    for (const fxcc_port *port = job->inputs; port < job->inputs + job->passed_count; port++)
         if (port->kind == FXCC_TENSOR && is_floating(port->dtype) &&
             !tensors_find(job->given, port->name))
             return true;

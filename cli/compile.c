@@ -3,11 +3,22 @@
 
 #include <unistd.h>
 
-static fxcc_status produce(const Options *options, Job *job, fxcc_bytes *bytes,
-                           fxcc_bytes *warnings, fxcc_error **error) {
-    fxcc_bundle_options bundle = {sizeof bundle,       options->archs,
-                                  options->arch_count, options->multiprocessors,
-                                  options->ranges,     options->range_count};
+typedef struct {
+    Problem *problem;
+    Output *output;
+} Sink;
+
+static int write_piece(void *data, const void *piece, size_t length) {
+    const Sink *sink = data;
+    return !output_write(sink->problem, sink->output, piece, length);
+}
+
+static fxcc_status produce(const Options *options, Job *job, Sink *sink, fxcc_bytes *bytes,
+                           fxcc_bytes *warnings) {
+    fxcc_error **error = &sink->problem->error;
+    fxcc_bundle_options bundle = {
+        sizeof bundle,   options->archs,       options->arch_count, options->multiprocessors,
+        options->ranges, options->range_count, write_piece,         sink};
     if (options->emits_bundle)
         return fxcc_program_bundle(job->program, &job->sizes, &bundle, bytes, warnings, error);
     fxcc_inspect_options target = inspect_options(options);
@@ -26,7 +37,7 @@ static void emit(Problem *problem, const Options *options, Job *job, Output *out
         return;
     }
     fxcc_bytes bytes, warnings;
-    succeeded(problem, produce(options, job, &bytes, &warnings, &problem->error));
+    succeeded(problem, produce(options, job, &(Sink){problem, output}, &bytes, &warnings));
     if (warnings.data)
         (void)fputs(warnings.data, stderr);
     else

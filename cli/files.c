@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -53,8 +54,9 @@ bool read_file(Problem *problem, const char *path, size_t most, fxcc_bytes *byte
     if (!done) {
         if (errno == EFBIG)
             complain(problem, EXIT_BAD_INPUT,
-                     "'%s' is over the limit of %zu MB; cut the graph out of it", input_name(path),
-                     most >> 20);
+                     "'%s' is over the limit of %zu MB; cut the graph out of it, or if it is an "
+                     "archive or a bundle, name its file",
+                     input_name(path), most >> 20);
         complain(problem, errno == ENOMEM ? EXIT_FAILED : EXIT_BAD_INPUT, "cannot read '%s': %s",
                  input_name(path), strerror(errno));
         free(bytes->data);
@@ -63,6 +65,33 @@ bool read_file(Problem *problem, const char *path, size_t most, fxcc_bytes *byte
     if (file >= 0 && !is_standard(path))
         close(file);
     return done;
+}
+
+bool map_file(Problem *problem, const char *path, size_t most, Contents *contents) {
+    *contents = (Contents){0};
+    struct stat about;
+    if (is_standard(path) ? fstat(STDIN_FILENO, &about) || lseek(STDIN_FILENO, 0, SEEK_CUR)
+                          : stat(path, &about))
+        return read_file(problem, path, most, &contents->bytes);
+    int file = !S_ISREG(about.st_mode) ? -1
+               : is_standard(path)     ? dup(STDIN_FILENO)
+                                       : open(path, O_RDONLY | O_CLOEXEC);
+    size_t length = (size_t)about.st_size;
+    void *start = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file, 0);
+    if (file >= 0)
+        close(file);
+    if (start == MAP_FAILED)
+        return read_file(problem, path, most, &contents->bytes);
+    *contents = (Contents){{start, length}, true};
+    return true;
+}
+
+void contents_free(Contents *contents) {
+    if (contents->is_mapped)
+        munmap(contents->bytes.data, contents->bytes.length);
+    else
+        free(contents->bytes.data);
+    *contents = (Contents){0};
 }
 
 static void drop_draft(void) {

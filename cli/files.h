@@ -9,6 +9,15 @@
 const char *input_name(const char *path);
 // Refuses more than `most` bytes. The caller frees bytes->data.
 bool read_file(Problem *problem, const char *path, size_t most, fxcc_bytes *bytes);
+// A whole file that need not fit in memory. It is mapped, unless it is a pipe or the like.
+typedef struct {
+    fxcc_bytes bytes; // no NUL follows a mapped one, and writing to it leaves the file as it is
+    bool is_mapped;
+} Contents;
+
+// The caller frees the contents even after a failure. `most` bounds what cannot be mapped.
+bool map_file(Problem *problem, const char *path, size_t most, Contents *contents);
+void contents_free(Contents *contents);
 
 // The zero value is closed. One may be open at a time.
 typedef struct {

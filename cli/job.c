@@ -8,9 +8,17 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool read_graph_file(Problem *problem, const char *path, GraphFile *graph) {
+bool read_graph_file(Problem *problem, const Options *options, const char *path, GraphFile *graph) {
     graph->name = input_name(path);
-    return read_file(problem, path, FXCC_MAX_TEXT_BYTES, &graph->text);
+    bool ok = map_file(problem, path, FXCC_MAX_TEXT_BYTES, &graph->contents);
+    for (int i = 0; ok && i < options->weights.count; i++)
+        ok = state_dict_add(problem, &graph->weights, options->weights.items[i]);
+    return ok;
+}
+
+void graph_file_free(GraphFile *graph) {
+    contents_free(&graph->contents);
+    state_dict_free(&graph->weights);
 }
 
 static bool read_array(Problem *problem, const Pair *array, TensorList *given) {
@@ -66,18 +74,16 @@ bool open_device(Problem *problem, const Options *options, fxcc_device_kind fall
                     "--device emu");
 }
 
-static int find_input(const fxcc_program *program, const char *name) {
-    int index = fxcc_program_input_count(program);
-    while (index-- > 0 && strcmp(fxcc_program_input_name(program, index), name) != 0)
-        continue;
-    return index;
-}
-
 bool job_knows(const Job *job, const char *name) {
     for (int i = 0; i < fxcc_program_symbol_count(job->program); i++)
         if (!strcmp(fxcc_program_symbol_name(job->program, i), name))
             return true;
-    return find_input(job->program, name) >= 0;
+    const char *dot = strrchr(name, '.');
+    char *input = formatted("%.*s", dot ? (int)(dot - name) : 0, name);
+    bool is_known = fxcc_program_find_input(job->program, name) >= 0 ||
+                    fxcc_program_find_input(job->program, input) >= 0;
+    free(input);
+    return is_known;
 }
 
 static bool no_such_input(Problem *problem, const Job *job, const char *file, const char *name) {
@@ -129,10 +135,13 @@ static bool create_program(Problem *problem, Job *job, const Options *options,
     reading.deterministic = options->is_deterministic;
     reading.tf32 = options->allows_tf32 ? FXCC_TF32_ALL : FXCC_TF32_NONE;
     reading.refuses_externals = options->runs && !options->stands_in;
+    reading.weights = graph->weights.values;
+    reading.weight_count = graph->weights.count;
+    reading.borrows = true;
     show_progress(&reading);
-    bool ok =
-        succeeded(problem, fxcc_program_create(&job->program, graph->text.data, graph->text.length,
-                                               &reading, &problem->error));
+    fxcc_bytes file = graph->contents.bytes;
+    bool ok = succeeded(problem, fxcc_program_create(&job->program, file.data, file.length,
+                                                     &reading, &problem->error));
     for (int i = 0; i < count; i++)
         free((char *)types[i].type);
     free(types);
@@ -154,7 +163,7 @@ bool job_open(Problem *problem, Job *job, const Options *options, const GraphFil
         if (options->graphs.count == 1 || job_knows(job, options->dims[i].name))
             dims[job->sizes.dim_count++] = options->dims[i];
     for (int i = 0; i < given->count; i++) {
-        int input = find_input(job->program, given->items[i].name);
+        int input = fxcc_program_find_input(job->program, given->items[i].name);
         if (input < 0)
             return no_such_input(problem, job,
                                  i < given->in_file ? input_name(options->inputs) : "--input",
@@ -178,14 +187,14 @@ static bool read_ports(Problem *problem, const Job *job, fxcc_port **ports, int 
 
 static bool read_ranges(Problem *problem, Job *job) {
     bool is_needed = false;
-    for (const fxcc_port *port = job->inputs; port < job->inputs + job->input_count; port++)
+    for (const fxcc_port *port = job->inputs; port < job->inputs + job->passed_count; port++)
         is_needed |= port->kind == FXCC_TENSOR && port->dtype >= FXCC_U8 &&
                      port->dtype <= FXCC_I64 && !tensors_find(job->given, port->name);
     if (!is_needed)
         return true;
     job->ranges = allocate((size_t)job->input_count, sizeof *job->ranges);
     return succeeded(problem, fxcc_instance_input_ranges(job->instance, job->ranges,
-                                                         job->input_count, &problem->error));
+                                                         job->passed_count, &problem->error));
 }
 
 bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
@@ -196,11 +205,26 @@ bool job_prepare(Problem *problem, Job *job, fxcc_device *device) {
         (job->stands_in && !stand_in(problem, &job->stand_ins, job->instance, device, job->seed)) ||
         !succeeded(problem, fxcc_instance_prepare(job->instance, &job->sizes, &problem->error)))
         return false;
-    job->input_count = fxcc_program_input_count(job->program);
+    job->passed_count = fxcc_program_input_count(job->program);
+    job->input_count = job->passed_count + fxcc_program_held_count(job->program);
     job->output_count = fxcc_instance_output_count(job->instance);
     return read_ports(problem, job, &job->inputs, job->input_count, fxcc_instance_input) &&
            read_ports(problem, job, &job->outputs, job->output_count, fxcc_instance_output) &&
            read_ranges(problem, job);
+}
+
+static void name_random_weights(const Job *job) {
+    enum { MOST_NAMED = 12 };
+    int count = 0;
+    for (const fxcc_port *port = job->inputs; port && port < job->inputs + job->passed_count;
+         port++)
+        if (port->target && !tensors_find(job->given, port->name) && ++count <= MOST_NAMED)
+            (void)fprintf(stderr, "%s'%s'",
+                          count > 1 ? ", " : "warning: these weights are random: ", port->target);
+    if (count > MOST_NAMED)
+        (void)fprintf(stderr, " and %d more", count - MOST_NAMED);
+    if (count)
+        (void)fputs("; give their values with --weights\n", stderr);
 }
 
 void job_print_warnings(const Job *job) {
@@ -212,6 +236,7 @@ void job_print_warnings(const Job *job) {
     if (job->stands_in && fxcc_instance_report(job->instance, NULL, &report, NULL) == FXCC_OK)
         announce_stand_ins(report);
     fxcc_report_free(report);
+    name_random_weights(job);
     if (job->tunes && *fxcc_instance_schedule(job->instance))
         (void)fprintf(stderr, "note: tuned to --schedule '%s'\n",
                       fxcc_instance_schedule(job->instance));
@@ -236,7 +261,7 @@ ExitStatus with_job(const Options *options,
     TensorList given = {0};
     Job job = {0};
     Output output = {0};
-    if (read_graph_file(&problem, options->graphs.items[0], &graph) &&
+    if (read_graph_file(&problem, options, options->graphs.items[0], &graph) &&
         read_given(&problem, options, &given) &&
         job_open(&problem, &job, options, &graph, options->schedules.items[0], &given))
         body(&problem, options, &job, &output);
@@ -245,7 +270,7 @@ ExitStatus with_job(const Options *options,
     output_close(&problem, &output);
     job_free(&job);
     tensors_free(&given);
-    free(graph.text.data);
+    graph_file_free(&graph);
     return report_problem(&problem);
 }
 

@@ -3,14 +3,16 @@
 
 #include "files.h"
 #include "stand_in.h"
-#include "tensor.h"
+#include "weights.h"
 
 // The value of a size that nothing settles, for the commands that run nothing.
 enum { FALLBACK_SIZE = 128 };
 
+// With its --weights. It must outlive its jobs, and the zero value can be freed.
 typedef struct {
     const char *name;
-    fxcc_bytes text;
+    Contents contents;
+    StateDict weights;
 } GraphFile;
 
 // The zero value can be freed.
@@ -27,11 +29,13 @@ typedef struct {
     fxcc_instance *instance;
     StandIns *stand_ins;
     fxcc_port *inputs, *outputs;
-    fxcc_interval *ranges; // of the inputs, where some random ones are integers
-    int input_count, output_count;
+    fxcc_interval *ranges;         // of the inputs, where some random ones are integers
+    int input_count, output_count; // the inputs that the program holds come last
+    int passed_count;              // of those before them
 } Job;
 
-bool read_graph_file(Problem *problem, const char *path, GraphFile *graph);
+bool read_graph_file(Problem *problem, const Options *options, const char *path, GraphFile *graph);
+void graph_file_free(GraphFile *graph);
 // The tensors of --inputs and --input, if there are any. The caller frees them even after a
 // failure.
 bool read_given(Problem *problem, const Options *options, TensorList *given);
@@ -51,6 +55,6 @@ void job_free(Job *job);
 ExitStatus with_job(const Options *options,
                     void (*body)(Problem *, const Options *, Job *, Output *));
 
-// Whether `name` is a size symbol or an input of the job's graph.
+// Whether `name` is a size symbol, an input or a dimension of one in the job's graph.
 bool job_knows(const Job *job, const char *name);
 fxcc_inspect_options inspect_options(const Options *options);

@@ -21,13 +21,14 @@ ExitStatus list_command(const Options *options) {
     Problem problem = {0};
     GraphFile file = {0};
     fxcc_bytes list = {0};
-    if (read_graph_file(&problem, options->graphs.items[0], &file)) {
+    if (read_graph_file(&problem, options, options->graphs.items[0], &file)) {
+        fxcc_bytes text = file.contents.bytes;
         fxcc_program_options reading = {sizeof reading, file.name};
-        if (succeeded(&problem, fxcc_list_graphs(file.text.data, file.text.length, &reading, &list,
-                                                 &problem.error)))
+        if (succeeded(&problem,
+                      fxcc_list_graphs(text.data, text.length, &reading, &list, &problem.error)))
             print_table(list.data);
     }
     fxcc_bytes_free(&list);
-    free(file.text.data);
+    graph_file_free(&file);
     return report_problem(&problem);
 }

@@ -27,6 +27,7 @@ command_sources = files(
   'stand_in.c',
   'sweep.c',
   'tensor.c',
+  'weights.c',
 )
 foreach language : ['css', 'js']
   command_sources += custom_target(
@@ -36,4 +37,3 @@ foreach language : ['css', 'js']
     capture: true,
   )
 endforeach
-jansson = dependency('jansson', static: true)

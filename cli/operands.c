@@ -19,7 +19,7 @@ static bool write_random(Problem *problem, const Job *job, int owner, Randomness
     const fxcc_port *port = &job->inputs[owner];
     size_t size = fxcc_dtype_size(port->dtype), total = port->storage_bytes / size;
     bool is_positive = randomness.positives == POSITIVE_ALL;
-    for (int i = 0; i < job->input_count && randomness.positives == POSITIVE_SMALLER; i++)
+    for (int i = 0; i < job->passed_count && randomness.positives == POSITIVE_SMALLER; i++)
         is_positive |= job->inputs[i].storage_bytes / fxcc_dtype_size(job->inputs[i].dtype) > total;
     Generator generator = generator_for(randomness.seed, owner, is_positive);
     if (job->ranges && job->ranges[owner].lowest <= job->ranges[owner].highest)
@@ -105,7 +105,7 @@ static void **addresses(int count) {
 
 bool operands_create(Problem *problem, Operands *operands, const Job *job, Randomness randomness) {
     *operands = (Operands){job->device,
-                           job->input_count,
+                           job->passed_count,
                            job->output_count,
                            addresses(job->input_count),
                            addresses(job->output_count),
@@ -115,7 +115,7 @@ bool operands_create(Problem *problem, Operands *operands, const Job *job, Rando
             !reserve(problem, operands, &operands->output_storages[i],
                      job->outputs[i].storage_bytes))
             return false;
-    for (int i = 0; i < job->input_count; i++) {
+    for (int i = 0; i < job->passed_count; i++) {
         const fxcc_port *port = &job->inputs[i];
         if (port->kind != FXCC_TENSOR || !port->storage_bytes)
             continue;
@@ -126,7 +126,7 @@ bool operands_create(Problem *problem, Operands *operands, const Job *job, Rando
         operands->first_elements[i] =
             (char *)*storage + (size_t)port->offset * fxcc_dtype_size(port->dtype);
     }
-    return true;
+    return succeeded(problem, fxcc_instance_reset(job->instance, NULL, &problem->error));
 }
 
 void operands_free(Operands *operands) {
@@ -165,8 +165,10 @@ bool operands_bind(Problem *problem, Operands *operands, const Job *job, const u
 
 static bool fetch_tensor(Problem *problem, const Operands *operands, const fxcc_port *port,
                          const Tensor *result) {
-    const char *storage = port->owner_input >= 0 ? operands->input_storages[port->owner_input]
-                                                 : operands->output_storages[port->owner_output];
+    const char *storage =
+        port->data ? (char *)port->data - (size_t)port->offset * fxcc_dtype_size(port->dtype)
+        : port->owner_input >= 0 ? operands->input_storages[port->owner_input]
+                                 : operands->output_storages[port->owner_output];
     if (!byte_count(result))
         return true;
     if (is_row_major(port))

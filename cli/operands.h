@@ -15,7 +15,7 @@ typedef struct {
 // They serve every job of one graph on one device. The zero value can be freed.
 typedef struct {
     fxcc_device *device;
-    int input_count, output_count;
+    int input_count, output_count;            // of those that the host passes
     void **input_storages, **output_storages; // NULL but for the ports that own theirs
     void **first_elements;                    // of the inputs
     void *workspace;

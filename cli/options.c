@@ -150,6 +150,11 @@ static bool add_kept(Options *options, const char *text) {
     return *text;
 }
 
+static bool add_weights(Options *options, const char *text) {
+    options->weights.items[options->weights.count++] = text;
+    return *text;
+}
+
 typedef struct {
     const char *name, *letter;
     const char *value; // its name in the help; NULL if the flag takes none
@@ -168,12 +173,15 @@ static const Flag flags[] = {
     {"--device", NULL, "NAME", RUN | CHECK | BENCH, set_device, "cuda, emu or cpu",
      "cuda (the GPU), emu (its kernels on the CPU) or cpu (the reference)"},
     {"--dim", NULL, "NAME=N", ALL, add_dim, "a name and an integer, as in s0=256",
-     "the value of a size symbol or an integer parameter; repeatable"},
+     "a size symbol, an integer parameter, or a dimension as in x.0; repeatable"},
     {"--inputs", NULL, "FILE", ALL, NULL, "one safetensors file",
      "a safetensors file of inputs, named as forward's parameters", FIELD(inputs)},
     {"--input", NULL, "NAME=WHAT", ALL, add_input,
      "a name and a type or a file, as in x=f32[4,8] or x=x.npy",
      "an input's type, as in x=bf16[s0,768], or its .npy file; repeatable"},
+    {"--weights", NULL, "FILE", ALL, add_weights,
+     "a safetensors file, an index of them, or a folder",
+     "a printed export's state dict: safetensors, their index or folder; repeatable"},
     {"--graph", NULL, "N", ALL, NULL, "a number from 1, as fxcc list shows",
      "which of the file's graphs (default: the last at ATen level)", FIELD(graph), INT32_MAX},
     {"--outputs", "-o", "FILE", RUN, set_output, "the name of a file",
@@ -240,8 +248,9 @@ static bool applies(const Flag *flag, const Command *command) {
 
 static void print_overview(void) {
     puts("Usage: fxcc COMMAND GRAPH [OPTIONS]\n\n"
-         "Compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them.\n"
-         "GRAPH is a file, or - for standard input.\n\nCommands:");
+         "Compiles PyTorch's FX graphs into CUDA kernels, and runs them.\n"
+         "GRAPH is printed text, a .pt2 archive or a bundle: a file, or - for standard "
+         "input.\n\nCommands:");
     for (int i = 0; i < COUNT_OF(commands); i++)
         printf("  %-9s %s\n", commands[i].name, commands[i].summary);
     puts("\n'fxcc COMMAND --help' lists a command's options; 'fxcc --version' prints the version.\n"
@@ -318,6 +327,8 @@ static bool check_combination(Problem *problem, const Options *options, const Co
     int from_stdin = options->inputs && !strcmp(options->inputs, "-");
     for (int i = 0; i < options->graphs.count; i++)
         from_stdin += !strcmp(options->graphs.items[i], "-");
+    for (int i = 0; i < options->weights.count; i++)
+        from_stdin += !strcmp(options->weights.items[i], "-");
     for (int i = 0; i < options->arrays.count; i++)
         from_stdin += !strcmp(options->arrays.items[i].value, "-");
     for (int i = 0; i < options->types.count; i++)
@@ -362,6 +373,7 @@ bool parse_options(Problem *problem, Options *options, int argc, char **argv) {
     *options = (Options){.graphs = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .schedules = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .kept = {(const char **)allocate((size_t)argc, sizeof(char *))},
+                         .weights = {(const char **)allocate((size_t)argc, sizeof(char *))},
                          .dims = allocate((size_t)argc, sizeof(fxcc_dim)),
                          .ranges = allocate((size_t)argc, sizeof(fxcc_range)),
                          .types = {allocate((size_t)argc, sizeof(Pair))},
@@ -410,5 +422,6 @@ void options_free(Options *options) {
     free(options->dims);
     free((void *)options->graphs.items);
     free((void *)options->kept.items);
+    free((void *)options->weights.items);
     free((void *)options->schedules.items);
 }

@@ -34,7 +34,7 @@ typedef struct {
 struct Options {
     const Command *command; // NULL if the help or the version was all that was asked for
     bool runs;              // the command launches the graph
-    Words graphs, kept;
+    Words graphs, kept, weights;
     Words schedules; // never empty; NULL stands for the compiler's own choice
     fxcc_dim *dims;
     int dim_count;

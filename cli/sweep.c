@@ -49,7 +49,7 @@ static bool open_subject(Subject *subject, const char *path, const TensorList *g
     const Options *options = subject->options;
     bool is_usable = false;
     Problem unread = {0};
-    read_graph_file(&unread, path, &subject->file);
+    read_graph_file(&unread, options, path, &subject->file);
     for (int i = 0; i < subject->trial_count; i++) {
         Trial *trial = &subject->trials[i];
         const char *schedule = options->schedules.items[i];
@@ -85,7 +85,7 @@ static void close_subject(Subject *subject) {
         fxcc_report_free(trial->report);
         free(trial->problem.message);
     }
-    free(subject->file.text.data);
+    graph_file_free(&subject->file);
     *subject = (Subject){0};
 }
 

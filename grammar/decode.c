@@ -114,8 +114,8 @@ const char *decode_text(Context *cx, const char *name, const char *bytes, size_t
     }
     if (is_binary(text ? text : bytes, length))
         fail(cx, FAIL_GRAPH,
-             "%s is a binary file; fxcc reads the text that PyTorch prints, as with "
-             "print(torch.export.load(FILE))",
+             "%s is a binary file; fxcc reads the text that PyTorch prints, the .pt2 files of "
+             "torch.export.save, and bundles",
              name);
     text = text ? text : arena_string(cx, bytes, length);
     make_plain(text);

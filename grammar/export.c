@@ -1,6 +1,9 @@
-// A decomposed ExportedProgram returns the new values of what it mutates, and only its signature
-// says where they go. Each becomes a `copy_` at the end of the graph.
+// What an ExportedProgram prints after its graph. Its signature gives PyTorch's names for the
+// weights. A decomposed one returns the new values of what it mutates, and only the signature says
+// where they go: each becomes a `copy_` at the end of the graph.
 #include "grammar/reader.h"
+
+#include <stdlib.h>
 
 typedef struct {
     const char *name, *target;
@@ -10,6 +13,8 @@ typedef struct {
 
 typedef struct {
     Context *cx;
+    Graph *graph;
+    Map inputs;  // name -> Parameter
     Map holders; // the target of a buffer or parameter -> the name of its input
     VEC(Mutation) mutations;
 } Signature;
@@ -23,6 +28,26 @@ static const char *quoted_after(Context *cx, const char *at, const char *end, co
     return close ? arena_string(cx, at + 1, (size_t)(close - at - 1)) : NULL;
 }
 
+static void name_input(Signature *signature, const char *kind, const char *name,
+                       const char *target) {
+    static const char *const kinds[] = {"PARAMETER", "BUFFER", "CONSTANT_TENSOR"};
+    Parameter *parameter = names_get(&signature->inputs, name);
+    for (int i = 0; parameter && i < COUNT_OF(kinds); i++) {
+        if (!starts_with(kind, kinds[i]))
+            continue;
+        parameter->lifted_as = kinds[i];
+        parameter->target = target;
+        names_put(signature->cx, &signature->holders, target, name);
+    }
+}
+
+// PyTorch gives outputs no target. The text of an archive does, under their positions.
+static void name_output(Signature *signature, const char *name, const char *target) {
+    int position = output_position(name);
+    if (position >= 0)
+        PUSH(signature->cx, signature->graph->output_names, (OutputName){position, target});
+}
+
 static void add_entry(Signature *signature, Location at, const char *kind, const char *name,
                       const char *target) {
     bool mutates = memmem(kind, name_length(kind, false), "_MUTATION", strlen("_MUTATION"));
@@ -32,8 +57,10 @@ static void add_entry(Signature *signature, Location at, const char *kind, const
     if (mutates)
         PUSH(signature->cx, signature->mutations,
              (Mutation){name, target, starts_with(kind, "USER_INPUT"), at});
-    else if (name && target && (starts_with(kind, "BUFFER") || starts_with(kind, "PARAMETER")))
-        names_put(signature->cx, &signature->holders, target, name);
+    else if (name && target && starts_with(kind, "USER_OUTPUT"))
+        name_output(signature, name, target);
+    else if (name && target && !strchr(target, '\n'))
+        name_input(signature, kind, name, target);
 }
 
 // OutputSpec(kind=<OutputKind.BUFFER_MUTATION: 3>, arg=TensorArgument(name='add'), target='n')
@@ -108,10 +135,11 @@ static void add_stores(Reader *reader, const Signature *signature) {
 
 void read_export_signature(Reader *reader, Cursor after) {
     Context *cx = reader->cx;
-    while (*after.at && strncasecmp(skip_blanks(after.at), "Graph signature:", 16) != 0)
-        skip_line(&after);
     if (reader->listed->level == LEVEL_SUBGRAPH)
         return;
+    reader->ranges = strstr(after.at, "Range constraints:");
+    while (*after.at && strncasecmp(skip_blanks(after.at), "Graph signature:", 16) != 0)
+        skip_line(&after);
     if (!*after.at) {
         cx->at = reader->listed->at;
         if (strstr(reader->before.at, "ExportedProgram:"))
@@ -119,16 +147,48 @@ void read_export_signature(Reader *reader, Cursor after) {
                      "the signature shows is not made; include it");
         return;
     }
-    Signature signature = {cx};
+    Signature signature = {cx, reader->graph};
+    EACH (parameter, reader->graph->parameters)
+        names_put(cx, &signature.inputs, parameter->name, parameter);
     Location at = location_in(after, skip_blanks(after.at));
     if (find_in_line(after.at, "ExportGraphSignature(")) {
         const char *end = strstr(after.at, "Range constraints");
         const char *text = end ? arena_string(cx, after.at, (size_t)(end - after.at)) : after.at;
         read_specs(&signature, text, at);
+        read_dict(&signature, text, at, "inputs_to_parameters={", "PARAMETER");
         read_dict(&signature, text, at, "inputs_to_buffers={", "BUFFER");
         read_dict(&signature, text, at, "buffers_to_mutate={", "BUFFER_MUTATION");
     } else {
         read_rows(&signature, after);
     }
     add_stores(reader, &signature);
+}
+
+// `absent` stands for an infinity.
+static int64_t read_bound(const char **at, int64_t absent) {
+    char *end;
+    *at += strcspn(*at, "[,=\n");
+    *at += **at == ',' && starts_with(*at, ", upper=") ? strlen(", upper=") : **at > '\n';
+    int64_t value = strtoll(*at, &end, 10);
+    return end == *at ? absent : value;
+}
+
+// {s0: VR[2, int_oo], 2*s0: VR[4, int_oo]}, or with ValueRanges(lower=2, upper=oo, ...). PyTorch
+// traces a size as 2 or more, and then lets it be 0 or 1 unless it must be above 2.
+void read_export_ranges(Reader *reader) {
+    const char *end = reader->ranges ? line_end(reader->ranges) : NULL;
+    for (const char *at = reader->ranges; at && at < end; at += 1 + strcspn(at + 1, "{,\n")) {
+        const char *name = skip_blanks(at + 1), *bounds = name + name_length(name, false);
+        int number = starts_with(bounds, ": V")
+                         ? graph_find_symbol(reader->graph, arena_string(reader->cx, name,
+                                                                         (size_t)(bounds - name)))
+                         : -1;
+        if (number < 0)
+            continue;
+        GraphSymbol *symbol = &reader->graph->symbols.items[number];
+        int64_t lo = read_bound(&bounds, INT64_MIN), hi = read_bound(&bounds, INT64_MAX);
+        symbol->lo = lo > 2 ? lo : MIN(lo, 0);
+        symbol->hi = hi;
+        symbol->has_range = symbol->lo <= hi;
+    }
 }

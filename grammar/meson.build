@@ -1,5 +1,9 @@
 library_sources += files(
   'assertions.c',
+  'archive/archive.c',
+  'archive/print.c',
+  'archive/schema.c',
+  'archive/zip.c',
   'constants.c',
   'decode.c',
   'export.c',

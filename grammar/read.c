@@ -64,6 +64,14 @@ void collect_names(Context *cx, Map *names, const Term *term) {
         collect_names(cx, names, *item);
 }
 
+Map graph_names_read(Context *cx, const Graph *graph) {
+    Map names = {0};
+    EACH (node, graph->nodes)
+        collect_names(cx, &names, node->value);
+    collect_names(cx, &names, graph->result);
+    return names;
+}
+
 static Listing open_text(Context *cx, const char *name, const char *text, size_t length) {
     cx->source = (Source){format(cx, "%s", name), decode_text(cx, name, text, length)};
     return find_graphs(cx);
@@ -170,6 +178,7 @@ Graph *read_graph(Context *cx, const char *name, const char *text, size_t length
                     "a type is given for '%s', but the graph has no such input; check the name",
                     given->name);
     finish_types(&reader);
+    read_export_ranges(&reader);
     graph_name_results(cx, reader.graph);
     cx->at = (Location){0};
     return reader.graph;

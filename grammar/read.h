@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ir/graph.h"
+#include "ir/map.h"
 
 // The caller's word on an input, a constant or a name that a fragment lacks.
 typedef struct {
@@ -18,6 +19,8 @@ typedef struct {
 // Copies what it needs of its arguments, and makes the text the context's source.
 Graph *read_graph(Context *cx, const char *name, const char *text, size_t length,
                   ReadOptions options);
+// The set of the names that its nodes and its result read.
+Map graph_names_read(Context *cx, const Graph *graph);
 // A line for each graph: its number, line, level, statements, whether it is the default, and its
 // title, between tabs.
 void list_graphs(Context *cx, Text *out, const char *name, const char *text, size_t length);

@@ -17,6 +17,7 @@ typedef struct {
     Map constants;       // an attribute of `self` -> what is known of its tensor
     TermList sizes;      // more expressions whose names are size symbols
     Graph **accepted;
+    const char *ranges;  // an export's `Range constraints`
 } Reader;
 
 // A part of a list, or NULL.
@@ -66,6 +67,8 @@ bool mutates(const Term *term);
 Map live_names(Context *cx, const Graph *graph);
 // Notes the tensors that `text` defines for the module at `path`, such as "self.part".
 void find_definitions(Reader *reader, Cursor text, const char *path);
+// Once the graph has its symbols.
+void read_export_ranges(Reader *reader);
 // Turns each `self.name` into a value or an input.
 void read_constants(Reader *reader);
 

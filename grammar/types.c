@@ -154,10 +154,7 @@ static void finish_parameter(Reader *reader, const Parameter *parameter) {
 static void require_types(Reader *reader) {
     enum { MOST_NAMED = 12 };
     Context *cx = reader->cx;
-    Map used = {0};
-    EACH (node, reader->graph->nodes)
-        collect_names(cx, &used, node->value);
-    collect_names(cx, &used, reader->graph->result);
+    Map used = graph_names_read(cx, reader->graph);
     const Parameter *first = NULL;
     Text others = {0};
     int count = 0;

@@ -1,8 +1,9 @@
-// fxcc compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them.
+// fxcc compiles PyTorch's FX graphs, printed or exported, into CUDA kernels, and runs them.
 //
 // A program is a graph and its compiled variants; any number of threads may share one. A device is
 // where it runs. An instance binds a program to a device for one stream at a time: `prepare` fixes
-// the sizes, and may compile, load and allocate; `launch` only enqueues; `run` does both.
+// the sizes, and may compile, load and allocate; `launch` only enqueues; `run` does both. `call`
+// does all that and the copies too, for a host whose tensors are in its own memory.
 //
 // A function that can fail returns a status. If its `error` argument is not NULL, a failure also
 // stores there an error that the caller frees. The library never exits, aborts or prints.
@@ -104,13 +105,26 @@ typedef struct {
     int64_t number;
 } fxcc_value;
 
-// The value of a size symbol, or of an integer parameter.
+// A value in host memory. Here NULL strides are row-major.
+typedef struct {
+    const char *name;
+    fxcc_value value;
+} fxcc_named_value;
+
+// Who has an input's values. A program holds the weights and the state of an export.
+typedef enum {
+    FXCC_ROLE_USER,   // the host, which passes it to each launch
+    FXCC_ROLE_WEIGHT, // the program; the instances on a device share one copy
+    FXCC_ROLE_STATE,  // the graph writes it, so each instance has its own copy
+} fxcc_role;
+
+// The value of a size symbol, of an integer parameter, or of an input's dimension, as in "ids.1".
 typedef struct {
     const char *name;
     int64_t value;
 } fxcc_dim;
 
-// The values of a size symbol, with both ends.
+// The values of a size, with both ends. It is named as in fxcc_dim.
 typedef struct {
     const char *name;
     int64_t lowest, highest;
@@ -142,6 +156,9 @@ typedef struct {
     int is_mutated; // inputs: a launch writes it
     int64_t integer;
     double real;
+    fxcc_role role;
+    const char *target; // PyTorch's name for an export's weight or buffer, or NULL
+    void *data;         // the first element in device memory, where the host does not pass it
 } fxcc_port;
 
 // Programs
@@ -188,6 +205,15 @@ typedef struct {
     fxcc_tf32 tf32; // a bundle takes it when it is made
     // No function will be registered, so reading refuses a graph that has an external step.
     int refuses_externals;
+    // An export's state dict, under PyTorch's names. It must have all that the graph reads, but for
+    // what an archive holds and what `types` names.
+    const fxcc_named_value *weights;
+    int weight_count;
+    // The text and the weights outlive the program, which then makes no copy of them.
+    int borrows;
+    // Like `progress`, for other long work, such as "uploading weights". A task's `total` is -1
+    // while it is unknown, and equals `done` in its last call.
+    void (*task_progress)(void *data, const char *task, int64_t done, int64_t total);
 } fxcc_program_options;
 
 // The graphs in a text such as a log. Each line is one graph: its number, its first line, its level
@@ -197,20 +223,32 @@ FXCC_API fxcc_status fxcc_list_graphs(const char *text, size_t length,
                                       const fxcc_program_options *options, fxcc_bytes *list,
                                       fxcc_error **error);
 
-// Reads a graph, whose kernels are compiled when sizes are known, or a bundle. Copies what it needs
-// of its arguments.
+// Reads a graph's text or a .pt2 archive, whose kernels are compiled when sizes are known, or a
+// bundle. Copies what it needs of its arguments.
 FXCC_API fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t length,
                                          const fxcc_program_options *options, fxcc_error **error);
+// The same from a file, which it maps. The file must not be written to while the program lives.
+FXCC_API fxcc_status fxcc_program_open(fxcc_program **program, const char *path,
+                                       const fxcc_program_options *options, fxcc_error **error);
 // Its instances keep it alive until they are destroyed too.
 FXCC_API void fxcc_program_destroy(fxcc_program *program);
 
+// The inputs that the host passes.
 FXCC_API int fxcc_program_input_count(const fxcc_program *program);
+// The weights and the state. fxcc_instance_input numbers them after the host's inputs.
+FXCC_API int fxcc_program_held_count(const fxcc_program *program);
+// Whether it holds any state.
+FXCC_API int fxcc_program_has_state(const fxcc_program *program);
+// A position, or -1. An output is "out0" and so on, or has its key in the dict that an export
+// returns.
+FXCC_API int fxcc_program_find_input(const fxcc_program *program, const char *name);
+FXCC_API int fxcc_program_find_output(const fxcc_program *program, const char *name);
 // The program owns the names. NULL past the last.
 FXCC_API const char *fxcc_program_input_name(const fxcc_program *program, int index);
 FXCC_API fxcc_kind fxcc_program_input_kind(const fxcc_program *program, int index);
 FXCC_API int fxcc_program_symbol_count(const fxcc_program *program);
 FXCC_API const char *fxcc_program_symbol_name(const fxcc_program *program, int index);
-// The values that a bundle was made for; without a bundle, all of them.
+// The values that a bundle was made for, or that an export allows; otherwise all of them.
 FXCC_API fxcc_range fxcc_program_symbol_range(const fxcc_program *program, int index);
 // Whether the graph returns a tuple or a list, rather than one bare value.
 FXCC_API int fxcc_program_returns_tuple(const fxcc_program *program);
@@ -224,13 +262,18 @@ typedef struct {
     size_t struct_size;
     const int *archs; // 90 for sm_90, which is the default
     int arch_count;
-    int multiprocessors;      // to schedule for; the default is each architecture's usual count
-    const fxcc_range *ranges; // a symbol without one has the one value that `sizes` gives it
+    int multiprocessors; // to schedule for; the default is each architecture's usual count
+    const fxcc_range
+        *ranges; // a symbol without one has the value in `sizes`, or its export's range
     int range_count;
+    // If set, it gets the bundle piece by piece, in place of `bytes`. It returns zero to go on.
+    int (*write)(void *data, const void *piece, size_t length);
+    void *write_data;
 } fxcc_bundle_options;
 
 // Compiles ahead of time, with no GPU, into bytes that fxcc_program_create reads in this and every
-// later release, and that run without NVRTC. The caller frees both results; `warnings` may be NULL.
+// later release, and that run without NVRTC. They include the weights. The caller frees both
+// results; `warnings` may be NULL.
 FXCC_API fxcc_status fxcc_program_bundle(const fxcc_program *program, const fxcc_sizes *sizes,
                                          const fxcc_bundle_options *options, fxcc_bytes *bytes,
                                          fxcc_bytes *warnings, fxcc_error **error);
@@ -336,7 +379,8 @@ FXCC_API fxcc_status fxcc_instance_register(fxcc_instance *instance, const char 
 FXCC_API const fxcc_argument *fxcc_call_argument(const fxcc_call *call, const char *name);
 
 // Binds sizes and alignment, and compiles a variant if the program has none for them. A workspace
-// that the instance outgrows stays allocated, so captured CUDA graphs remain valid.
+// that the instance outgrows stays allocated, so captured CUDA graphs remain valid. The first
+// prepare uploads the weights and the state.
 FXCC_API fxcc_status fxcc_instance_prepare(fxcc_instance *instance, const fxcc_sizes *sizes,
                                            fxcc_error **error);
 
@@ -399,6 +443,17 @@ FXCC_API fxcc_status fxcc_instance_run(fxcc_instance *instance, const fxcc_sizes
 // Waits for the stream. FXCC_ERROR_INDEX, naming the node and the value, if a launch since the last
 // check met an index out of range.
 FXCC_API fxcc_status fxcc_instance_check(fxcc_instance *instance, void *stream, fxcc_error **error);
+// Gives the state its first values again, after the work in the stream, and waits for that.
+FXCC_API fxcc_status fxcc_instance_reset(fxcc_instance *instance, void *stream, fxcc_error **error);
+
+// Prepares for the arguments, copies them to the device, launches on a stream of its own, waits and
+// checks. On a GPU, a call at the sizes of the one before replays a CUDA graph.
+FXCC_API fxcc_status fxcc_instance_call(fxcc_instance *instance, const fxcc_named_value *arguments,
+                                        int count, fxcc_error **error);
+// Copies an output of the last call, or an input or state as that left it, to row-major host
+// memory. The instance owns what `value` points to, until its next call or prepare.
+FXCC_API fxcc_status fxcc_instance_result(fxcc_instance *instance, const char *name,
+                                          fxcc_value *value, fxcc_error **error);
 
 typedef struct {
     size_t struct_size;

@@ -2,7 +2,7 @@
 static_host_dependency = declare_dependency(
   link_with: static_fxcc,
   include_directories: public_include,
-  dependencies: library_dependencies,
+  dependencies: get_option('static_readers') ? system_dependencies : library_dependencies,
 )
 shared_host_dependency = declare_dependency(
   link_with: shared_fxcc,
@@ -20,7 +20,7 @@ import('pkgconfig').generate(
   name: 'fxcc',
   description: 'Compiles PyTorch FX graphs to CUDA kernels',
   libraries: ['-L${libdir}', '-lfxcc'],
-  libraries_private: ['-lm', '-ldl', '-pthread'],
+  libraries_private: ['-lm', '-ldl', '-pthread'] + (get_option('static_readers') ? [] : ['-ljansson', '-larchive']),
 )
 foreach name : ['fxccConfig.cmake', 'fxccConfigVersion.cmake']
   configure_file(

@@ -1,13 +1,13 @@
 #!/bin/sh
 # Makes a static library that defines only the public names, so that none can clash with a host's.
-# Usage: seal.sh ARCHIVE OUTPUT OBJCOPY AR COMPILER...
+# Usage: seal.sh ARCHIVE OUTPUT OBJCOPY AR LIBRARIES COMPILER...
 set -eu
-archive=$1 output=$2 objcopy=$3 ar=$4
-shift 4
+archive=$1 output=$2 objcopy=$3 ar=$4 libraries=$5
+shift 5
 
 # A name can be made local only once every reference to it is in the same object.
 object=${output%.a}.o
-"$@" -r -nostdlib -o "$object" -Wl,--whole-archive "$archive" -Wl,--no-whole-archive
+"$@" -r -nostdlib -o "$object" -Wl,--whole-archive "$archive" -Wl,--no-whole-archive $libraries
 "$objcopy" --wildcard --keep-global-symbol='fxcc_*' "$object"
 rm -f "$output"
 "$ar" rcsD "$output" "$object"

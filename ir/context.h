@@ -58,6 +58,11 @@ typedef struct {
     const char *name, *text;
 } Source;
 
+typedef struct {
+    const char *data;
+    size_t length;
+} Bytes;
+
 typedef enum {
     FAIL_NONE,
     FAIL_GRAPH,       // the graph is malformed or contradicts itself
@@ -83,10 +88,11 @@ typedef struct {
 } Symbol;
 typedef VEC(Symbol) SymbolList;
 
-// Whom a long compilation tells how far it is. The function may be NULL.
+// Whom long work tells how far it is: NVRTC's batches, and other tasks. Either may be NULL.
 typedef struct {
     void (*tell)(void *data, int done, int total);
     void *data;
+    void (*tell_task)(void *data, const char *task, int64_t done, int64_t total);
 } Progress;
 
 typedef struct Cleanup {

@@ -4,6 +4,7 @@
 #include "ir/map.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 int graph_find_symbol(const Graph *graph, const char *name) {
@@ -18,6 +19,14 @@ int graph_find_parameter(const Graph *graph, const char *name) {
         if (!strcmp(graph->parameters.items[i].name, name))
             return i;
     return -1;
+}
+
+int output_position(const char *name) {
+    enum { PREFIX = sizeof "out" - 1, MOST_DIGITS = 8 };
+    size_t digits = strncmp(name, "out", PREFIX) ? 0 : strspn(name + PREFIX, "0123456789");
+    return digits && digits <= MOST_DIGITS && !name[PREFIX + digits]
+               ? (int)strtol(name + PREFIX, NULL, 10)
+               : -1;
 }
 
 TermList graph_results(Context *cx, const Graph *graph) {
@@ -138,6 +147,31 @@ const char *statement_text(Context *cx, const Node *node) {
     return format(cx, "%s%s = %s", node->name, text_string(&type), term_text(cx, node->value));
 }
 
+static const char *quoted(Context *cx, const char *text) {
+    return format(cx, strchr(text, '\'') ? "\"%s\"" : "'%s'", text);
+}
+
+// What an export adds to its graph, as PyTorch prints it.
+static void print_signature(Context *cx, Text *out, const Graph *graph) {
+    Text rows = {0}, ranges = {0};
+    EACH (parameter, graph->parameters)
+        if (parameter->target)
+            text_printf(cx, &rows, "    %s: %s target=%s\n", parameter->name, parameter->lifted_as,
+                        quoted(cx, parameter->target));
+    EACH (named, graph->output_names)
+        text_printf(cx, &rows, "    out%d: USER_OUTPUT target=%s\n", named->position,
+                    quoted(cx, named->name));
+    EACH (symbol, graph->symbols)
+        if (symbol->has_range)
+            text_printf(cx, &ranges, "%s%s: VR[%s, %s]", ranges.length ? ", " : "", symbol->name,
+                        symbol->lo == INT64_MIN ? "-int_oo" : format(cx, "%" PRId64, symbol->lo),
+                        symbol->hi == INT64_MAX ? "int_oo" : format(cx, "%" PRId64, symbol->hi));
+    if (rows.length)
+        text_printf(cx, out, "Graph signature:\n%s", rows.data);
+    if (ranges.length)
+        text_printf(cx, out, "Range constraints: {%s}\n", ranges.data);
+}
+
 void graph_print(Context *cx, Text *out, const Graph *graph) {
     EACH (symbol, graph->symbols)
         if (symbol->is_stated)
@@ -149,6 +183,7 @@ void graph_print(Context *cx, Text *out, const Graph *graph) {
     EACH (node, graph->nodes)
         text_printf(cx, out, "    %s\n", statement_text(cx, node));
     text_printf(cx, out, "    return %s\n", term_text(cx, graph->result));
+    print_signature(cx, out, graph);
 }
 
 static bool makes_a_call(const Term *term) {

@@ -51,6 +51,8 @@ typedef struct {
     Type type;
     int storage;  // parameters with the same number above zero are views of one storage
     Term *offset; // of the first element in that storage; NULL is zero
+    // Where an export lifted it out of its module: as what, and PyTorch's name for it.
+    const char *lifted_as, *target;
 } Parameter;
 
 typedef struct {
@@ -66,7 +68,14 @@ typedef struct {
     bool is_stated;
     int64_t stated;
     bool is_loose; // an integer parameter that the text gives a value but does not tie to the sizes
+    bool has_range; // an export's, with both ends
+    int64_t lo, hi;
 } GraphSymbol;
+
+typedef struct {
+    int position;
+    const char *name;
+} OutputName;
 
 typedef struct {
     Source source;
@@ -74,11 +83,23 @@ typedef struct {
     VEC(Parameter) parameters;
     VEC(Node) nodes;
     Term *result; // a list, or a single value
+    VEC(OutputName) output_names;
+    int held_count; // the last parameters, whose values the program holds
 } Graph;
+
+static inline int host_input_count(const Graph *graph) {
+    return graph->parameters.count - graph->held_count;
+}
+
+static inline int64_t nearest_allowed(const GraphSymbol *symbol, int64_t value) {
+    return symbol->has_range ? MIN(MAX(value, symbol->lo), symbol->hi) : value;
+}
 
 // -1 where there is none.
 int graph_find_symbol(const Graph *graph, const char *name);
 int graph_find_parameter(const Graph *graph, const char *name);
+// 2 for "out2"; -1 for a name of any other kind.
+int output_position(const char *name);
 // Makes a node of each call in the result, so that every op has a name and a line to be reported
 // by.
 void graph_name_results(Context *cx, Graph *graph);

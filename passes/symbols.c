@@ -45,9 +45,11 @@ void declare_symbols(Context *cx, const Signature *signature, const int64_t *val
         int64_t lo = MIN(values[i], size_classes[class].least);
         int64_t hi =
             class + 1 < COUNT_OF(size_classes) ? size_classes[class + 1].least - 1 : INT64_MAX;
-        hi = MAX(MIN(hi, highest[i]), values[i]);
-        planned_values[i] = MIN(size_classes[class].planned, hi);
-        PUSH(cx, cx->symbols, (Symbol){graph->symbols.items[i].name, lo, hi});
+        const GraphSymbol *symbol = &graph->symbols.items[i];
+        hi = MAX(MIN(hi, MIN(highest[i], symbol->has_range ? symbol->hi : hi)), values[i]);
+        lo = MIN(MAX(lo, symbol->has_range ? symbol->lo : lo), values[i]);
+        planned_values[i] = MAX(MIN(size_classes[class].planned, hi), lo);
+        PUSH(cx, cx->symbols, (Symbol){symbol->name, lo, hi});
     }
     cx->planned = planned_values;
     cx->examples = arena_copy(cx, values, (size_t)count, sizeof *values);

@@ -70,6 +70,11 @@ void unlock(void *mutex) {
     pthread_mutex_unlock(mutex);
 }
 
+void tell_task(const Context *cx, const char *task, int64_t done, int64_t total) {
+    if (cx->progress.tell_task)
+        cx->progress.tell_task(cx->progress.data, task, done, total);
+}
+
 static size_t stated_size(Context *cx, const void *given) {
     enum { LARGEST = 1 << 16 };
     size_t size = *(const size_t *)given;
@@ -161,6 +166,39 @@ void fxcc_element_set(fxcc_dtype dtype, void *data, int64_t index, double value)
     if (is_public(dtype))
         scalar_store((DType)dtype, data, index,
                      scalar_convert((Scalar){.f = value}, DT_F64, (DType)dtype));
+}
+
+static int64_t place_of(const fxcc_value *shape, const int64_t *strides, int64_t index) {
+    int64_t place = strides ? 0 : index;
+    for (int d = shape->rank - 1; strides && d >= 0; index /= shape->sizes[d--])
+        place += index % shape->sizes[d] * strides[d];
+    return place;
+}
+
+void copy_elements(void *to, fxcc_dtype dtype, const int64_t *strides, const fxcc_value *from) {
+    const int64_t *sizes = from->sizes;
+    int64_t count = 1, run = 1; // the last dimensions that are dense on both sides go at once
+    bool is_dense = true;
+    for (int d = 0; d < from->rank; d++)
+        if (!sizes[d])
+            return;
+    for (int d = from->rank - 1; d >= 0; d--) {
+        is_dense &= sizes[d] == 1 || ((!strides || strides[d] == count) &&
+                                      (!from->strides || from->strides[d] == count));
+        count *= sizes[d];
+        run = is_dense ? count : run;
+    }
+    DType source = (DType)from->dtype, target = (DType)dtype;
+    for (int64_t i = 0; i < count; i += run) {
+        char *place = (char *)to + place_of(from, strides, i) * dtype_size(target);
+        const char *start =
+            (const char *)from->data + place_of(from, from->strides, i) * dtype_size(source);
+        if (source == target)
+            memcpy(place, start, (size_t)(run * dtype_size(source)));
+        for (int64_t at = 0; source != target && at < run; at++)
+            scalar_store(target, place, at,
+                         scalar_convert(scalar_load(source, start, at), source, target));
+    }
 }
 
 const char *numbers_text(Context *cx, const int64_t *numbers, int count) {

@@ -14,6 +14,7 @@ fxcc_status api_call(void (*body)(Context *, void *), void *data, fxcc_error **e
     pthread_mutex_lock(mutex);                                                                     \
     DEFER(cx, unlock, mutex)
 void unlock(void *mutex);
+void tell_task(const Context *cx, const char *task, int64_t done, int64_t total);
 
 // Copies a struct that begins with its size into this version's layout; NULL gives the defaults.
 void read_options(Context *cx, void *own, size_t size, const void *given);
@@ -26,5 +27,7 @@ fxcc_bytes heap_bytes(Context *cx, const void *data, size_t length);
 // A zeroed result for the caller, with a context of its own that fails into `cx`.
 void *result_new(Context *cx, size_t size, Context **own);
 void result_free(void *result);
+// Copies a tensor in host memory, converting its dtype and layout. NULL strides are row-major.
+void copy_elements(void *to, fxcc_dtype dtype, const int64_t *strides, const fxcc_value *from);
 // "[2, 3]"
 const char *numbers_text(Context *cx, const int64_t *numbers, int count);

@@ -5,6 +5,8 @@
 #include "runtime/program.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
 
 typedef struct {
     Context *cx;
@@ -16,41 +18,107 @@ typedef struct {
     Equations hints; // strides that reach no second element, so that any value would do
 } Binder;
 
-// The size that a dim gives a value to, where it names an integer parameter and no symbol.
-static const Expr *parameter_named(const Binder *binder, const fxcc_dim *dim) {
-    const Graph *graph = binder->signature->graph;
-    int parameter = graph_find_parameter(graph, dim->name);
-    return parameter >= 0 && graph_find_symbol(graph, dim->name) < 0
-               ? binder->signature->inputs.items[parameter].number
+// NULL unless `name` is an input's, a dot, and one of its dimensions.
+static const Expr *dimension_named(Context *cx, const Signature *signature, const char *name) {
+    const char *dot = strrchr(name, '.');
+    int input =
+        dot ? graph_find_parameter(signature->graph, arena_string(cx, name, (size_t)(dot - name)))
+            : -1;
+    const View *view = input < 0 ? NULL : &signature->inputs.items[input].view;
+    char *end;
+    int64_t d = view ? strtoll(dot + 1, &end, 10) : 0;
+    return view && dot[1] && !*end && d >= -view->rank && d < view->rank
+               ? view->size[d < 0 ? d + view->rank : d]
                : NULL;
 }
 
-static void apply_dim(Binder *binder, const fxcc_dim *dim) {
-    const Graph *graph = binder->signature->graph;
-    require_argument(binder->cx, dim->name, "the name of a dim");
-    int symbol = graph_find_symbol(graph, dim->name);
-    const Expr *number = parameter_named(binder, dim);
-    if (symbol >= 0) {
-        binder->values[symbol] = dim->value;
-        binder->known[symbol] = true;
-    } else if (number) {
-        PUSH(binder->cx, binder->equations, (Equation){number, dim->value});
-    } else {
-        Text names = {0};
-        EACH (known, graph->symbols)
-            text_printf(binder->cx, &names, "%s%s", names.length ? ", " : "", known->name);
-        fail(binder->cx, FAIL_ARGUMENT,
-             "the graph has no size symbol or integer parameter '%s'; it has %s", dim->name,
-             names.length ? names.data : "no symbols");
+const char *symbol_alias(Context *cx, const Signature *signature, int symbol) {
+    const Graph *graph = signature->graph;
+    for (int i = 0; i < signature->inputs.count; i++) {
+        const View *view = &signature->inputs.items[i].view;
+        for (int d = 0; d < view->rank; d++)
+            if (view->size[d]->op == OP_SYMBOL && view->size[d]->detail == symbol)
+                return format(cx, "%s.%d", graph->parameters.items[i].name, d);
     }
+    return graph->symbols.items[symbol].name;
+}
+
+static bool mentions(const Expr *e, int symbol) {
+    for (int i = 0; i < e->count; i++)
+        if (mentions(e->args[i], symbol))
+            return true;
+    return e->op == OP_SYMBOL && e->detail == symbol;
+}
+
+const char *symbol_title(Context *cx, const Signature *signature, int symbol) {
+    const char *name = signature->graph->symbols.items[symbol].name, *within = NULL;
+    for (int i = 0; i < signature->inputs.count; i++) {
+        const Port *port = &signature->inputs.items[i];
+        const char *input = signature->graph->parameters.items[i].name;
+        if (port->number && port->number->op == OP_SYMBOL && port->number->detail == symbol)
+            return format(cx, "the input '%s' (%s)", input, name);
+        for (int d = 0; d < port->view.rank; d++) {
+            if (port->view.size[d]->op == OP_SYMBOL && port->view.size[d]->detail == symbol)
+                return format(cx, "dimension %d of '%s' (%s)", d, input, name);
+            if (!within && mentions(port->view.size[d], symbol))
+                within = format(cx, "%s, in dimension %d of '%s',", name, d, input);
+        }
+    }
+    return within ? within : name;
+}
+
+const Expr *size_named(Context *cx, const Signature *signature, const char *name) {
+    const Graph *graph = signature->graph;
+    require_argument(cx, name, "the name of a size");
+    int symbol = graph_find_symbol(graph, name), parameter = graph_find_parameter(graph, name);
+    if (symbol >= 0) // not interned, since `cx` is not the signature's
+        return arena_copy(cx, &(Expr){.op = OP_SYMBOL, .dtype = DT_INDEX, .detail = symbol}, 1,
+                          sizeof(Expr));
+    const Expr *size = parameter >= 0 ? signature->inputs.items[parameter].number
+                                      : dimension_named(cx, signature, name);
+    if (size)
+        return size;
+    Text names = {0};
+    for (int i = 0; i < graph->symbols.count; i++) {
+        const char *own = graph->symbols.items[i].name, *alias = symbol_alias(cx, signature, i);
+        text_printf(cx, &names, "%s%s%s", i ? ", " : "", own,
+                    alias != own ? format(cx, " (or %s)", alias) : "");
+    }
+    fail(cx, FAIL_ARGUMENT, "the graph has no size symbol or integer parameter '%s'; it has %s",
+         name, names.length ? names.data : "no symbols");
+}
+
+void require_allowed(Context *cx, const Signature *signature, int symbol, int64_t value) {
+    int64_t nearest = nearest_allowed(&signature->graph->symbols.items[symbol], value);
+    if (nearest != value)
+        fail(cx, FAIL_ARGUMENT,
+             "%s is %" PRId64 ", but the export allows at %s %" PRId64
+             "; export the model with a wider range",
+             symbol_title(cx, signature, symbol), value, value < nearest ? "least" : "most",
+             nearest);
+}
+
+static void apply_dim(Binder *binder, const fxcc_dim *dim) {
+    const Expr *size = size_named(binder->cx, binder->signature, dim->name);
+    if (graph_find_symbol(binder->signature->graph, dim->name) < 0) {
+        PUSH(binder->cx, binder->equations, (Equation){size, dim->value});
+        return;
+    }
+    binder->values[size->detail] = dim->value;
+    binder->known[size->detail] = true;
 }
 
 static void check_dim(const Binder *binder, const fxcc_dim *dim) {
-    const Expr *number = parameter_named(binder, dim);
-    if (number && size_evaluate(number, binder->values).i != dim->value)
+    const Graph *graph = binder->signature->graph;
+    if (graph_find_symbol(graph, dim->name) >= 0)
+        return;
+    int64_t value =
+        size_evaluate(size_named(binder->cx, binder->signature, dim->name), binder->values).i;
+    if (value != dim->value)
         fail(binder->cx, FAIL_ARGUMENT,
-             "the parameter '%s' cannot be %" PRId64 ": the graph makes it %" PRId64, dim->name,
-             dim->value, size_evaluate(number, binder->values).i);
+             "the %s '%s' cannot be %" PRId64 ": the graph makes it %" PRId64,
+             graph_find_parameter(graph, dim->name) < 0 ? "size" : "parameter", dim->name,
+             dim->value, value);
 }
 
 static void check_kind(const Binder *binder, int position) {
@@ -108,7 +176,6 @@ static void settle_the_rest(Binder *binder) {
     for (int i = 0; i < graph->symbols.count; i++)
         if (!binder->known[i] && graph->symbols.items[i].is_stated)
             binder->values[i] = graph->symbols.items[i].stated;
-    observe_inputs(binder);
     for (int i = 0; i < graph->symbols.count; i++) {
         if (!binder->known[i])
             solve_equations(binder->cx, binder->equations, solution);
@@ -117,7 +184,8 @@ static void settle_the_rest(Binder *binder) {
         if (binder->known[i])
             continue;
         const GraphSymbol *symbol = &graph->symbols.items[i];
-        binder->values[i] = symbol->is_stated ? symbol->stated : binder->sizes.fallback;
+        binder->values[i] =
+            symbol->is_stated ? symbol->stated : nearest_allowed(symbol, binder->sizes.fallback);
         binder->known[i] = symbol->is_stated || binder->sizes.fallback > 0;
     }
     for (int i = 0; i < graph->symbols.count; i++) {
@@ -126,7 +194,8 @@ static void settle_the_rest(Binder *binder) {
         if (!binder->known[i])
             report(binder->cx, FAIL_ARGUMENT,
                    "the size '%s' has no value; give it one, as in --dim %s=8", symbol->name,
-                   symbol->name);
+                   symbol->has_range ? symbol_alias(binder->cx, binder->signature, i)
+                                     : symbol->name);
     }
     binder->cx->at = (Location){0};
     if (binder->cx->failure)
@@ -179,14 +248,18 @@ static int alignment_of(const Binder *binder, int position) {
 
 Binding uniform_binding(Context *cx, const fxcc_program *program, const int64_t *symbols,
                         bool is_loose) {
-    int *alignment = NEW_ARRAY(cx, int, program->signature.inputs.count + 1), *next = alignment;
-    EACH (port, program->signature.inputs)
-        *next++ =
-            is_loose && port->view.buffer ? dtype_size(port->view.buffer->dtype) : PACKET_BYTES;
+    const Signature *signature = &program->signature;
+    int *alignment = NEW_ARRAY(cx, int, signature->inputs.count + 1);
+    for (int i = 0; i < signature->inputs.count; i++) {
+        const Buffer *buffer = signature->inputs.items[i].view.buffer;
+        alignment[i] = is_loose && buffer && i < host_input_count(signature->graph)
+                           ? dtype_size(buffer->dtype)
+                           : PACKET_BYTES;
+    }
     return (Binding){symbols, alignment, is_loose};
 }
 
-Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *sizes) {
+static Binder begin_binding(Context *cx, const fxcc_program *program, const fxcc_sizes *sizes) {
     const Graph *graph = program->signature.graph;
     Binder binder = {cx,
                      &program->signature,
@@ -197,14 +270,29 @@ Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *s
     read_options(cx, &binder.sizes, sizeof binder.sizes, sizes);
     if (!binder.sizes.inputs)
         binder.sizes.input_count = 0;
-    else if (binder.sizes.input_count != graph->parameters.count)
+    else if (binder.sizes.input_count != host_input_count(graph))
         fail(cx, FAIL_ARGUMENT, "the graph takes %d inputs, but %d were given",
-             graph->parameters.count, binder.sizes.input_count);
+             host_input_count(graph), binder.sizes.input_count);
     for (int i = 0; binder.sizes.dims && i < binder.sizes.dim_count; i++)
         apply_dim(&binder, &binder.sizes.dims[i]);
     for (int i = 0; i < binder.sizes.input_count; i++)
         if (binder.sizes.inputs[i].kind != FXCC_NONE)
             check_kind(&binder, i);
+    observe_inputs(&binder);
+    return binder;
+}
+
+const bool *settled_symbols(Context *cx, const fxcc_program *program, const fxcc_sizes *sizes) {
+    Binder binder = begin_binding(cx, program, sizes);
+    solve_equations(
+        cx, binder.equations,
+        (Solution){program->signature.graph->symbols.count, binder.values, binder.known});
+    return binder.known;
+}
+
+Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *sizes) {
+    const Graph *graph = program->signature.graph;
+    Binder binder = begin_binding(cx, program, sizes);
     settle_the_rest(&binder);
     for (int i = 0; binder.sizes.dims && i < binder.sizes.dim_count; i++)
         check_dim(&binder, &binder.sizes.dims[i]);
@@ -217,6 +305,8 @@ Binding bind_sizes(Context *cx, const fxcc_program *program, const fxcc_sizes *s
         // A bundle has no variants for each way in which some of the inputs may be misaligned.
         is_loose |= program->bundle && alignment[i] < PACKET_BYTES;
     }
+    for (int i = 0; i < graph->symbols.count; i++)
+        require_allowed(cx, &program->signature, i, binder.values[i]);
     return is_loose ? uniform_binding(cx, program, binder.values, true)
                     : (Binding){binder.values, alignment};
 }

@@ -49,6 +49,13 @@ typedef struct Backend {
     size_t (*prepare)(Context *cx, fxcc_device *device, const Run *run);
     void (*run)(Context *cx, fxcc_device *device, const Run *run);
     bool (*is_capturing)(fxcc_device *device, void *stream); // optional
+
+    // Optional, but all or none. `capture` records a run in a graph, for `replay` to run.
+    void *(*open_stream)(Context *cx, fxcc_device *device);
+    void (*close_stream)(fxcc_device *device, void *stream);
+    void *(*capture)(Context *cx, fxcc_device *device, const Run *run);
+    void (*replay)(Context *cx, fxcc_device *device, void *graph, void *stream);
+    void (*discard)(fxcc_device *device, void *graph);
 } Backend;
 
 extern const Backend cuda_backend, emulator_backend, evaluator_backend;

@@ -71,12 +71,16 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
         fxcc_device_free(instance->device, workspace->memory);
         free(workspace);
     }
-    free_constants(instance);
     free_externals(instance);
+    free_calls(instance);
+    free_constants(instance->device, &instance->own_constants);
+    fxcc_device_free(instance->device, instance->state);
     fxcc_device_free(instance->device, instance->control);
     fxcc_program_destroy(instance->program);
     fxcc_device_close(instance->device);
     free(instance->bound);
+    free((void *)instance->blobs);
+    free((void *)instance->inputs);
     free(instance->symbols);
     free(instance->offsets);
     free(instance->addresses);
@@ -117,6 +121,10 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     const Signature *signature = &variant->executable.signature;
     bool is_new = variant != instance->variant;
     instance->variant = NULL;
+    instance->preparations++;
+    if (is_new)
+        require_blobs_fit(cx, &instance->program->weights, signature);
+    prepare_held_inputs(cx, instance);
     if (is_new && variant->backend->bind) {
         void *bound = variant->backend->bind(cx, instance->device, variant->module);
         free(instance->bound);
@@ -144,7 +152,7 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding) {
     Run sized = {&variant->executable, variant->module, instance->bound, binding.symbols};
     if (variant->backend->prepare)
         instance->workspace_bytes += variant->backend->prepare(cx, instance->device, &sized);
-    prepare_constants(cx, instance, variant);
+    prepare_constants(cx, instance, variant, sized);
     prepare_externals(cx, instance, &variant->executable, binding.symbols);
     reserve_workspace(cx, instance, instance->workspace_bytes);
     memcpy(instance->symbols, binding.symbols, symbol_bytes);
@@ -219,6 +227,10 @@ fxcc_port describe_port(const Signature *signature, const int64_t *symbols, bool
     result.storage_bytes = (size_t)buffer_bytes(buffer, symbols);
     *(buffer->kind == BUFFER_INPUT ? &result.owner_input : &result.owner_output) = buffer->position;
     result.is_mutated = is_input && buffer->is_mutated;
+    result.target = is_input ? signature->graph->parameters.items[index].target : NULL;
+    if (is_input && index >= host_input_count(signature->graph))
+        result.role =
+            signature->roles[index] == INPUT_CONSTANT ? FXCC_ROLE_WEIGHT : FXCC_ROLE_STATE;
     return result;
 }
 
@@ -238,6 +250,7 @@ static void answer(Context *cx, void *data) {
              question->is_input ? "input" : "output", question->index, count);
     fxcc_port port =
         describe_port(signature, question->instance->symbols, question->is_input, question->index);
+    port.data = port.role == FXCC_ROLE_USER ? NULL : question->instance->inputs[question->index];
     write_result(cx, question->port, &port, sizeof port);
 }
 
@@ -277,16 +290,20 @@ Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch
     const Signature *signature = &prepared_executable(cx, instance)->signature;
     fxcc_launch own;
     read_options(cx, &own, sizeof own, launch);
-    if ((own.inputs ? own.input_count : 0) != signature->inputs.count ||
+    int inputs = fxcc_program_input_count(instance->program);
+    if ((own.inputs ? own.input_count : 0) != inputs ||
         (own.outputs ? own.output_count : 0) != signature->outputs.count)
         fail(cx, FAIL_ARGUMENT,
-             "the graph has %d inputs and %d outputs; give the launch an address for each",
-             signature->inputs.count, signature->outputs.count);
+             "the graph has %d inputs and %d outputs; give the launch an address for each", inputs,
+             signature->outputs.count);
     if (!own.lender != !instance->loans ||
         (own.lender && !(own.lender->lend && own.lender->release)))
         fail(cx, FAIL_ARGUMENT,
              "give a launch a lender with both its functions exactly when its instance has a "
              "least_loan");
+    for (int i = 0; instance->inputs && i < inputs; i++)
+        instance->inputs[i] = own.inputs[i];
+    own.inputs = instance->inputs ? instance->inputs : own.inputs;
     if (!instance->options.lends_workspace)
         own.workspace = instance->workspaces ? instance->workspaces->memory : NULL;
     if (instance->workspace_bytes && (!own.workspace || (uintptr_t)own.workspace % PACKET_BYTES))
@@ -381,22 +398,19 @@ fxcc_status fxcc_instance_run(fxcc_instance *instance, const fxcc_sizes *sizes,
     return api_call(prepare_and_launch, &(Request){instance, sizes, options}, error);
 }
 
-static void check(Context *cx, void *data) {
-    Request *request = data;
-    fxcc_instance *instance = request->instance;
+void instance_check(Context *cx, fxcc_instance *instance, void *stream) {
     require_argument(cx, instance, "the instance");
     fxcc_device *device = instance->device;
     const Executable *executable = instance->variant
                                        ? &instance->variant->executable
                                        : &(Executable){.signature = instance->program->signature};
     const Graph *graph = executable->signature.graph;
-    Control *seen = NEW(cx, Control);
-    device->backend->read(cx, device, seen, instance->control, offsetof(Control, tickets),
-                          request->launch->stream);
+    Control *seen = arena_alloc(cx, 1, offsetof(Control, tickets));
+    device->backend->read(cx, device, seen, instance->control, offsetof(Control, tickets), stream);
     if (seen->bad_node <= 0 || seen->bad_node > graph->nodes.count)
         return;
     device->backend->write(cx, device, &instance->control->bad_node, &(int32_t){0}, sizeof(int32_t),
-                           request->launch->stream);
+                           stream);
     const Node *node = &graph->nodes.items[seen->bad_node - 1];
     cx->source = graph->source;
     cx->at = node->at;
@@ -407,6 +421,11 @@ static void check(Context *cx, void *data) {
          "'%s' met the index %" PRId64
          ", which is out of range; check the inputs that it comes from",
          node->name, seen->bad_index);
+}
+
+static void check(Context *cx, void *data) {
+    Request *request = data;
+    instance_check(cx, request->instance, request->launch->stream);
 }
 
 fxcc_status fxcc_instance_check(fxcc_instance *instance, void *stream, fxcc_error **error) {

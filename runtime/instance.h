@@ -8,12 +8,21 @@ struct fxcc_instance {
     fxcc_device *device;
     fxcc_instance_options options;
     Control *control;
-    struct Workspace *workspaces; // the largest first
-    struct Constants *constants;
+    struct Workspace *workspaces;    // the largest first
+    struct Constants *own_constants; // of each variant that it has used
     struct Externals *externals;
+    struct Calls *calls;
+
+    // Where the program holds inputs.
+    Resident *resident;
+    void *state;
+    char **blobs; // the address of each
+    void **inputs; // the first element of each, with those of the launch in hand
 
     const Variant *variant; // NULL until it is prepared
-    void *bound;            // the backend's own part of it
+    uint64_t preparations;  // how often the variant or the sizes have changed
+    struct Constants *constants;
+    void *bound; // the backend's own part of it
     int64_t *symbols;
     int64_t *offsets; // by buffer id: bytes into the workspace, or before an input's first element
     void **addresses; // by buffer id, for the launch in hand
@@ -32,19 +41,28 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding);
 const Executable *prepared_executable(Context *cx, const fxcc_instance *instance);
 // Checks a launch's pointers and resolves them to the addresses of buffers.
 Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch);
+void instance_check(Context *cx, fxcc_instance *instance, void *stream);
 fxcc_port describe_port(const Signature *signature, const int64_t *symbols, bool is_input,
                         int index);
 
 // constants.c
 // Gives the constants of a variant their offsets, and memory that lasts as long as the instance.
-void prepare_constants(Context *cx, fxcc_instance *instance, const Variant *variant);
+void prepare_constants(Context *cx, fxcc_instance *instance, const Variant *variant, Run sized);
 void *constant_address(const fxcc_instance *instance, const Buffer *buffer);
+// Starts the run past the setup if that is done, and says whether it is.
+bool skip_setup(const fxcc_instance *instance, Run *run);
 // Runs the steps, without the setup where an earlier launch has done that.
 void run_with_constants(Context *cx, fxcc_instance *instance, Run *run);
-void free_constants(fxcc_instance *instance);
+void free_constants(fxcc_device *device, struct Constants **list);
 
 // loans.c
 // The result is for free().
 struct Loans *plan_loans(Context *cx, const Signature *signature, const int64_t *symbols,
                          size_t least);
 void run_with_loans(Context *cx, fxcc_instance *instance, const Run *run);
+
+// resident.c
+void prepare_held_inputs(Context *cx, fxcc_instance *instance);
+
+// call.c
+void free_calls(fxcc_instance *instance);

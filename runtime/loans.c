@@ -57,7 +57,7 @@ Loans *plan_loans(Context *cx, const Signature *signature, const int64_t *symbol
         if (buffer->reuses && is_lent(buffer->reuses, symbols, least))
             *next++ = (Event){buffer->first_use, INHERIT, buffer->id};
     }
-    for (int i = 0; i < signature->inputs.count; i++) {
+    for (int i = 0; i < host_input_count(signature->graph); i++) {
         const Buffer *buffer = signature->inputs.items[i].view.buffer;
         if (buffer && !kept[buffer->id] && (size_t)buffer_bytes(buffer, symbols) >= least)
             *next++ = (Event){last_uses[buffer->id] + 1, RELEASE, buffer->id, i};

@@ -1,6 +1,7 @@
 library_sources += files(
   'api.c',
   'binding.c',
+  'call.c',
   'constants.c',
   'device.c',
   'externals.c',
@@ -8,6 +9,8 @@ library_sources += files(
   'loans.c',
   'overlap.c',
   'program.c',
+  'resident.c',
+  'weights.c',
   'workspace.c',
   'bundle/cover.c',
   'bundle/format.c',

@@ -8,15 +8,20 @@
 #include "runtime/bundle/bundle.h"
 #include "runtime/cuda/tune.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 _Static_assert(FXCC_MAX_TEXT_BYTES == MAX_TEXT_BYTES, "the header states the reader's limit");
 
 typedef struct {
     fxcc_program **result;
-    const char *text;
-    size_t length;
+    Bytes file;
+    const char *path; // of the file, where the program is to map it
     const fxcc_program_options *options;
     fxcc_program *program;
 } Creation;
@@ -48,7 +53,7 @@ static void mark_inputs(Context *cx, Signature *signature, const char *list, Inp
                 last = strtoll(end + 1, &end, 10);
             first = *end ? -1 : first;
         }
-        if (first < 0 || last < first || last >= graph->parameters.count)
+        if (first < 0 || last < first || last >= host_input_count(graph))
             fail(cx, FAIL_ARGUMENT,
                  "the graph has no input '%s' to mark; give a name, or positions from 0 as in 2 or "
                  "4-9",
@@ -64,33 +69,62 @@ static void mark_inputs(Context *cx, Signature *signature, const char *list, Inp
 
 typedef struct {
     const char *name;
-    const Creation *creation;
+    Bytes text;
     ReadOptions options;
 } Reading;
 
 static void read_text(Context *cx, void *data) {
     const Reading *reading = data;
-    read_graph(cx, reading->name, reading->creation->text, reading->creation->length,
+    read_graph(cx, reading->name, reading->text.data, reading->text.length,
                reading->options);
 }
 
 // A graph that is refused is refused for all its causes at once.
-static Graph *read_or_refuse(Context *cx, const Creation *creation, const char *name,
+static Graph *read_or_refuse(Context *cx, fxcc_program *program, const char *name, Bytes text,
                              const fxcc_program_options *options) {
     Graph *graph = NULL;
-    Reading reading = {name, creation, reading_options(cx, options)};
+    Reading reading = {name, text, reading_options(cx, options)};
     reading.options.accepted = &graph;
     bool is_read = context_try(cx, read_text, &reading);
-    creation->program->has_foreign_ops = graph && has_foreign_ops(graph);
-    if (graph && (!is_read || creation->program->has_foreign_ops))
+    program->has_foreign_ops = graph && has_foreign_ops(graph);
+    if (graph && (!is_read || program->has_foreign_ops))
         report_refusals(cx, graph, options->refuses_externals ? &(Hosting){0} : NULL);
     if (!graph || cx->failure)
         escape(cx);
     return graph;
 }
 
-static void read_program(Context *cx, void *data) {
+static void read_source(Context *cx, fxcc_program *program, Bytes file,
+                        const fxcc_program_options *options) {
     enum { TYPICAL_SIZE = 1024 };
+    const char *name = program->weights.name;
+    Archive archive = is_archive(file) ? read_archive(cx, name, file) : (Archive){0};
+    Bytes text = archive.text.data ? (Bytes){archive.text.data, archive.text.length} : file;
+    Graph *graph = read_or_refuse(cx, program, name, text, options);
+    infer_symbols(cx, graph);
+    for (int i = 0; i < options->kept_count; i++) {
+        require_argument(cx, options->kept ? options->kept[i] : NULL, "the name of a kept node");
+        graph_keep(cx, graph, options->kept[i]);
+    }
+    Supplies supplies = choose_held_inputs(cx, graph, options, archive.text.data ? &archive : NULL);
+    read_overrides(cx, graph, program->schedule);
+    int64_t *examples = NEW_ARRAY(cx, int64_t, graph->symbols.count + 1);
+    for (int i = 0; i < graph->symbols.count; i++) {
+        const GraphSymbol *symbol = &graph->symbols.items[i];
+        examples[i] = symbol->is_stated && symbol->stated > 0
+                          ? symbol->stated
+                          : nearest_allowed(symbol, TYPICAL_SIZE);
+        PUSH(cx, cx->symbols, (Symbol){symbol->name, 0, INT64_MAX});
+    }
+    cx->examples = examples;
+    program->signature = lower_signature(cx, graph);
+    cx->at = (Location){0};
+    mark_inputs(cx, &program->signature, options->donated, INPUT_DONATED);
+    mark_inputs(cx, &program->signature, options->constant, INPUT_CONSTANT);
+    hold_inputs(cx, &program->weights, &program->signature, supplies);
+}
+
+static void read_program(Context *cx, void *data) {
     Creation *creation = data;
     fxcc_program *program = creation->program;
     fxcc_program_options options;
@@ -106,38 +140,29 @@ static void read_program(Context *cx, void *data) {
         fail(cx, FAIL_ARGUMENT, "tf32 is %d; give a value of fxcc_tf32", (int)options.tf32);
     program->tf32 = (Tf32){options.tf32 == FXCC_TF32_ALL || options.tf32 == FXCC_TF32_PRODUCTS,
                            options.tf32 == FXCC_TF32_ALL || options.tf32 == FXCC_TF32_CONVOLUTIONS};
-    const char *name = options.name ? options.name : "<graph>";
-    program->progress = (Progress){options.progress, options.progress_data};
-    if (is_bundle(creation->text, creation->length)) {
+    const char *name = options.name ? options.name : creation->path ? creation->path : "<graph>";
+    program->progress = (Progress){options.progress, options.progress_data, options.task_progress};
+    program->weights.name = format(cx, "%s", name);
+    Bytes file = program->weights.file = creation->file;
+    if (is_bundle(file)) {
         if (options.kept_count > 0)
             fail(cx, FAIL_ARGUMENT, "a bundle's outputs are fixed; keep nodes when you make it");
+        if (options.weights)
+            fail(cx, FAIL_ARGUMENT, "a bundle's weights are fixed; give them when you make it");
         read_overrides(cx, NULL, program->schedule);
-        open_bundle(cx, program, name, creation->text, creation->length);
-        return;
+        open_bundle(cx, program, name, file);
+    } else {
+        read_source(cx, program, file, &options);
     }
-    Graph *graph = read_or_refuse(cx, creation, name, &options);
-    infer_symbols(cx, graph);
-    for (int i = 0; i < options.kept_count; i++) {
-        require_argument(cx, options.kept ? options.kept[i] : NULL, "the name of a kept node");
-        graph_keep(cx, graph, options.kept[i]);
-    }
-    read_overrides(cx, graph, program->schedule);
-    int64_t *examples = NEW_ARRAY(cx, int64_t, graph->symbols.count + 1);
-    for (int i = 0; i < graph->symbols.count; i++) {
-        const GraphSymbol *symbol = &graph->symbols.items[i];
-        examples[i] = symbol->is_stated && symbol->stated > 0 ? symbol->stated : TYPICAL_SIZE;
-        PUSH(cx, cx->symbols, (Symbol){symbol->name, 0, INT64_MAX});
-    }
-    cx->examples = examples;
-    program->signature = lower_signature(cx, graph);
-    mark_inputs(cx, &program->signature, options.donated, INPUT_DONATED);
-    mark_inputs(cx, &program->signature, options.constant, INPUT_CONSTANT);
+    if (!options.borrows && (options.weights || !creation->path))
+        own_weights(cx, &program->weights);
 }
 
 static fxcc_program *empty_program(Context *cx) {
     fxcc_program *program = heap_alloc(cx, 1, sizeof *program);
     program->references = 1;
     pthread_mutex_init(&program->lock, NULL);
+    pthread_mutex_init(&program->residents_lock, NULL);
     return program;
 }
 
@@ -150,11 +175,33 @@ fxcc_program *program_sibling(Context *cx, const fxcc_program *program, const ch
     return sibling;
 }
 
+static Bytes map_file(Context *cx, const char *path) {
+    struct stat about;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    bool is_known = file >= 0 && !fstat(file, &about);
+    bool is_plain = is_known && S_ISREG(about.st_mode) && about.st_size;
+    void *start =
+        is_plain ? mmap(NULL, (size_t)about.st_size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
+    int cause = errno;
+    if (file >= 0)
+        close(file);
+    char text[128];
+    if (start == MAP_FAILED)
+        fail(cx, cause == ENOMEM && is_plain ? FAIL_MEMORY : FAIL_ARGUMENT, "cannot read '%s': %s",
+             path,
+             is_known && !is_plain ? "it is empty, or not a plain file"
+                                   : strerror_r(cause, text, sizeof text));
+    return (Bytes){start, (size_t)about.st_size};
+}
+
 static void create_program(Context *cx, void *data) {
     Creation *creation = data;
     require_argument(cx, creation->result, "the place for the program");
-    require_argument(cx, creation->text, "the graph's text");
+    require_argument(cx, creation->path ? creation->path : creation->file.data,
+                     "the graph's text or path");
     fxcc_program *program = creation->program = empty_program(cx);
+    if (creation->path)
+        creation->file = program->mapping = map_file(cx, creation->path);
     if (context_try(&program->cx, read_program, creation))
         return;
     // They say which graph of several the errors are about.
@@ -163,15 +210,23 @@ static void create_program(Context *cx, void *data) {
     pass_on_failure(cx, &program->cx);
 }
 
-fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t length,
-                                const fxcc_program_options *options, fxcc_error **error) {
-    Creation creation = {program, text, length, options, NULL};
+static fxcc_status create(Creation creation, fxcc_error **error) {
     fxcc_status status = api_call(create_program, &creation, error);
     if (status != FXCC_OK)
         fxcc_program_destroy(creation.program);
-    if (program)
-        *program = status == FXCC_OK ? creation.program : NULL;
+    if (creation.result)
+        *creation.result = status == FXCC_OK ? creation.program : NULL;
     return status;
+}
+
+fxcc_status fxcc_program_create(fxcc_program **program, const char *text, size_t length,
+                                const fxcc_program_options *options, fxcc_error **error) {
+    return create((Creation){program, {text, length}, .options = options}, error);
+}
+
+fxcc_status fxcc_program_open(fxcc_program **program, const char *path,
+                              const fxcc_program_options *options, fxcc_error **error) {
+    return create((Creation){program, .path = path, options}, error);
 }
 
 typedef struct {
@@ -188,7 +243,13 @@ static void survey_text(Context *cx, void *data) {
     fxcc_program_options options;
     read_options(cx, &options, sizeof options, survey->options);
     Text list = {0};
-    list_graphs(cx, &list, options.name ? options.name : "<graph>", survey->text, survey->length);
+    const char *name = options.name ? options.name : "<graph>";
+    Bytes file = {survey->text, survey->length};
+    if (is_archive(file)) {
+        Text text = read_archive(cx, name, file).text;
+        file = (Bytes){text.data, text.length};
+    }
+    list_graphs(cx, &list, name, file.data, file.length);
     *survey->list = heap_bytes(cx, list.data, list.length);
 }
 
@@ -207,17 +268,47 @@ static void free_variant(Variant *variant) {
 void fxcc_program_destroy(fxcc_program *program) {
     if (!program || --program->references > 0)
         return;
+    free_residents(program);
     for (Variant *variant = program->variants, *next; variant; variant = next) {
         next = variant->next;
         free_variant(variant);
     }
+    if (program->mapping.data)
+        munmap((void *)program->mapping.data, program->mapping.length);
     pthread_mutex_destroy(&program->lock);
+    pthread_mutex_destroy(&program->residents_lock);
     context_release(&program->cx);
     free(program);
 }
 
 int fxcc_program_input_count(const fxcc_program *program) {
-    return program ? program->signature.graph->parameters.count : 0;
+    return program ? program->signature.inputs.count - program->weights.blob_of.count : 0;
+}
+
+int fxcc_program_held_count(const fxcc_program *program) {
+    return program ? program->weights.blob_of.count : 0;
+}
+
+int fxcc_program_has_state(const fxcc_program *program) {
+    for (int i = fxcc_program_input_count(program); program && i < program->signature.inputs.count;
+         i++)
+        if (program->signature.roles[i] != INPUT_CONSTANT)
+            return true;
+    return false;
+}
+
+int fxcc_program_find_input(const fxcc_program *program, const char *name) {
+    int position = program && name ? graph_find_parameter(program->signature.graph, name) : -1;
+    return position < fxcc_program_input_count(program) ? position : -1;
+}
+
+int fxcc_program_find_output(const fxcc_program *program, const char *name) {
+    if (!program || !name)
+        return -1;
+    EACH (named, program->signature.graph->output_names)
+        if (!strcmp(named->name, name))
+            return named->position;
+    return output_position(name);
 }
 
 const char *fxcc_program_input_name(const fxcc_program *program, int index) {
@@ -244,8 +335,10 @@ const char *fxcc_program_symbol_name(const fxcc_program *program, int index) {
 
 fxcc_range fxcc_program_symbol_range(const fxcc_program *program, int index) {
     const char *name = fxcc_program_symbol_name(program, index);
+    const GraphSymbol *symbol = name ? &program->signature.graph->symbols.items[index] : NULL;
     if (!name || !program->bundle)
-        return (fxcc_range){name, INT64_MIN, INT64_MAX};
+        return name && symbol->has_range ? (fxcc_range){name, symbol->lo, symbol->hi}
+                                         : (fxcc_range){name, INT64_MIN, INT64_MAX};
     return (fxcc_range){name, program->bundle->ranges[index].lo, program->bundle->ranges[index].hi};
 }
 

@@ -267,6 +267,14 @@ static void declare_outputs(Lowering *lowering) {
     Plan *plan = lowering->plan;
     ValueList results = {0};
     flatten(cx, evaluate_term(lowering, plan->graph->result), &results);
+    // The host has no address for an input that the program holds, so it gets a copy.
+    EACH (result, results) {
+        Tensor *tensor = result->tensor;
+        const Buffer *input = tensor ? tensor->storage->input : NULL;
+        if (input && input->position >= host_input_count(plan->graph))
+            *result = tensor_value(
+                tensor_convert(lowering, tensor, tensor->dtype, tensor_order(cx, tensor)));
+    }
     Map views = {0};
     EACH (result, results)
         if (result->tensor)

@@ -16,7 +16,7 @@ python_package = [
       python_headers.partial_dependency(compile_args: true, includes: true).as_system(),
     ],
     gnu_symbol_visibility: 'hidden',
-    link_args: '-Wl,--exclude-libs,ALL',
+    link_args: hidden_link_args,
     install: get_option('wheel'),
     install_dir: python.get_install_dir(pure: false, subdir: 'fxcc'),
     install_tag: 'python-runtime',

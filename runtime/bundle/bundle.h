@@ -12,13 +12,16 @@ typedef struct Bundle {
     Symbol *ranges;
     ImageList images;
     VEC(Executable *) variants; // of those that serve some sizes, the first is the fastest
+    Weights *weights;           // the program's
 } Bundle;
 
 // format.c
-bool is_bundle(const char *bytes, size_t length);
-Text bundle_encode(Context *cx, const Bundle *bundle);
-// Also declares the symbols in `cx`, where the result lives.
-Bundle *bundle_decode(Context *cx, const char *name, const char *bytes, size_t length);
+bool is_bundle(Bytes file);
+// The pieces of the file, in order. The blobs among them are not copied.
+typedef VEC(Bytes) Pieces;
+Pieces bundle_encode(Context *cx, const Bundle *bundle);
+// Also declares the symbols in `cx`, where the result lives. The blobs of `weights` stay in `file`.
+Bundle *bundle_decode(Context *cx, const char *name, Bytes file, Weights *weights);
 // Every variant leaves its compilation by these two, so the format cannot lack what a launch needs.
 // The copy points only into `cx`, and to the graph and the roles of `signature`.
 Text executable_encode(Context *cx, const Executable *executable);
@@ -31,9 +34,8 @@ typedef const Executable *Server(Context *cx, void *data, const int64_t *symbols
 void cover_ranges(Context *cx, const Symbol *ranges, int count, Server *serve, void *data);
 
 // load.c
-// Makes `program`, whose context is `cx`, the bundle in `bytes`.
-void open_bundle(Context *cx, fxcc_program *program, const char *name, const char *bytes,
-                 size_t length);
+// Makes `program`, whose context is `cx`, the bundle in `file`.
+void open_bundle(Context *cx, fxcc_program *program, const char *name, Bytes file);
 // The graph read from the bundle's text, with the bundle's numbering of symbols.
 const Graph *bundled_graph(Context *cx, const Bundle *bundle);
 int largest_cluster(const Executable *variant);

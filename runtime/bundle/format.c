@@ -21,6 +21,9 @@ typedef struct {
     uint64_t version, checksum;
 } Header;
 
+// From version 2 the body starts with its own length, and blobs follow it.
+enum { LENGTH_BYTES = sizeof(uint64_t), BLOB_ALIGNMENT = 256 };
+
 // Stored kernels have these numbers compiled in, and the enumerations are stored as they are.
 _Static_assert(offsetof(Control, random_state) == 0 && offsetof(Control, random_readers) == 8 &&
                    offsetof(Control, bad_node) == 12 && offsetof(Control, bad_index) == 16 &&
@@ -202,6 +205,23 @@ static void code_name(Codec *c, const char **name, Location *at) {
     NATURAL(c, at->column);
 }
 
+static void code_export(Codec *c, Graph *graph) {
+    EACH (symbol, graph->symbols) {
+        FLAG(c, symbol->has_range);
+        WIDE(c, symbol->lo);
+        WIDE(c, symbol->hi);
+    }
+    EACH (parameter, graph->parameters)
+        if (code_integer(c, parameter->target != NULL, 0, 1))
+            STRING(c, parameter->target);
+    LIST(c, graph->output_names);
+    EACH (named, graph->output_names) {
+        NATURAL(c, named->position);
+        STRING(c, named->name);
+    }
+    INTEGER(c, graph->held_count, 0, graph->parameters.count);
+}
+
 static void code_graph(Codec *c, Graph *graph) {
     STRING(c, graph->source.name);
     LIST(c, graph->symbols);
@@ -219,6 +239,8 @@ static void code_graph(Codec *c, Graph *graph) {
     ARRAY(c, graph->result, 1);
     ASSIGN(c, graph->result->kind,
            code_integer(c, graph->result->kind == TERM_LIST, 0, 1) ? TERM_LIST : TERM_NAME);
+    if (c->version >= 2)
+        code_export(c, graph);
 }
 
 static void code_ranges(Codec *c, Symbol **ranges) {
@@ -453,6 +475,20 @@ static void code_roles(Codec *c, Signature *signature) {
         INTEGER(c, ((InputRole *)signature->roles)[i], INPUT_PLAIN, INPUT_CONSTANT);
 }
 
+static void code_weights(Codec *c, Weights *weights) {
+    LIST(c, weights->blobs);
+    EACH (blob, weights->blobs) {
+        INTEGER(c, blob->bytes.length, 0, INT64_MAX / 2);
+        uint64_t checksum = c->reads ? 0 : XXH3_64bits(blob->bytes.data, blob->bytes.length);
+        ASSIGN(c, blob->checksum, code_integer(c, (int64_t)checksum, INT64_MIN, INT64_MAX));
+    }
+    LIST(c, weights->blob_of);
+    require(c, weights->blob_of.count == c->signature->graph->held_count &&
+                   (c->signature->roles || !weights->blob_of.count));
+    EACH (blob, weights->blob_of)
+        INTEGER(c, *blob, 0, weights->blobs.count - 1);
+}
+
 static void code_bundle(Codec *c, Bundle *bundle) {
     c->signature = &bundle->signature;
     STRING(c, bundle->release);
@@ -477,6 +513,8 @@ static void code_bundle(Codec *c, Bundle *bundle) {
         ARRAY(c, *variant, 1);
         code_variant(c, *variant);
     }
+    if (c->version >= 2)
+        code_weights(c, bundle->weights);
 }
 
 Text executable_encode(Context *cx, const Executable *executable) {
@@ -493,38 +531,76 @@ Executable *executable_decode(Context *cx, const Signature *signature, Text enco
     return copy;
 }
 
-bool is_bundle(const char *bytes, size_t length) {
+bool is_bundle(Bytes file) {
     // The rest of the magic shows that line ends were not translated.
     enum { TELLING = 5 };
-    return length >= TELLING && !memcmp(bytes, magic, TELLING);
+    return file.length >= TELLING && !memcmp(file.data, magic, TELLING);
 }
 
-Text bundle_encode(Context *cx, const Bundle *bundle) {
+static size_t padding_after(size_t length) {
+    return -length % BLOB_ALIGNMENT;
+}
+
+Pieces bundle_encode(Context *cx, const Bundle *bundle) {
+    static const char zeros[BLOB_ALIGNMENT];
     Codec c = {cx, .version = FORMAT_VERSION};
     Header header = {.version = htole64(FORMAT_VERSION)};
     memcpy(header.magic, magic, sizeof magic);
-    text_append(cx, &c.out, (const char *)&header, sizeof header);
+    text_append(cx, &c.out, zeros, sizeof header + LENGTH_BYTES);
     code_bundle(&c, (Bundle *)bundle);
-    header.checksum =
-        htole64(XXH3_64bits(c.out.data + sizeof header, c.out.length - sizeof header));
+    size_t body_bytes = c.out.length - sizeof header, length = c.out.length;
+    memcpy(c.out.data + sizeof header, &(uint64_t){htole64(body_bytes)}, LENGTH_BYTES);
+    header.checksum = htole64(XXH3_64bits(c.out.data + sizeof header, body_bytes));
     memcpy(c.out.data, &header, sizeof header);
-    return c.out;
+    Pieces pieces = {0};
+    PUSH(cx, pieces, (Bytes){c.out.data, c.out.length});
+    EACH (blob, bundle->weights->blobs) {
+        PUSH(cx, pieces, (Bytes){zeros, padding_after(length)});
+        PUSH(cx, pieces, blob->bytes);
+        length += padding_after(length) + blob->bytes.length;
+    }
+    return pieces;
 }
 
-Bundle *bundle_decode(Context *cx, const char *name, const char *bytes, size_t length) {
-    Codec c = {cx, .reads = true, .name = name, .end = bytes + length};
+static void check_blobs(Context *cx, const Weights *weights) {
+    Codec c = {cx, .reads = true, .name = weights->name};
+    EACH (blob, weights->blobs)
+        require(&c, XXH3_64bits(blob->bytes.data, blob->bytes.length) == blob->checksum);
+}
+
+Bundle *bundle_decode(Context *cx, const char *name, Bytes file, Weights *weights) {
+    Codec c = {cx, .reads = true, .name = name};
     Header header;
-    require(&c, length >= sizeof header && !memcmp(bytes, magic, sizeof magic));
-    memcpy(&header, bytes, sizeof header);
-    c.at = bytes + sizeof header;
+    require(&c, file.length >= sizeof header && !memcmp(file.data, magic, sizeof magic));
+    memcpy(&header, file.data, sizeof header);
+    c.at = file.data + sizeof header;
     c.version = le64toh(header.version);
     if (c.version > FORMAT_VERSION)
         fail(cx, FAIL_UNSUPPORTED,
              "the bundle '%s' has format %llu, but fxcc %s reads up to %d; use a newer fxcc", name,
              (unsigned long long)c.version, FXCC_VERSION, FORMAT_VERSION);
-    require(&c, c.version && le64toh(header.checksum) == XXH3_64bits(c.at, length - sizeof header));
+    uint64_t rest = file.length - sizeof header, body_bytes = rest;
+    if (c.version >= 2) {
+        require(&c, rest >= LENGTH_BYTES);
+        memcpy(&body_bytes, c.at, LENGTH_BYTES);
+        body_bytes = le64toh(body_bytes);
+        require(&c, body_bytes >= LENGTH_BYTES && body_bytes <= rest);
+    }
+    require(&c, c.version && le64toh(header.checksum) == XXH3_64bits(c.at, body_bytes));
+    c.end = c.at + body_bytes;
+    c.at += c.version >= 2 ? LENGTH_BYTES : 0;
     Bundle *bundle = NEW(cx, Bundle);
+    bundle->weights = weights;
     code_bundle(&c, bundle);
     require(&c, c.at == c.end);
+    size_t length = (size_t)(c.end - file.data);
+    EACH (blob, weights->blobs) {
+        size_t start = length + padding_after(length);
+        length = start + blob->bytes.length;
+        require(&c, length <= file.length);
+        blob->bytes.data = file.data + start;
+    }
+    require(&c, length == file.length);
+    weights->check = check_blobs;
     return bundle;
 }

@@ -6,8 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-void open_bundle(Context *cx, fxcc_program *program, const char *name, const char *bytes,
-                 size_t length) {
+void open_bundle(Context *cx, fxcc_program *program, const char *name, Bytes file) {
     if (program->schedule || program->tunes)
         fail(cx, FAIL_ARGUMENT,
              "a bundle's kernels are compiled, so they take no schedule or tuning; make it with "
@@ -18,12 +17,13 @@ void open_bundle(Context *cx, fxcc_program *program, const char *name, const cha
     if (program->tf32.products || program->tf32.convolutions)
         fail(cx, FAIL_ARGUMENT,
              "a bundle's library calls are fixed; ask for TF32 when you make it, not here");
-    const Bundle *bundle = program->bundle = bundle_decode(cx, name, bytes, length);
+    const Bundle *bundle = program->bundle = bundle_decode(cx, name, file, &program->weights);
     program->tf32 = bundle->tf32;
     program->signature = bundle->signature;
     EACH (variant, bundle->variants)
         EACH (step, (*variant)->steps)
             program->has_foreign_ops |= step->kind == STEP_EXTERNAL;
+    require_blobs_fit(cx, &program->weights, &program->signature);
     const Symbol *range = bundle->ranges;
     EACH (symbol, program->signature.graph->symbols) {
         symbol->is_stated |= range->lo == range->hi;
@@ -40,6 +40,7 @@ const Graph *bundled_graph(Context *cx, const Bundle *bundle) {
         1, sizeof *graph);
     INVARIANT(cx, graph->parameters.count == stored->parameters.count);
     graph->symbols = stored->symbols;
+    graph->held_count = stored->held_count;
     return graph;
 }
 
@@ -83,8 +84,9 @@ static const Executable *choose_variant(Context *cx, const Bundle *bundle,
     for (int i = 0; i < count; i++)
         if (binding.symbols[i] < bundle->ranges[i].lo || binding.symbols[i] > bundle->ranges[i].hi)
             fail(cx, FAIL_ARGUMENT,
-                 "the bundle serves %s, but the sizes are %s; make it with wider ranges",
-                 ranges_text(cx, bundle->ranges, count), sizes);
+                 "the bundle serves %s, but the sizes are %s; make it with a wider range for %s",
+                 ranges_text(cx, bundle->ranges, count), sizes,
+                 symbol_title(cx, &bundle->signature, i));
     const Executable *best = NULL;
     Text archs = {0};
     int listed = 0, cluster = 0;

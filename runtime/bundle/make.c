@@ -1,15 +1,19 @@
 // Makes a bundle: for each architecture, variants that cover the stated ranges, once for aligned
 // tensors and once for any.
 #include "codegen/codegen.h"
+#include "ir/index.h"
+#include "ir/scalar.h"
 #include "passes/passes.h"
 #include "runtime/bundle/bundle.h"
 #include "runtime/cuda/cuda.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_VARIANTS = 256 }; // for one architecture and alignment
 static const int64_t largest_size = (int64_t)1 << 40;
+static const char planning[] = "planning variants";
 
 typedef struct {
     const fxcc_program *program;
@@ -30,47 +34,78 @@ typedef struct {
     VEC(Step) sources;   // the code of each step of the architecture's variants
 } Maker;
 
-static int ranged_symbol(Context *cx, const Signature *signature, const fxcc_range *range) {
-    require_argument(cx, range->name, "the name of a range");
-    if (range->lowest > range->highest || range->lowest < -largest_size ||
-        range->highest > largest_size)
+// The values of a symbol for which the size that `range` names, such as 2*s0 + 1, lies in it.
+static int ranged_symbol(Context *cx, const Signature *signature, fxcc_range *range) {
+    const Expr *size = size_named(cx, signature, range->name);
+    fxcc_range given = *range;
+    bool is_sane = given.lowest >= -largest_size && given.highest <= largest_size;
+    if (is_sane && size->op == OP_SUM && size->count == 1 && size->coefs[0] > 0 &&
+        llabs(size->value.i) <= largest_size) {
+        range->lowest =
+            -floor_quotient(size->value.i - MIN(given.lowest, largest_size), size->coefs[0]);
+        range->highest =
+            floor_quotient(MAX(given.highest, -largest_size) - size->value.i, size->coefs[0]);
+        size = size->args[0];
+    }
+    if (range->lowest > range->highest || !is_sane)
         fail(cx, FAIL_ARGUMENT,
              "the range %s=%" PRId64 "..%" PRId64 " is empty or goes past 2^40; write LOW..HIGH",
-             range->name, range->lowest, range->highest);
-    int symbol = graph_find_symbol(signature->graph, range->name),
-        parameter = graph_find_parameter(signature->graph, range->name);
-    const Expr *number = parameter < 0 ? NULL : signature->inputs.items[parameter].number;
-    if (symbol < 0 && !(number && number->op == OP_SYMBOL))
-        fail(cx, FAIL_ARGUMENT, "the graph has no size symbol '%s' to give a range", range->name);
-    return symbol < 0 ? number->detail : symbol;
+             given.name, given.lowest, given.highest);
+    if (size->op != OP_SYMBOL)
+        fail(cx, FAIL_ARGUMENT, "'%s' is %s, so it takes no range", range->name,
+             is_const(size) ? "fixed in the graph" : "made of other sizes");
+    require_allowed(cx, signature, size->detail, range->lowest);
+    return size->detail;
 }
 
-// A symbol without a range has the one value that the sizes give it.
+static Symbol exported_range(Context *cx, const Signature *signature, int number) {
+    enum { MOST_IF_UNBOUNDED = 16384 }; // where a class of sizes ends
+    const GraphSymbol *symbol = &signature->graph->symbols.items[number];
+    Symbol range = {symbol->name, nearest_allowed(symbol, 1), symbol->hi};
+    if (range.hi <= largest_size)
+        return range;
+    range.lo = MIN(range.lo, largest_size);
+    range.hi = MIN(MAX(MOST_IF_UNBOUNDED, MAX(range.lo, symbol->stated)), largest_size);
+    note(cx,
+         "the export does not bound %s, so the bundle serves it up to %" PRId64
+         "; choose another range with --dim %s=LOW..HIGH",
+         symbol_title(cx, signature, number), range.hi, symbol_alias(cx, signature, number));
+    return range;
+}
+
+// A symbol without a range has the value that the sizes give it, or else its export's range.
 static Symbol *settle_ranges(Context *cx, const Maker *maker, const fxcc_bundle_options *options) {
     const Signature *signature = &maker->program->signature;
+    const GraphSymbol *symbols = signature->graph->symbols.items;
     int count = signature->graph->symbols.count;
     Symbol *ranges = NEW_ARRAY(cx, Symbol, count);
     fxcc_sizes sizes;
     read_options(cx, &sizes, sizeof sizes, maker->sizes);
+    const bool *is_settled = settled_symbols(cx, maker->program, maker->sizes);
     VEC(fxcc_dim) dims = {0};
     for (int i = 0; sizes.dims && i < sizes.dim_count; i++)
         PUSH(cx, dims, sizes.dims[i]);
     for (int i = 0; options->ranges && i < options->range_count; i++) {
-        const fxcc_range *range = &options->ranges[i];
-        Symbol *symbol = &ranges[ranged_symbol(cx, signature, range)];
-        if (symbol->name || ANY(dim, dims, dim->name && !strcmp(dim->name, range->name)))
-            fail(cx, FAIL_ARGUMENT, "'%s' is given twice; keep one range", range->name);
-        *symbol = (Symbol){range->name, range->lowest, range->highest};
-        PUSH(cx, dims, (fxcc_dim){range->name, range->highest});
+        fxcc_range range = options->ranges[i];
+        int number = ranged_symbol(cx, signature, &range);
+        if (ranges[number].name ||
+            ANY(dim, dims,
+                !strcmp(dim->name, range.name) || !strcmp(dim->name, symbols[number].name)))
+            fail(cx, FAIL_ARGUMENT, "'%s' is given twice; keep one range", range.name);
+        ranges[number] = (Symbol){symbols[number].name, range.lowest, range.highest};
+    }
+    for (int i = 0; i < count; i++) {
+        if (!ranges[i].name && !is_settled[i] && symbols[i].has_range)
+            ranges[i] = exported_range(cx, signature, i);
+        if (ranges[i].name)
+            PUSH(cx, dims, (fxcc_dim){ranges[i].name, ranges[i].hi});
     }
     sizes = (fxcc_sizes){sizeof sizes, dims.items,        dims.count,
                          sizes.inputs, sizes.input_count, sizes.fallback};
     const int64_t *values = bind_sizes(cx, maker->program, &sizes).symbols;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count; i++)
         if (!ranges[i].name)
-            ranges[i].lo = ranges[i].hi = values[i];
-        ranges[i].name = signature->graph->symbols.items[i].name;
-    }
+            ranges[i] = (Symbol){symbols[i].name, values[i], values[i]};
     return ranges;
 }
 
@@ -130,6 +165,7 @@ static const Executable *serve(Context *cx, void *data, const int64_t *symbols) 
         fail(cx, FAIL_UNSUPPORTED, "the sizes %s need more than %d variants; narrow the ranges",
              ranges_text(cx, maker->bundle.ranges, maker->bundle.signature.graph->symbols.count),
              MOST_VARIANTS);
+    tell_task(cx, planning, maker->bundle.variants.count, -1);
     bool is_sound = context_try(&maker->compilation, plan_attempt, maker);
     if (!is_sound)
         note_failure(cx, maker);
@@ -172,6 +208,7 @@ static void add_target(Context *cx, Maker *maker, Target target) {
         target.max_cluster = PORTABLE_CLUSTER;
         cover_target(cx, maker, target);
     }
+    tell_task(cx, planning, bundle->variants.count, bundle->variants.count);
     // In one call, so that equal kernels are compiled once and all of them in parallel.
     Step *source = maker->sources.items;
     compile_steps(cx, source, maker->sources.count, target.arch, &bundle->images);
@@ -182,28 +219,55 @@ static void add_target(Context *cx, Maker *maker, Target target) {
         }
 }
 
+static void deliver(Context *cx, const Maker *maker, const fxcc_bundle_options *options,
+                    Pieces pieces) {
+    static const char task[] = "writing the bundle";
+    size_t total = 0, done = 0;
+    EACH (piece, pieces)
+        total += piece->length;
+    if (!options->write)
+        *maker->bytes = (fxcc_bytes){heap_alloc(cx, total + 1, 1), total};
+    EACH (piece, pieces) {
+        if (!piece->length)
+            continue;
+        if (!options->write)
+            memcpy(maker->bytes->data + done, piece->data, piece->length);
+        else if (options->write(options->write_data, piece->data, piece->length))
+            fail(cx, FAIL_RUNTIME, "the bundle could not be written");
+        tell_task(cx, task, (int64_t)(done += piece->length), (int64_t)total);
+    }
+}
+
 static void make(Context *cx, void *data) {
     Maker *maker = data;
     Bundle *bundle = &maker->bundle;
     DEFER(cx, context_release, &maker->compilation);
     fxcc_bundle_options options;
-    require_argument(cx, maker->bytes, "the place for the bytes");
     require_argument(cx, maker->program, "the program");
     cx->progress = maker->program->progress;
     read_options(cx, &options, sizeof options, maker->options);
+    if (!options.write)
+        require_argument(cx, maker->bytes, "the place for the bytes");
     Text graph = {0};
     graph_print(cx, &graph, program_graph(cx, maker->program));
     *bundle = (Bundle){FXCC_VERSION, graph.data, maker->program->tf32, maker->program->signature,
                        settle_ranges(cx, maker, &options)};
+    bundle->weights = (Weights *)&maker->program->weights;
+    check_weights(cx, bundle->weights);
+    const char *unheld = unheld_weights_text(cx, bundle->signature.graph);
+    if (unheld)
+        warn(cx, "the bundle lacks the weights %s, so its host must pass them; give --weights",
+             unheld);
     add_warnings(cx, &maker->warned, &maker->program->cx);
+    add_warnings(cx, &maker->warned, cx);
     int arch_count = options.archs ? options.arch_count : 0;
     for (int i = 0; i < MAX(arch_count, 1); i++)
         add_target(cx, maker,
                    target_for(cx, i < arch_count ? options.archs[i] : 0, options.multiprocessors));
-    Text encoded = bundle_encode(cx, bundle);
+    Pieces pieces = bundle_encode(cx, bundle);
     if (maker->warnings)
         *maker->warnings = heap_bytes(cx, text_string(&maker->warned), maker->warned.length);
-    *maker->bytes = heap_bytes(cx, encoded.data, encoded.length);
+    deliver(cx, maker, &options, pieces);
 }
 
 fxcc_status fxcc_program_bundle(const fxcc_program *program, const fxcc_sizes *sizes,

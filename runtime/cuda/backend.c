@@ -47,6 +47,21 @@ static void choose_context(Context *cx, Cuda *cuda, const fxcc_device_options *o
     cuda->retains_context = true;
 }
 
+static void *open_stream(Context *cx, fxcc_device *device) {
+    IN_CONTEXT(cx, device->state);
+    CUstream stream;
+    driver_check(cx, entry.driver, entry.driver->stream_create(&stream, STREAM_NON_BLOCKING),
+                 "create a stream");
+    return stream;
+}
+
+static void close_stream(fxcc_device *device, void *stream) {
+    Entry entry = cuda_enter(NULL, device->state);
+    if (entry.driver)
+        entry.driver->stream_destroy(stream);
+    cuda_leave(&entry);
+}
+
 // A part of a GPU, such as a MIG slice, may run smaller clusters than its architecture does. The
 // driver tells only for a given kernel, so it is given an empty one whose blocks each fill a
 // multiprocessor. That is PTX, since a bundle's host has no NVRTC. Where the driver may not compile
@@ -91,11 +106,8 @@ static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_option
     device->target.shared_bytes = gpu_attribute(cx, cuda, GPU_SHARED_BYTES);
     cuda->l2_bytes = gpu_attribute(cx, cuda, GPU_L2_BYTES);
     cuda->driver_version = driver_version();
+    device->setup_stream = open_stream(cx, device);
     IN_CONTEXT(cx, cuda);
-    CUstream stream;
-    driver_check(cx, driver, driver->stream_create(&stream, STREAM_NON_BLOCKING),
-                 "create a stream");
-    device->setup_stream = stream;
     if (device->target.max_cluster > 1)
         limit_clusters(driver, device);
 }
@@ -106,10 +118,8 @@ static void close_cuda(fxcc_device *device) {
         return;
     stopwatch_destroy(device);
     close_libraries(device);
-    Entry entry = device->setup_stream ? cuda_enter(NULL, cuda) : (Entry){0};
-    if (entry.driver)
-        entry.driver->stream_destroy(device->setup_stream);
-    cuda_leave(&entry);
+    if (device->setup_stream)
+        close_stream(device, device->setup_stream);
     if (cuda->retains_context)
         cuda->driver.primary_release(cuda->gpu);
     pthread_mutex_destroy(&cuda->timing_lock);
@@ -174,6 +184,52 @@ static bool is_capturing(fxcc_device *device, void *stream) {
     return result || status;
 }
 
+CUgraphExec capture_graph(Context *cx, const Driver *driver, CUstream stream,
+                          void (*body)(Context *, void *), void *data) {
+    static const char doing[] = "capture a CUDA graph";
+    CUgraph graph = NULL;
+    CUgraphExec replay = NULL;
+    driver_check(cx, driver, driver->capture_begin(stream, CAPTURE_RELAXED), doing);
+    bool is_enqueued = context_try(cx, body, data);
+    CUresult result = driver->capture_end(stream, &graph);
+    if (is_enqueued && !result)
+        result = driver->replay_create(&replay, graph, 0);
+    if (graph)
+        driver->graph_destroy(graph);
+    if (!is_enqueued)
+        escape(cx);
+    driver_check(cx, driver, result, doing);
+    return replay;
+}
+
+typedef struct {
+    fxcc_device *device;
+    const Run *run;
+} Captured;
+
+static void enqueue_captured(Context *cx, void *data) {
+    const Captured *captured = data;
+    run_steps(cx, captured->device, captured->run);
+}
+
+static void *capture(Context *cx, fxcc_device *device, const Run *run) {
+    IN_CONTEXT(cx, device->state);
+    return capture_graph(cx, entry.driver, run->stream, enqueue_captured, &(Captured){device, run});
+}
+
+static void replay(Context *cx, fxcc_device *device, void *graph, void *stream) {
+    IN_CONTEXT(cx, device->state);
+    driver_check(cx, entry.driver, entry.driver->replay_launch(graph, stream),
+                 "replay a CUDA graph");
+}
+
+static void discard(fxcc_device *device, void *graph) {
+    Entry entry = cuda_enter(NULL, device->state);
+    if (entry.driver)
+        entry.driver->replay_destroy(graph);
+    cuda_leave(&entry);
+}
+
 const Backend cuda_backend = {
     .open = open_cuda,
     .close = close_cuda,
@@ -187,4 +243,9 @@ const Backend cuda_backend = {
     .prepare = prepare_steps,
     .is_capturing = is_capturing,
     .run = run_steps,
+    .open_stream = open_stream,
+    .close_stream = close_stream,
+    .capture = capture,
+    .replay = replay,
+    .discard = discard,
 };

@@ -39,6 +39,10 @@ void cuda_leave(void *entry);
     Entry entry = cuda_enter(cx, cuda);                                                            \
     DEFER(cx, cuda_leave, &entry)
 
+// What `body` enqueues on the stream, as a graph that the caller destroys. The context is current.
+CUgraphExec capture_graph(Context *cx, const Driver *driver, CUstream stream,
+                          void (*body)(Context *, void *), void *data);
+
 // The kernels of some steps, for every GPU of the device's kind. Without `images`, it compiles
 // their code. `outer` is only for failing.
 void *load_steps(Context *outer, fxcc_device *device, const Step *steps, int count,

@@ -125,17 +125,7 @@ static void record_and_replay(Context *cx, void *data) {
     Series *series = data;
     const Stopwatch *watch = series->watch;
     const Driver *driver = watch->driver;
-    CUgraph graph = NULL;
-    check(cx, watch, driver->capture_begin(watch->stream, CAPTURE_RELAXED));
-    bool enqueued = context_try(cx, enqueue_pairs, series);
-    CUresult result = driver->capture_end(watch->stream, &graph);
-    if (enqueued && !result)
-        result = driver->replay_create(&series->replay, graph, 0);
-    if (graph)
-        driver->graph_destroy(graph);
-    if (!enqueued)
-        escape(cx);
-    check(cx, watch, result);
+    series->replay = capture_graph(cx, driver, watch->stream, enqueue_pairs, series);
     for (int i = 0; i < series->replays; i++) {
         start(cx, watch);
         check(cx, watch, driver->replay_launch(series->replay, watch->stream));

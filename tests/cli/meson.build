@@ -6,7 +6,7 @@ stand_in_command = executable(
     '-Wl,--wrap=fxcc_device_open,--wrap=fxcc_device_read,--wrap=fxcc_instance_time',
     '-Wl,--wrap=fxcc_program_create,--wrap=fxcc_instance_create',
   ],
-  dependencies: [fxcc_dependency, jansson],
+  dependencies: fxcc_dependency,
   build_by_default: false,
 )
 

@@ -16,7 +16,7 @@ foreach name, sources : {
     target_type: get_option('fuzzers') ? 'executable' : 'static_library',
     link_args: ['-fsanitize=fuzzer'],
     include_directories: private_include,
-    dependencies: [fxcc_dependency, jansson],
+    dependencies: fxcc_dependency,
     build_by_default: false,
   )
 endforeach
