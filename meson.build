@@ -35,8 +35,8 @@ foreach name : reader_names
   sealed_readers += get_option('static_readers') ? '-l:lib@0@.a'.format(name) : []
   library_dependencies += cc.find_library(name, static: get_option('static_readers'))
 endforeach
-# grammar/archive/schema.c says why `stdin` is wrapped.
-hidden_link_args = ['-Wl,--exclude-libs,ALL', '-Wl,--wrap=stdin']
+# grammar/archive/zip.c says why the streams are wrapped.
+hidden_link_args = ['-Wl,--exclude-libs,ALL', '-Wl,--wrap=stdin,--wrap=stderr']
 
 library_sources = []
 subdir('ir')
@@ -81,7 +81,7 @@ static_fxcc = custom_target(
     '@OUTPUT@',
     find_program('objcopy'),
     find_program('ar'),
-    ' '.join(sealed_readers + '-Wl,--wrap=stdin'),
+    ' '.join(sealed_readers),
     cc.cmd_array(),
   ],
   build_by_default: is_installed,

@@ -8,7 +8,10 @@ shift 5
 # A name can be made local only once every reference to it is in the same object.
 object=${output%.a}.o
 "$@" -r -nostdlib -o "$object" -Wl,--whole-archive "$archive" -Wl,--no-whole-archive $libraries
+# This does as --wrap would, which crashes a partial link.
+"$objcopy" --redefine-sym stdin=__wrap_stdin --redefine-sym stderr=__wrap_stderr "$object" "$object.in"
+"$@" -r -nostdlib -o "$object" "$object.in"
 "$objcopy" --wildcard --keep-global-symbol='fxcc_*' "$object"
 rm -f "$output"
 "$ar" rcsD "$output" "$object"
-rm "$object"
+rm "$object" "$object.in"

@@ -61,7 +61,8 @@ static void compute_shared(Context *cx, Setup *setup) {
     int64_t *offsets = arena_copy(cx, instance->offsets, (size_t)buffers.count, sizeof *offsets);
     size_t buffer_room = (size_t)place_buffers(cx, buffers, setup->run.symbols, 0, offsets);
     size_t library_room = (instance->workspace_bytes - instance->scratch_offset + 7) & -8;
-    setup->scratch = device->backend->allocate(cx, device, buffer_room + library_room + sizeof(Control));
+    setup->scratch =
+        device->backend->allocate(cx, device, buffer_room + library_room + sizeof(Control));
     Control *cleared = NEW(cx, Control);
     Run run = setup->run;
     run.addresses = instance->addresses;
@@ -76,7 +77,8 @@ static void compute_shared(Context *cx, Setup *setup) {
             *address = constant_address(instance, *it);
         else if (buffer->kind == BUFFER_TEMPORARY)
             *address = setup->scratch + offsets[buffer->id];
-        else if (buffer->kind == BUFFER_INPUT && buffer->position >= fxcc_program_input_count(instance->program))
+        else if (buffer->kind == BUFFER_INPUT &&
+                 buffer->position >= fxcc_program_input_count(instance->program))
             *address = (char *)instance->inputs[buffer->position] - offsets[buffer->id];
     }
     device->backend->write(cx, device, run.control, cleared, sizeof *cleared, run.stream);

@@ -71,7 +71,7 @@ static Map given_weights(Context *cx, const fxcc_program_options *options) {
 }
 
 Supplies choose_held_inputs(Context *cx, Graph *graph, const fxcc_program_options *options,
-                           const Archive *archive) {
+                            const Archive *archive) {
     Supplies supplies = {0};
     if (!archive && !options->weights)
         return supplies;

@@ -31,7 +31,7 @@ typedef VEC(struct Supply) Supplies;
 // Moves behind the others the inputs of an export that `options` or `archive` has values for, and
 // drops those that nothing reads. `archive` may be NULL.
 Supplies choose_held_inputs(Context *cx, Graph *graph, const fxcc_program_options *options,
-                           const Archive *archive);
+                            const Archive *archive);
 // Gives them their blobs, and marks as constant those that the graph does not write.
 void hold_inputs(Context *cx, Weights *weights, Signature *signature, Supplies supplies);
 void require_blobs_fit(Context *cx, const Weights *weights, const Signature *signature);

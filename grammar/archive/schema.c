@@ -4,12 +4,6 @@
 
 #include "grammar/lines.h"
 
-#include <stdio.h>
-
-// Debian builds jansson's archive for programs only: it takes `stdin` to be near. Shared objects
-// are linked so that it finds this one, which it only compares with.
-FILE *__wrap_stdin; // NOLINT: the linker's name
-
 enum { STRIDED = 7 };
 
 // By PyTorch's numbers.
@@ -63,7 +57,7 @@ const char *name_text(const Schema *schema, const json_t *name, bool dotted) {
     const char *text = json_string_value(name);
     if (!text || !*text || text[name_length(text, dotted)])
         refuse_schema(schema, "a name");
-    return text;
+    return format(schema->cx, "%s", text);
 }
 
 const char *string_text(const Schema *schema, const json_t *string) {

@@ -4,7 +4,12 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <locale.h>
+#include <stdio.h>
 #include <string.h>
+
+// Debian's static jansson and bzip2 take these two streams to be near, which no shared object can
+// promise. So they are linked to stand-ins. Neither library uses them on the paths that fxcc takes.
+FILE *__wrap_stdin, *__wrap_stderr; // NOLINT: the linker's names
 
 typedef struct {
     const char *name;

@@ -1,4 +1,9 @@
-"""Compiles the FX graph text that PyTorch prints into CUDA kernels, and runs them on tensors."""
+"""Compiles PyTorch's FX graphs, printed or exported, into CUDA kernels, and runs them."""
+
+from __future__ import annotations
+
+import sys
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 from ._arrays import Array
@@ -14,7 +19,10 @@ from ._errors import (
     UnavailableError,
     UnsupportedError,
 )
-from ._program import Inputs, Tf32
+from ._program import Inputs, Source, Tf32
+
+if TYPE_CHECKING:
+    from torch.export import ExportedProgram
 
 __all__ = [
     "ArgumentError",
@@ -34,7 +42,7 @@ __version__ = _native.version()
 
 
 def compile(
-    text: str | bytes,
+    text: Source | ExportedProgram,
     *,
     device: str | None = None,
     schedule: str | None = None,
@@ -47,14 +55,21 @@ def compile(
 ) -> Compiled:
     """Reads a graph. Its kernels are compiled by the first call, when the sizes are known.
 
-    `device` is "cuda", "emu" or "cpu"; without it, the tensors of each call decide. `schedule`
-    overrides each kernel's schedule where it applies. `name` is what diagnostics call the text.
-    With `tune`, compiling for a GPU times other schedules there. `text` may be a bundle's bytes.
+    `text` is a graph's text, the bytes of an archive or a bundle, the path of any of those, or an
+    ExportedProgram. `device` is "cuda", "emu" or "cpu"; without it, the tensors of each call
+    decide. `schedule` overrides each kernel's schedule where it applies. `name` is what diagnostics
+    call the text. With `tune`, compiling for a GPU times other schedules there.
     `donate` lists inputs that a call may overwrite, and `constant` those whose values never change,
     by name or by position. With `deterministic`, a call raises UnsupportedError if a node would not
     repeat bit for bit. `tf32` allows TF32 in float32 "products", "convolutions", or (True) both.
     """
-    return Compiled(
+    kind: type[Any] = Compiled
+    export = sys.modules.get("torch.export")
+    if export and isinstance(text, export.ExportedProgram):
+        from ._exported import Exported
+
+        kind = Exported
+    compiled: Compiled = kind(
         text,
         device=device,
         schedule=schedule,
@@ -65,3 +80,4 @@ def compile(
         deterministic=deterministic,
         tf32=tf32,
     )
+    return compiled

@@ -112,6 +112,11 @@ class ArrayCalls:
 
         return tuple(result(port) if isinstance(port, Port) else port for port in outputs)
 
+    def reset(self) -> None:
+        for lane in list(self._lanes.values()):
+            with lane.lock:
+                _native.reset(lane.instance, 0)
+
     def _gpu_of(self, args: tuple[Any, ...]) -> int:
         found = None
         for position, arg in enumerate(args):

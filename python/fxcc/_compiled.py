@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from ._arrays import ArrayCalls
 from ._native import repeat
-from ._program import Inputs, Lane, Program, Tf32
+from ._program import Inputs, Lane, Program, Source, Tf32
 
 if TYPE_CHECKING:
     from ._tensor_calls import TensorCalls
@@ -28,7 +28,7 @@ class Compiled:
 
     def __init__(
         self,
-        text: str | bytes,
+        text: Source,
         *,
         device: str | None = None,
         schedule: str | None = None,
@@ -76,6 +76,12 @@ class Compiled:
             )
         results, self._recent = self._tensors[None].run(args, seed)
         return results
+
+    def reset(self) -> None:
+        """Gives an export's state, such as a KV cache, its first values again."""
+        self._arrays.reset()
+        if self._tensors:
+            self._tensors[None].reset()
 
     def check(self) -> None:
         """Waits for each GPU used, and raises BadIndexError if a call since the last check met one.

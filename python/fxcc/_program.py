@@ -15,6 +15,7 @@ from ._errors import ArgumentError, GraphWarning
 
 HOST = -1  # in place of a GPU's number
 Inputs = Iterable[str | int]  # by name or by position
+Source = str | bytes | os.PathLike[str]
 Tf32 = bool | Literal["products", "convolutions"]
 _TF32 = (False, True, "products", "convolutions")  # as fxcc_tf32 numbers them
 _KINDS = {"cuda": _native.CUDA, "emu": _native.EMU, "cpu": _native.CPU}
@@ -60,7 +61,7 @@ def _listed(inputs: Inputs) -> str | None:
 class Program:
     def __init__(
         self,
-        text: str | bytes,
+        text: Source,
         kind: str | None,
         schedule: str | None,
         name: str | None,
@@ -75,8 +76,13 @@ class Program:
         if tf32 not in _TF32:
             raise ArgumentError(f"tf32 is True, False, 'products' or 'convolutions', not {tf32!r}")
         self.kind = kind
+        is_path = isinstance(text, os.PathLike) or (
+            isinstance(text, str) and "\n" not in text and os.path.isfile(text)
+        )
+        # The library borrows an archive's or a bundle's weights.
+        self._source = os.fsencode(text) if is_path or isinstance(text, os.PathLike) else text
         self._handle = _native.create_program(
-            text,
+            self._source,
             name,
             schedule,
             tune,
@@ -84,8 +90,9 @@ class Program:
             _listed(constant),
             deterministic,
             _TF32.index(tf32),
+            is_path,
         )
-        self.input_names, self.returns_tuple = _native.signature(self._handle)
+        self.input_names, self.returns_tuple, self.has_state = _native.signature(self._handle)
         self._devices: dict[int, _native.Device] = {}
         self._warned: set[str] = set()
         self.pass_on_warnings()

@@ -43,8 +43,10 @@ class TensorCalls:
                 with torch.cuda.device(gpu):
                     return self.run(args, seed)
             stream = current_stream(gpu)
-        lane = self._lanes.get((gpu, stream)) or self._lanes.setdefault(
-            (gpu, stream), self._program.new_lane(str(place), gpu, self._least_loan)
+        # An instance has its own state, which calls on other streams must see too.
+        served = (gpu, 0 if self._program.has_state else stream)
+        lane = self._lanes.get(served) or self._lanes.setdefault(
+            served, self._program.new_lane(str(place), gpu, self._least_loan)
         )
         addresses = [0 if isinstance(arg, int) else arg.data_ptr() for arg in args]
         key = [
@@ -69,6 +71,11 @@ class TensorCalls:
                 addresses += [x.data_ptr() if isinstance(x, Tensor) else 0 for x in results]
                 _native.launch(lane.instance, addresses, *how)
         return layout.finish(args, results), lane
+
+    def reset(self) -> None:
+        for (gpu, _), lane in list(self._lanes.items()):
+            with lane.lock:
+                _native.reset(lane.instance, 0 if gpu == HOST else current_stream(gpu))
 
     def check(self) -> None:
         for (gpu, _), lane in list(self._lanes.items()):

@@ -27,6 +27,7 @@ foreach file : [
   '_arrays.py',
   '_compiled.py',
   '_errors.py',
+  '_exported.py',
   '_fx_part.py',
   '_fx_partition.py',
   '_fx_replay.py',

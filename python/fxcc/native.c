@@ -81,16 +81,19 @@ static PyObject *dtype_name(PyObject *module, PyObject *args) {
 static PyObject *create_program(PyObject *module, PyObject *args) {
     const char *text;
     Py_ssize_t length;
-    fxcc_program_options options = FXCC_INIT(fxcc_program_options);
-    options.refuses_externals = 1;
-    if (!PyArg_ParseTuple(args, "s#zzp|zzpi", &text, &length, &options.name, &options.schedule,
+    int is_path = 0;
+    fxcc_program_options options = {sizeof options, .refuses_externals = 1, .borrows = 1};
+    if (!PyArg_ParseTuple(args, "s#zzp|zzpip", &text, &length, &options.name, &options.schedule,
                           &options.tunes, &options.donated, &options.constant,
-                          &options.deterministic, &options.tf32))
+                          &options.deterministic, &options.tf32, &is_path))
         return NULL;
     fxcc_program *program;
     fxcc_error *error;
     PyThreadState *thread = PyEval_SaveThread();
-    fxcc_program_create(&program, text, (size_t)length, &options, &error);
+    if (is_path)
+        fxcc_program_open(&program, text, &options, &error);
+    else
+        fxcc_program_create(&program, text, (size_t)length, &options, &error);
     PyEval_RestoreThread(thread);
     if (error)
         return raise_error(error);
@@ -107,7 +110,8 @@ static PyObject *signature(PyObject *module, PyObject *args) {
     PyObject *names = PyTuple_New(fxcc_program_input_count(program));
     for (int i = 0; names && i < fxcc_program_input_count(program); i++)
         set_item(&names, i, PyUnicode_FromString(fxcc_program_input_name(program, i)));
-    return Py_BuildValue("NN", names, PyBool_FromLong(fxcc_program_returns_tuple(program)));
+    return Py_BuildValue("NNN", names, PyBool_FromLong(fxcc_program_returns_tuple(program)),
+                         PyBool_FromLong(fxcc_program_has_state(program)));
 }
 
 static PyObject *warnings(PyObject *module, PyObject *args) {
@@ -318,18 +322,27 @@ static PyObject *launch(PyObject *module, PyObject *args) {
     return results;
 }
 
-static PyObject *check(PyObject *module, PyObject *args) {
+static PyObject *on_stream(PyObject *args,
+                           fxcc_status (*action)(fxcc_instance *, void *, fxcc_error **)) {
     fxcc_instance *instance;
     void *stream;
     if (!PyArg_ParseTuple(args, "O&O&", to_instance, &instance, to_address, &stream))
         return NULL;
     fxcc_error *error;
     PyThreadState *thread = PyEval_SaveThread();
-    fxcc_instance_check(instance, stream, &error);
+    action(instance, stream, &error);
     PyEval_RestoreThread(thread);
     if (error)
         return raise_error(error);
     Py_RETURN_NONE;
+}
+
+static PyObject *check(PyObject *module, PyObject *args) {
+    return on_stream(args, fxcc_instance_check);
+}
+
+static PyObject *reset(PyObject *module, PyObject *args) {
+    return on_stream(args, fxcc_instance_reset);
 }
 
 static PyMethodDef functions[] = {
@@ -344,6 +357,7 @@ static PyMethodDef functions[] = {
     {"prepare", prepare, METH_VARARGS, NULL},
     {"ports", ports, METH_VARARGS, NULL},
     {"launch", launch, METH_VARARGS, NULL},
+    {"reset", reset, METH_VARARGS, NULL},
     {"check", check, METH_VARARGS, NULL},
     {NULL},
 };
