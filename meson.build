@@ -36,7 +36,7 @@ foreach name : reader_names
   library_dependencies += cc.find_library(name, static: get_option('static_readers'))
 endforeach
 # grammar/archive/zip.c says why the streams are wrapped.
-hidden_link_args = ['-Wl,--exclude-libs,ALL', '-Wl,--wrap=stdin,--wrap=stderr']
+hidden_link_args = ['-Wl,--exclude-libs,ALL', '-Wl,--wrap=stdin,--wrap=stdout,--wrap=stderr']
 
 library_sources = []
 subdir('ir')

@@ -9,7 +9,8 @@ shift 5
 object=${output%.a}.o
 "$@" -r -nostdlib -o "$object" -Wl,--whole-archive "$archive" -Wl,--no-whole-archive $libraries
 # This does as --wrap would, which crashes a partial link.
-"$objcopy" --redefine-sym stdin=__wrap_stdin --redefine-sym stderr=__wrap_stderr "$object" "$object.in"
+"$objcopy" --redefine-sym stdin=__wrap_stdin --redefine-sym stdout=__wrap_stdout \
+    --redefine-sym stderr=__wrap_stderr "$object" "$object.in"
 "$@" -r -nostdlib -o "$object" "$object.in"
 "$objcopy" --wildcard --keep-global-symbol='fxcc_*' "$object"
 rm -f "$output"

@@ -7,9 +7,10 @@
 #include <stdio.h>
 #include <string.h>
 
-// Debian's static jansson and bzip2 take these two streams to be near, which no shared object can
-// promise. So they are linked to stand-ins. Neither library uses them on the paths that fxcc takes.
-FILE *__wrap_stdin, *__wrap_stderr; // NOLINT: the linker's names
+// Debian's static jansson and bzip2 take the standard streams to be near, which no shared object
+// can promise. So they are linked to stand-ins. Neither library uses them on the paths that fxcc
+// takes.
+FILE *__wrap_stdin, *__wrap_stdout, *__wrap_stderr; // NOLINT: the linker's names
 
 typedef struct {
     const char *name;
