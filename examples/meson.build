@@ -1,7 +1,7 @@
-example_programs = [
-  executable('host', 'host.c', dependencies: shared_host_dependency),
-  executable('two_ranks', 'two_ranks.c', dependencies: shared_host_dependency),
-]
+example_programs = []
+foreach name : ['embed', 'generate', 'host', 'two_ranks']
+  example_programs += executable(name, name + '.c', dependencies: shared_host_dependency)
+endforeach
 
 # Hosts that call the driver themselves need the toolkit's header and its stub of the driver.
 toolkit = '/usr/local/cuda'

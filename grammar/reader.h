@@ -17,7 +17,7 @@ typedef struct {
     Map constants;       // an attribute of `self` -> what is known of its tensor
     TermList sizes;      // more expressions whose names are size symbols
     Graph **accepted;
-    const char *ranges;  // an export's `Range constraints`
+    const char *ranges; // an export's `Range constraints`
 } Reader;
 
 // A part of a list, or NULL.

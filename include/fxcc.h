@@ -2,7 +2,7 @@
 //
 // A program is a graph and its compiled variants; any number of threads may share one. A device is
 // where it runs. An instance binds a program to a device for one stream at a time: `prepare` fixes
-// the sizes, and may compile, load and allocate; `launch` only enqueues; `run` does both. `call`
+// the sizes, and may compile, load and allocate; `launch` only enqueues; `run` does both. `invoke`
 // does all that and the copies too, for a host whose tensors are in its own memory.
 //
 // A function that can fail returns a status. If its `error` argument is not NULL, a failure also
@@ -447,11 +447,12 @@ FXCC_API fxcc_status fxcc_instance_check(fxcc_instance *instance, void *stream, 
 FXCC_API fxcc_status fxcc_instance_reset(fxcc_instance *instance, void *stream, fxcc_error **error);
 
 // Prepares for the arguments, copies them to the device, launches on a stream of its own, waits and
-// checks. On a GPU, a call at the sizes of the one before replays a CUDA graph.
-FXCC_API fxcc_status fxcc_instance_call(fxcc_instance *instance, const fxcc_named_value *arguments,
-                                        int count, fxcc_error **error);
-// Copies an output of the last call, or an input or state as that left it, to row-major host
-// memory. The instance owns what `value` points to, until its next call or prepare.
+// checks. On a GPU, it replays a CUDA graph while the sizes stay the same.
+FXCC_API fxcc_status fxcc_instance_invoke(fxcc_instance *instance,
+                                          const fxcc_named_value *arguments, int count,
+                                          fxcc_error **error);
+// Copies an output of the last invoke, or an input or state as that left it, to row-major host
+// memory. The instance owns what `value` points to, until its next invoke or prepare.
 FXCC_API fxcc_status fxcc_instance_result(fxcc_instance *instance, const char *name,
                                           fxcc_value *value, fxcc_error **error);
 

@@ -72,7 +72,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
         free(workspace);
     }
     free_externals(instance);
-    free_calls(instance);
+    free_invoker(instance);
     free_constants(instance->device, &instance->own_constants);
     fxcc_device_free(instance->device, instance->state);
     fxcc_device_free(instance->device, instance->control);

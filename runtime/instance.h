@@ -11,12 +11,12 @@ struct fxcc_instance {
     struct Workspace *workspaces;    // the largest first
     struct Constants *own_constants; // of each variant that it has used
     struct Externals *externals;
-    struct Calls *calls;
+    struct Invoker *invoker;
 
     // Where the program holds inputs.
     Resident *resident;
     void *state;
-    char **blobs; // the address of each
+    char **blobs;  // the address of each
     void **inputs; // the first element of each, with those of the launch in hand
 
     const Variant *variant; // NULL until it is prepared
@@ -64,5 +64,5 @@ void run_with_loans(Context *cx, fxcc_instance *instance, const Run *run);
 // resident.c
 void prepare_held_inputs(Context *cx, fxcc_instance *instance);
 
-// call.c
-void free_calls(fxcc_instance *instance);
+// invoke.c
+void free_invoker(fxcc_instance *instance);

@@ -1,11 +1,11 @@
 library_sources += files(
   'api.c',
   'binding.c',
-  'call.c',
   'constants.c',
   'device.c',
   'externals.c',
   'instance.c',
+  'invoke.c',
   'loans.c',
   'overlap.c',
   'program.c',

@@ -75,8 +75,7 @@ typedef struct {
 
 static void read_text(Context *cx, void *data) {
     const Reading *reading = data;
-    read_graph(cx, reading->name, reading->text.data, reading->text.length,
-               reading->options);
+    read_graph(cx, reading->name, reading->text.data, reading->text.length, reading->options);
 }
 
 // A graph that is refused is refused for all its causes at once.

@@ -248,9 +248,9 @@ static void it_keeps_the_words_of_a_failed_check(Context *cx) {
     const Bundle *bundle = instance->program->bundle;
     PUSH(cx, bundle->variants.items[0]->check_messages,
          (CheckMessage){0, "needs a positive value, not"});
-    Text again = bundle_encode(cx, bundle);
+    Bytes again = bundle_encode(cx, bundle).items[0];
     fxcc_instance_destroy(instance);
-    const Executable *read = bundle_decode(cx, "b", again.data, again.length)->variants.items[0];
+    const Executable *read = bundle_decode(cx, "b", again, NEW(cx, Weights))->variants.items[0];
     assert_int_equal(read->check_messages.count, 1);
     assert_contains(read->check_messages.items[0].text, "needs a positive value");
 }
@@ -284,7 +284,8 @@ static void the_first_formats_kernels_get_the_arguments_that_they_were_built_for
 static void the_first_formats_library_calls_keep_their_meaning(Context *cx) {
     fxcc_bytes bytes = pinned(cx, "v1_calls.fxb");
     const Executable *variant =
-        bundle_decode(cx, "pinned", bytes.data, bytes.length)->variants.items[0];
+        bundle_decode(cx, "pinned", (Bytes){bytes.data, bytes.length}, NEW(cx, Weights))
+            ->variants.items[0];
     fxcc_bytes_free(&bytes);
     const Routine *calls[ROUTINE_COUNT] = {0};
     EACH (step, variant->steps)

@@ -1,6 +1,5 @@
-// A whole call from host memory, with arguments and results by name. The instance keeps the
-// device's copies, so their addresses stay the same and a call that repeats the last can be
-// replayed.
+// A whole run from host memory, with arguments and results by name. The instance keeps the device's
+// copies, so their addresses stay the same and a run that repeats the last can be replayed.
 #include "runtime/instance.h"
 
 #include <stdlib.h>
@@ -14,7 +13,7 @@ typedef struct {
     char *values;
 } Result;
 
-typedef struct Calls {
+typedef struct Invoker {
     void *stream;
     void *graph; // of the launch below, once it has repeated
 
@@ -28,7 +27,7 @@ typedef struct Calls {
     bool has_results;
     Result *results; // of the outputs, then the inputs
     int result_count;
-} Calls;
+} Invoker;
 
 typedef struct {
     fxcc_instance *instance;
@@ -36,26 +35,26 @@ typedef struct {
     int count;
 } Request;
 
-static void forget_layout(fxcc_device *device, Calls *calls) {
-    if (calls->graph)
-        device->backend->discard(device, calls->graph);
-    for (int i = 0; i < calls->result_count; i++)
-        free(calls->results[i].values);
-    free(calls->results);
-    free((void *)calls->addresses);
-    free(calls->staged);
-    *calls = (Calls){calls->stream, .memory = calls->memory, calls->memory_bytes};
+static void forget_layout(fxcc_device *device, Invoker *invoker) {
+    if (invoker->graph)
+        device->backend->discard(device, invoker->graph);
+    for (int i = 0; i < invoker->result_count; i++)
+        free(invoker->results[i].values);
+    free(invoker->results);
+    free((void *)invoker->addresses);
+    free(invoker->staged);
+    *invoker = (Invoker){invoker->stream, .memory = invoker->memory, invoker->memory_bytes};
 }
 
-void free_calls(fxcc_instance *instance) {
-    Calls *calls = instance->calls;
-    if (!calls)
+void free_invoker(fxcc_instance *instance) {
+    Invoker *invoker = instance->invoker;
+    if (!invoker)
         return;
-    forget_layout(instance->device, calls);
-    fxcc_device_free(instance->device, calls->memory);
-    if (calls->stream)
-        instance->device->backend->close_stream(instance->device, calls->stream);
-    free(calls);
+    forget_layout(instance->device, invoker);
+    fxcc_device_free(instance->device, invoker->memory);
+    if (invoker->stream)
+        instance->device->backend->close_stream(instance->device, invoker->stream);
+    free(invoker);
 }
 
 static const char *host_inputs_text(Context *cx, const fxcc_program *program) {
@@ -83,16 +82,16 @@ static fxcc_value *arrange(Context *cx, const Request *request) {
     }
     for (int i = 0; i < count; i++)
         if (values[i].kind == FXCC_NONE && fxcc_program_input_kind(program, i) == FXCC_TENSOR)
-            fail(cx, FAIL_ARGUMENT, "the call lacks the input '%s'; the graph takes %s",
+            fail(cx, FAIL_ARGUMENT, "the arguments lack the input '%s'; the graph takes %s",
                  fxcc_program_input_name(program, i), host_inputs_text(cx, program));
     return values;
 }
 
-static void lay_out(Context *cx, fxcc_instance *instance, Calls *calls) {
+static void lay_out(Context *cx, fxcc_instance *instance, Invoker *invoker) {
     fxcc_device *device = instance->device;
     const Signature *signature = &instance->variant->executable.signature;
     int inputs = fxcc_program_input_count(instance->program), outputs = signature->outputs.count;
-    forget_layout(device, calls);
+    forget_layout(device, invoker);
     size_t *starts = NEW_ARRAY(cx, size_t, inputs + outputs), total = 0;
     for (int i = 0; i < inputs + outputs; i++) {
         bool is_input = i < inputs;
@@ -103,64 +102,65 @@ static void lay_out(Context *cx, fxcc_instance *instance, Calls *calls) {
         if (port.storage_bytes > PTRDIFF_MAX / 2 - total)
             fail(cx, FAIL_MEMORY, "the tensors would hold over 2^62 bytes; use smaller sizes");
         total += owns ? (port.storage_bytes + TENSOR_ALIGNMENT - 1) & -TENSOR_ALIGNMENT : 0;
-        calls->input_bytes = is_input ? total : calls->input_bytes;
+        invoker->input_bytes = is_input ? total : invoker->input_bytes;
     }
-    if (total > calls->memory_bytes || !calls->memory) {
-        fxcc_device_free(device, calls->memory);
-        calls->memory = NULL;
-        calls->memory = device->backend->allocate(cx, device, total);
-        calls->memory_bytes = total;
+    if (total > invoker->memory_bytes || !invoker->memory) {
+        fxcc_device_free(device, invoker->memory);
+        invoker->memory = NULL;
+        invoker->memory = device->backend->allocate(cx, device, total);
+        invoker->memory_bytes = total;
     }
-    calls->staged = heap_alloc(cx, calls->input_bytes, 1);
-    calls->addresses = (void **)heap_alloc(cx, (size_t)inputs + (size_t)outputs, sizeof(void *));
+    invoker->staged = heap_alloc(cx, invoker->input_bytes, 1);
+    invoker->addresses = (void **)heap_alloc(cx, (size_t)inputs + (size_t)outputs, sizeof(void *));
     for (int i = 0; i < inputs + outputs; i++)
-        calls->addresses[i] = calls->memory + starts[i];
+        invoker->addresses[i] = invoker->memory + starts[i];
     for (int i = 0; i < inputs; i++) {
         fxcc_port port = describe_port(signature, instance->symbols, true, i);
         if (port.kind == FXCC_TENSOR)
-            calls->addresses[i] = calls->memory + starts[port.owner_input] +
-                                  (size_t)port.offset * fxcc_dtype_size(port.dtype);
+            invoker->addresses[i] = invoker->memory + starts[port.owner_input] +
+                                    (size_t)port.offset * fxcc_dtype_size(port.dtype);
     }
-    calls->launch = (fxcc_launch){sizeof(fxcc_launch),       calls->addresses, inputs,
-                                  calls->addresses + inputs, outputs,          calls->stream};
-    calls->results =
+    invoker->launch = (fxcc_launch){
+        sizeof(fxcc_launch), invoker->addresses, inputs, invoker->addresses + inputs, outputs,
+        invoker->stream};
+    invoker->results =
         heap_alloc(cx, (size_t)outputs + (size_t)signature->inputs.count, sizeof(Result));
-    calls->result_count = outputs + signature->inputs.count;
-    calls->preparation = instance->preparations;
+    invoker->result_count = outputs + signature->inputs.count;
+    invoker->preparation = instance->preparations;
 }
 
 static void send_inputs(Context *cx, fxcc_instance *instance, const fxcc_value *values) {
-    const Calls *calls = instance->calls;
-    for (int i = 0; i < calls->launch.input_count; i++) {
+    const Invoker *invoker = instance->invoker;
+    for (int i = 0; i < invoker->launch.input_count; i++) {
         if (values[i].kind != FXCC_TENSOR)
             continue;
         fxcc_port port =
             describe_port(&instance->variant->executable.signature, instance->symbols, true, i);
         if (!values[i].data && port.storage_bytes)
             fail(cx, FAIL_ARGUMENT, "the input '%s' has no data", port.name);
-        copy_elements(calls->staged + ((char *)calls->addresses[i] - calls->memory), port.dtype,
-                      port.strides, &values[i]);
+        copy_elements(invoker->staged + ((char *)invoker->addresses[i] - invoker->memory),
+                      port.dtype, port.strides, &values[i]);
     }
-    if (calls->input_bytes)
-        instance->device->backend->write(cx, instance->device, calls->memory, calls->staged,
-                                         calls->input_bytes, calls->stream);
+    if (invoker->input_bytes)
+        instance->device->backend->write(cx, instance->device, invoker->memory, invoker->staged,
+                                         invoker->input_bytes, invoker->stream);
 }
 
-static void call(Context *cx, void *data) {
+static void invoke(Context *cx, void *data) {
     const Request *request = data;
     fxcc_instance *instance = request->instance;
     require_argument(cx, instance, "the instance");
     if (instance->options.lends_workspace || instance->options.least_loan)
         fail(cx, FAIL_ARGUMENT,
-             "a call lends no memory; create the instance without "
+             "invoking lends no memory; create the instance without "
              "lends_workspace and least_loan, or use fxcc_instance_run");
     fxcc_device *device = instance->device;
     const Backend *backend = device->backend;
-    Calls *calls = instance->calls =
-        instance->calls ? instance->calls : heap_alloc(cx, 1, sizeof *calls);
-    calls->has_results = false;
-    if (backend->open_stream && !calls->stream)
-        calls->stream = backend->open_stream(cx, device);
+    Invoker *invoker = instance->invoker =
+        instance->invoker ? instance->invoker : heap_alloc(cx, 1, sizeof *invoker);
+    invoker->has_results = false;
+    if (backend->open_stream && !invoker->stream)
+        invoker->stream = backend->open_stream(cx, device);
     int count = fxcc_program_input_count(instance->program);
     const fxcc_value *values = arrange(cx, request);
     fxcc_value *shapes = arena_copy(cx, values, (size_t)count, sizeof *values);
@@ -168,26 +168,28 @@ static void call(Context *cx, void *data) {
         shapes[i].strides = shapes[i].data = NULL;
     fxcc_sizes sizes = {sizeof sizes, .inputs = shapes, count};
     instance_prepare(cx, instance, bind_sizes(cx, instance->program, &sizes));
-    bool repeats = calls->preparation == instance->preparations;
+    bool repeats = invoker->preparation == instance->preparations;
     if (!repeats)
-        lay_out(cx, instance, calls);
+        lay_out(cx, instance, invoker);
     send_inputs(cx, instance, values);
-    if (!calls->graph) {
-        Run run = instance_run(cx, instance, &calls->launch);
-        if (repeats && backend->capture && skip_setup(instance, &run))
-            calls->graph = backend->capture(cx, device, &run);
+    if (!invoker->graph) {
+        Run run = instance_run(cx, instance, &invoker->launch);
+        // The host's functions expect to be called every time.
+        if (repeats && backend->capture && !instance->program->has_foreign_ops &&
+            skip_setup(instance, &run))
+            invoker->graph = backend->capture(cx, device, &run);
         else
             run_with_constants(cx, instance, &run);
     }
-    if (calls->graph)
-        backend->replay(cx, device, calls->graph, calls->stream);
-    instance_check(cx, instance, calls->stream);
-    calls->has_results = true;
+    if (invoker->graph)
+        backend->replay(cx, device, invoker->graph, invoker->stream);
+    instance_check(cx, instance, invoker->stream);
+    invoker->has_results = true;
 }
 
-fxcc_status fxcc_instance_call(fxcc_instance *instance, const fxcc_named_value *arguments,
-                               int count, fxcc_error **error) {
-    return api_call(call, &(Request){instance, arguments, count}, error);
+fxcc_status fxcc_instance_invoke(fxcc_instance *instance, const fxcc_named_value *arguments,
+                                 int count, fxcc_error **error) {
+    return api_call(invoke, &(Request){instance, arguments, count}, error);
 }
 
 typedef struct {
@@ -216,7 +218,7 @@ static int find_result(Context *cx, const fxcc_instance *instance, const char *n
 }
 
 static const char *storage_of(const fxcc_instance *instance, const fxcc_port *port) {
-    const fxcc_launch *launch = &instance->calls->launch;
+    const fxcc_launch *launch = &instance->invoker->launch;
     int owner = port->owner_input;
     if (owner < 0)
         return launch->outputs[port->owner_output];
@@ -245,7 +247,7 @@ static void fetch(Context *cx, const fxcc_instance *instance, Result *result) {
     char *image = is_row_major ? result->values : arena_alloc(cx, span, size);
     device->backend->read(cx, device, image,
                           storage_of(instance, port) + (size_t)port->offset * size, span * size,
-                          instance->calls->stream);
+                          instance->invoker->stream);
     if (!is_row_major)
         copy_elements(
             result->values, port->dtype, NULL,
@@ -258,11 +260,11 @@ static void answer(Context *cx, void *data) {
     require_argument(cx, instance, "the instance");
     require_argument(cx, question->name, "the name");
     require_argument(cx, question->value, "the place for the value");
-    const Calls *calls = instance->calls;
-    if (!calls || !calls->has_results || calls->preparation != instance->preparations)
-        fail(cx, FAIL_ARGUMENT, "the instance has no results; call fxcc_instance_call first");
-    int place = find_result(cx, instance, question->name), outputs = calls->launch.output_count;
-    Result *result = &calls->results[place];
+    const Invoker *invoker = instance->invoker;
+    if (!invoker || !invoker->has_results || invoker->preparation != instance->preparations)
+        fail(cx, FAIL_ARGUMENT, "the instance has no results; call fxcc_instance_invoke first");
+    int place = find_result(cx, instance, question->name), outputs = invoker->launch.output_count;
+    Result *result = &invoker->results[place];
     fxcc_port *port = &result->port;
     *port = describe_port(&instance->variant->executable.signature, instance->symbols,
                           place >= outputs, place >= outputs ? place - outputs : place);
