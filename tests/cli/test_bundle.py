@@ -48,7 +48,7 @@ class Bundles(CommandTest):
             "--emit bundle": "'rows' has no value",
             "--emit bundle --dim rows=4..2": "is empty",
             "--emit bundle --dim rows=1..": "not 'rows=1..'",
-            "--emit bundle --dim lines=1..2": "no size symbol 'lines'",
+            "--emit bundle --dim lines=1..2": "no size symbol .*'lines'",
             "--emit bundle --dim rows=1..2 --dim rows=2": "given twice",
             "--emit bundle --dim rows=2 --arch sm_90,": "not 'sm_90,'",
             "--emit bundle --dim rows=2 --arch sm_50": "no GPU that fxcc supports",
