@@ -172,6 +172,7 @@ def synonyms():
     yield from (call(op, x, 0, 1) for op in (aten.swapaxes, aten.swapdims, aten.moveaxis))
     ops = aten.special_softmax, aten.special_log_softmax, aten.special_logsumexp, aten.unsafe_chunk
     yield from (call(op, x, 1) for op in ops)
+    yield from (call(op, x > 0.1) for op in (aten._is_all_true, aten._is_any_true))
     yield call(aten.ger, x[0], y[0])
     yield call(aten.unsafe_split_with_sizes, x, [1, 2])
     yield call(aten.nll_loss, x, torch.tensor([2, 0, 1]))
@@ -395,6 +396,8 @@ def windows():
     offsets = prims._low_memory_max_pool_with_offsets(x, *settings, False)[1]
     op = prims._low_memory_max_pool_offsets_to_indices.default
     yield call(op, offsets, settings[0], [7, 8], *settings[1:])
+    for shape in ([3, 4], [1, 1], [1, 0], [3, 3]), ([3, 4], [2, 2], [1, 2], [4, 3]):
+        yield call(aten.col2im.default, aten.im2col(x, *shape).sin_().add_(1), [7, 8], *shape)
     yield call(OLD_INDICES, offsets, 2, 8, *settings[1:3])
     for size, corners in itertools.product(([2, 3, 4, 5], [2, 1, 3, 1, 4]), (False, True)):
         theta = torch.randn(2, len(size) - 2, len(size) - 1)

@@ -41,9 +41,10 @@ const OpRow search_ops[] = {
 
     RECIPE("isin", "Tensor elements, Scalar test_element" ISIN, "contiguous((elements == test_element) ^ invert)"),
     RECIPE("isin", "Scalar element, Tensor test_elements" ISIN, "any(test_elements == element) ^ invert"),
+    // On an H100, sorting and searching take as long as about 75 comparisons for each element.
     RECIPE("isin", "Tensor elements, Tensor test_elements" ISIN,
            "tests = flatten(test_elements); "
-           "contiguous($when($planned(numel(tests)) <= 256, any(unsqueeze(elements, -1) == tests, -1), $is_among(elements, tests)) ^ invert)"),
+           "contiguous($when($planned(numel(tests)) <= 64, any(unsqueeze(elements, -1) == tests, -1), $is_among(elements, tests)) ^ invert)"),
     // NaN would mislead the search, so it is sorted as minus infinity, which is then looked for apart.
     RECIPE("$is_among", "Tensor elements, Tensor tests",
            "x = flatten(elements); rows = msort(where(isnan(tests), $when($is_float(tests), -1e999, 0), tests)); "

@@ -114,18 +114,19 @@ const OpRow shape_ops[] = {
     RECIPE("im2col", "Tensor self, " WINDOWS,
            "x = $windows($windows(self, " SIDE("0") "), " SIDE("-1") "); "
            "flatten(flatten(alias_copy(movedim(x, [-2, -1], [-4, -3])), -2), -4, -2)"),
-    // For each position and point of a window, the window that has it there, or -1. Then their number.
+    // For each position, the windows that may hold it (-1 for none) and its place in each, and then
+    // the number of windows. It tries every place or every window near by, whichever are fewer.
     RECIPE("$covering", "int length, int kernel, int dilation, int padding, int stride",
-           "n = (length + 2 * padding - (kernel - 1) * dilation - 1) // stride + 1; "
-           "at = unsqueeze(arange(length), 1) + padding - arange(kernel) * dilation; "
-           "[where((at % stride == 0) & (at >= 0) & (at < n * stride), at // stride, -1), n]"),
+           "reach = (kernel - 1) * dilation; n = (length + 2 * padding - reach - 1) // stride + 1; at = unsqueeze(arange(length), 1) + padding; "
+           "into = $when(reach // stride + 1 < kernel, at % stride + arange(reach // stride + 1) * stride, unsqueeze(arange(kernel) * dilation, 0)); start = at - into; "
+           "holds = (start % stride == 0) & (start >= 0) & (start < n * stride) & (into % dilation == 0) & (into <= reach); "
+           "[where(holds, start // stride, -1), clamp_max(into // dilation, kernel - 1), n]"),
     RECIPE("col2im", "Tensor self, ints output_size, " WINDOWS,
            "h = $covering(output_size[0], " SIDE("0") "); w = $covering(output_size[-1], " SIDE("-1") "); kh = kernel_size[0]; kw = kernel_size[-1]; "
-           "x = unflatten(unflatten(self, -2, [size(self, -2) // (kh * kw), kh, kw]), -1, [h[1], w[1]]); "
-           "rows = view(h[0], [-1, 1, kh, 1]); columns = unsqueeze(w[0], 1); r = $rank(self) - 1; "
-           "at = [unsqueeze(arange(kh), 1), arange(kw), clamp_min(rows, 0), clamp_min(columns, 0)]; "
-           "terms = index(x, $for(d, r + 4, $when(d < r, None, at[d - r]))); "
-           "$rows(sum(masked_fill(terms, (rows < 0) | (columns < 0), 0), [-2, -1]), self)"),
+           "x = unflatten(unflatten(self, -2, [size(self, -2) // (kh * kw), kh, kw]), -1, [h[2], w[2]]); "
+           "h = $for(i, 2, unsqueeze(unsqueeze(h[i], 1), 3)); w = $for(i, 2, unsqueeze(w[i], 1)); r = $rank(self) - 1; "
+           "at = [h[1], w[1], clamp_min(h[0], 0), clamp_min(w[0], 0)]; terms = index(x, $for(d, r + 4, $when(d < r, None, at[d - r]))); "
+           "$rows(sum(masked_fill(terms, (h[0] < 0) | (w[0] < 0), 0), [-2, -1]), self)"),
     {0},
 };
 // clang-format on

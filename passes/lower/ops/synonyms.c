@@ -29,6 +29,7 @@ const OpRow synonym_ops[] = {
     SAME("special_softmax", "softmax"), SAME("special_log_softmax", "log_softmax"),
     SAME("nll_loss", "nll_loss_nd"),    SAME("nll_loss2d", "nll_loss_nd"),
     SAME("conj_physical", "conj"),      SAME("_conj_physical", "conj"),
+    SAME("_is_all_true", "all"),        SAME("_is_any_true", "any"),
     SAME("native_channel_shuffle", "channel_shuffle"),
     {0},
 };
