@@ -83,13 +83,6 @@ static bool does_nothing(const Statement *statement) {
                                  (value->kind == TERM_NAME && !strcmp(value->text, "pass"))));
 }
 
-// Only attention's random state is a u64 that comes from no u64 input. Lowering makes it an i64.
-static Type node_type(Context *cx, Term *annotation) {
-    bool is_state =
-        annotation && annotation->kind == TERM_STRING && starts_with(annotation->text, "u64[");
-    return is_state ? (Type){0} : read_type(cx, annotation);
-}
-
 static void read_statement(Function *function, const Statement *statement) {
     Reader *reader = function->reader;
     Context *cx = reader->cx;
@@ -112,7 +105,7 @@ static void read_statement(Function *function, const Statement *statement) {
     } else if (!does_nothing(statement)) {
         add_node(
             reader, statement->name ? statement->name : format(cx, "_line_%d", statement->at.line),
-            statement->at, node_type(cx, statement->annotation), mend_negative_base(cx, value));
+            statement->at, read_type(cx, statement->annotation), mend_negative_base(cx, value));
     }
 }
 

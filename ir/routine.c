@@ -69,6 +69,13 @@ Routine *call_of(const Kernel *kernel, RoutineKind kind) {
                                                                              : NULL;
 }
 
+View *bias_of_call(const Kernel *kernel) {
+    const Routine *routine = kernel->routine;
+    return routine && is_attention(routine->row) && routine->operands[ATTENTION_BIAS].buffer
+               ? &routine->operands[ATTENTION_BIAS]
+               : NULL;
+}
+
 bool fits_row(const Routine *routine) {
     const RoutineRow *row = routine->row;
     bool fits = true;

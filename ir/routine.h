@@ -5,6 +5,12 @@
 #include "ir/kernel.h"
 
 enum { MOST_SPATIAL = 3 };
+enum { FEW_QUERIES = 8 };    // the most that attention is generated for
+enum { KEYS_IN_TILE = 128 }; // of cuDNN's attention
+
+// A key whose bias is this far below another's has no weight, unless scores differ by as much.
+// Masks are written with -inf, with -65504 or with a dtype's least value.
+#define HIDING_BIAS (-6e4)
 
 #define FOR_EACH_SIDE(prefix, name)                                                                \
     ATTRIBUTE(prefix, name "0", INDEX)                                                             \
@@ -14,6 +20,20 @@ enum { MOST_SPATIAL = 3 };
     FOR_EACH_SIDE(row##_STRIDE, "stride")                                                          \
     FOR_EACH_SIDE(row##_PADDING, "padding")                                                        \
     FOR_EACH_SIDE(row##_DILATION, "dilation") ATTRIBUTE(row##_TF32, "tf32?", BOOL)
+
+// Attention and its backward pass have these in the same slots.
+#define ATTENTION_INPUTS(row)                                                                      \
+    INPUT(row##_QUERY, "query", 4, ROWS)                                                           \
+    INPUT(row##_KEY, "key", 4, ROWS)                                                               \
+    INPUT(row##_VALUE, "value", 4, ROWS)                                                           \
+    INPUT(row##_BIAS, "bias?", 4, SHARED_ROWS)                                                     \
+    INPUT(row##_SEED, "seed?", 4, DENSE)                                                           \
+    INPUT(row##_OFFSET, "offset?", 4, DENSE)
+#define ATTENTION_SETTINGS(row)                                                                    \
+    ATTRIBUTE(row##_SCALE, "scale", F64)                                                           \
+    ATTRIBUTE(row##_CAUSAL, "causal", BOOL)                                                        \
+    ATTRIBUTE(row##_DROPOUT, "dropout?", F64) ATTRIBUTE(row##_AHEAD, "ahead?", INDEX)              \
+        ATTRIBUTE(row##_WINDOW, "window?", INDEX)
 
 typedef enum {
 #define ROUTINE(kind, ...) ROUTINE_##kind,
@@ -78,6 +98,10 @@ bool is_optional(const OperandRow *operand);
 int tf32_slot(const RoutineRow *row);
 bool uses_tf32(const Routine *routine);
 
+static inline bool is_attention(const RoutineRow *row) {
+    return row->kind == ROUTINE_ATTENTION || row->kind == ROUTINE_BACKWARD;
+}
+
 // Whether cuBLASLt and cuDNN compute in it.
 static inline bool is_library_dtype(DType dtype) {
     return is_float(dtype) && dtype_size(dtype) > 1;
@@ -88,5 +112,7 @@ Routine *routine_new(Context *cx, const RoutineRow *row, int node);
 Kernel *kernel_calling(Context *cx, Routine *routine);
 // The kernel's routine if it is of this kind, else NULL.
 Routine *call_of(const Kernel *kernel, RoutineKind kind);
+// The bias of a call of attention or of its backward pass, or NULL.
+View *bias_of_call(const Kernel *kernel);
 // Whether its operands and attributes are what its row asks for.
 bool fits_row(const Routine *routine);

@@ -32,6 +32,7 @@ library_sources += files(
   'jit/toolkit.c',
   'library/cublas.c',
   'library/cudnn.c',
+  'library/cudnn_attention.c',
   'library/cudnn_graphs.c',
   'library/gpu.c',
   'library/problem.c',

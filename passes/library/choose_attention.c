@@ -11,11 +11,14 @@
 enum { BATCH, HEAD, POSITION, FEATURE };
 
 static bool has_few_queries(Context *cx, const Routine *routine) {
-    enum { MOST_QUERIES = 8, MOST_ROWS = 64 };
+    enum { MOST_ROWS = 64 };
     const View *query = &routine->operands[ATTENTION_QUERY],
                *key = &routine->operands[ATTENTION_KEY],
                *value = &routine->operands[ATTENTION_VALUE];
-    return query->size[POSITION]->hi <= MOST_QUERIES &&
+    return query->size[POSITION]->hi <= FEW_QUERIES &&
+           is_int(routine->attributes[ATTENTION_AHEAD], 0) &&
+           is_int(routine->attributes[ATTENTION_WINDOW], 0) &&
+           !routine->operands[ATTENTION_SEED].buffer &&
            !routine->operands[ATTENTION_LOG_SUM].buffer && is_const(query->size[HEAD]) &&
            is_const(key->size[HEAD]) && key->size[HEAD] == value->size[HEAD] &&
            is_const(key->size[FEATURE]) && is_const(value->size[FEATURE]) &&
@@ -23,9 +26,8 @@ static bool has_few_queries(Context *cx, const Routine *routine) {
            query->size[HEAD]->lo / key->size[HEAD]->lo * query->size[POSITION]->hi <= MOST_ROWS;
 }
 
-// A key whose bias is this far below another's has no weight, unless scores differ by as much.
-// Masks are written with -inf, with -65504 or with a dtype's least value.
-static const double hidden_bias = -6e4, plain_bias = -1e4;
+// A query with a bias above this has no use for the keys that HIDING_BIAS hides.
+static const double plain_bias = -1e4;
 
 // Adds the kernel that finds, for each query, the first key that it sees or the end of those.
 static View add_bound(Context *cx, Plan *plan, KernelList *kernels, View bias, bool is_end,
@@ -41,7 +43,7 @@ static View add_bound(Context *cx, Plan *plan, KernelList *kernels, View bias, b
     Expr *value = expr_cast(cx, DT_F32, view_read(cx, bias, NULL)),
          *all = expr_cast(cx, DT_I32, keys);
     Expr *place =
-        expr_select(cx, expr_binary(cx, OP_LE, value, expr_real(cx, DT_F32, hidden_bias)),
+        expr_select(cx, expr_binary(cx, OP_LE, value, expr_real(cx, DT_F32, HIDING_BIAS)),
                     is_end ? zero : all, expr_cast(cx, DT_I32, index_offset(cx, key, is_end)));
     Expr *sees_any = expr_binary(cx, OP_LT, expr_real(cx, DT_F32, plain_bias),
                                  expr_reduced(cx, REDUCE_MAX, key->axes, value));

@@ -146,38 +146,6 @@ static Demand demand_of(const Arranger *a, Routine *routine, int slot) {
     return demand;
 }
 
-// Keys and values that repeat their heads are read from the heads that they repeat.
-static void read_through_repeats(const Arranger *a, Routine *attention) {
-    enum { BATCH, HEAD, POSITION, FEATURE, REPEAT, RANK };
-    Context *cx = a->cx;
-    View *pair = &attention->operands[ATTENTION_KEY], split[2];
-    int64_t heads = pair[0].size[HEAD] == pair[1].size[HEAD] && is_const(pair->size[HEAD])
-                        ? pair->size[HEAD]->lo
-                        : 0;
-    for (int64_t repeats = heads; repeats > 1; repeats--) {
-        bool is_so = heads % repeats == 0;
-        for (int i = 0; is_so && i < 2; i++) {
-            Expr **size = pair[i].size, **stride = pair[i].stride;
-            split[i] = view_copy(
-                cx, (View){pair[i].buffer, RANK,
-                           (Expr *[]){size[BATCH], index_const(cx, heads / repeats), size[POSITION],
-                                      size[FEATURE], index_const(cx, repeats)},
-                           (Expr *[]){stride[BATCH], index_scale(cx, stride[HEAD], repeats),
-                                      stride[POSITION], stride[FEATURE], stride[HEAD]},
-                           pair[i].offset});
-            while (!is_int(split[i].stride[REPEAT], 0) && look_through(a, &split[i]))
-                continue;
-            is_so = is_int(split[i].stride[REPEAT], 0);
-            split[i].rank = REPEAT;
-        }
-        if (is_so) {
-            pair[0] = split[0];
-            pair[1] = split[1];
-            return;
-        }
-    }
-}
-
 static void arrange_call(Arranger *a, Kernel *call) {
     Routine *routine = call->routine;
     Demand *demands = NEW_ARRAY(a->cx, Demand, routine->row->operand_count);
@@ -188,7 +156,7 @@ static void arrange_call(Arranger *a, Kernel *call) {
         stack_batch(a, routine);
         demand_alignment(a, routine, demands);
     }
-    if (routine->row->kind == ROUTINE_ATTENTION)
+    if (is_attention(routine->row))
         read_through_repeats(a, routine);
     EACH_OPERAND (view, kernel_inputs(call))
         arrange_input(a, view, demands[view - routine->operands]);

@@ -26,24 +26,38 @@ static void add_copy(Arranger *a, View to, View from) {
          kernel_filling(cx, to, value, from.buffer->node < 0 ? a->node : from.buffer->node));
 }
 
-bool look_through(const Arranger *a, View *view) {
-    Context *cx = a->cx;
-    const Kernel *copy = map_get(&a->copies, view->buffer);
-    Expr *load = copy ? read_definition(cx, copy, view_offset_at_axes(cx, *view)) : NULL;
-    if (!load || load->op != OP_LOAD || load->args[0]->has & (HAS_LOAD | HAS_WITHIN) ||
-        use_of(&a->uses, load->buffer)->replaced_at <= a->step)
-        return false;
-    View source = view_copy(cx, *view);
-    source.buffer = load->buffer;
-    source.offset = load->args[0];
-    for (int d = 0; d < view->rank; d++) {
-        source.stride[d] = index_stride(cx, load->args[0], d);
-        if (!source.stride[d] || source.stride[d]->axes || source.stride[d]->lo < 0)
-            return false;
-        source.offset = substitute_axis(cx, source.offset, d, index_const(cx, 0));
+// The view that `load` reads at the axes of `like`. It has no buffer if there is none.
+static View view_of_load(Context *cx, const Expr *load, View like) {
+    View view = view_copy(cx, like);
+    view.buffer = load->buffer;
+    view.offset = load->args[0];
+    for (int d = 0; d < view.rank; d++) {
+        view.stride[d] = index_stride(cx, load->args[0], d);
+        if (!view.stride[d] || view.stride[d]->axes || view.stride[d]->lo < 0)
+            return (View){0};
+        view.offset = substitute_axis(cx, view.offset, d, index_const(cx, 0));
     }
-    *view = source;
-    return true;
+    return view;
+}
+
+// A copy that is no view may be undone by the copy before it.
+bool look_through(const Arranger *a, View *view) {
+    enum { MOST_COPIES = 4 };
+    Context *cx = a->cx;
+    const Expr *load = view_read(cx, *view, NULL);
+    for (int i = 0; i < MOST_COPIES; i++) {
+        const Kernel *copy = map_get(&a->copies, load->buffer);
+        load = copy ? read_definition(cx, copy, load->args[0]) : NULL;
+        if (!load || load->op != OP_LOAD || load->args[0]->has & (HAS_LOAD | HAS_WITHIN) ||
+            use_of(&a->uses, load->buffer)->replaced_at <= a->step)
+            return false;
+        View source = view_of_load(cx, load, *view);
+        if (source.buffer) {
+            *view = source;
+            return true;
+        }
+    }
+    return false;
 }
 
 // A guard would double the variants, so only memory that a copy would cost for is worth one.

@@ -32,3 +32,6 @@ bool runs_down_columns(const Arranger *a, View matrix);
 void arrange_input(Arranger *a, View *view, Demand demand);
 // Adds the copy, if one is needed, into the layout that the graph expects.
 void arrange_output(Arranger *a, View *view, Demand demand);
+
+// repeats.c
+void read_through_repeats(const Arranger *a, Routine *attention);

@@ -33,6 +33,7 @@ static const struct {
     {"library call", matmul_ops},
     {"library call", convolution_ops},
     {"library call", attention_ops},
+    {"library call", attention_backward_ops},
     {"list", foreach_ops},
     {"composite", composite_ops},
     {"composite", recipe_ops},

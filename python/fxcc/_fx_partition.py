@@ -13,6 +13,7 @@ from torch._functorch import partitioners
 from torch.fx import GraphModule, Node
 from torch.multiprocessing.reductions import StorageWeakRef
 
+from ._fx_attention import prepare_partition
 from ._fx_support import ops_of
 from ._fx_text import tensors_in, value_of
 
@@ -31,6 +32,7 @@ def split_norms() -> dict[Any, Callable[..., Any]]:
 
 
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+    prepare_partition(joint)
     known = partitioners.get_default_op_list()
     ours = dataclasses.replace(
         known,

@@ -18,6 +18,7 @@ from torch.fx import Graph, GraphModule, Node
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
+from ._fx_attention import leave_to_pytorch
 from ._fx_support import addresses_storage, is_view, items_of, views_under
 from ._fx_text import (
     NUMBERS,
@@ -217,6 +218,7 @@ class Split:
             outer.copies[node] = outer.graph.call_function(operator.getitem, (results, position))
 
     def _twin(self, script: Script, members: list[Node], outputs: list[Node]) -> GraphModule:
+        leave_to_pytorch(members)
         twin = _Copier(self._is_known_size)
         for node in script.inputs:
             twin.copies[node] = twin.graph.placeholder(node.name)

@@ -19,6 +19,7 @@ from torch.fx import Node
 
 from ._compiled import Compiled
 from ._errors import ArgumentError, Error, FallbackWarning
+from ._fx_attention import dropout_refusal, fused_attention, leave_to_pytorch
 from ._fx_part import Part
 from ._fx_partition import donated_inputs, partition, split_norms
 from ._fx_split import Split, place_of
@@ -168,9 +169,9 @@ class Backend:
             getattr(x, "requires_grad", False) for x in example_inputs
         )
         try:
-            return trace(decompositions=decompositions() | (split_norms() if trains else {}))(
-                module, example_inputs
-            )
+            with fused_attention(module):
+                rewrites = decompositions() | (split_norms() if trains else {})
+                return trace(decompositions=rewrites)(module, example_inputs)
         except (Warning, RestartAnalysis):
             raise
         except Exception as error:
@@ -220,6 +221,7 @@ class Backend:
         except Warning:
             raise
         except Exception as error:
+            leave_to_pytorch(module.graph.nodes)
             report.parts.clear()
             _give_up(report, f"the {kind} graph", error)
             forward = make_boxed_func(module.forward)
@@ -260,7 +262,7 @@ class Backend:
             if options.eager_random and is_random(node):
                 return "it draws from PyTorch's generator, as asked"
             try:
-                return refusal(node, place, hints, options.deterministic)
+                return dropout_refusal(node) or refusal(node, place, hints, options.deterministic)
             except Exception as error:
                 _warn(f"the node '{node.name}'", error)
                 return cause_of(error)
@@ -293,6 +295,7 @@ class Backend:
             return fxcc_part
 
         split = Split(module, judge, compile_part)
+        leave_to_pytorch(node for node, _ in split.refused)
         report.fallbacks += [Fallback(n.name, op_name(n), why) for n, why in split.refused]
         return split.module
 

@@ -28,6 +28,7 @@ foreach file : [
   '_compiled.py',
   '_errors.py',
   '_exported.py',
+  '_fx_attention.py',
   '_fx_part.py',
   '_fx_partition.py',
   '_fx_replay.py',

@@ -2,7 +2,7 @@
 // and as precise as the call asks. Nothing is timed, so every run gives the same bits.
 #include "runtime/library/cudnn.h"
 
-#include "runtime/jit/toolkit.h"
+#include "runtime/jit/cache.h"
 #include "runtime/library/gpu.h"
 
 static const char *last_error(Context *cx, const Cudnn *dnn) {
@@ -68,6 +68,9 @@ static void **reserve(Builder *builder) {
 
 void *cudnn_describe(Builder *builder, int type, const Attribute *attributes) {
     void **descriptor = reserve(builder);
+    text_printf(builder->cx, &builder->outline, "\n%d", type);
+    for (const Attribute *at = attributes; at->count >= 0; at++)
+        text_printf(builder->cx, &builder->outline, " %d*%d", at->name, (int)at->count);
     int status = try_describe(builder->dnn, type, attributes, descriptor);
     if (status)
         fail(builder->cx, FAIL_UNSUPPORTED,
@@ -80,8 +83,10 @@ void *cudnn_describe(Builder *builder, int type, const Attribute *attributes) {
 static bool is_acceptable(const Builder *builder, void *config) {
     enum { MOST_NOTES = 32 };
     const Cudnn *dnn = builder->dnn;
-    unsigned refused = 1 << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
-    if (builder->problem->row->kind != ROUTINE_ATTENTION)
+    bool repeats = builder->problem->row->kind != ROUTINE_BACKWARD ||
+                   builder->problem->attributes[BACKWARD_DETERMINISTIC].i;
+    unsigned refused = (unsigned)repeats << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+    if (!is_attention(builder->problem->row))
         refused |= 1 << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS |
                    1 << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION |
                    1 << CUDNN_NUMERICAL_NOTE_FFT | 1 << CUDNN_NUMERICAL_NOTE_WINOGRAD;
@@ -105,8 +110,9 @@ static bool is_acceptable(const Builder *builder, void *config) {
     return is_so;
 }
 
-// Sets the execution's plan if the engine can run the graph in a modest scratch.
-static void try_engine(Builder *builder, void *config, int64_t *scratch_bytes) {
+// Sets the execution's plan, from an engine or from its JSON, unless its scratch is immodest.
+// Attention has few engines to choose from, and its backward pass may need one number a score.
+static void try_plan(Builder *builder, Attribute source, int64_t *scratch_bytes) {
     const Cudnn *dnn = builder->dnn;
     const Problem *problem = builder->problem;
     int64_t count, most = 256 << 20;
@@ -114,16 +120,15 @@ static void try_engine(Builder *builder, void *config, int64_t *scratch_bytes) {
          at < problem->operands + problem->row->operand_count; at++)
         most += 4 * operand_elements(at) * dtype_size(at->dtype);
     void *plan = NULL;
-    if (!is_acceptable(builder, config) ||
-        try_describe(dnn, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
+    if (try_describe(dnn, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR,
                      ATTRIBUTES((Attribute){CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, 1,
                                             (const void *)&dnn->handle},
-                                LINK(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config)),
+                                source),
                      &plan))
         return;
     if (dnn->cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE,
                                       CUDNN_TYPE_INT64, 1, &count, scratch_bytes) ||
-        *scratch_bytes > most)
+        (*scratch_bytes > most && !is_attention(problem->row)))
         dnn->cudnnBackendDestroyDescriptor(plan);
     else
         builder->execution->plan = plan;
@@ -148,8 +153,9 @@ static void try_heuristic(Builder *builder, void *graph, int mode, int64_t *scra
                                       CUDNN_TYPE_BACKEND_DESCRIPTOR, made, &count, (void *)configs))
         count = 0;
     for (int i = 0; i < made; i++) {
-        if (i < count && !*chosen) {
-            try_engine(builder, configs[i], scratch_bytes);
+        if (i < count && !*chosen && is_acceptable(builder, configs[i])) {
+            try_plan(builder, LINK(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configs[i]),
+                     scratch_bytes);
             *chosen = builder->execution->plan ? configs[i] : NULL;
         }
         if (configs[i] != *chosen)
@@ -166,29 +172,74 @@ static void require_sound_attention(Context *cx, const Cudnn *dnn) {
              version / 100 % 100, version % 100, toolkit_advice(cx, &library));
 }
 
+static void search_engines(Builder *builder, int64_t *scratch_bytes) {
+    const Cudnn *dnn = builder->dnn;
+    void *graph = cudnn_describe(
+        builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
+        ATTRIBUTES((Attribute){CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
+                               builder->operations.count, (const void *)builder->operations.items},
+                   (Attribute){CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1,
+                               (const void *)&dnn->handle}));
+    try_heuristic(builder, graph, CUDNN_HEUR_MODE_A, scratch_bytes);
+    if (!builder->execution->plan)
+        try_heuristic(builder, graph, CUDNN_HEUR_MODE_FALLBACK, scratch_bytes);
+    if (!builder->execution->plan)
+        fail(builder->cx, FAIL_UNSUPPORTED,
+             "cuDNN has no suitable engine for the %s%s; update it, or use other sizes",
+             problem_text(builder->cx, builder->problem), last_error(builder->cx, dnn));
+}
+
+// With a NUL past its length. It has no data where cuDNN gives none.
+static Image json_of(const Builder *builder, void *descriptor, int name) {
+    int64_t length = 0;
+    if (builder->dnn->cudnnBackendGetAttribute(descriptor, name, CUDNN_TYPE_CHAR, 0, &length, NULL))
+        return (Image){0};
+    char *json = NEW_ARRAY(builder->cx, char, length + 1);
+    return builder->dnn->cudnnBackendGetAttribute(descriptor, name, CUDNN_TYPE_CHAR, length,
+                                                  &length, json)
+               ? (Image){0}
+               : (Image){json, (size_t)length};
+}
+
+// What cuDNN knows of the GPU, or NULL.
+static const char *gpu_identity(Builder *builder) {
+    void **gpu = reserve(builder);
+    return try_describe(builder->dnn, CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR,
+                        ATTRIBUTES((Attribute){CUDNN_ATTR_DEVICEPROP_HANDLE, CUDNN_TYPE_HANDLE, 1,
+                                               (const void *)&builder->dnn->handle}),
+                        gpu)
+               ? NULL
+               : json_of(builder, *gpu, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION).data;
+}
+
+// A plan holds the kernels that cuDNN compiled for it, so it is kept with fxcc's own.
 static size_t choose_engine(Context *cx, void *state, const Problem *problem, void *method) {
     const Cudnn *dnn = state;
     Execution *execution = method;
     Builder builder = {cx, dnn, problem, execution};
-    execution->operand_count = problem->row->operand_count;
-    if (problem->row->kind == ROUTINE_ATTENTION)
+    if (is_attention(problem->row))
         require_sound_attention(cx, dnn);
     describe_problem(&builder);
-    void *graph = cudnn_describe(
-        &builder, CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
-        ATTRIBUTES((Attribute){CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR,
-                               builder.operations.count, (const void *)builder.operations.items},
-                   (Attribute){CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, 1,
-                               (const void *)&dnn->handle}));
+    const char *gpu = gpu_identity(&builder);
+    Cache cache = gpu ? cache_from_environment(cx) : (Cache){0};
+    CacheKey key =
+        cache_key(format(cx, "cuDNN %zu %zu %s", dnn->cudnnGetVersion(),
+                         dnn->cudnnGetCudartVersion(), gpu ? gpu : ""),
+                  0, format(cx, "%s%s", problem_text(cx, problem), builder.outline.data));
+    Image json = cache_get(cx, &cache, key);
     int64_t scratch_bytes = 0;
-    try_heuristic(&builder, graph, CUDNN_HEUR_MODE_A, &scratch_bytes);
-    if (!execution->plan)
-        try_heuristic(&builder, graph, CUDNN_HEUR_MODE_FALLBACK, &scratch_bytes);
-    if (!execution->plan)
-        fail(cx, FAIL_UNSUPPORTED,
-             "cuDNN has no deterministic engine for the %s%s; update it, or use other sizes",
-             problem_text(cx, problem), last_error(cx, dnn));
-    return (size_t)scratch_bytes;
+    if (json.data)
+        try_plan(&builder,
+                 (Attribute){CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION, CUDNN_TYPE_CHAR,
+                             (int64_t)json.length, json.data},
+                 &scratch_bytes);
+    if (!execution->plan) {
+        search_engines(&builder, &scratch_bytes);
+        json = json_of(&builder, execution->plan, CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION);
+        if (json.length)
+            cache_put(&cache, key, json);
+    }
+    return (size_t)(execution->tensor_bytes + scratch_bytes);
 }
 
 static void forget_engine(void *state, void *method) {
@@ -205,14 +256,17 @@ static void enqueue_engine(Context *cx, void *state, const void *method, void *c
                            void *scratch, void *stream) {
     const Cudnn *dnn = state;
     const Execution *execution = method;
-    int operands = execution->operand_count, count = 0;
-    int64_t ids[MOST_OPERANDS + MOST_SCALARS];
-    const void *all[MOST_OPERANDS + MOST_SCALARS];
-    for (int i = 0; i < operands + execution->scalar_count; i++) {
-        ids[count] = i + 1;
-        all[count] = i < operands ? pointers[i] : &execution->scalars[i - operands];
-        count += all[count] != NULL;
+    int count = execution->tensor_count;
+    int64_t ids[MOST_TENSORS];
+    const void *all[MOST_TENSORS];
+    for (int i = 0; i < count; i++) {
+        const Residence *residence = &execution->tensors[i];
+        ids[i] = i + 1;
+        all[i] = residence->kind == IN_OPERAND ? pointers[residence->place]
+                 : residence->kind == BY_VALUE ? (const void *)&residence->scalar
+                                               : (char *)scratch + residence->place;
     }
+    scratch = scratch ? (char *)scratch + execution->tensor_bytes : NULL;
     void *pack;
     check(cx, dnn, dnn->cudnnSetStream(dnn->handle, stream), "use the stream");
     check(cx, dnn,

@@ -1,5 +1,5 @@
-// cuDNN's graph interface. cudnn_graphs.c states a problem as operations; cudnn.c finds an engine
-// for them and runs it.
+// cuDNN's graph interface. cudnn_graphs.c and cudnn_attention.c state a problem as operations;
+// cudnn.c finds an engine for them and runs it.
 #pragma once
 
 #include "runtime/library/problem.h"
@@ -9,7 +9,7 @@
 #define CONSTANT(name, value) enum { name = (value) };
 #include "runtime/library/cudnn.def"
 
-enum { MOST_DESCRIPTORS = 96, MOST_SCALARS = 2 };
+enum { MOST_DESCRIPTORS = 192, MOST_TENSORS = 24 };
 
 typedef struct {
 #define TYPE(...)
@@ -19,13 +19,22 @@ typedef struct {
     void *handle;
 } Cudnn;
 
-// The tensors that a launch points to are numbered from 1: the operands, then the scalars.
+// Where a launch finds a tensor. Its id is its place in the list, from 1.
+typedef struct {
+    enum { IN_OPERAND, BY_VALUE, IN_SCRATCH } kind;
+    int64_t place; // an operand's slot, or an offset in the scratch
+    union {
+        float real;
+        int32_t integer;
+    } scalar;
+} Residence;
+
 typedef struct {
     void *plan;
     void *descriptors[MOST_DESCRIPTORS]; // all that it owns
-    int descriptor_count;
-    int operand_count, scalar_count;
-    float scalars[MOST_SCALARS];
+    Residence tensors[MOST_TENSORS];
+    int descriptor_count, tensor_count;
+    int64_t tensor_bytes; // of the scratch; the engine's own part follows them
 } Execution;
 
 typedef struct {
@@ -35,6 +44,7 @@ typedef struct {
     Execution *execution;
     VEC(void *) operations;
     int virtual_count;
+    Text outline; // the kinds of descriptor and their attributes, in order
 } Builder;
 
 // A count of zero leaves it out.
@@ -55,3 +65,15 @@ typedef struct {
 void *cudnn_describe(Builder *builder, int type, const Attribute *attributes);
 // Adds the operations of the builder's problem.
 void describe_problem(Builder *builder);
+
+// cudnn_graphs.c
+int cudnn_type(DType dtype);
+// cuDNN tells a layout by all the strides, even those of dimensions of size 1.
+Operand with_dense_strides(Operand tensor, bool channels_last);
+// Without a residence, it is virtual: it passes between operations, and need never reach memory.
+void *describe_tensor(Builder *builder, Operand tensor, const Residence *residence);
+void add_operation(Builder *builder, int type, const Attribute *attributes);
+
+// cudnn_attention.c
+void describe_attention(Builder *builder);
+void describe_attention_backward(Builder *builder);

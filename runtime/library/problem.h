@@ -3,7 +3,7 @@
 
 #include "ir/routine.h"
 
-enum { MOST_OPERANDS = 12, MOST_ATTRIBUTES = 12, MOST_OPERAND_RANK = 2 + MOST_SPATIAL };
+enum { MOST_OPERANDS = 16, MOST_ATTRIBUTES = 12, MOST_OPERAND_RANK = 2 + MOST_SPATIAL };
 
 typedef struct {
     DType dtype;

@@ -2,6 +2,7 @@
 // and all the work is matrix products: OpenBLAS's where it is installed, else a plain loop.
 #include "runtime/reference/routines.h"
 
+#include "ir/scalar.h"
 #include "runtime/library/problem.h"
 
 #include <dlfcn.h>
@@ -200,37 +201,121 @@ static double soften(double *row, int64_t count) {
     return peak + log(sum);
 }
 
+// One head of one batch at a time. `scores` and `spare` have a number for each query and key.
+typedef struct {
+    Host *host;
+    Part parts[MOST_OPERANDS], scores, spare;
+    int64_t heads, queries, keys, features, value_features;
+    uint64_t seed;
+} Attention;
+
+static Attention attention_of(Host *host) {
+    const int64_t *size = host->problem.operands[ATTENTION_QUERY].size,
+                  *value_size = host->problem.operands[ATTENTION_VALUE].size;
+    Attention a = {host, .heads = size[1], size[2], value_size[2], size[3], value_size[3]};
+    for (int slot = 0; slot < host->problem.row->operand_count; slot++) {
+        if (is_float(host->problem.operands[slot].dtype))
+            a.parts[slot] = part_of(host, slot, 2);
+        else if (host->problem.operands[slot].dtype == DT_I64)
+            a.seed += (uint64_t)scalar_load(DT_I64, host->pointers[slot], 0).i;
+    }
+    a.scores.count = a.spare.count = a.queries * a.keys;
+    a.scores.values = NEW_ARRAY(host->cx, double, a.scores.count);
+    a.spare.values = NEW_ARRAY(host->cx, double, a.spare.count);
+    return a;
+}
+
+// Loads the inputs of a slice, and finds its scores.
+static double *score(const Attention *a, int64_t slice) {
+    const Problem *problem = &a->host->problem;
+    for (const Part *part = a->parts; part < a->parts + input_count(problem->row); part++)
+        if (part->count)
+            load(*part, slice / a->heads, slice % a->heads * part->operand->size[1] / a->heads);
+    const double *bias = a->parts[ATTENTION_BIAS].values;
+    double *scores = cleared(a->scores);
+    add_product(a->host, a->queries, a->keys, a->features,
+                (Factor){a->parts[ATTENTION_QUERY].values},
+                (Factor){a->parts[ATTENTION_KEY].values, true}, scores);
+    const Scalar *settings = problem->attributes;
+    for (int64_t i = 0; i < a->scores.count; i++) {
+        int64_t age = i / a->keys - i % a->keys;
+        bool is_hidden = (settings[ATTENTION_CAUSAL].i && -age > settings[ATTENTION_AHEAD].i) ||
+                         (settings[ATTENTION_WINDOW].i && age >= settings[ATTENTION_WINDOW].i);
+        scores[i] =
+            is_hidden ? -INFINITY : scores[i] * settings[ATTENTION_SCALE].f + (bias ? bias[i] : 0);
+    }
+    return scores;
+}
+
+// What dropout multiplies a weight by.
+static double dropout_factor(const Attention *a, int64_t slice, int64_t i) {
+    double chance = a->host->problem.attributes[ATTENTION_DROPOUT].f;
+    if (chance == 0)
+        return 1;
+    Scalar draw =
+        scalar_evaluate(&(Expr){.op = OP_RANDOM, .detail = RANDOM_UNIFORM},
+                        (Scalar[]){{.i = (int64_t)a->seed}, {.i = slice * a->scores.count + i}});
+    return draw.f < (float)chance ? 0 : 1 / (1 - chance);
+}
+
 static void attend(Host *host) {
-    const Problem *problem = &host->problem;
-    Part parts[ATTENTION_OPERANDS], *result = parts + ATTENTION_RESULT;
-    for (int i = 0; i < ATTENTION_OPERANDS; i++)
-        parts[i] = part_of(host, i, 2);
-    const int64_t *size = problem->operands[ATTENTION_QUERY].size;
-    const int64_t *value_size = problem->operands[ATTENTION_VALUE].size;
-    int64_t queries = size[2], keys = value_size[2];
-    Part scores = {.count = queries * keys, .values = NEW_ARRAY(host->cx, double, queries *keys)};
-    const double *bias = parts[ATTENTION_BIAS].values;
-    for (int64_t slice = 0; slice < size[0] * size[1]; slice++) {
-        int64_t batch = slice / size[1], head = slice % size[1];
-        for (int i = 0; i < ATTENTION_RESULT; i++)
-            load(parts[i], batch, head * problem->operands[i].size[1] / size[1]);
-        add_product(host, queries, keys, size[3], (Factor){parts[ATTENTION_QUERY].values},
-                    (Factor){parts[ATTENTION_KEY].values, true}, cleared(scores));
-        for (int64_t i = 0; i < queries; i++) {
-            double *row = scores.values + i * keys;
-            for (int64_t j = 0; j < keys; j++)
-                row[j] = problem->attributes[ATTENTION_CAUSAL].i && j > i
-                             ? -INFINITY
-                             : row[j] * problem->attributes[ATTENTION_SCALE].f +
-                                   (bias ? bias[i * keys + j] : 0);
-            double log_sum = soften(row, keys);
-            if (result[1].values)
-                result[1].values[i] = log_sum;
+    Attention a = attention_of(host);
+    Part result = a.parts[ATTENTION_RESULT], log_sums = a.parts[ATTENTION_LOG_SUM];
+    for (int64_t slice = 0; slice < result.operand->size[0] * a.heads; slice++) {
+        double *weights = score(&a, slice);
+        for (int64_t i = 0; i < a.queries; i++) {
+            double log_sum = soften(weights + i * a.keys, a.keys);
+            if (log_sums.values)
+                log_sums.values[i] = log_sum;
         }
-        add_product(host, queries, value_size[3], keys, (Factor){scores.values},
-                    (Factor){parts[ATTENTION_VALUE].values}, cleared(*result));
-        for (int i = ATTENTION_RESULT; i < ATTENTION_OPERANDS; i++)
-            store(parts[i], batch, head);
+        for (int64_t i = 0; i < a.scores.count; i++)
+            weights[i] *= dropout_factor(&a, slice, i);
+        add_product(host, a.queries, a.value_features, a.keys, (Factor){weights},
+                    (Factor){a.parts[ATTENTION_VALUE].values}, cleared(result));
+        store(result, slice / a.heads, slice % a.heads);
+        if (log_sums.values)
+            store(log_sums, slice / a.heads, slice % a.heads);
+    }
+}
+
+// Adds `by_score`, transposed, times `by_query` to a gradient of keys or values, over all the heads
+// that share those.
+static void gather_heads(const Attention *a, int64_t slice, Part gradient, const double *by_score,
+                         Part by_query) {
+    int64_t repeats = a->heads / gradient.operand->size[1];
+    add_product(a->host, a->keys, gradient.operand->size[3], a->queries, (Factor){by_score, true},
+                (Factor){by_query.values}, slice % repeats ? gradient.values : cleared(gradient));
+    store(gradient, slice / a->heads, slice % a->heads / repeats);
+}
+
+static void attend_backward(Host *host) {
+    Attention a = attention_of(host);
+    const Part *parts = a.parts, gradient = parts[BACKWARD_GRADIENT];
+    for (int64_t slice = 0; slice < gradient.operand->size[0] * a.heads; slice++) {
+        double *weights = score(&a, slice), *slopes = cleared(a.spare);
+        add_product(host, a.queries, a.keys, a.value_features, (Factor){gradient.values},
+                    (Factor){parts[BACKWARD_VALUE].values, true}, slopes);
+        for (int64_t query = 0; query < a.queries; query++) {
+            double mean = 0;
+            for (int64_t i = query * a.value_features; i < (query + 1) * a.value_features; i++)
+                mean += gradient.values[i] * parts[BACKWARD_RESULT].values[i];
+            for (int64_t i = query * a.keys; i < (query + 1) * a.keys; i++) {
+                double weight = exp(weights[i] - parts[BACKWARD_LOG_SUM].values[query]),
+                       factor = dropout_factor(&a, slice, i),
+                       slope = weight * (slopes[i] * factor - mean);
+                if (parts[BACKWARD_TO_BIAS].values)
+                    parts[BACKWARD_TO_BIAS].values[i] = slope;
+                weights[i] = weight * factor;
+                slopes[i] = slope * host->problem.attributes[BACKWARD_SCALE].f;
+            }
+        }
+        gather_heads(&a, slice, parts[BACKWARD_TO_VALUE], weights, gradient);
+        gather_heads(&a, slice, parts[BACKWARD_TO_KEY], slopes, parts[BACKWARD_QUERY]);
+        add_product(host, a.queries, a.features, a.keys, (Factor){slopes},
+                    (Factor){parts[BACKWARD_KEY].values}, cleared(parts[BACKWARD_TO_QUERY]));
+        store(parts[BACKWARD_TO_QUERY], slice / a.heads, slice % a.heads);
+        if (parts[BACKWARD_TO_BIAS].values)
+            store(parts[BACKWARD_TO_BIAS], slice / a.heads, slice % a.heads);
     }
 }
 

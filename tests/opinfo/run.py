@@ -194,6 +194,8 @@ class Checker(TorchDispatchMode):
                 wanted[1].copy_(found[1])
         if DROPOUT.match(str(op)):
             copy_dropped(found, wanted, *args)
+        if str(op) == "aten.scaled_dot_product_attention.default" and any(args[4:5]):
+            wanted[0].copy_(found[0])  # tests/python/test_attention.py judges its dropout
         pairs = list(zip(found, wanted, strict=True))
         if CUDA_STATISTICS.search(str(op)):
             pairs = pairs[:1] + [(a.to(b.dtype), b) for a, b in pairs[1:] if b.numel()]

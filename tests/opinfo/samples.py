@@ -40,7 +40,8 @@ def flash_attention(query, key, value, is_causal):
     queries, keys = query.shape[2], key.shape[2]
     bias = torch.full((queries, keys), -math.inf if is_causal else 0).triu(keys - queries + 1)
     both = attention(aten._scaled_dot_product_flash_attention, math.inf, query, key, value, bias)
-    return *both, None, None, queries, keys, torch.tensor([0, 0]), torch.tensor(0), None
+    state = (torch.zeros(size, dtype=torch.uint64) for size in (2, ()))
+    return *both, None, None, queries, keys, *state, None
 
 
 def efficient_attention(*operands, **settings):
@@ -54,6 +55,26 @@ def cudnn_attention(*operands, **settings):
     both = attention(op, -math.inf, *operands, attn_bias=None, **settings)
     lengths = (t.shape[2] for t in operands[:2])
     return *both, None, None, *lengths, torch.tensor(0), torch.tensor(0), None
+
+
+def attention_gradients(op, bias_at, is_causal_at):
+    """Autograd's, laid out as PyTorch's meta function for `op` says."""
+
+    def gradients(*args):
+        gradient, *operands = args[:4]
+        queries, keys = (t.shape[2] for t in operands[:2])
+        hidden = torch.full((queries, keys), -math.inf if args[is_causal_at] else 0)
+        bias = args[bias_at] if bias_at else hidden.triu(keys - queries + 1)
+        q, k, v, b = leaves = [t.double().requires_grad_() for t in (*operands, bias)]
+        weights = torch._safe_softmax(q @ k.mT / math.sqrt(q.shape[-1]) + b, -1)
+        found = torch.autograd.grad(weights @ v, leaves, gradient.double())
+        metas = op(*(a.to("meta") if torch.is_tensor(a) else a for a in args))
+        return [
+            torch.empty_strided(t.shape, t.stride(), dtype=t.dtype).copy_(values)
+            for t, values in zip(metas, found, strict=False)
+        ]
+
+    return gradients
 
 
 def widening(op):
@@ -114,7 +135,13 @@ def int4_product(x, words, group, table):
     return x @ (weights * scale + zero).to(x.dtype)
 
 
+FLASH_BACKWARD = aten._scaled_dot_product_flash_attention_backward.default
+EFFICIENT_BACKWARD = aten._scaled_dot_product_efficient_attention_backward.default
+CUDNN_BACKWARD = aten._scaled_dot_product_cudnn_attention_backward.default
 STAND_INS = {
+    FLASH_BACKWARD: attention_gradients(FLASH_BACKWARD, None, 11),
+    EFFICIENT_BACKWARD: attention_gradients(EFFICIENT_BACKWARD, 4, 11),
+    CUDNN_BACKWARD: attention_gradients(CUDNN_BACKWARD, 8, 14),
     aten._weight_int4pack_mm.default: int4_product,
     aten.cudnn_batch_norm.default: cudnn_norm,
     aten.cudnn_batch_norm_backward.default: cudnn_norm_backward,
@@ -446,6 +473,14 @@ def library_calls():
             aten._scaled_dot_product_cudnn_attention,
         ):
             yield call(op.default, q, k, v, bias, compute_log_sumexp=True)
+        given = torch.randn_like(q), q, k, v
+        for is_causal in False, True:
+            r = flash_attention(q, k, v, is_causal)
+            yield call(FLASH_BACKWARD, *given, *r[:6], 0.0, is_causal, *r[6:8])
+        r = efficient_attention(q, k, v, bias, compute_log_sumexp=True)
+        yield call(EFFICIENT_BACKWARD, *given, bias, *r, 0.0, [True] * 4, False)
+        r = cudnn_attention(q, k, v, bias, compute_log_sumexp=True)
+        yield call(CUDNN_BACKWARD, *given, *r[:2], *r[6:8], bias, *r[2:6], 0.0, False)
 
 
 def lists():

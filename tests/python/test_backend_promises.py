@@ -87,7 +87,7 @@ class SavedForBackward(Case):
                     rtol=tolerance,
                     atol=tolerance,
                 )
-        self.assertEqual([op for op in self.ops_in_pytorch() if "backward" not in op], [])
+        self.assertEqual(self.ops_in_pytorch(), [])
 
     def test_the_statistics_of_norms(self):
         x = self.randn(2, 4, 3, 6, dtype=torch.bfloat16, requires_grad=True)

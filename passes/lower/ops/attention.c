@@ -1,22 +1,8 @@
 // Scaled dot-product attention, forward. It is one library call where cuDNN has a fused kernel, and
 // elsewhere two products around a softmax, in float32 or wider.
-#include "passes/lower/library.h"
+#include "passes/lower/ops/attention.h"
 
 #include <math.h>
-
-// The datum of a row. The ops differ in what they return beside the result, and in its strides.
-typedef enum { PLAIN, FLASH, FLASH_FOR_CPU, EFFICIENT, CUDNN } Flavour;
-enum { BATCH, HEAD, POSITION, FEATURE, RANK };
-
-typedef struct {
-    Lowering *lowering;
-    Tensor *query, *key, *value, *bias;
-    Tensor *shape; // the query, with the result's dimensions before the positions
-    Expr *scale;
-    Expr *diagonal; // NULL, or how far past its own position a query sees
-    Expr *scores[RANK], *size[RANK];
-    Tensor *result, *log_sum; // the latter keeps the dimension of the keys
-} Attention;
 
 // Any dimensions before the heads become one, and a missing one has size 1.
 static Tensor *batched(Lowering *lowering, Tensor *tensor) {
@@ -72,7 +58,17 @@ static Tensor *bias_of(const Call *call, const Attention *a) {
     return batched(call->lowering, tensor_expand(cx, mask, scores.rank, scores.size));
 }
 
-static Attention attention_of(const Call *call) {
+static Expr *dropout_of(const Call *call) {
+    Expr *chance = expr_cast(call->cx, DT_F64, number_arg(call, "dropout_p"));
+    if (!is_const(chance) || !(chance->value.f >= 0 && chance->value.f <= 1))
+        fail(call->cx, FAIL_GRAPH, "dropout_p is %s; give a fixed number from 0 to 1",
+             expr_text(call->cx, chance));
+    if (call->row->datum == FLASH_FOR_CPU && !is_real(chance, 0))
+        fail(call->cx, FAIL_GRAPH, "'%s' has no dropout; set dropout_p to 0", call->row->name);
+    return chance;
+}
+
+Attention attention_of(const Call *call) {
     Context *cx = call->cx;
     Lowering *lowering = call->lowering;
     Tensor *q = tensor_arg(call, "query"), *k = tensor_arg(call, "key"),
@@ -80,16 +76,16 @@ static Attention attention_of(const Call *call) {
     require_float(call, q->dtype);
     require_same_dtype(call, q, k);
     require_same_dtype(call, q, v);
-    if (expr_cast(cx, DT_F64, number_arg(call, "dropout_p")) != expr_real(cx, DT_F64, 0))
-        fail(cx, FAIL_UNSUPPORTED,
-             "'%s' with dropout is not supported; set dropout_p to 0, or decompose the op",
-             call->row->name);
     Tensor *all[] = {q, k, v};
     bool fits = q->rank >= 2 && k->rank >= 2 && v->rank >= 2;
     if (fits)
         broadcast_batches(cx, all, 3);
-    Attention a = {lowering, batched(lowering, all[0]), batched(lowering, all[1]),
-                   batched(lowering, all[2]), .shape = all[0]};
+    Attention a = {lowering,
+                   batched(lowering, all[0]),
+                   batched(lowering, all[1]),
+                   batched(lowering, all[2]),
+                   .shape = all[0],
+                   .flavour = call->row->datum};
     fits = fits && decide_equal(cx, a.query->size[FEATURE], a.key->size[FEATURE]) &&
            decide_equal(cx, a.key->size[POSITION], a.value->size[POSITION]) &&
            divides(cx, a.key->size[HEAD], a.query->size[HEAD]) &&
@@ -107,6 +103,7 @@ static Attention attention_of(const Call *call) {
     a.scale = has_arg(call, "scale")
                   ? expr_cast(cx, DT_F64, number_arg(call, "scale"))
                   : expr_unary(cx, OP_RSQRT, expr_cast(cx, DT_F64, a.query->size[FEATURE]));
+    a.dropout = dropout_of(call);
     // The flash kernel lines the last query up with the last key; the others, the first ones.
     if (bool_arg(call, "is_causal"))
         a.diagonal = call->row->datum == FLASH ? index_sub(cx, a.scores[FEATURE], a.size[POSITION])
@@ -114,14 +111,25 @@ static Attention attention_of(const Call *call) {
     return a;
 }
 
-static bool has_fused_kernel(Context *cx, const Attention *a) {
+bool plans_bias_gradient(const Attention *a) {
+    return a->flavour == EFFICIENT && a->bias && !is_real(a->dropout, 0);
+}
+
+bool has_fused_backward(const Attention *a, bool has_bias_gradient) {
+    const Plan *plan = a->lowering->plan;
+    return plan->target.arch / 10 == 9 || !(has_bias_gradient || plan->is_deterministic);
+}
+
+bool has_fused_kernel(Context *cx, const Attention *a) {
     int arch = a->lowering->plan->target.arch;
     Expr *zero = index_const(cx, 0), *widest = index_const(cx, arch / 10 == 9 ? 256 : 128);
     bool fits = arch >= 80 && dtype_size(a->query->dtype) == 2 &&
                 (!a->bias || a->bias->dtype == a->query->dtype) &&
-                (!a->diagonal || decide_equal(cx, a->diagonal, zero)) &&
+                (!a->diagonal || !decide_less(cx, a->diagonal, zero)) &&
                 !tensor_is_empty(cx, a->query) && !tensor_is_empty(cx, a->value) &&
                 decide_less(cx, index_const(cx, 1), a->scores[FEATURE]);
+    fits &= is_real(a->dropout, 0) ||
+            (!is_real(a->dropout, 1) && has_fused_backward(a, plans_bias_gradient(a)));
     // Each is a dimension of cuDNN's grid, and one too large fails only at the launch.
     for (int d = BATCH; fits && d <= HEAD; d++)
         fits = !decide_less(cx, index_const(cx, UINT16_MAX), a->size[d]);
@@ -132,19 +140,54 @@ static bool has_fused_kernel(Context *cx, const Attention *a) {
     return fits;
 }
 
+Tensor *state_operand(const Attention *a, Tensor *number) {
+    Expr *one = index_const(a->lowering->cx, 1);
+    return is_real(a->dropout, 0)
+               ? NULL
+               : tensor_reshape(a->lowering, number, RANK, (Expr *[]){one, one, one, one});
+}
+
+static Tensor *padded(Lowering *lowering, const Tensor *tensor, int dim, Expr *size, double fill) {
+    Context *cx = lowering->cx;
+    Tensor *own = tensor_copy_view(cx, tensor), *shape = tensor_copy_view(cx, tensor);
+    Expr *zero = index_const(cx, 0), *amounts[] = {zero, zero, zero, zero};
+    for (int d = BATCH; d <= HEAD; d++)
+        own->size[d] = is_int(own->stride[d], 0) ? index_const(cx, 1) : own->size[d];
+    amounts[2 * (FEATURE - dim) + 1] = index_sub(cx, size, tensor->size[dim]);
+    shape->size[dim] = size;
+    Value longer = CALL(lowering, "constant_pad_nd", tensor_value(own), ints_value(cx, amounts, 4),
+                        number_value(expr_real(cx, DT_F64, fill)));
+    return tensor_expand(cx, longer.tensor, RANK, shape->size);
+}
+
+Attention with_whole_packets(const Attention *a) {
+    enum { PACKET = PACKET_BYTES / 2 };
+    Context *cx = a->lowering->cx;
+    Attention whole = *a;
+    Expr *keys = a->scores[FEATURE];
+    if (index_alignment(cx, keys, PACKET) == PACKET)
+        return whole;
+    keys = index_scale(cx, index_ceil_div(cx, keys, index_const(cx, PACKET)), PACKET);
+    whole.scores[FEATURE] = keys;
+    whole.key = padded(a->lowering, a->key, POSITION, keys, 0);
+    whole.value = padded(a->lowering, a->value, POSITION, keys, 0);
+    whole.bias = padded(a->lowering, a->bias, FEATURE, keys, -INFINITY);
+    return whole;
+}
+
 static void call_library(Attention *a, const int *order) {
     Context *cx = a->lowering->cx;
     Expr *rows[RANK] = {a->size[BATCH], a->size[HEAD], a->size[POSITION], index_const(cx, 1)};
     a->result = tensor_allocate(a->lowering, a->query->dtype, RANK, a->size, order);
     a->log_sum = tensor_allocate(a->lowering, DT_F32, RANK, rows, NULL);
+    Attention whole = plans_bias_gradient(a) ? with_whole_packets(a) : *a;
     add_call(a->lowering, ROUTINE_ATTENTION,
-             (Tensor *[]){a->query, a->key, a->value, a->bias, [ATTENTION_RESULT] = a->result,
-                          a->log_sum},
-             (Expr *[]){a->scale, expr_bool(cx, a->diagonal)});
+             (Tensor *[]){a->query, whole.key, whole.value, whole.bias, state_operand(a, a->seed),
+                          state_operand(a, a->offset), [ATTENTION_RESULT] = a->result, a->log_sum},
+             (Expr *[]){a->scale, expr_bool(cx, a->diagonal), a->dropout, a->diagonal, NULL});
 }
 
-// Widened, and with a head for each of the query's.
-static Value for_each_head(const Attention *a, const Tensor *tensor) {
+Value for_each_head(const Attention *a, const Tensor *tensor) {
     Context *cx = a->lowering->cx;
     Loop loop = loop_over(
         a->lowering, RANK,
@@ -158,7 +201,7 @@ static Value for_each_head(const Attention *a, const Tensor *tensor) {
     return tensor_value(loop_store(&loop, expr_cast(cx, compute_type(tensor->dtype), value), NULL));
 }
 
-static void decompose(Attention *a, const int *order) {
+Value scores_of(const Attention *a) {
     Lowering *lowering = a->lowering;
     Context *cx = lowering->cx;
     Tensor *products =
@@ -173,8 +216,30 @@ static void decompose(Attention *a, const int *order) {
         score = expr_select(
             cx, index_less(cx, index_add(cx, loop.at[POSITION], a->diagonal), loop.at[FEATURE]),
             expr_real(cx, wide, -INFINITY), score);
-    Value both = CALL(lowering, "$attend", tensor_value(loop_store(&loop, score, NULL)),
-                      for_each_head(a, a->value));
+    return tensor_value(loop_store(&loop, score, NULL));
+}
+
+Value dropout_factors(const Attention *a) {
+    Context *cx = a->lowering->cx;
+    if (is_real(a->dropout, 0))
+        return (Value){0};
+    DType wide = compute_type(a->query->dtype);
+    Loop loop = loop_over(a->lowering, RANK, a->scores);
+    Expr *seed =
+        expr_binary(cx, OP_ADD, tensor_read(cx, a->seed, NULL), tensor_read(cx, a->offset, NULL));
+    Expr *draw =
+        expr_random(cx, RANDOM_UNIFORM, seed, flatten_index(cx, RANK, a->scores, loop.at), NULL);
+    Expr *is_dropped = expr_binary(cx, OP_LT, draw, expr_cast(cx, DT_F32, a->dropout));
+    return tensor_value(loop_store(&loop,
+                                   expr_select(cx, is_dropped, expr_int(cx, wide, 0),
+                                               expr_real(cx, wide, 1 / (1 - a->dropout->value.f))),
+                                   NULL));
+}
+
+static void decompose(Attention *a, const int *order) {
+    Lowering *lowering = a->lowering;
+    Value scores = scores_of(a), factors = dropout_factors(a);
+    Value both = CALL(lowering, "$attend", scores, factors, for_each_head(a, a->value));
     a->result = tensor_convert(lowering, both.items.items[0].tensor, a->query->dtype, order);
     a->log_sum = both.items.items[1].tensor;
 }
@@ -205,11 +270,16 @@ static Value log_sum_result(const Call *call, const Attention *a) {
 }
 
 static Value lower_attention(Call *call) {
-    static const int heads_inside[RANK] = {FEATURE, HEAD, POSITION, BATCH};
     Context *cx = call->cx;
     Lowering *lowering = call->lowering;
-    Flavour flavour = (Flavour)call->row->datum;
     Attention a = attention_of(call);
+    Flavour flavour = a.flavour;
+    if (flavour != FLASH_FOR_CPU) {
+        a.seed = is_real(a.dropout, 0)
+                     ? tensor_zeros(lowering, DT_I64, 0, NULL, NULL)
+                     : call_op(lowering, "prims.inductor_seed", (ValueList){0}).tensor;
+        a.offset = tensor_zeros(lowering, DT_I64, 0, NULL, NULL);
+    }
     const int *order = flavour == EFFICIENT ? heads_inside : tensor_order(cx, a.query);
     (has_fused_kernel(cx, &a) ? call_library : decompose)(&a, order[0] == FEATURE ? order : NULL);
     Tensor shape = *a.shape;
@@ -227,11 +297,14 @@ static Value lower_attention(Call *call) {
         PUSH(cx, results, number_value(a.scores[POSITION]));
         PUSH(cx, results, number_value(a.scores[FEATURE]));
     }
-    // The generator's state, which means nothing without dropout.
-    Expr *two = index_const(cx, 2);
-    for (int i = 0; flavour != FLASH_FOR_CPU && i < 2; i++)
+    if (flavour != FLASH_FOR_CPU) {
+        Value state[] = {tensor_value(a.seed), tensor_value(a.offset)};
+        for (int i = 0; flavour == FLASH && i < 2; i++)
+            state[i].tensor = tensor_convert(lowering, state[i].tensor, DT_U64, NULL);
         PUSH(cx, results,
-             tensor_value(tensor_zeros(lowering, DT_I64, flavour == FLASH && !i, &two, NULL)));
+             flavour == FLASH ? CALL(lowering, "stack", list_value(cx, state, 2)) : state[0]);
+        PUSH(cx, results, state[1]);
+    }
     if (flavour == FLASH || flavour == CUDNN)
         PUSH(cx, results, (Value){0});
     return list_value(cx, results.items, results.count);
@@ -250,9 +323,9 @@ const OpRow attention_ops[] = {
     {"_scaled_dot_product_cudnn_attention", OPERANDS "Mask? attn_bias, bool compute_log_sumexp, " SETTINGS NO_DEBUG SCALE, lower_attention, CUDNN},
     RECIPE("$scores", "Tensor query, Tensor key", "matmul(query, transpose(key, -2, -1))"),
     // A query that sees no key gives zeros.
-    RECIPE("$attend", "Tensor scores, Tensor value",
+    RECIPE("$attend", "Tensor scores, Tensor? factors, Tensor value",
            "m = $peak(scores, -1); m = masked_fill(m, isneginf(m), 0); e = exp(scores - m); s = sum(e, -1, True); "
-           "[matmul(e / masked_fill(s, eq(s, 0), 1), value), m + log(s)]"),
+           "[matmul($scale(e / masked_fill(s, eq(s, 0), 1), factors), value), m + log(s)]"),
     {0},
 };
 // clang-format on

@@ -1,12 +1,9 @@
-// Simplifies the bias of attention, once inlining has made it one expression. Zeros are dropped,
-// the causal pattern becomes the library's flag, and any other is stored once for all the calls,
-// batches and heads that it is the same for.
+// Stores a bias of attention once for all the calls, batches and heads that it is the same for.
+// Inlining has made it one expression.
 #include "ir/axes.h"
 #include "ir/routine.h"
 #include "ir/uses.h"
 #include "passes/passes.h"
-
-#include <math.h>
 
 enum { BATCH, HEAD, QUERY, KEY, RANK };
 
@@ -21,14 +18,6 @@ static const Kernel *definition_of(Context *cx, const Uses *uses, View bias, int
                    step < reads_last_until(cx, uses, kernel)
                ? kernel
                : NULL;
-}
-
-static bool is_causal(Context *cx, View bias, Expr *value) {
-    DType dtype = value->dtype;
-    Expr *hidden = expr_real(cx, dtype, -INFINITY), *seen = expr_int(cx, dtype, 0);
-    Expr *is_future = index_less(cx, index_axis(cx, QUERY, bias.size[QUERY]),
-                                 index_axis(cx, KEY, bias.size[KEY]));
-    return value == expr_select(cx, is_future, hidden, seen);
 }
 
 // Without the batches and heads that `value` does not vary with.
@@ -62,26 +51,19 @@ static bool same_sizes(View a, View b) {
     return a.size[QUERY] == b.size[QUERY] && a.size[KEY] == b.size[KEY];
 }
 
-void simplify_bias(Context *cx, Plan *plan) {
+void share_biases(Context *cx, Plan *plan) {
     Uses uses = find_uses(cx, plan);
     Map stored = {0}; // a value -> the View that holds it
     KernelList kernels = {0};
     bool has_changed = false;
     EACH (it, plan->kernels) {
-        Routine *routine = call_of(*it, ROUTINE_ATTENTION);
-        View *bias = routine && routine->operands[ATTENTION_BIAS].buffer
-                         ? &routine->operands[ATTENTION_BIAS]
-                         : NULL;
+        View *bias = bias_of_call(*it);
         const Kernel *definition =
             bias ? definition_of(cx, &uses, *bias, (int)(it - plan->kernels.items)) : NULL;
         Expr *value =
             definition ? read_definition(cx, definition, view_offset_at_axes(cx, *bias)) : NULL;
         const View *known = value ? map_get(&stored, value) : NULL;
-        if (value && (is_real(value, 0) || is_causal(cx, *bias, value))) {
-            *bias = (View){0};
-            if (!is_const(value))
-                routine->attributes[ATTENTION_CAUSAL] = expr_bool(cx, true);
-        } else if (known && same_sizes(*known, *bias)) {
+        if (known && same_sizes(*known, *bias)) {
             *bias = *known;
         } else if (value) {
             View view = shrunk(cx, *bias, value);
