@@ -56,7 +56,7 @@ class Models(CommandTest):
 
     def test_attention_past_the_grid_of_cudnn_is_two_products(self):
         for sizes, calls in ("65535, 2", 1), ("65536, 2", 2), ("2, 65536", 2):
-            graph = f'def forward(q: "f16[{sizes}, 16, 8]"):\n'
+            graph = f'def forward(q: "f16[{sizes}, 64, 64]"):\n'
             graph += "    return scaled_dot_product_attention(q, q, q)"
             self.assertEqual(len(self.explained(graph)["library_calls"]), calls)
 
