@@ -234,7 +234,8 @@ static void time_steps(Context *cx, const Stopwatch *watch, const Run *run, fxcc
     check(cx, watch, watch->driver->stream_wait(watch->stream));
 }
 
-static void measure(Context *cx, fxcc_device *device, Run run, fxcc_timing *timing) {
+static void measure(Context *cx, fxcc_device *device, Run run, bool has_state,
+                    fxcc_timing *timing) {
     Cuda *cuda = device->state;
     LOCK(cx, &cuda->timing_lock);
     IN_CONTEXT(cx, cuda);
@@ -248,8 +249,9 @@ static void measure(Context *cx, fxcc_device *device, Run run, fxcc_timing *timi
     timing->step_count = run.executable->steps.count;
     int setup = run.executable->setup_steps;
     enqueue_steps(cx, device, &run, 0, setup);
-    // The timed launches read what no external step wrote, so their bad indices are forgotten.
-    Control *before = run.externals ? NEW(cx, Control) : NULL;
+    // The timed launches read what no external step wrote, and may run a state such as a KV cache
+    // past its end. So only a first launch's bad indices count.
+    Control *before = run.externals || has_state ? NEW(cx, Control) : NULL;
     if (before) {
         enqueue_steps(cx, device, &run, setup, timing->step_count);
         cuda_backend.read(cx, device, before, run.control, offsetof(Control, tickets), run.stream);
@@ -273,7 +275,7 @@ void instance_time(Context *cx, fxcc_instance *instance, const fxcc_launch *laun
     if (instance->device->backend != &cuda_backend)
         fail(cx, FAIL_ARGUMENT, "only a GPU can be timed, but this is %s; use the device 'cuda'",
              instance->device->name);
-    measure(cx, instance->device, run, &own);
+    measure(cx, instance->device, run, fxcc_program_has_state(instance->program), &own);
     write_result(cx, timing, &own, sizeof own);
 }
 
