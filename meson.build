@@ -99,6 +99,7 @@ subdir('cli')
 fxcc_command = executable(
   'fxcc',
   command_sources,
+  c_args: command_args,
   dependencies: fxcc_dependency,
   install: true,
   install_tag: get_option('wheel') ? 'python-runtime' : 'runtime',

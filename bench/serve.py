@@ -4,6 +4,7 @@ The weights are random bf16. It needs a GPU, Transformers, and 8 GB in the tempo
 """
 
 import argparse
+import itertools
 import json
 import re
 import signal
@@ -45,7 +46,7 @@ def make_bundle(folder: Path, fxcc: str) -> Path:
 
 
 def footprint(process: int, bundle: Path) -> str:
-    """What is resident of the process, by kind of mapping, and which of NVIDIA's libraries it has."""
+    """What is resident of the process, by kind of mapping, and NVIDIA's libraries in it."""
     maps = Path(f"/proc/{process}/smaps").read_text()
     sizes = dict.fromkeys(("bundle", "NVIDIA's files and devices", "all else"), 0)
     for path, size in re.findall(
@@ -73,7 +74,7 @@ def serve(generate: str, bundle: Path) -> None:
         host.send_signal(signal.SIGSTOP)
         memory = footprint(host.pid, bundle)
         host.kill()
-    first = statistics.median(b - a for a, b in zip(times[2:BENCHED], times[3:], strict=False))
+    first = statistics.median(b - a for a, b in itertools.pairwise(times[2:BENCHED]))
     mean = (times[TOKENS - 1] - times[2]) / (TOKENS - 3)
     print(
         f"first token after {times[0] - start:.2f} s; a token takes {first * 1e6:.0f} us among "

@@ -19,6 +19,7 @@ command_sources = files(
   'operands.c',
   'ops.c',
   'options.c',
+  'paths.c',
   'problem.c',
   'progress.c',
   'random.c',
@@ -36,4 +37,18 @@ foreach language : ['css', 'js']
     command: [embed, 'page_@0@_text'.format(language), '@INPUT@'],
     capture: true,
   )
+endforeach
+
+# From the command's folder to the others.
+to_prefix = ''
+foreach part : get_option('wheel') ? ['bin'] : get_option('bindir').split('/')
+  to_prefix = to_prefix / '..'
+endforeach
+command_args = []
+foreach name, folder : {
+  'INCLUDE': get_option('wheel') ? 'include' : get_option('includedir'),
+  'LIB': get_option('wheel') ? 'lib' : get_option('libdir'),
+  'EXAMPLES': (get_option('wheel') ? 'share' : get_option('datadir')) / 'fxcc' / 'examples',
+}
+  command_args += '-DFXCC_TO_@0@="@1@"'.format(name, to_prefix / folder)
 endforeach

@@ -27,10 +27,21 @@ static const Command commands[] = {
      true},
     {"list", list_command, false, "List the graphs in a file, such as a log",
      "--graph N gives one of them to the other commands; a star marks their default."},
+    {"paths", paths_command, false, "Say where the C header, the library and the examples are",
+     "For pkg-config: export PKG_CONFIG_PATH=$(fxcc paths --only pkgconfig)", true},
 };
 
 // A bit for each row of `commands`.
-enum { RUN = 1, COMPILE = 2, CHECK = 4, BENCH = 8, EXPLAIN = 16, ALL = 31, CACHE = 64 };
+enum {
+    RUN = 1,
+    COMPILE = 2,
+    CHECK = 4,
+    BENCH = 8,
+    EXPLAIN = 16,
+    ALL = 31,
+    CACHE = 64,
+    PATHS = 256
+};
 
 static const char *const device_words[] = {
     [FXCC_DEVICE_CUDA] = "cuda", [FXCC_DEVICE_EMU] = "emu", [FXCC_DEVICE_CPU] = "cpu"};
@@ -221,8 +232,10 @@ static const Flag flags[] = {
      "also count each kernel's registers and spills, with NVRTC", FIELD(registers)},
     {"--jobs", "-j", "N", CHECK | BENCH, NULL, "a count from 1 to 256",
      "threads that compile (default: one for each core)", FIELD(jobs), 256},
-    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE, NULL, NULL, "print JSON, one object on a line",
-     FIELD(json)},
+    {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE | PATHS, NULL, NULL,
+     "print JSON, one object on a line", FIELD(json)},
+    {"--only", NULL, "NAME", PATHS, NULL, "include, lib, pkgconfig or examples",
+     "print one folder: include, lib, pkgconfig or examples", FIELD(only)},
     {"--clear", NULL, NULL, CACHE, NULL, NULL, "first remove all cubins and tuning records",
      FIELD(clears)},
     {"--brief", NULL, NULL, BENCH, NULL, NULL, "print one line for each graph and schedule",

@@ -38,7 +38,7 @@ struct Options {
     Words schedules; // never empty; NULL stands for the compiler's own choice
     fxcc_dim *dims;
     int dim_count;
-    const char *inputs, *output;
+    const char *inputs, *output, *only;
     Pairs types, arrays; // of --input
     int graph;
     const char *donated, *constant;
@@ -65,4 +65,5 @@ ExitStatus check_command(const Options *options);
 ExitStatus bench_command(const Options *options);
 ExitStatus explain_command(const Options *options);
 ExitStatus list_command(const Options *options);
+ExitStatus paths_command(const Options *options);
 ExitStatus ops_command(const Options *options);

@@ -2,9 +2,12 @@
 
 import argparse
 import inspect
+import itertools
 
 import torch
 import transformers
+
+STATE = ("keys", "values", "cumulative_length")
 
 
 class Step(torch.nn.Module):
@@ -17,18 +20,21 @@ class Step(torch.nn.Module):
         self.cache = transformers.Cache([transformers.StaticLayer(context) for _ in range(count)])
         ends = model.generation_config.eos_token_id
         self.register_buffer("ends", torch.tensor(-1 if ends is None else ends).view(-1))
-        self(torch.tensor([0]))  # which allocates the cache
+        self.step(torch.tensor([0]))  # which allocates the cache
         self.cache.reset()
-        for number, layer in enumerate(self.cache.layers):
-            for name in ("keys", "values", "cumulative_length"):
-                self.register_buffer(f"{name}_{number}", getattr(layer, name))
+        for number, name in itertools.product(range(count), STATE):
+            self.register_buffer(f"{name}_{number}", getattr(self.cache.layers[number], name))
+
+    def step(self, token: torch.Tensor) -> torch.Tensor:
+        is_renamed = "cache" in inspect.signature(self.model.forward).parameters
+        cache = {"cache" if is_renamed else "past_key_values": self.cache}
+        return self.model(token[None], use_cache=True, **cache).logits[0, -1].argmax()
 
     def forward(self, token: torch.Tensor) -> dict[str, torch.Tensor]:
         """Returns the next token, and whether that ends the text."""
-        is_renamed = "cache" in inspect.signature(self.model.forward).parameters
-        cache = {"cache" if is_renamed else "past_key_values": self.cache}
-        logits = self.model(token[None], use_cache=True, **cache).logits
-        best = logits[0, -1].argmax()
+        for (number, layer), name in itertools.product(enumerate(self.cache.layers), STATE):
+            setattr(layer, name, getattr(self, f"{name}_{number}"))
+        best = self.step(token)
         return {"next": torch.stack([best, (best == self.ends).any()])}
 
 

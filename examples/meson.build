@@ -15,3 +15,11 @@ if driver_stub.found() and cc.has_header('cuda.h', args: driver_header)
   example_programs += executable('decode', 'decode.c', dependencies: driver_host)
   executable('launch_cost', '../bench/launch_cost.c', dependencies: driver_host)
 endif
+
+install_subdir(
+  '.',
+  exclude_files: 'meson.build',
+  exclude_directories: '__pycache__',
+  install_dir: get_option('datadir') / (get_option('wheel') ? 'share' : '') / 'fxcc' / 'examples',
+  install_tag: get_option('wheel') ? 'python-runtime' : 'doc',
+)

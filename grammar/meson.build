@@ -1,9 +1,10 @@
 library_sources += files(
-  'assertions.c',
   'archive/archive.c',
+  'archive/guards.c',
   'archive/print.c',
   'archive/schema.c',
   'archive/zip.c',
+  'assertions.c',
   'constants.c',
   'decode.c',
   'export.c',

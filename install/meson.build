@@ -36,3 +36,6 @@ foreach name : ['fxccConfig.cmake', 'fxccConfigVersion.cmake']
     install_tag: 'devel',
   )
 endforeach
+if get_option('wheel')
+  subdir('wheel')
+endif

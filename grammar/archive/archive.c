@@ -282,10 +282,13 @@ static void read_model(Context *cx, Reading *reading) {
     const json_t *inputs = member_of(schema, reading->graph = graph, "inputs", JSON_ARRAY);
     if (json_array_size(specs) != json_array_size(inputs))
         refuse_schema(schema, "an input");
+    Map names = {0};
     EACH_JSON (spec, specs) {
         const char *declared = declaration(reading, spec, json_array_get(inputs, spec_at));
-        if (declared)
-            text_printf(cx, &reading->parameters, "        %s,\n", declared);
+        if (!declared)
+            continue;
+        text_printf(cx, &reading->parameters, "        %s,\n", declared);
+        names_put(cx, &names, arena_string(cx, declared, name_length(declared, false)), declared);
     }
     const json_t *results = user_outputs(reading, signature),
                  *call = json_array_get(json_object_get(module, "module_call_graph"), 0);
@@ -297,6 +300,7 @@ static void read_model(Context *cx, Reading *reading) {
                             json_boolean(!json_is_string(json_object_get(tree, "type"))));
     }
     Text body = {0}, *out = &reading->archive.text;
+    print_guards(schema, &body, json_object_get(model, "guards_code"), &names);
     print_body(schema, &body, graph, results, 1);
     EACH (symbol, schema->symbols)
         text_printf(cx, out, "%s = %lld\n", *symbol,

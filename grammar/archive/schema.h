@@ -31,6 +31,10 @@ const char *tensor_text_of(Schema *schema, const json_t *meta, bool with_strides
 // Of any Argument but a graph.
 const char *argument_text(const Schema *schema, const json_t *argument);
 
+// guards.c
+// A statement for each that can be checked. `inputs` is the set of the graph's.
+void print_guards(const Schema *schema, Text *out, const json_t *guards, const Map *inputs);
+
 // print.c
 // The statements of `graph`, a `return` of `results`, and a class for each graph nested in it.
 void print_body(Schema *schema, Text *out, const json_t *graph, const json_t *results, int depth);

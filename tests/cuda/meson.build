@@ -35,6 +35,7 @@ foreach name, libraries : {
   'products': [mock_driver],
   'tune': [mock_driver],
   'variants': [mock_driver],
+  'weights': [mock_driver],
 }
   test(
     name,

@@ -1,23 +1,8 @@
 // Any bytes as a graph, through to CUDA C. Every outcome must be a result or a diagnostic: an
 // internal error is a finding, and so is a short form that does not read back as itself.
-#include <fxcc.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "tests/fuzz/outcome.h"
+
 #include <string.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-static _Noreturn void report(const char *finding, const char *details) {
-    (void)fprintf(stderr, "%s:\n%s\n", finding, details);
-    abort();
-}
-
-static int succeeds(fxcc_status status, fxcc_error **error) {
-    if (status == FXCC_ERROR_INTERNAL)
-        report("an internal error", fxcc_error_message(*error));
-    fxcc_error_free(*error);
-    return status == FXCC_OK;
-}
 
 static fxcc_bytes emit(const fxcc_program *program, fxcc_form form) {
     fxcc_sizes sizes = {sizeof sizes, .fallback = 6};

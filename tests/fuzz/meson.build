@@ -1,4 +1,6 @@
 foreach name, sources : {
+  'archive': [],
+  'bundle': [],
   'graph': [],
   'tensors': files(
     '../../cli/files.c',

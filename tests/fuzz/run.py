@@ -2,10 +2,12 @@
 
 import argparse
 import json
+import re
 import shutil
 import struct
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -47,8 +49,31 @@ def tensor_seeds():
     return seeds
 
 
+def archive_seeds():
+    """Each stored archive as it is, and as an object of its members with text for weights."""
+    seeds = []
+    for path in sorted(HERE.parent.glob("stored/*.pt2")):
+        with zipfile.ZipFile(path) as archive:
+            members = {
+                name: json.loads(data) if name.endswith(".json") else "w" * len(data)
+                for name in archive.namelist()
+                if (data := archive.read(name)) and re.search("/(models|weights|constants)/", name)
+            }
+        seeds += [path.read_bytes(), json.dumps(members, separators=(",", ":")).encode()]
+    return seeds
+
+
+def bundle_seeds():
+    return [path.read_bytes() for path in sorted(HERE.parent.glob("bundles/*.fxb"))]
+
+
 def main():
-    seeders = {"graph": graph_seeds, "tensors": tensor_seeds}
+    seeders = {
+        "archive": archive_seeds,
+        "bundle": bundle_seeds,
+        "graph": graph_seeds,
+        "tensors": tensor_seeds,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path)
     parser.add_argument("--only", choices=seeders, action="append")

@@ -1,5 +1,6 @@
 """Hosts that are built outside the checkout, from the installed files or as a Meson subproject."""
 
+import json
 import os
 import re
 import shutil
@@ -70,6 +71,16 @@ class Installed(unittest.TestCase):
         self.assertEqual(self.shell("./host cpu", LD_LIBRARY_PATH=self.lib), SOFTMAX)
         self.assertIn("[libfxcc.so.0]", self.shell("readelf -d host"))
         self.assertEqual(self.shell("./static_host cpu"), SOFTMAX)
+
+    def test_the_command_says_where_its_files_are(self):
+        listed = dict(line.split(None, 1) for line in self.shell("fxcc paths").splitlines())
+        self.assertEqual(json.loads(self.shell("fxcc paths --json")), listed)
+        self.assertEqual(Path(listed["lib"]), self.lib.resolve())
+        self.shell(
+            'cc -I"$(fxcc paths --only include)" "$(fxcc paths --only examples)/host.c" '
+            '-L"$(fxcc paths --only lib)" -lfxcc'
+        )
+        self.assertEqual(self.shell("./a.out cpu", LD_LIBRARY_PATH=self.lib), SOFTMAX)
 
     def test_the_header_is_also_cpp(self):
         flags = "-x c++ -std=c++11 -pedantic -Wall -Werror"

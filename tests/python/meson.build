@@ -9,7 +9,11 @@ if get_option('b_sanitize') == 'none'
     find_program('sh'),
     args: ['-c', 'exec "${FXCC_PYTHON:-python3}" -B "$0"', files('run.py')],
     depends: [python_package, fxcc_command, shared_fxcc, example_programs],
-    env: {'PYTHONPATH': meson.project_build_root() / 'python', 'FXCC': fxcc_command.full_path()},
+    env: {
+      'PYTHONPATH': meson.project_build_root() / 'python',
+      'FXCC': fxcc_command.full_path(),
+      'FXCC_MESON': find_program('meson', '../../.tools/bin/meson').full_path(),
+    },
     suite: 'python',
     timeout: 1800,
   )

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the last commit into fresh environments, from a wheel and from a git URL, and runs the
-# sampler outside the checkout. pip must reach its index. FXCC_PYTHON may name a Python that has
+# sampler and a C host outside the checkout.
+# pip must reach its index. FXCC_PYTHON may name a Python that has
 # PyTorch, to try the backend's entry point too.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -36,6 +37,12 @@ sample from-wheel
 FXCC_NVRTC=$(echo from-wheel/lib/python3*/site-packages/nvidia/cu13/lib) \
     from-wheel/bin/fxcc compile sampler.fx --emit ptx -o sampler.ptx
 grep -q '\.entry' sampler.ptx
+(
+    PKG_CONFIG_PATH=$(from-wheel/bin/fxcc paths --only pkgconfig)
+    export PKG_CONFIG_PATH
+    cc "$(from-wheel/bin/fxcc paths --only examples)/host.c" -o host $(pkg-config --cflags --libs fxcc)
+    ./host emu | grep '^0.0321'
+)
 echo "$wheel works"
 
 if [[ ${FXCC_PYTHON:-} ]]; then
