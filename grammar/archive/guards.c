@@ -69,16 +69,22 @@ static void translate(Context *cx, void *data) {
     parse_term(cx, t->out.data, t->out.length, (Location){0});
 }
 
+static bool ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+// Tracing takes a size to be 2 or more, and asks whether any that might broadcast is 1; fxcc
+// decides those anew. It requires the traced strides and offsets anyway.
+static bool is_needless(const char *guard) {
+    return ends_with(guard, " != 1") || (ends_with(guard, " >= 2") && !strpbrk(guard, "/%")) ||
+           strstr(guard, ".stride()") || strstr(guard, ".storage_offset()");
+}
+
 void print_guards(const Schema *schema, Text *out, const json_t *guards, const Map *inputs) {
-    static const char not_one[] = " != 1";
     Context *cx = schema->cx;
     EACH_JSON (guard, guards) {
         const char *shown = string_text(schema, guard), *text = json_string_value(guard);
-        size_t length = strlen(text);
-        // Tracing asks this of any size that might broadcast, and fxcc decides that anew. It also
-        // requires the strides and offsets that were traced.
-        if (strstr(text, ".stride()") || strstr(text, ".storage_offset()") ||
-            (length > strlen(not_one) && !strcmp(text + length - strlen(not_one), not_one)))
+        if (is_needless(text))
             continue;
         Translation translation = {cx, inputs, text};
         if (context_try(cx, translate, &translation)) {

@@ -59,16 +59,6 @@ def edited(member, old, new):
     return zipped(contents | {member: contents[member].replace(old, new)})
 
 
-class Holes(io.FileIO):
-    """Leaves long runs of zeros as holes, so that a huge file takes no room."""
-
-    def write(self, data):
-        if len(data) < 1 << 20:
-            return super().write(data)
-        self.seek(len(data), os.SEEK_CUR)
-        return len(data)
-
-
 class ExportTest(CommandTest):
     def outputs(self, file, *words, rows=3, columns=4):
         inputs = self.write("in", encode(x=("F32", [rows, columns], [2] * rows * columns)))
@@ -98,10 +88,9 @@ class Archives(ExportTest):
             self.assertEqual(self.outputs(self.write("again", content)), RESULTS)
 
     def test_its_members_may_lie_past_4_gb(self):
-        with Holes(self.folder / "huge", "w") as file, zipfile.ZipFile(file, "w") as archive:
-            with archive.open("m/extra/padding", "w", force_zip64=True) as padding:
-                for zeros in [bytes(1 << 24)] * 257:
-                    padding.write(zeros)
+        with zipfile.ZipFile(self.folder / "huge", "w") as archive:
+            archive.writestr("m/extra/first", b"")
+            archive.start_dir = 5 << 30  # the hole takes no room
             for name, data in members().items():
                 archive.writestr(f"m/{name}", data)
         self.assertEqual(self.outputs("huge"), RESULTS)

@@ -150,7 +150,7 @@ class Programs(unittest.TestCase):
             Path(folder, "g").write_text(str(export(model, (x,))))
             save_file(model.state_dict(), f"{folder}/w")
             save_file({"input": x}, f"{folder}/in")
-            words = "run g --weights w --inputs in --outputs out --device cpu".split()
+            words = ["run", "g", "--weights=w", "--inputs=in", "--outputs=out", "--device=cpu"]
             subprocess.run([BUILD / "fxcc", *words], cwd=folder, check=True)
             assert_close(load_file(f"{folder}/out"), {"out0": model(x).detach()})
 
@@ -194,20 +194,21 @@ class Examples(unittest.TestCase):
         self.assertLess(len((self.examples / f"{host}.c").read_text().splitlines()), 80)
         self.shell(
             f"fxcc='{self.fxcc}'; $fxcc compile model.pt2 --emit bundle -o model.fxb\n"
-            'export PKG_CONFIG_PATH=$($fxcc paths --only pkgconfig) PKG_CONFIG_SYSROOT_DIR="$PWD/root"\n'
-            f"cc -Wall -Werror '{self.examples}/{host}.c' -o {host} $(pkg-config --cflags --libs fxcc) "
-            '-Wl,-rpath,"$($fxcc paths --only lib)"'
+            "export PKG_CONFIG_PATH=$($fxcc paths --only pkgconfig)\n"
+            'export PKG_CONFIG_SYSROOT_DIR="$PWD/root"\n'
+            f"cc -Wall -Werror '{self.examples}/{host}.c' -o {host} "
+            '$(pkg-config --cflags --libs fxcc) -Wl,-rpath,"$($fxcc paths --only lib)"'
         )
 
     def test_generate_gives_the_greedy_tokens(self):
-        torch.manual_seed(0)
+        torch.manual_seed(2)
         sizes = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2}
         heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.3}
         config = self.transformers.LlamaConfig(vocab_size=99, eos_token_id=None, **sizes, **heads)
         model = self.transformers.LlamaForCausalLM(config).eval()
         prompt = torch.tensor([[5, 6, 7]])
         tokens = model.generate(prompt, max_new_tokens=10, do_sample=False)[0, 3:].tolist()
-        model.generation_config.eos_token_id = [tokens[-2], 98]
+        model.generation_config.eos_token_id = [list(dict.fromkeys(tokens))[-2], 99]
         wanted = model.generate(prompt, max_new_tokens=10, do_sample=False)[0, 3:].tolist()
         self.assertIn(len(set(wanted)), range(4, 10))
         self.serve(model, "export_generator.py", "generate", "--context=16")
