@@ -153,7 +153,8 @@ static void any_call_of_the_driver_may_fail(Context *cx) {
     for (int calls = 1, has_failed = 1; has_failed; calls++) {
         fxcc_instance *instance = instance_of(counter_program(), FXCC_DEVICE_CUDA);
         mock.calls_until_failure = calls;
-        (void)(invoke(instance, 1, NULL) || invoke(instance, 1, NULL));
+        for (int repeat = 0; repeat < 2; repeat++)
+            invoke(instance, 1, NULL);
         has_failed = mock.calls_until_failure <= 0;
         mock.calls_until_failure = 0;
         assert_ok(invoke(instance, 1, NULL));
