@@ -16,7 +16,12 @@ mock_cublas = shared_library(
   include_directories: private_include,
   build_by_default: false,
 )
-mock_cudnn = shared_library('mock_cudnn', 'mock_cudnn.c', build_by_default: false)
+mock_cudnn = shared_library(
+  'mock_cudnn',
+  'mock_cudnn.c',
+  include_directories: private_include,
+  build_by_default: false,
+)
 
 foreach name : ['calloc', 'malloc', 'posix_memalign', 'free', 'arena_alloc', 'arena_grow']
   wrapped_allocators += '-Wl,--wrap=' + name
@@ -32,6 +37,7 @@ foreach name, libraries : {
   'memory': [mock_driver],
   'libraries': [],
   'nvrtc': [],
+  'plans': [mock_driver],
   'products': [mock_driver],
   'tune': [mock_driver],
   'variants': [mock_driver],
