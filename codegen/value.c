@@ -166,6 +166,10 @@ static const char *cast_text(Emitter *em, Expr *e) {
 static const char *bitcast_text(Emitter *em, Expr *e) {
     Context *cx = em->cx;
     DType from = e->args[0]->dtype;
+    // A float would lose a NaN's sign and payload, and take longer.
+    const char *packet = is_narrow(from) && is_integer(e->dtype) ? packet_of(em, e->args[0]) : NULL;
+    if (packet)
+        return format(cx, "Codec<%s>::get(%s.words, element)", element_type(e->dtype), packet);
     const char *a = bare_value(em, e->args[0]);
     a = format(cx, is_narrow(from) ? "narrow<%s>(%s)" : "(%s)(%s)", element_type(from), a);
     return format(cx, is_narrow(e->dtype) ? "widen(bit_cast<%s>(%s))" : "bit_cast<%s>(%s)",

@@ -25,8 +25,7 @@ static bool needs_data(const Map *found, const Node *node) {
 void drop_data_assertions(Reader *reader) {
     Context *cx = reader->cx;
     Graph *graph = reader->graph;
-    if (!strstr(reader->before.at, "ExportedProgram:") ||
-        ANY(input, graph->parameters, ANY(size, input->type.sizes, is_unbacked(*size))))
+    if (ANY(input, graph->parameters, ANY(size, input->type.sizes, is_unbacked(*size))))
         return;
     Map found = {0};
     EACH (node, graph->nodes)

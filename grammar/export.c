@@ -162,6 +162,7 @@ void read_export_signature(Reader *reader, Cursor after) {
         read_rows(&signature, after);
     }
     add_stores(reader, &signature);
+    drop_data_assertions(reader);
 }
 
 // `absent` stands for an infinity.

@@ -163,7 +163,6 @@ Graph *read_graph(Context *cx, const char *name, const char *text, size_t length
         accept_nodes(&reader);
         read_repro(&reader, after);
         read_export_signature(&reader, after);
-        drop_data_assertions(&reader);
     } else {
         read_percent(&reader);
         accept_nodes(&reader);

@@ -36,12 +36,13 @@ static Scalar *column_of(Evaluator *ev, const Expr *e) {
     return column;
 }
 
-static void evaluate_load(Evaluator *ev, const Expr *e, const Scalar *offsets, Scalar *out) {
-    int64_t elements = size_evaluate(e->buffer->elements, ev->run->symbols).i;
-    const void *base = ev->run->addresses[e->buffer->id];
+static void evaluate_load(Evaluator *ev, const Buffer *buffer, DType dtype, const Scalar *offsets,
+                          Scalar *out) {
+    int64_t elements = size_evaluate(buffer->elements, ev->run->symbols).i;
+    const void *base = ev->run->addresses[buffer->id];
     for (int i = 0; i < ev->count; i++) {
         INVARIANT(ev->cx, offsets[i].i >= 0 && offsets[i].i < elements);
-        out[i] = scalar_load(e->dtype, base, offsets[i].i);
+        out[i] = scalar_load(dtype, base, offsets[i].i);
     }
 }
 
@@ -63,9 +64,13 @@ static void evaluate_node(Evaluator *ev, Expr *e) {
     if (e->op == OP_CHECKED)
         evaluate_check(ev, e, args);
     const State *states = e->op == OP_RESULT ? map_get(&ev->states, e->args[0]) : NULL;
+    if (e->op == OP_BITCAST && e->args[0]->op == OP_LOAD) {
+        evaluate_load(ev, e->args[0]->buffer, e->dtype, column_of(ev, e->args[0]->args[0]), out);
+        return;
+    }
     switch (e->op) {
     case OP_REDUCE: return;
-    case OP_LOAD: evaluate_load(ev, e, args[0], out); return;
+    case OP_LOAD: evaluate_load(ev, e->buffer, e->dtype, args[0], out); return;
     case OP_AXIS:
         for (int i = 0; i < ev->count; i++)
             out[i].i = ev->at[e->detail][i];

@@ -13,7 +13,16 @@ from pathlib import Path
 FXCC = os.path.abspath(os.environ.get("FXCC", "build/fxcc"))
 STAND_IN = os.path.abspath(os.environ.get("FXCC_STAND_IN", "build/tests/cli/fxcc_stand_in"))
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
-CODES = {"BOOL": "B", "I8": "b", "I32": "i", "I64": "q", "F16": "e", "F32": "f", "F64": "d"}
+CODES = {
+    "BOOL": "B",
+    "I8": "b",
+    "I16": "h",
+    "I32": "i",
+    "I64": "q",
+    "F16": "e",
+    "F32": "f",
+    "F64": "d",
+}
 
 NEGATE = 'def forward(x: "f32[rows, 3]"):\n    y = neg(x)\n    return (y,)\n'
 SOFTMAX = """def forward(x: "f32[rows, 64]"):

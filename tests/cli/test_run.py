@@ -1,9 +1,10 @@
 """fxcc run: values in, values out, and what it says when it cannot."""
 
 import statistics
+import struct
 import unittest
 
-from command import NEGATE, NO_GPU, CommandTest, encode, has_gpu
+from command import CODES, NEGATE, NO_GPU, CommandTest, encode, file_bytes, has_gpu
 
 SIX = [1, 2, 3, 4, 5, 6]
 SHARED = """def forward(a: "i32[3]" = storage(1, 0), b: "i32[3]" = storage(1, 2)):
@@ -200,6 +201,27 @@ class Errors(CommandTest):
         self.refuses(1, "NVRTC was not found", "compile", *words, "--emit", "cubin", env=missing)
         if has_gpu():
             self.refuses(1, "NVRTC was not found", "run", *words, env=missing)
+
+
+class Bits(CommandTest):
+    def test_every_pattern_of_a_narrow_input_survives_a_view_as_integers(self):
+        payload = bytes(range(256)) + b"\x81\x7f\x01\xfc\xc1\xff\x01\x7e"
+        kinds = {"f8e4m3fn": "F8_E4M3", "f8e5m2": "F8_E5M2", "f16": "F16", "bf16": "BF16"}
+        header, parameters = {}, []
+        for at, (dtype, code) in enumerate(kinds.items()):
+            count, start = len(payload) // (1 if "f8" in dtype else 2), at * len(payload)
+            span = [start, start + len(payload)]
+            header[f"x{at}"] = {"dtype": code, "shape": [count], "data_offsets": span}
+            parameters.append(f'x{at}: "{dtype}[{count}]"')
+        views = ", ".join(
+            f"view({name}, torch.int{8 if 'F8' in entry['dtype'] else 16})"
+            for name, entry in header.items()
+        )
+        graph = f"def forward({', '.join(parameters)}):\n    return ({views})\n"
+        inputs = self.write("bits", file_bytes(header, payload * len(kinds)))
+        for device in "cpu", "emu":
+            for code, _, values in self.results(graph, "--inputs", inputs, device=device).values():
+                self.assertEqual(struct.pack(f"<{len(values)}{CODES[code]}", *values), payload)
 
 
 if __name__ == "__main__":
