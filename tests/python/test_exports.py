@@ -66,6 +66,43 @@ def saved(program):
     return archive.getvalue()
 
 
+class Layers(torch.nn.Module):
+    """What an export leaves undecomposed: layers, regions and a check of its data."""
+
+    def __init__(self):
+        super().__init__()
+        nn = torch.nn
+        self.image = nn.Sequential(
+            nn.Conv2d(3, 4, 2, padding="same", padding_mode="circular"),
+            nn.BatchNorm2d(4),
+            nn.PReLU(4),
+            nn.InstanceNorm2d(4, affine=True),
+            nn.GroupNorm(2, 4),
+            nn.Unfold(2, stride=2),
+        )
+        self.memory, self.mix = nn.LSTM(4, 4, batch_first=True), nn.Linear(4, 4)
+        self.encoder = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+
+    def forward(self, image, labels):
+        torch._check(labels.max().item() < 4)
+        x = self.encoder(self.memory(self.image(image))[0])
+        with torch.no_grad():
+            classes = torch.nn.functional.one_hot(labels, 4).float()
+            with torch.autocast("cpu", torch.bfloat16):
+                rough = self.mix(classes) + classes
+        scores = torch.einsum("bti,bj->bj", x.diff(dim=1), classes).tile(1, 2)
+        return torch.nn.functional.cross_entropy(scores, labels), x.movedim(1, 0), rough
+
+
+class PlainExports(unittest.TestCase):
+    def test_layers_and_regions_give_eagers_values(self):
+        torch.manual_seed(0)
+        model, example = Layers().eval(), (torch.randn(2, 3, 4, 4), torch.tensor([3, 1]))
+        with self.assertWarnsRegex(fxcc.GraphWarning, "assertion about the data"):
+            compiled = fxcc.compile(export(model, example), device="cpu")
+        assert_close(compiled(*example), model(*example))
+
+
 class Programs(unittest.TestCase):
     @classmethod
     def setUpClass(cls):

@@ -13,8 +13,12 @@ const OpRow search_ops[] = {
            "shape = $for(d, r, $when(d == at, -1, $when(size(self, d) == 1, size(indices, d), size(self, d)))); "
            "gather(expand(self, shape), at, expand(where(indices < 0, indices + n, indices), shape))"),
     RECIPE("masked_scatter", "Tensor self, Mask mask, Tensor source",
-           "shape = $broadcast([self, mask]); m = expand(mask, shape); at = view(cumsum(flatten(m), 0), shape) - 1; "
-           "$when(numel(source) == 0, alias_copy(expand(self, shape)), contiguous(where(m, take(source, where(m, at, 0)), self)))"),
+           "shape = $broadcast([self, mask]); m = expand(mask, shape); "
+           "$when(numel(source) == 0, alias_copy(expand(self, shape)), contiguous(where(m, take(source, where(m, $picks_before(m), 0)), self)))"),
+    // A mask that picks whole rows, as of tokens, is counted by rows.
+    RECIPE("$picks_before", "Tensor mask",
+           "$when($when($rank(mask) > 0, (stride(mask, -1) == 0) & (size(mask, -1) > 0), False), "
+           "unsqueeze($picks_before(select(mask, -1, 0)), -1) * size(mask, -1) + arange(size(mask, -1)), view(cumsum(flatten(mask), 0), size(mask)) - 1)"),
     // A class out of range is reported, as any bad index is.
     RECIPE("one_hot", "Tensor self, int num_classes=-1",
            "$supported(num_classes >= 0, 'the number of classes would depend on the data; give one_hot its num_classes'); "
@@ -23,10 +27,10 @@ const OpRow search_ops[] = {
     // A binary search. It gives how many of each row's elements come before a value, rounded down
     // to a multiple of `step`.
     RECIPE("$search", "Tensor rows, Tensor values, bool right, int step",
-           "$when(step > size(rows, -1), zeros_like(values, dtype=torch.int64), $refine(rows, values, right, step, $search(rows, values, right, 2 * step)))"),
+           "$when(step > size(rows, -1), zeros_like(values, dtype=$when(step <= 1073741824, torch.int32, torch.int64)), $refine(rows, values, right, step, $search(rows, values, right, 2 * step)))"),
     RECIPE("$refine", "Tensor rows, Tensor values, bool right, int step, Tensor count",
            "n = size(rows, -1); more = count + step; x = gather(rows, -1, clamp(more, 1, n) - 1); "
-           "count + logical_not((more > n) | $when(right, x > values, x >= values)) * step"),
+           "where((more > n) | $when(right, x > values, x >= values), count, more)"),
     RECIPE("searchsorted", "Tensor sorted_sequence, Tensor self, " SIDES ", =None side=None, Tensor? sorter=None",
            "rows = $when($given(sorter), gather(sorted_sequence, -1, sorter), sorted_sequence); "
            "count = $search(rows, $when($rank(rows) == 1, flatten(self), self), right, 1); "

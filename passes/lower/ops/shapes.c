@@ -20,6 +20,8 @@ const OpRow shape_ops[] = {
     RECIPE("view_as",    "Tensor self, Tensor other", "view(self, size(other))"),
     RECIPE("reshape_as", "Tensor self, Tensor other", "reshape(self, size(other))"),
     RECIPE("expand_as",  "Tensor self, Tensor other", "expand(self, size(other))"),
+    // PyTorch's op that does nothing, which the minifier's examples hunt for.
+    RECIPE("_foobar",    "Tensor self, bool arg1=True, bool arg2=True, *, bool arg3=True", "self"),
     RECIPE("ravel",      "Tensor self", "view(contiguous(self), [numel(self)])"),
     RECIPE("numpy_T",    "Tensor self", "r = $rank(self); permute(self, $for(d, r, r - 1 - d))"),
     RECIPE("mT",         "Tensor self", "transpose(self, -2 + ($rank(self) == 0), -1)"),
