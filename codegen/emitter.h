@@ -214,6 +214,9 @@ void add_to_tile(Emitter *em, const Reducer *reducer);
 // Closes that scope, and opens one in which a thread has a cell and the results there.
 void open_cells(Emitter *em, ReducerList reducers);
 
+// codegen/grouped.c
+void emit_grouped(Emitter *em, const Kernel *kernel);
+
 // codegen/attention.c
 void emit_attention(Emitter *em, const Kernel *kernel);
 

@@ -186,6 +186,10 @@ static void emit_parts(Emitter *em) {
         emit_attention(em, parts.items[0]);
         return;
     }
+    if (parts.items[0]->kind == KERNEL_GROUPED) {
+        emit_grouped(em, parts.items[0]);
+        return;
+    }
     if (parts.count == 1) {
         emit_kernel(em, parts.items[0], "blockIdx.x");
         return;

@@ -142,6 +142,21 @@ __device__ inline void multiply_tiles(float (&sums)[4], const unsigned (&a)[4],
                      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
+// A warp reads four 8 x 8 tiles of 16-bit values from shared memory. Lane l gives the row l % 8 of
+// tile l / 8, and gets of each tile the pair l % 4 of the row l / 4, or with TURNED of that column.
+template <bool TURNED>
+__device__ inline void read_tiles(unsigned (&words)[4], const void *row) {
+    const unsigned shared = (unsigned)__cvta_generic_to_shared(row);
+    if constexpr (TURNED)
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                     : "r"(shared));
+    else
+        asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3])
+                     : "r"(shared));
+}
+
 template <class T>
 __device__ inline void write_aligned(void *address, T value) {
     *(T *)address = value;
@@ -204,6 +219,20 @@ __device__ inline void copy_async(void *to, const void *from) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(shared), "l"(from) : "memory");
 #else
     *(uint4 *)to = *(const uint4 *)from;
+#endif
+}
+
+// The same for the first `bytes` of them; the rest become zeros.
+__device__ inline void copy_part_async(void *to, const void *from, int bytes) {
+#if __CUDA_ARCH__ >= 800
+    unsigned shared = (unsigned)__cvta_generic_to_shared(to);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(shared), "l"(from),
+                 "r"(bytes)
+                 : "memory");
+#else
+    *(uint4 *)to = bytes == 16 ? *(const uint4 *)from : uint4{};
+    for (int at = 0; at < bytes % 16; at++)
+        ((char *)to)[at] = ((const char *)from)[at];
 #endif
 }
 

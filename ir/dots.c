@@ -2,6 +2,18 @@
 #include "ir/dots.h"
 
 #include "ir/axes.h"
+#include "ir/routine.h"
+
+// Each group may end in a partial tile, and so may the rows after the last group.
+GroupTiles group_tiles(Context *cx, const Routine *call) {
+    Expr *const *size = call->operands[GROUPED_RESULT].size, *side = index_const(cx, GROUP_TILE);
+    GroupTiles tiles = {is_int(call->attributes[GROUPED_DIVIDES_DEPTH], 1),
+                        index_ceil_div(cx, size[1], side), index_ceil_div(cx, size[2], side)};
+    if (!tiles.divides_depth)
+        tiles.rows =
+            index_min(cx, size[1], index_add(cx, tiles.rows, call->operands[GROUPED_ENDS].size[0]));
+    return tiles;
+}
 
 bool has_dots(const Kernel *kernel) {
     return ANY(store, kernel->stores,

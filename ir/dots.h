@@ -26,5 +26,14 @@ static inline int attention_state_bytes(int64_t features) {
     return MMA_SIDE * ((int)features + 4) * 4;
 }
 
+// A grouped product's block makes a square tile, and holds both its factors for some of the depth
+// in each stage of shared memory.
+enum { GROUP_TILE = 128, GROUP_STAGE_BYTES = 2 * GROUP_TILE * 128 };
+typedef struct {
+    bool divides_depth;
+    Expr *rows, *columns; // of tiles in one matrix of the result, at the most
+} GroupTiles;
+GroupTiles group_tiles(Context *cx, const Routine *call);
+
 bool has_dots(const Kernel *kernel);
 Dots kernel_dots(Context *cx, const Kernel *kernel);

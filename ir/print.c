@@ -126,6 +126,9 @@ const char *schedule_text(Context *cx, const Kernel *kernel) {
         return format(cx, "attention warps=%d cluster=%d splits=%" PRId64 " blocks=%" PRId64,
                       block_threads(s) / WARP, s->cluster, example_of(cx, s->splits),
                       example_of(cx, s->blocks));
+    if (kernel->kind == KERNEL_GROUPED)
+        return format(cx, "grouped stages=%d blocks=%" PRId64, s->unroll,
+                      example_of(cx, s->blocks));
     Text text = {0};
     text_printf(cx, &text, "%s", preset_name(s->preset));
     // The later numbers are rarely set.

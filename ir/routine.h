@@ -3,6 +3,7 @@
 #pragma once
 
 #include "ir/kernel.h"
+#include "ir/target.h"
 
 enum { MOST_SPATIAL = 3 };
 enum { FEW_QUERIES = 8 };    // the most that attention is generated for
@@ -105,6 +106,10 @@ static inline bool is_attention(const RoutineRow *row) {
 // Whether cuBLASLt and cuDNN compute in it.
 static inline bool is_library_dtype(DType dtype) {
     return is_float(dtype) && dtype_size(dtype) > 1;
+}
+
+static inline bool multiplies_float8(const Target *target, DType a, DType b) {
+    return target->arch >= 89 && (a == DT_F8E4M3 || b == DT_F8E4M3);
 }
 
 // A call whose operands are all absent and whose attributes are unset, or zero if optional.

@@ -51,6 +51,7 @@ void use_equalities(Context *cx, Plan *plan);
 void choose_numerics(Context *cx, Plan *plan);
 void join_accumulators(Context *cx, Plan *plan);
 void meet_demands(Context *cx, Plan *plan);
+void choose_groups(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
 void lend_temporaries(Context *cx, Plan *plan);
 void share_biases(Context *cx, Plan *plan);

@@ -22,6 +22,7 @@ static const struct {
     PASS(choose_numerics, COMPILED),
     PASS(join_accumulators, COMPILED),
     PASS(meet_demands, COMPILED),
+    PASS(choose_groups, COMPILED),
     PASS(inline_pointwise, COMPILED),
     PASS(remove_dead_stores, COMPILED),
     PASS(share_biases, COMPILED),

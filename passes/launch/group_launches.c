@@ -26,8 +26,8 @@ static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kern
                       kernel_writes(cx, kernel).items[0]->name);
     if (kernel->kind == KERNEL_CALL)
         return kernel->routine->row->name;
-    if (kernel->kind == KERNEL_ATTENTION)
-        return format(cx, "k%d_attention_%s", plan->launches.count,
+    if (kernel->routine)
+        return format(cx, "k%d_%s_%s", plan->launches.count, kernel->routine->row->name,
                       kernel_writes(cx, kernel).items[0]->name);
     const Store *largest = kernel->stores.items;
     EACH (store, kernel->stores)
@@ -50,7 +50,7 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
     }
     Launch launch = {.name = launch_name(cx, plan, kernel)};
     PUSH(cx, launch.parts, kernel);
-    if (kernel->kind == KERNEL_LOOPS || kernel->kind == KERNEL_ATTENTION) {
+    if (kernel->kind != KERNEL_CALL && !kernel->scan_sort) {
         launch.threads = block_threads(&kernel->schedule);
         launch.cluster = kernel->schedule.cluster;
         launch.blocks = schedule_blocks(cx, kernel);

@@ -8,9 +8,12 @@
 
 enum { BATCH, ROW, COLUMN, DEPTH };
 
-static bool suits_library(const Routine *product) {
+// It takes 8-bit factors only for wider sums.
+static bool suits_library(const Plan *plan, const Routine *product) {
     const View *a = &product->operands[PRODUCT_A], *b = &product->operands[PRODUCT_B];
-    return is_library_dtype(a->buffer->dtype) && !is_int(a->size[2], 1) &&
+    DType left = a->buffer->dtype, sums = product->operands[PRODUCT_RESULT].buffer->dtype;
+    bool takes_bytes = left == DT_I8 || multiplies_float8(&plan->target, left, b->buffer->dtype);
+    return (is_library_dtype(left) || (takes_bytes && sums != left)) && !is_int(a->size[2], 1) &&
            !(is_int(a->size[1], 1) && is_int(b->size[2], 1));
 }
 
@@ -41,13 +44,21 @@ static bool has_few_rows(Context *cx, const Plan *plan, const Uses *uses, const 
                           .depth = planned(cx, weights.size[own]),
                           .source_share = source_share(cx, uses, weights.buffer),
                           .may_use_mma = is_shared && is_int(weights.stride[own], 1)};
-    if (rows->lo > MOST_DOT_ROWS ||
+    if (dtype_size(shape.dtype) == 1) {
+        shape.dtype = DT_F16;
+        shape.source_share = 0.5;
+    }
+    if (rows->lo > MOST_DOT_ROWS || !is_float(weights.buffer->dtype) ||
         !(is_int(weights.stride[own], 1) || is_int(weights.stride[other], 1)))
         return false;
     shape.rows = is_const(rows) ? (double)rows->lo : (double)MIN(rows->hi, MOST_DOT_ROWS);
     return (is_const(rows) || uses_mma(&plan->target, &shape)) &&
            beats_library(&plan->target, &shape) &&
            !decide_less(cx, index_const(cx, MOST_DOT_ROWS), rows);
+}
+
+static Expr *scale_at(Context *cx, View scales, Expr *at) {
+    return view_read(cx, scales, (Expr *[]){is_int(scales.size[0], 1) ? index_const(cx, 0) : at});
 }
 
 // `few` is as above, or -1 for a plain sum.
@@ -59,6 +70,9 @@ static Kernel *generated(Context *cx, const Routine *product, int few) {
         at[d] = index_axis(cx, d, result->size[d]);
     Expr *factors[] = {view_read(cx, operands[PRODUCT_A], (Expr *[]){at[BATCH], at[ROW], k}),
                        view_read(cx, operands[PRODUCT_B], (Expr *[]){at[BATCH], k, at[COLUMN]})};
+    for (int i = 0; i < 2 && few >= 0; i++)
+        if (dtype_size(factors[i]->dtype) == 1)
+            factors[i] = expr_cast(cx, DT_F16, factors[i]);
     Expr *sum = few < 0 ? expr_reduced(cx, REDUCE_SUM, k->axes,
                                        expr_binary(cx, OP_MUL, expr_cast(cx, wide, factors[0]),
                                                    expr_cast(cx, wide, factors[1])))
@@ -66,6 +80,10 @@ static Kernel *generated(Context *cx, const Routine *product, int few) {
                                       expr_reduce(cx, REDUCE_DOT, k->axes,
                                                   (Expr *[]){factors[few], factors[!few]}, 2),
                                       0);
+    if (operands[PRODUCT_SCALE_A].buffer)
+        sum = expr_binary(cx, OP_MUL, sum,
+                          expr_binary(cx, OP_MUL, scale_at(cx, operands[PRODUCT_SCALE_A], at[ROW]),
+                                      scale_at(cx, operands[PRODUCT_SCALE_B], at[COLUMN])));
     if (operands[PRODUCT_BIAS].buffer)
         sum = expr_binary(cx, OP_ADD, sum,
                           expr_cast(cx, wide, view_read(cx, operands[PRODUCT_BIAS], &at[COLUMN])));
@@ -79,7 +97,7 @@ void choose_products(Context *cx, Plan *plan) {
     Uses uses = {0};
     EACH (kernel, plan->kernels) {
         const Routine *product = call_of(*kernel, ROUTINE_PRODUCT);
-        if (product && !suits_library(product)) {
+        if (product && !suits_library(plan, product)) {
             *kernel = generated(cx, product, -1);
         } else if (product && !plan->is_reference) {
             const View *result = &product->operands[PRODUCT_RESULT];

@@ -67,22 +67,42 @@ static void stack_batch(const Arranger *a, Routine *product) {
 static void demand_alignment(const Arranger *a, const Routine *product, Demand *demands) {
     Context *cx = a->cx;
     View left = product->operands[PRODUCT_A], right = product->operands[PRODUCT_B],
-         bias = product->operands[PRODUCT_BIAS], result = product->operands[PRODUCT_RESULT];
+         result = product->operands[PRODUCT_RESULT];
     Expr *rows = left.size[1], *depth = left.size[2], *columns = right.size[2];
     bool gains = uses_tensor_cores(product);
     bool aligns_left = gains && deserves_alignment(cx, left, columns),
          aligns_right = gains && deserves_alignment(cx, right, rows),
          aligns_result = gains && deserves_alignment(cx, result, depth);
-    if (aligns_left && aligns_right && aligns_result) {
+    // cuBLASLt takes 8-bit factors only in whole packets of their depth.
+    bool is_bytes = dtype_size(left.buffer->dtype) == 1;
+    if (is_bytes) {
+        aligns_left = aligns_right = aligns_result = true;
+        round_side(a, left, &depth);
+        round_side(a, right, &columns);
+    } else if (aligns_left && aligns_right && aligns_result) {
         round_side(a, left, runs_down_columns(a, left) ? &rows : &depth);
         round_side(a, right, runs_down_columns(a, right) ? &depth : &columns);
         round_side(a, right, &columns);
     }
-    if (bias.buffer && columns != right.size[2])
-        demands[PRODUCT_BIAS].size = (Expr **)arena_copy(cx, (void *)&columns, 1, sizeof(Expr *));
+    if (columns != right.size[2]) {
+        const View *scales = &product->operands[PRODUCT_SCALE_A];
+        demands[PRODUCT_BIAS].size = (Expr **)CLONE(cx, columns);
+        if (scales->buffer && !(is_int(scales[0].size[0], 1) && is_int(scales[1].size[0], 1)))
+            demands[PRODUCT_SCALE_B].size = demands[PRODUCT_BIAS].size;
+    }
     demands[PRODUCT_A] = matrix_demand(a, left, aligns_left, rows, depth);
     demands[PRODUCT_B] = matrix_demand(a, right, aligns_right, depth, columns);
     demands[PRODUCT_RESULT] = matrix_demand(a, result, aligns_result, rows, columns);
+    demands[PRODUCT_A].along = is_bytes ? 2 : 0;
+    demands[PRODUCT_B].along = is_bytes;
+}
+
+// Groups must not begin inside a packet.
+static void demand_whole_packets(const Arranger *a, const Routine *grouped, Demand *demands) {
+    bool divides_depth = is_int(grouped->attributes[GROUPED_DIVIDES_DEPTH], 1);
+    bool is_by_columns = !divides_depth && runs_down_columns(a, grouped->operands[GROUPED_B]);
+    demands[GROUPED_A] = (Demand){MATRIX, .is_aligned = true, .along = divides_depth ? 1 : 2};
+    demands[GROUPED_B] = (Demand){MATRIX, .is_aligned = true, .along = is_by_columns ? 1 : 2};
 }
 
 // A channels-last tensor as a matrix with a row for each pixel, or its transpose.
@@ -156,6 +176,8 @@ static void arrange_call(Arranger *a, Kernel *call) {
         stack_batch(a, routine);
         demand_alignment(a, routine, demands);
     }
+    if (routine->row->kind == ROUTINE_GROUPED)
+        demand_whole_packets(a, routine, demands);
     if (is_attention(routine->row))
         read_through_repeats(a, routine);
     EACH_OPERAND (view, kernel_inputs(call))

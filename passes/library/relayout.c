@@ -101,7 +101,7 @@ static bool satisfies(const Arranger *a, View view, Demand demand, bool may_guar
                is_whole_packets(a, view, view.offset, may_guard);
     }
     if (demand.form == MATRIX) {
-        fastest = has_rows_along(cx, view, 2) ? 2 : 1;
+        fastest = demand.along ? demand.along : has_rows_along(cx, view, 2) ? 2 : 1;
         if (!has_rows_along(cx, view, fastest))
             return false;
     }
@@ -182,7 +182,7 @@ void arrange_input(Arranger *a, View *view, Demand demand) {
     do
         best = satisfies(a, source, demand, false) ? source : best;
     while (look_through(a, &source));
-    if (demand.form == MATRIX && runs_down_columns(a, *view))
+    if (demand.form == MATRIX && (demand.along ? demand.along == 1 : runs_down_columns(a, *view)))
         demand.order = by_columns;
     *view = best.buffer ? best : repack(a, *view, demand);
 }

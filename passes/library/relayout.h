@@ -21,6 +21,7 @@ typedef struct {
     const int *order;                  // of a copy, and of a dense operand
     bool is_aligned;                   // every row starts on a packet
     Expr **size;                       // if set, larger sizes, to which it is filled with zeros
+    int along;                         // if set, the side of a matrix that must be adjacent
 } Demand;
 
 int packet_width(View view);

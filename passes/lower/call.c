@@ -31,6 +31,8 @@ static const struct {
     {"scan", scan_ops},
     {"sort", sort_ops},
     {"library call", matmul_ops},
+    {"library call", scaled_ops},
+    {"library call", grouped_ops},
     {"library call", convolution_ops},
     {"library call", attention_ops},
     {"library call", attention_backward_ops},

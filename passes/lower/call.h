@@ -50,7 +50,8 @@ typedef struct OpRow {
 extern const OpRow pointwise_ops[], view_ops[], creation_ops[], reduction_ops[], number_ops[],
     rearrange_ops[], indirect_ops[], scatter_ops[], window_ops[], resample_ops[], random_ops[],
     reinterpret_ops[], composite_ops[], recipe_ops[], scan_ops[], sort_ops[], matmul_ops[],
-    convolution_ops[], attention_ops[], attention_backward_ops[], foreach_ops[];
+    scaled_ops[], grouped_ops[], convolution_ops[], attention_ops[], attention_backward_ops[],
+    foreach_ops[];
 extern const OpRow einsum_ops[], layer_ops[], quantized_ops[], recurrent_ops[], search_ops[],
     shape_ops[], synonym_ops[];
 

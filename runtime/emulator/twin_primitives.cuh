@@ -134,6 +134,22 @@ inline void multiply_tiles(float (&sums)[4], const unsigned (&a)[4], const unsig
     }
 }
 
+template <bool TURNED>
+inline void read_tiles(unsigned (&words)[4], const void *row) {
+    const int lane = emu::lane();
+    read_aligned<uint4>(row);
+    const auto at = [&](int tile, int line, int place) -> unsigned {
+        const auto address = __shfl_sync(~0u, (unsigned long long)row, 8 * tile + line);
+        return ((const unsigned short *)address)[place];
+    };
+    for (int tile = 0; tile < 4; tile++) {
+        words[tile] = 0;
+        for (int half = 0, other = lane % 4 * 2; half < 2; half++, other++)
+            words[tile] |= (TURNED ? at(tile, other, lane / 4) : at(tile, lane / 4, other))
+                           << 16 * half;
+    }
+}
+
 template <class T>
 EMU_UNCHECKED inline void write_aligned(void *address, T value) {
     emu::check(address, sizeof(T), sizeof(T), true);
@@ -172,6 +188,15 @@ EMU_UNCHECKED inline void copy_async(void *to, const void *from) {
         emu::fault(EMU_MISUSE, "has more copies under way than the emulator can hold");
     __builtin_memset(to, EMU_POISON, sizeof(uint4));
     emu::self->copies[emu::self->copy_count++] = {to, from, emu::self->committed_groups};
+}
+
+inline void copy_part_async(void *to, const void *from, int bytes) {
+    if (bytes == sizeof(uint4))
+        return copy_async(to, from);
+    if (bytes && (unsigned long)from % sizeof(uint4))
+        emu::fault(EMU_MISUSE, "starts a copy from an address that is not aligned");
+    for (int at = 0; at < 8; at++)
+        ((short *)to)[at] = 2 * at < bytes ? ((const short *)from)[at] : 0;
 }
 
 EMU_UNCHECKED inline void commit_copies() {

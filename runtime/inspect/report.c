@@ -200,9 +200,12 @@ static void trace_rounding(Context *cx, const Plan *plan, fxcc_report *report) {
     for (int id = 0; id < plan->buffers.count; id++)
         by_buffer[id] = DT_F64;
     EACH (kernel, plan->kernels) {
-        // TF32 has the mantissa of f16.
-        DType coarsest =
-            (*kernel)->kind == KERNEL_CALL && uses_tf32((*kernel)->routine) ? DT_F16 : DT_F64;
+        // TF32 has the mantissa of f16, and tensor cores sum 8-bit floats in little more.
+        const Routine *product = call_of(*kernel, ROUTINE_PRODUCT);
+        bool is_rough = ((*kernel)->kind == KERNEL_CALL && uses_tf32((*kernel)->routine)) ||
+                        (product && is_narrow(product->operands->buffer->dtype) &&
+                         dtype_size(product->operands->buffer->dtype) == 1);
+        DType coarsest = is_rough ? DT_F16 : DT_F64;
         EACH (buffer, kernel_reads(cx, *kernel))
             coarsest = coarser(coarsest, by_buffer[(*buffer)->memory->id]);
         EACH (node, kernel_nodes(cx, *kernel, 0))

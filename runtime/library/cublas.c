@@ -8,6 +8,11 @@
 
 enum { FIRST, SECOND, RESULT, MATRICES };
 
+static const int types[DT_COUNT] = {
+    [DT_F16] = CUDA_R_16F, [DT_BF16] = CUDA_R_16BF,      [DT_F32] = CUDA_R_32F,
+    [DT_F64] = CUDA_R_64F, [DT_F8E4M3] = CUDA_R_8F_E4M3, [DT_F8E5M2] = CUDA_R_8F_E5M2,
+    [DT_I8] = CUDA_R_8I,   [DT_I32] = CUDA_R_32I};
+
 typedef struct {
 #define TYPE(...)
 #define CALL(result, name, parameters) result(*name) parameters; // NOLINT(*-macro-parentheses)
@@ -19,7 +24,8 @@ typedef struct {
 typedef struct {
     void *operation, *layouts[MATRICES], *preference;
     HeuristicResult suggestion;
-    bool is_double, has_bias;
+    DType sums;
+    bool has_bias, has_scales;
 } Product;
 
 static void check(Context *cx, int status, const char *action) {
@@ -58,10 +64,6 @@ static void set(Context *cx, int (*setter)(void *, int, const void *, size_t), v
 
 // Returns whether the matrix is stored by columns, which the library sees as a transpose.
 static bool describe_matrix(Context *cx, const Cublas *lt, const Operand *matrix, void **layout) {
-    static const int types[DT_COUNT] = {[DT_F16] = CUDA_R_16F,
-                                        [DT_BF16] = CUDA_R_16BF,
-                                        [DT_F32] = CUDA_R_32F,
-                                        [DT_F64] = CUDA_R_64F};
     const int64_t *size = matrix->size, *stride = matrix->stride;
     bool by_rows = (size[2] == 1 || stride[2] == 1) && (size[1] == 1 || stride[1] >= size[2]);
     int along = by_rows ? 2 : 1, across = 3 - along;
@@ -83,11 +85,36 @@ static bool describe_matrix(Context *cx, const Cublas *lt, const Operand *matrix
     return !by_rows;
 }
 
-static void set_bias(Context *cx, const Cublas *lt, const Product *product, const void *bias) {
-    check(cx,
-          lt->cublasLtMatmulDescSetAttribute(product->operation, CUBLASLT_MATMUL_DESC_BIAS_POINTER,
-                                             (const void *)&bias, sizeof bias),
-          "describe a bias");
+// Without `pointers`, it gives aligned ones, which is all that the heuristics look at.
+static void set_vectors(Context *cx, const Cublas *lt, const Product *product,
+                        void *const *pointers) {
+    static const int slots[][2] = {{PRODUCT_BIAS, CUBLASLT_MATMUL_DESC_BIAS_POINTER},
+                                   {PRODUCT_SCALE_B, CUBLASLT_MATMUL_DESC_A_SCALE_POINTER},
+                                   {PRODUCT_SCALE_A, CUBLASLT_MATMUL_DESC_B_SCALE_POINTER}};
+    for (int i = !product->has_bias; i < (product->has_scales ? COUNT_OF(slots) : 1); i++) {
+        uintptr_t address = pointers ? (uintptr_t)pointers[slots[i][0]] : PACKET_BYTES;
+        check(cx,
+              lt->cublasLtMatmulDescSetAttribute(product->operation, slots[i][1], &address,
+                                                 sizeof address),
+              "describe a bias or a scale");
+    }
+}
+
+static void describe_scales(Context *cx, const Cublas *lt, const Problem *problem,
+                            void *operation) {
+    if (problem->attributes[PRODUCT_FAST_SUMS].i)
+        check(cx,
+              lt->cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_FAST_ACCUM,
+                                                 &(int8_t){1}, 1),
+              "describe a product");
+    int32_t mode = CUBLASLT_MATMUL_MATRIX_SCALE_OUTER_VEC_32F;
+    if (problem->operands[PRODUCT_SCALE_B].size[0] > 1 &&
+        (lt->cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_A_SCALE_MODE, &mode,
+                                            sizeof mode) ||
+         lt->cublasLtMatmulDescSetAttribute(operation, CUBLASLT_MATMUL_DESC_B_SCALE_MODE, &mode,
+                                            sizeof mode)))
+        fail(cx, FAIL_UNAVAILABLE,
+             "this cuBLASLt cannot scale by rows; install that of CUDA 12.9 or later");
 }
 
 static size_t choose_product(Context *cx, void *state, const Problem *problem, void *method) {
@@ -96,14 +123,14 @@ static size_t choose_product(Context *cx, void *state, const Problem *problem, v
     const Operand *matrices[MATRICES] = {&problem->operands[PRODUCT_B],
                                          &problem->operands[PRODUCT_A],
                                          &problem->operands[PRODUCT_RESULT]};
-    product->is_double = matrices[RESULT]->dtype == DT_F64;
+    product->sums = compute_type(matrices[RESULT]->dtype);
     product->has_bias = has_operand(problem, PRODUCT_BIAS);
-    int single =
-        problem->attributes[PRODUCT_TF32].i ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
-    check(cx,
-          lt->cublasLtMatmulDescCreate(&product->operation,
-                                       product->is_double ? CUBLAS_COMPUTE_64F : single,
-                                       product->is_double ? CUDA_R_64F : CUDA_R_32F),
+    product->has_scales = has_operand(problem, PRODUCT_SCALE_A);
+    int compute = product->sums == DT_F64               ? CUBLAS_COMPUTE_64F
+                  : product->sums == DT_I32             ? CUBLAS_COMPUTE_32I
+                  : problem->attributes[PRODUCT_TF32].i ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                                        : CUBLAS_COMPUTE_32F;
+    check(cx, lt->cublasLtMatmulDescCreate(&product->operation, compute, types[product->sums]),
           "describe a product");
     check(cx, lt->cublasLtMatmulPreferenceCreate(&product->preference), "describe a product");
     for (int i = 0; i < MATRICES; i++) {
@@ -119,12 +146,11 @@ static size_t choose_product(Context *cx, void *state, const Problem *problem, v
     for (int i = 0; i < COUNT_OF(alignments); i++)
         set(cx, lt->cublasLtMatmulPreferenceSetAttribute, product->preference, alignments[i],
             matrices[MIN(i, RESULT)]->alignment);
-    if (product->has_bias) {
+    if (product->has_bias)
         set(cx, lt->cublasLtMatmulDescSetAttribute, product->operation,
             CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
-        // Only its alignment counts here.
-        set_bias(cx, lt, product, (void *)(uintptr_t)PACKET_BYTES); // NOLINT(*-no-int-to-ptr)
-    }
+    describe_scales(cx, lt, problem, product->operation);
+    set_vectors(cx, lt, product, NULL);
     uint64_t most_scratch = 32 << 20;
     check(cx,
           lt->cublasLtMatmulPreferenceSetAttribute(product->preference,
@@ -159,20 +185,17 @@ static void forget_product(void *state, void *method) {
 
 static void enqueue_product(Context *cx, void *state, const void *method, void *const *pointers,
                             void *scratch, void *stream) {
-    static const double double_one = 1, zero = 0;
-    static const float single_one = 1;
     const Cublas *lt = state;
     const Product *product = method;
     void *const *layouts = product->layouts, *result = pointers[PRODUCT_RESULT];
-    if (product->has_bias)
-        set_bias(cx, lt, product, pointers[PRODUCT_BIAS]);
+    double one, zero = 0;
+    scalar_store(product->sums, &one, 0, scalar_convert((Scalar){1}, DT_I64, product->sums));
+    set_vectors(cx, lt, product, pointers);
     check(cx,
-          lt->cublasLtMatmul(lt->handle, product->operation,
-                             product->is_double ? (const void *)&double_one : &single_one,
-                             pointers[PRODUCT_B], layouts[FIRST], pointers[PRODUCT_A],
-                             layouts[SECOND], &zero, result, layouts[RESULT], result,
-                             layouts[RESULT], &product->suggestion.algo, scratch,
-                             product->suggestion.workspaceSize, stream),
+          lt->cublasLtMatmul(lt->handle, product->operation, &one, pointers[PRODUCT_B],
+                             layouts[FIRST], pointers[PRODUCT_A], layouts[SECOND], &zero, result,
+                             layouts[RESULT], result, layouts[RESULT], &product->suggestion.algo,
+                             scratch, product->suggestion.workspaceSize, stream),
           "launch a product");
 }
 

@@ -7,7 +7,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-enum { CUBLAS, CUDNN, VENDOR_COUNT };
+enum { CUBLAS, CUDNN, VENDOR_COUNT, NO_VENDOR };
 enum { BUCKETS = 1024, SCRATCH_ALIGNMENT = 256 };
 
 static const Vendor *const vendors[VENDOR_COUNT] = {&cublas_vendor, &cudnn_vendor};
@@ -58,6 +58,7 @@ const Method *choose_method(Context *cx, fxcc_device *device, const Routine *cal
     for (const Method *method = *bucket; method; method = method->next)
         if (!strcmp(method->key, key))
             return method;
+    INVARIANT(cx, vendor_of[problem.row->kind] != NO_VENDOR);
     const Vendor *vendor = vendors[vendor_of[problem.row->kind]];
     void **state = &cuda->libraries->states[vendor_of[problem.row->kind]];
     *state = *state ? *state : open_vendor(cx, vendor);

@@ -84,9 +84,13 @@ static double *transfer(Part part, int64_t first, int64_t second, bool stores) {
     for (int64_t i = 0; i < part.count; i++) {
         if (stores)
             scalar_store(operand->dtype, part.memory, offset,
-                         scalar_convert((Scalar){.f = part.values[i]}, DT_F64, operand->dtype));
+                         is_float(operand->dtype)
+                             ? scalar_convert((Scalar){.f = part.values[i]}, DT_F64, operand->dtype)
+                             : (Scalar){.i = (int64_t)part.values[i]});
         else
-            part.values[i] = scalar_load(operand->dtype, part.memory, offset).f;
+            part.values[i] = scalar_convert(scalar_load(operand->dtype, part.memory, offset),
+                                            operand->dtype, DT_F64)
+                                 .f;
         for (int d = operand->rank - 1; d >= part.fixed; d--) {
             offset += operand->stride[d];
             if (++at[d] < operand->size[d])
@@ -110,16 +114,47 @@ static void multiply(Host *host) {
     Part a = part_of(host, PRODUCT_A, 1), b = part_of(host, PRODUCT_B, 1),
          c = part_of(host, PRODUCT_RESULT, 1);
     const double *bias = load(part_of(host, PRODUCT_BIAS, 0), 0, 0);
+    Part by_row = part_of(host, PRODUCT_SCALE_A, 0), by_column = part_of(host, PRODUCT_SCALE_B, 0);
+    load(by_row, 0, 0);
+    load(by_column, 0, 0);
     const int64_t *size = c.operand->size;
     for (int64_t batch = 0; batch < size[0]; batch++) {
-        for (int64_t i = 0; i < c.count; i++)
-            c.values[i] = bias ? bias[i % size[2]] : 0;
         if (batch == 0 || b.operand->stride[0])
             load(b, batch, 0);
         add_product(host, size[1], size[2], a.operand->size[2], (Factor){load(a, batch, 0)},
-                    (Factor){b.values}, c.values);
+                    (Factor){b.values}, cleared(c));
+        for (int64_t i = 0; by_row.count && by_column.count && i < c.count; i++)
+            c.values[i] *=
+                by_row.values[i / size[2] % by_row.count] * by_column.values[i % by_column.count];
+        for (int64_t i = 0; bias && i < c.count; i++)
+            c.values[i] += bias[i % size[2]];
         store(c, batch, 0);
     }
+}
+
+static void multiply_groups(Host *host) {
+    bool divides_depth = host->problem.attributes[GROUPED_DIVIDES_DEPTH].i;
+    Part a = part_of(host, GROUPED_A, 1), b = part_of(host, GROUPED_B, 1),
+         ends = part_of(host, GROUPED_ENDS, 0), c = part_of(host, GROUPED_RESULT, 1);
+    int64_t m = a.operand->size[1], k = a.operand->size[2], n = b.operand->size[2];
+    load(a, 0, 0);
+    load(b, 0, 0);
+    load(ends, 0, 0);
+    for (int64_t group = 0, first = 0, end = 0; group < ends.count; group++, first = end) {
+        end = MAX(first, MIN((int64_t)ends.values[group], divides_depth ? k : m));
+        if (divides_depth) {
+            cleared(c);
+            for (int64_t i = 0; i < m && end > first; i++)
+                add_product(host, 1, n, end - first, (Factor){a.values + i * k + first},
+                            (Factor){b.values + first * n}, c.values + i * n);
+            store(c, group, 0);
+        } else if (end > first) {
+            add_product(host, end - first, n, k, (Factor){a.values + first * k},
+                        (Factor){load(b, group, 0)}, c.values + first * n);
+        }
+    }
+    if (!divides_depth)
+        store(c, 0, 0);
 }
 
 // For each tap and each pixel of y, the pixel of x that they meet; -1 in the padding.

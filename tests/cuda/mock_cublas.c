@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID = 7, ATTRIBUTES = 16 };
+enum { INVALID = 7, ATTRIBUTES = 33 };
 
 // Every descriptor is one.
 typedef struct {

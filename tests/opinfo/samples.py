@@ -135,10 +135,15 @@ def int4_product(x, words, group, table):
     return x @ (weights * scale + zero).to(x.dtype)
 
 
+def widened(op):
+    return lambda *args, **keywords: op(*(t.to(args[-1]) for t in args[:-1]), **keywords)
+
+
 FLASH_BACKWARD = aten._scaled_dot_product_flash_attention_backward.default
 EFFICIENT_BACKWARD = aten._scaled_dot_product_efficient_attention_backward.default
 CUDNN_BACKWARD = aten._scaled_dot_product_cudnn_attention_backward.default
 STAND_INS = {
+    **{op.dtype: widened(op) for op in (aten.mm, aten.bmm, aten.addmm, aten.baddbmm)},
     FLASH_BACKWARD: attention_gradients(FLASH_BACKWARD, None, 11),
     EFFICIENT_BACKWARD: attention_gradients(EFFICIENT_BACKWARD, 4, 11),
     CUDNN_BACKWARD: attention_gradients(CUDNN_BACKWARD, 8, 14),
@@ -541,6 +546,36 @@ def quantized_products():
         yield call(aten._weight_int4pack_mm.default, x, words, group, table)
 
 
+def byte_products():
+    scale, by_row, by_column = torch.tensor(0.3), torch.rand(5, 1), torch.rand(1, 16)
+    for dtype in torch.float8_e4m3fn, torch.float8_e5m2:
+        x, w = torch.randn(5, 32).to(dtype), torch.randn(16, 32).to(torch.float8_e4m3fn).T
+        for scales, recipe in ((scale, scale), 0), ((by_row, by_column), 1):
+            bias, (a, b) = torch.randn(16).bfloat16(), scales
+            yield call(aten._scaled_mm.default, x, w, a, b, bias, None, torch.bfloat16)
+            yield call(aten._scaled_mm.default, x, w, a, b, out_dtype=torch.float32)
+            both = [a], [recipe], [], [b], [recipe], []
+            yield call(aten._scaled_mm_v2.default, x, w, *both, bias, torch.bfloat16)
+        yield call(aten._scaled_mm.default, x, w, scale, scale)
+    integers = torch.randint(-128, 128, (19, 19)).char()
+    yield from (call(aten._int_mm.default, a, integers.T) for a in (integers, integers.byte()))
+    x, y = torch.randn(2, 2, 9, 9).bfloat16()
+    yield call(aten.mm.dtype, x[0], y[0], torch.float32)
+    yield call(aten.bmm.dtype, x, y, torch.float32)
+    yield call(aten.addmm.dtype, y[0, 0], x[0], y[1], torch.float32, alpha=2)
+    yield call(aten.baddbmm.dtype, y.float(), x, y, torch.float32)
+
+
+def grouped_products():
+    ends = torch.tensor([8, 8, 24], dtype=torch.int32)
+    for dtype in torch.float32, torch.bfloat16:
+        matrix, stack = torch.randn(24, 24).to(dtype), torch.randn(3, 24, 24).to(dtype)
+        for a, b in itertools.product(
+            (matrix, matrix.T, stack[:, :5]), (matrix, stack.mT[..., :6])
+        ):
+            yield call(aten._grouped_mm.default, a, b, ends if a.ndim + b.ndim < 6 else None)
+
+
 def numbers():
     x = torch.randn(2, 3, 4).mT
     for op in aten.size, aten.sym_size, aten.stride, aten.sym_stride:
@@ -559,6 +594,6 @@ def own_samples():
     """Each is (op, args, keywords)."""
     kinds = (pointwise, scalars_past_the_dtype, views_and_copies, draws, reductions, norms)
     kinds += (synonyms, complex_numbers, wide_unsigned, quantization, recurrent_layers)
-    kinds += (quantized_products,)
+    kinds += (quantized_products, byte_products, grouped_products)
     for kind in (*kinds, indexing, windows, library_calls, lists, optimizers, numbers):
         yield from kind()

@@ -64,9 +64,12 @@ static Tensor *multiply(Lowering *lowering, const Product *p, Tensor *bias, DTyp
     if (tensor_is_empty(lowering->cx, a) || tensor_is_empty(lowering->cx, b))
         return tensor_zeros(lowering, dtype, p->rank, p->size, NULL);
     Tensor *result = tensor_allocate(lowering, dtype, 3, size, NULL);
-    add_call(lowering, ROUTINE_PRODUCT,
-             (Tensor *[]){a, b, bias ? tensor_reshape(lowering, bias, 1, size + 2) : NULL, result},
-             NULL);
+    add_call(
+        lowering, ROUTINE_PRODUCT,
+        (Tensor *[]){
+            a, b,
+            bias ? tensor_reshape(lowering, bias, 1, size + 2) : NULL, [PRODUCT_RESULT] = result},
+        NULL);
     return tensor_reshape(lowering, result, p->rank, p->size);
 }
 
@@ -78,11 +81,31 @@ static bool takes_bias(Context *cx, const Product *p, const Tensor *addend) {
            tensor_elements(cx, addend) == columns;
 }
 
+static DType result_dtype(const Call *call, const Tensor *factor) {
+    DType dtype = dtype_arg(call, "out_dtype", factor->dtype);
+    if (dtype != factor->dtype && (dtype != DT_F32 || !is_narrow(factor->dtype)))
+        fail(call->cx, FAIL_GRAPH,
+             "'%s' of %s cannot give %s; a product of narrower floats can give f32",
+             call->row->name, dtype_name(factor->dtype), dtype_name(dtype));
+    return dtype;
+}
+
 static Value lower_product(Call *call) {
-    if (call->args[0].tensor->dtype == DT_C64)
-        return CALL(call->lowering, "$complex_product", call->args[0], call->args[1]);
     Product p = product_of(call, call->args[0].tensor, call->args[1].tensor);
-    return tensor_value(multiply(call->lowering, &p, NULL, p.a->dtype));
+    return tensor_value(multiply(call->lowering, &p, NULL, result_dtype(call, p.a)));
+}
+
+static Value lower_integer_product(Call *call) {
+    Tensor *a = tensor_arg(call, "self"), *b = tensor_arg(call, "mat2");
+    if ((a->dtype != DT_I8 && a->dtype != DT_U8) || b->dtype != DT_I8)
+        fail(call->cx, FAIL_GRAPH, "'_int_mm' multiplies i8, but these are %s and %s; convert them",
+             dtype_name(a->dtype), dtype_name(b->dtype));
+    if (a->dtype == DT_U8) {
+        a = tensor_convert(call->lowering, a, DT_I32, NULL);
+        b = tensor_convert(call->lowering, b, DT_I32, NULL);
+    }
+    Product p = product_of(call, a, b);
+    return tensor_value(multiply(call->lowering, &p, NULL, DT_I32));
 }
 
 static Value lower_wide_product(Call *call) {
@@ -99,12 +122,14 @@ static Expr *factor_arg(const Call *call, const char *name, DType dtype) {
 static Value add_product(Call *call, Tensor *addend, Tensor *a, Tensor *b) {
     Context *cx = call->cx;
     Product p = product_of(call, a, b);
-    require_same_dtype(call, a, addend);
+    DType dtype = result_dtype(call, a);
+    if (addend->dtype != dtype)
+        require_same_dtype(call, a, addend);
     Tensor *expanded = tensor_expand(cx, addend, p.rank, p.size);
     DType wide = compute_type(a->dtype);
     Expr *one = expr_int(cx, wide, 1);
     Expr *alpha = factor_arg(call, "alpha", wide), *beta = factor_arg(call, "beta", wide);
-    if (alpha == one && beta == one && takes_bias(cx, &p, addend))
+    if (alpha == one && beta == one && dtype == a->dtype && takes_bias(cx, &p, addend))
         return tensor_value(multiply(call->lowering, &p, addend, a->dtype));
     Tensor *product = multiply(call->lowering, &p, NULL, wide);
     Loop loop = loop_over(call->lowering, p.rank, p.size);
@@ -114,7 +139,7 @@ static Value add_product(Call *call, Tensor *addend, Tensor *a, Tensor *b) {
         value = expr_binary(
             cx, OP_ADD, value,
             expr_binary(cx, OP_MUL, expr_cast(cx, wide, loop_read(&loop, expanded)), beta));
-    return tensor_value(loop_store(&loop, expr_cast(cx, a->dtype, value), NULL));
+    return tensor_value(loop_store(&loop, expr_cast(cx, dtype, value), NULL));
 }
 
 static Value lower_added_product(Call *call) {
@@ -127,15 +152,17 @@ static Value lower_linear(Call *call) {
 }
 
 // clang-format off
+#define WIDER ", dtype? out_dtype=None"
 #define FACTORS ", *, Scalar beta=1, Scalar alpha=1"
 const OpRow matmul_ops[] = {
-    {"mm",      "Tensor self, Tensor mat2",   lower_product, RANKS(2, 2)},
-    {"bmm",     "Tensor self, Tensor mat2",   lower_product, RANKS(3, 3)},
+    {"mm",      "Tensor self, Tensor mat2" WIDER, lower_product, RANKS(2, 2)},
+    {"bmm",     "Tensor self, Tensor mat2" WIDER, lower_product, RANKS(3, 3)},
+    {"_int_mm", "Tensor self, Tensor mat2",   lower_integer_product, RANKS(2, 2)},
     {"mv",      "Tensor self, Tensor vec",    lower_product, RANKS(2, 1)},
     {"dot",     "Tensor self, Tensor tensor", lower_product, RANKS(1, 1)},
     {"matmul",  "Tensor self, Tensor other",  lower_product},
-    {"addmm",   "Tensor self, Tensor mat1, Tensor mat2" FACTORS,     lower_added_product, RANKS(2, 2)},
-    {"baddbmm", "Tensor self, Tensor batch1, Tensor batch2" FACTORS, lower_added_product, RANKS(3, 3)},
+    {"addmm",   "Tensor self, Tensor mat1, Tensor mat2" WIDER FACTORS,     lower_added_product, RANKS(2, 2)},
+    {"baddbmm", "Tensor self, Tensor batch1, Tensor batch2" WIDER FACTORS, lower_added_product, RANKS(3, 3)},
     {"addmv",   "Tensor self, Tensor mat, Tensor vec" FACTORS,       lower_added_product, RANKS(2, 1)},
     RECIPE("$complex_product", "Complex x, Complex y",
            "a = real(x); b = imag(x); c = real(y); d = imag(y); complex(matmul(a, c) - matmul(b, d), matmul(a, d) + matmul(b, c))"),
