@@ -29,6 +29,11 @@ typedef struct {
     Store *store;
 } Inliner;
 
+// An 8-bit factor is widened as it is loaded.
+static const Expr *loaded(const Expr *factor) {
+    return factor->op == OP_CAST ? factor->args[0] : factor;
+}
+
 static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
     EACH_OPERAND (view, kernel_inputs(kernel))
         readings[view->buffer->id].is_needed = true;
@@ -36,9 +41,9 @@ static void count_reads(Context *cx, const Kernel *kernel, Reading *readings) {
     const Expr *weight = NULL;
     if (has_dots(kernel)) {
         Expr *const *factors = kernel_reductions(cx, kernel).items[0]->args;
-        weight = factors[DOT_WEIGHT];
+        weight = loaded(factors[DOT_WEIGHT]);
         readings[kernel->stores.items->buffer->id].is_product = true;
-        readings[factors[DOT_ACTIVATION]->buffer->id].activation_rows =
+        readings[loaded(factors[DOT_ACTIVATION])->buffer->id].activation_rows =
             kernel_dots(cx, kernel).rows ? 2 : 1;
     }
     EACH (load, kernel_loads(cx, kernel)) {
