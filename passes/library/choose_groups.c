@@ -48,8 +48,9 @@ static Kernel *row_products(Context *cx, const Routine *call, View groups) {
                                       expr_cast(cx, DT_F32, factors[1]));
     sum = expr_select(cx, index_less(cx, found, b.size[0]), sum, expr_int(cx, DT_F32, 0));
     result = (View){result.buffer, 2, result.size + 1, result.stride + 1, result.offset};
-    Kernel *kernel =
-        kernel_filling(cx, result, expr_cast(cx, result.buffer->dtype, sum), call->node);
+    bool is_whole = index_product(cx, result.size, 2) == result.buffer->elements;
+    Kernel *kernel = (is_whole ? kernel_defining : kernel_filling)(
+        cx, result, expr_cast(cx, result.buffer->dtype, sum), call->node);
     kernel_add_axis(cx, kernel, a.size[2]);
     kernel->stores.items->origin = origin_new(cx, call->node, kernel->stores.items);
     return kernel;

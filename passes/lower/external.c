@@ -97,7 +97,7 @@ static Tensor *allocate_like(Lowering *lowering, Tensor *like) {
     Context *cx = lowering->cx;
     if (!tensor_is_nested(cx, like))
         return tensor_allocate(lowering, like->dtype, like->rank, like->size, NULL);
-    Expr *span = tensor_span(cx, like);
+    Expr *span = tensor_is_dense(cx, like) ? tensor_elements(cx, like) : tensor_span(cx, like);
     like->storage = tensor_allocate(lowering, like->dtype, 1, &span, NULL)->storage;
     return like;
 }
@@ -134,16 +134,13 @@ static Value result_of(Lowering *lowering, const Node *node, int depth) {
 
 // Arguments that the op changes
 
-// A blank tensor needs no copy.
+// With the tensor's strides. A blank one needs no copying.
 static Tensor *private_copy(Lowering *lowering, const Tensor *tensor) {
-    const int *order = tensor_order(lowering->cx, tensor);
-    if (is_blank(lowering, tensor))
-        return tensor_allocate(lowering, tensor->dtype, tensor->rank, tensor->size, order);
-    int before = lowering->plan->kernels.count;
-    Tensor *copy = tensor_convert(lowering, tensor, tensor->dtype, order);
-    // It no longer defines its buffer.
-    if (lowering->plan->kernels.count > before)
-        lowering->plan->kernels.items[before]->layout = NULL;
+    Tensor *copy = tensor_copy_view(lowering->cx, tensor);
+    copy->offset = index_const(lowering->cx, 0);
+    copy = allocate_like(lowering, copy);
+    if (!is_blank(lowering, tensor))
+        store_into(lowering, tensor_view(copy), tensor);
     return copy;
 }
 

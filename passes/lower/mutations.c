@@ -99,21 +99,22 @@ typedef struct {
 
 // What is known of an op, which its later calls share.
 typedef struct {
-    int arguments, first;
+    int arguments, first, score;
     IntList places;
     bool is_guess;
 } Schema;
 
-// Matches `count` items from the schema's first on. False if they fit no arguments.
-static bool match_items(Lowering *lowering, const Node *node, ValueList args, int count,
-                        Schema *schema) {
+// Matches the items from `first` to `last`. The score is UNFIT if they fit no arguments.
+static Schema match_items(Lowering *lowering, const Node *node, ValueList args, int first,
+                          int last) {
+    int count = last + 1 - first;
     Context *cx = lowering->cx;
     Term *const *terms = node->value->items.items + 1;
     int width = args.count + 1;
     // For the items from i on, among the arguments from j on.
     Match *best = NEW_ARRAY(cx, Match, (count + 1) * width);
     for (int i = count - 1; i >= 0; i--) {
-        const Node *item = item_at(lowering, node, schema->first + i);
+        const Node *item = item_at(lowering, node, first + i);
         best[i * width + args.count].score = UNFIT;
         for (int j = args.count - 1; j >= 0; j--) {
             Match taken = best[(i + 1) * width + j + 1], passed = best[i * width + j + 1];
@@ -124,13 +125,11 @@ static bool match_items(Lowering *lowering, const Node *node, ValueList args, in
             best[i * width + j] = taken.score >= passed.score ? taken : passed;
         }
     }
-    if (best->score == UNFIT)
-        return false;
-    for (int j = 0; schema->places.count < count; j++)
-        if (best[schema->places.count * width + j].takes)
-            PUSH(cx, schema->places, j);
-    schema->is_guess = best->is_tied;
-    return true;
+    Schema schema = {args.count, first, best->score, .is_guess = best->is_tied || best->score < 0};
+    for (int j = 0; best->score != UNFIT && schema.places.count < count; j++)
+        if (best[schema.places.count * width + j].takes)
+            PUSH(cx, schema.places, j);
+    return schema;
 }
 
 static void warn_of_guess(Context *cx, const char *name, ValueList args, IntList places) {
@@ -151,10 +150,12 @@ IntList find_mutated(Lowering *lowering, const Node *node, ValueList args, int *
     int last = last_item(lowering, node);
     if (!known || known->is_guess || known->arguments != args.count ||
         known->first + known->places.count <= last) {
-        Schema schema = {args.count, 1};
-        while (schema.first <= last &&
-               !match_items(lowering, node, args, last + 1 - schema.first, &schema))
-            schema.first++;
+        // Most ops have one result of their own, or None in its place.
+        Schema schema = {args.count, last + 1, UNFIT};
+        for (int own = 1; own <= last && schema.score < 0; own++) {
+            Schema other = match_items(lowering, node, args, own, last);
+            schema = other.score > schema.score ? other : schema;
+        }
         cx->at = node->value->at;
         if (schema.is_guess && !(known && known->is_guess))
             warn_of_guess(cx, name, args, schema.places);

@@ -103,6 +103,18 @@ class Plans(CommandTest):
         )
         self.assertIn("guesses _mutates=['a']", self.attempt("compile", "-", input=text).stderr)
 
+    def test_an_op_with_two_results_of_its_own(self):
+        text = function(
+            "a = slice(exp(x), 0, 0, 4, 2)",
+            f"w = {WRAPPED}auto_functionalized(torch.ops.my.op.default, x=x, target=a)",
+            'b: "f32[4]" = w[1]',
+            'c: "f32[2][2]" = w[2]',
+            result="(b, c)",
+        )
+        done = self.attempt("compile", "-", "--emit", "plan", input=text)
+        self.assertEqual(done.stderr, "")
+        self.assertIn("call my.op(x=x, target=w)", done.stdout)
+
     def test_a_cache_and_a_dead_product_are_changed_without_copies(self):
         text = function(
             "a = mm(x, x)",
