@@ -33,8 +33,8 @@ enum { KEYS_IN_TILE = 128 }; // of cuDNN's attention
 #define ATTENTION_SETTINGS(row)                                                                    \
     ATTRIBUTE(row##_SCALE, "scale", F64)                                                           \
     ATTRIBUTE(row##_CAUSAL, "causal", BOOL)                                                        \
-    ATTRIBUTE(row##_DROPOUT, "dropout?", F64) ATTRIBUTE(row##_AHEAD, "ahead?", INDEX)              \
-        ATTRIBUTE(row##_WINDOW, "window?", INDEX)
+    ATTRIBUTE(row##_DROPOUT, "dropout?", F64)                                                      \
+    ATTRIBUTE(row##_AHEAD, "ahead?", INDEX) ATTRIBUTE(row##_WINDOW, "window?", INDEX)
 
 typedef enum {
 #define ROUTINE(kind, ...) ROUTINE_##kind,

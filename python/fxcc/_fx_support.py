@@ -20,6 +20,8 @@ from ._tensors import DTYPES
 
 # An op draws nothing if one of these arguments is zero or false.
 _RANDOM_SWITCHES = ("dropout_p", "dropout", "train", "training")
+# On average; from bench/products.py's experts on an H100.
+_MOST_ROWS_IN_A_GROUP = 32
 
 
 @functools.cache
@@ -151,6 +153,19 @@ def _require_sound(node: Node, place: torch.device) -> None:
                 raise UnsupportedError(f"it has a tensor on {tensor.device}, not {place}")
 
 
+def _is_faster_in_pytorch(node: Node, hints: Mapping[Any, int]) -> bool:
+    """PyTorch's grouped product has wgmma, which wins once groups fill their tiles."""
+    if node.target is not torch.ops.aten._grouped_mm.default:
+        return False
+    a, b, ends = (*node.args, node.kwargs.get("offs"))[:3]
+    if ends is None or not value_of(a).is_cuda:
+        return False
+    left, right = value_of(a).shape, value_of(b).shape
+    divided = left[0] if len(right) == 3 else right[len(left) - 2]
+    rows, groups = (at_values(expression(n), hints) for n in (divided, value_of(ends).shape[0]))
+    return rows > _MOST_ROWS_IN_A_GROUP * groups
+
+
 def refusal(
     node: Node, place: torch.device, hints: Mapping[Any, int], deterministic: bool
 ) -> str | None:
@@ -167,6 +182,8 @@ def refusal(
         return str(error)
     if any(symbol not in hints for symbol in script.symbols):
         return "a size depends on the data"
+    if _is_faster_in_pytorch(node, hints):
+        return "PyTorch's kernel is faster at these sizes"
     values = (None,) * len(script.inputs) + tuple(hints[symbol] for symbol in script.symbols)
     results = _results(script.text, values, deterministic)
     if isinstance(results, str):

@@ -8,6 +8,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import fxcc
+from fxcc.backend import Backend
 
 E4M3, E5M2 = torch.float8_e4m3fn, torch.float8_e5m2
 
@@ -90,6 +91,18 @@ class OnCuda(unittest.TestCase):
                 )
 
             self.agree(products, x, w, y, ends)
+
+    def test_the_backend_leaves_large_groups_to_pytorch(self):
+        def layer(x, w, ends):
+            return torch._grouped_mm(x.relu(), w.mT, offs=ends).relu()
+
+        for rows, left in (8, []), (4096, ["aten._grouped_mm.default"]):
+            x, w = whole(rows, 64, dtype=torch.bfloat16), whole(4, 64, 64, dtype=torch.bfloat16)
+            ends = torch.arange(1, 5, dtype=torch.int32, device="cuda") * (rows // 4)
+            torch.compiler.reset()
+            backend = Backend()
+            assert_close(torch.compile(layer, backend=backend)(x, w, ends), layer(x, w, ends))
+            self.assertEqual([fallback.op for fallback in backend.fallbacks], left)
 
     def test_a_replay_reads_the_offsets_anew(self):
         for rows in 2, 300:
