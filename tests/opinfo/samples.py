@@ -14,6 +14,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "golden"))
 import eager
 
 aten, prims = torch.ops.aten, torch.ops.prims
+EXPERTS = "transformers.grouped_mm_fallback"
 # Older releases of PyTorch print these.
 OLD_INDICES = "prims._low_memory_max_pool2d_offsets_to_indices"
 OLD_SEED, OLD_RAND = "prims.philox_seed_like", "prims.philox_rand_like"
@@ -142,7 +143,17 @@ def widened(op):
 FLASH_BACKWARD = aten._scaled_dot_product_flash_attention_backward.default
 EFFICIENT_BACKWARD = aten._scaled_dot_product_efficient_attention_backward.default
 CUDNN_BACKWARD = aten._scaled_dot_product_cudnn_attention_backward.default
+
+
+def experts(x, weights, ends):
+    parts = x.tensor_split(ends)
+    return torch.cat(
+        [*map(torch.mm, parts, weights), x.new_zeros(len(parts[-1]), weights.shape[2])]
+    )
+
+
 STAND_INS = {
+    EXPERTS: experts,
     **{op.dtype: widened(op) for op in (aten.mm, aten.bmm, aten.addmm, aten.baddbmm)},
     FLASH_BACKWARD: attention_gradients(FLASH_BACKWARD, None, 11),
     EFFICIENT_BACKWARD: attention_gradients(EFFICIENT_BACKWARD, 4, 11),
@@ -460,6 +471,7 @@ def library_calls():
         y = aten.convolution(x, weight, None, *settings)
         yield call(aten.convolution_backward.default, y, x, weight, [4], *settings, [True] * 3)
     a, b = torch.randn(5, 7).bfloat16(), torch.randn(7, 3).bfloat16()
+    yield call(EXPERTS, torch.randn(7, 5), torch.randn(3, 5, 6), torch.tensor([2, 2, 6]))
     yield call(prims.blackwell_decompose_k_partial.default, a, b, 2, 0, 8, 4)
     for batches in itertools.product(((), (1,), (3,), (2, 1), (2, 3)), repeat=3):
         operands = (torch.randn(*batch, 4, 8) for batch in batches)

@@ -101,5 +101,8 @@ const OpRow grouped_ops[] = {
     {"_grouped_mm",
      "Tensor self, Tensor mat2, Tensor? offs=None, =None bias=None, dtype? out_dtype=None",
      lower_grouped},
+    // Transformers traces this in its place, unless the weights are bfloat16.
+    RECIPE("transformers.grouped_mm_fallback", "Tensor input, Tensor weight, Tensor offs",
+           "contiguous(_grouped_mm(input, weight, to(offs, torch.int32)))"),
     {0},
 };
