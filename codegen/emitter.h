@@ -32,8 +32,9 @@ typedef struct {
     Map packets;    // such a text -> the packet whose element it is
     ExprList bound; // in the order of binding
     Scope *scope;
-    bool waits_late; // each part waits for the launches before it, once it has loaded what it can
-    int tickets;     // taken by earlier parts of the launch
+    bool admits_late; // each part lets the next launch start, once its loops are done
+    bool waits_late;  // each part waits for the launches before it, once it has loaded what it can
+    int tickets;      // taken by earlier parts of the launch
 
     // The part being written.
     Kernel *kernel; // mapped

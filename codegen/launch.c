@@ -213,6 +213,16 @@ static bool waits_late(const Launch *launch) {
            !draws_seeds(launch);
 }
 
+// A kernel that is let in holds its blocks' places, and counts as running in a profile, from then
+// on. So a long launch lets it in only when its loops are done, or by ending if it has none.
+static bool is_long(const Launch *launch) {
+    enum { MICROSECONDS = 10 };
+    double time = 0;
+    EACH (part, launch->parts)
+        time += (*part)->kind == KERNEL_LOOPS ? (*part)->estimate.memory : 0;
+    return time > MICROSECONDS;
+}
+
 // `next` is the launch that this one lets start early, or NULL. If it has loads to make meanwhile,
 // it is let in at once, and so may run beside any number of launches before it.
 static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launch *next) {
@@ -226,7 +236,8 @@ static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launc
         line(&em, "admit_next_kernel();");
     if (launch->overlaps && !em.waits_late)
         line(&em, "wait_for_earlier_kernels();");
-    if (next && !admits_first)
+    em.admits_late = next && !admits_first && is_long(launch);
+    if (next && !admits_first && !em.admits_late)
         line(&em, "admit_next_kernel();");
     if (draws_seeds(launch)) {
         launch->uses_seed = launch->uses_control = true;

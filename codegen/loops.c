@@ -10,6 +10,7 @@ typedef struct {
     Map staged;  // those of them that are in shared memory, and whose place no other has taken
     Map sums;    // partial store -> the thread's sums
     Map tiles;   // store -> the tile that it goes through
+    bool loops;  // over several rows
     bool in_last_block;
 } Body;
 
@@ -338,6 +339,8 @@ static void emit_traversal(Body *body, int traversal) {
         compute_round(body, traversal, roots, reducers);
     else
         loop_over_rounds(body, roots, loads, reducers);
+    if (em->admits_late && !body->loops && !schedule->resident && traversal == body->traversals - 1)
+        line(em, "admit_next_kernel();");
     if (!reducers.count)
         return;
     if (schedule->preset == PRESET_MMA) {
@@ -429,7 +432,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     }
     if (has_mma)
         open_tile(em);
-    bool loops = !has_mma && open_rows(em);
+    body.loops = !has_mma && open_rows(em);
     fetch_row_values(&body);
     for (int traversal = 0; traversal < body.traversals; traversal++)
         emit_traversal(&body, traversal);
@@ -437,11 +440,13 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     if (body.in_last_block || has_mma)
         close_scope(em);
     // With one barrier to a row, the next row could overwrite states that are still being read.
-    if (loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&
+    if (body.loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&
         body.traversals <= 2)
         line(em, "__syncthreads();");
-    if (loops)
+    if (body.loops)
         close_scope(em);
+    if (em->admits_late && body.loops)
+        line(em, "admit_next_kernel();");
     em->live = NULL;
     EACH (store, em->kernel->stores)
         if (store->mode == STORE_PARTIAL)

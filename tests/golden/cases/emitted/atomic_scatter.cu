@@ -3,7 +3,6 @@
 // Launch: 7500 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_map_y(const float *__restrict__ in_base, float *__restrict__ out_y) {
-    admit_next_kernel();
     const int inner_thread = threadIdx.x;
     const int share = blockIdx.x;
     const int first = share * 256;

@@ -4,7 +4,6 @@
 extern "C" __global__ void __launch_bounds__(512, 2)
 k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
     float *__restrict__ out_dx, float *__restrict__ tmp_dw_partial) {
-    admit_next_kernel();
     const int inner_thread = threadIdx.x % 256;
     const int outer_thread = threadIdx.x / 256;
     const int group = blockIdx.x;
@@ -45,6 +44,7 @@ k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
         store<4>(&out_dx[outer * 1024 + inner * 4], dx_out);
         __syncthreads();
     }
+    admit_next_kernel();
     auto *const by_row = shared_array<Sum<float>, 2048, /*FROM=*/64, /*TO=*/8256>();
     auto *const merged = shared_array<Sum<float>, 1024, /*FROM=*/8256, /*TO=*/12352>();
     __syncthreads();
