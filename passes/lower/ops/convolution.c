@@ -124,10 +124,12 @@ static Value lower_convolution(Call *call) {
     if (bias && (bias->rank != 1 || !decide_equal(cx, bias->size[0], c.size[1])))
         fail(cx, FAIL_GRAPH, "the bias is %s, but needs one value for each of %s channels",
              tensor_text(cx, bias), expr_text(cx, c.size[1]));
-    Tensor *result = convolve_by_taps(&c);
-    if (!result)
+    Tensor *result = convolve_depthwise(&c);
+    if (!result) {
+        c = unfold_windows(&c);
         result = solve(&c, c.is_transposed ? ROUTINE_INPUT_GRADIENT : ROUTINE_CONVOLUTION, c.input,
                        c.weight, c.size);
+    }
     if (!bias)
         return tensor_value(result);
     Loop loop = loop_over(call->lowering, c.rank, c.size);
@@ -135,6 +137,15 @@ static Value lower_convolution(Call *call) {
         &loop,
         expr_binary(cx, OP_ADD, loop_read(&loop, result), tensor_read(cx, bias, loop.at + 1)),
         c.order));
+}
+
+static Tensor *weight_gradient(const Convolution *c, const Tensor *gradient) {
+    if (c->is_transposed)
+        return solve(c, ROUTINE_WEIGHT_GRADIENT, c->input, gradient, c->weight->size);
+    // In TF32, unfolding made cuDNN's slower.
+    Convolution u = is_narrow(gradient->dtype) ? unfold_windows(c) : *c;
+    Tensor *result = solve(&u, ROUTINE_WEIGHT_GRADIENT, gradient, u.input, u.weight->size);
+    return u.weight == c->weight ? result : fold_filters(c, result);
 }
 
 static Value lower_backward(Call *call) {
@@ -165,9 +176,7 @@ static Value lower_backward(Call *call) {
         results[0].tensor = tensor_convert(call->lowering, part, given->dtype, c.order);
     }
     if (wanted[1])
-        results[1] =
-            tensor_value(solve(&c, ROUTINE_WEIGHT_GRADIENT, c.is_transposed ? c.input : gradient,
-                               c.is_transposed ? gradient : c.input, c.weight->size));
+        results[1] = tensor_value(weight_gradient(&c, gradient));
     if (wanted[2])
         results[2] = CALL(call->lowering, "sum", tensor_value(gradient),
                           CALL(call->lowering, "$but_channels", tensor_value(gradient)));

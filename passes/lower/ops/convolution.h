@@ -17,4 +17,8 @@ typedef struct {
 
 // passes/lower/ops/taps.c
 // The result without its bias, or NULL where the library's convolution is the better way.
-Tensor *convolve_by_taps(const Convolution *c);
+Tensor *convolve_depthwise(const Convolution *c);
+// The same convolution, with more channels and a smaller window if that suits the library better.
+Convolution unfold_windows(const Convolution *c);
+// Lays out as the weight of `c` what is shaped like that of unfold_windows(c).
+Tensor *fold_filters(const Convolution *c, Tensor *unfolded);

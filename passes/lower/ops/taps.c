@@ -1,8 +1,10 @@
 // Convolutions written out as predicated reads, one for each tap of the window, which fuse with
-// their neighbours. A depthwise one sums them itself; one over few channels hands them to a
-// product.
+// their neighbours. A depthwise one sums them itself; one over few channels hands them to the
+// library as more channels.
 #include "ir/scalar.h"
 #include "passes/lower/ops/convolution.h"
+
+#include <string.h>
 
 enum { MOST_UNROLLED = 49, MOST_UNFOLDED = 64, LANES = 8 };
 
@@ -81,66 +83,94 @@ static Tensor *depthwise(const Convolution *c) {
     return in_order(lowering, result, c->order);
 }
 
-// Tensor cores want eight channels, and an image has three. Where windows are small or do not
-// overlap, writing each out as a row of a matrix costs less than the library's way round that.
-static bool unfolds(Context *cx, const Convolution *c) {
-    Expr *depth = index_product(cx, c->weight->size + 1, c->rank - 1);
+Tensor *convolve_depthwise(const Convolution *c) {
+    return is_depthwise(c->lowering->cx, c) ? depthwise(c) : NULL;
+}
+
+// How many values a window has along the dimensions from `first`, channels included.
+static Expr *depth_from(Context *cx, const Convolution *c, int first) {
+    return index_mul(cx, c->weight->size[1],
+                     index_product(cx, c->weight->size + first, c->rank - first));
+}
+
+// Tensor cores want eight channels, and an image has three. Writing out whole windows as channels
+// costs less than the library's way round that, if they are small or do not overlap. Of larger
+// windows only the rows are written out. Returns the first such dimension, or the rank.
+static int first_unfolded(Context *cx, const Convolution *c) {
+    Expr *depth = depth_from(cx, c, SPATIAL);
     double apart = planned(cx, index_product(cx, c->settings + CONVOLUTION_STRIDE, MOST_SPATIAL));
     bool uses_tensor_cores = is_narrow(c->input->dtype) ||
                              (c->input->dtype == DT_F32 && c->lowering->plan->tf32.convolutions);
-    return !c->is_transposed && uses_tensor_cores && is_int(c->settings[CONVOLUTION_GROUPS], 1) &&
-           is_const(depth) && c->weight->size[1]->value.i < LANES &&
-           planned(cx, depth) <= MAX(MOST_UNFOLDED, apart * planned(cx, c->weight->size[1])) &&
-           !tensor_is_empty(cx, c->input) && !tensor_is_empty(cx, c->weight);
+    if (c->is_transposed || !uses_tensor_cores || !is_int(c->settings[CONVOLUTION_GROUPS], 1) ||
+        !is_const(depth) || c->weight->size[1]->value.i >= LANES || tensor_is_empty(cx, c->input) ||
+        tensor_is_empty(cx, c->weight))
+        return c->rank;
+    if (planned(cx, depth) <= MAX(MOST_UNFOLDED, apart * planned(cx, c->weight->size[1])))
+        return SPATIAL;
+    int64_t row = depth_from(cx, c, c->rank - 1)->value.i;
+    return row >= LANES && row <= MOST_UNFOLDED ? c->rank - 1 : c->rank;
 }
 
-// The channel and the tap at `column` of an unfolded row, in the order of the input's memory.
-static void locate_tap(const Convolution *c, Expr *column, Expr **tap) {
+// The channel and the taps that an unfolded channel holds, in the order of the input's memory.
+static void locate_tap(const Convolution *c, int first, Expr *column, Expr **tap) {
     Context *cx = c->lowering->cx;
     Expr *const *size = c->weight->size;
-    column = index_within(cx, column, index_product(cx, size + 1, c->rank - 1));
-    if (!is_int(c->input->stride[1], 1)) {
-        unflatten_index(cx, c->rank - 1, size + 1, column, tap + 1);
-        return;
-    }
-    tap[1] = index_mod(cx, column, size[1]);
-    unflatten_index(cx, c->rank - SPATIAL, size + SPATIAL, index_div(cx, column, size[1]),
-                    tap + SPATIAL);
+    Expr *taps = index_product(cx, size + first, c->rank - first);
+    bool is_last = is_int(c->input->stride[1], 1);
+    column = index_within(cx, column, depth_from(cx, c, first));
+    tap[1] = is_last ? index_mod(cx, column, size[1]) : index_div(cx, column, taps);
+    unflatten_index(cx, c->rank - first, size + first,
+                    is_last ? index_div(cx, column, size[1]) : index_mod(cx, column, taps),
+                    tap + first);
 }
 
-static Tensor *unfolded(const Convolution *c) {
+Convolution unfold_windows(const Convolution *c) {
     Lowering *lowering = c->lowering;
     Context *cx = lowering->cx;
-    Expr *depth = index_product(cx, c->weight->size + 1, c->rank - 1),
-         *zero = expr_int(cx, c->input->dtype, 0);
-    Expr *size[MAX_RANK], *tap[MAX_RANK], *last[MAX_RANK], *back[MAX_RANK];
-    for (int d = 0; d < c->rank; d++) {
-        size[d] = c->size[d];
-        last[d] = index_const(cx, !d ? 0 : d + 1 < c->rank ? d + 1 : 1);
-        back[d] = index_const(cx, !d ? 0 : d > 1 ? d - 1 : c->rank - 1);
+    int first = first_unfolded(cx, c);
+    if (first == c->rank)
+        return *c;
+    // `taps` steps over the unfolded dimensions alone, and `rest` over the others.
+    Convolution taps = *c, rest = *c;
+    Expr *depth = depth_from(cx, c, first), *zero = expr_int(cx, c->input->dtype, 0);
+    Expr *image[MAX_RANK] = {c->size[0]}, *filter[MAX_RANK] = {c->size[1]}, *tap[MAX_RANK];
+    // On an H100, cuDNN takes a 7 x 7 window's rows in 240 us as 32 channels, and 405 as 24.
+    int lanes = first == SPATIAL ? LANES : 2 * LANES;
+    image[1] = filter[1] = index_const(cx, ceil_quotient(depth->value.i, lanes) * lanes);
+    for (int side = 0, d = SPATIAL; d < c->rank; side++, d++) {
+        Expr **settings = (d < first ? &taps : &rest)->settings;
+        settings[CONVOLUTION_STRIDE + side] = settings[CONVOLUTION_DILATION + side] =
+            index_const(cx, 1);
+        settings[CONVOLUTION_PADDING + side] = tap[d] = index_const(cx, 0);
+        image[d] = d < first ? c->input->size[d] : c->size[d];
+        filter[d] = d < first ? c->weight->size[d] : index_const(cx, 1);
     }
-    size[1] = index_const(cx, ceil_quotient(depth->value.i, LANES) * LANES);
-    Loop windows = loop_over(lowering, c->rank, size),
-         filters = loop_over(lowering, 2, (Expr *[]){c->size[1], size[1]});
-    locate_tap(c, windows.at[1], tap);
+    Loop windows = loop_over(lowering, c->rank, image),
+         filters = loop_over(lowering, c->rank, filter);
+    locate_tap(c, first, windows.at[1], tap);
     Expr *pixel = expr_select(cx, index_less(cx, windows.at[1], depth),
-                              read_tap(c, c->input, tap[1], windows.at, tap), zero);
-    Tensor *rows = loop_store(&windows, pixel, channels_fastest(c));
-    tap[0] = filters.at[0];
-    locate_tap(c, filters.at[1], tap);
+                              read_tap(&taps, c->input, tap[1], windows.at, tap), zero);
+    rest.input = loop_store(&windows, pixel, channels_fastest(c));
+    memcpy((void *)tap, (void *)filters.at, sizeof tap);
+    locate_tap(c, first, filters.at[1], tap);
     Expr *weight = expr_select(cx, index_less(cx, filters.at[1], depth),
                                tensor_read(cx, c->weight, tap), zero);
-    Value product =
-        CALL(lowering, "linear",
-             CALL(lowering, "permute", tensor_value(rows), ints_value(cx, last, c->rank)),
-             tensor_value(loop_store(&filters, weight, NULL)));
-    product.tensor->storage->buffer->is_laid = true;
-    return in_order(lowering,
-                    CALL(lowering, "permute", product, ints_value(cx, back, c->rank)).tensor,
-                    c->order);
+    rest.weight = loop_store(&filters, weight, channels_fastest(c));
+    return rest;
 }
 
-Tensor *convolve_by_taps(const Convolution *c) {
+Tensor *fold_filters(const Convolution *c, Tensor *unfolded) {
     Context *cx = c->lowering->cx;
-    return is_depthwise(cx, c) ? depthwise(c) : unfolds(cx, c) ? unfolded(c) : NULL;
+    int first = first_unfolded(cx, c);
+    Expr *const *size = c->weight->size;
+    Loop loop = loop_over(c->lowering, c->rank, size);
+    Expr *at[MAX_RANK], *tap = flatten_index(cx, c->rank - first, size + first, loop.at + first);
+    for (int d = 0; d < c->rank; d++)
+        at[d] = d < first ? loop.at[d] : index_const(cx, 0);
+    at[1] =
+        is_int(c->input->stride[1], 1)
+            ? index_add(cx, index_mul(cx, tap, size[1]), at[1])
+            : index_add(cx, index_mul(cx, at[1], index_product(cx, size + first, c->rank - first)),
+                        tap);
+    return loop_store(&loop, tensor_read(cx, unfolded, at), c->order);
 }
