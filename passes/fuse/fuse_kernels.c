@@ -49,7 +49,7 @@ typedef struct {
     int visit;
 } Fuser;
 
-enum { NEAREST_SIBLINGS = 6, FARTHEST = 2000, MOST_ROUNDS = 8 };
+enum { NEAREST_SIBLINGS = 6, FARTHEST = 2000, FEW_BETWEEN = 16, MOST_ROUNDS = 8 };
 
 static Group *find(Group *group) {
     while (group->merged_into)
@@ -100,17 +100,20 @@ static const Realized *realized(const Fuser *fuser, Kernel *kernel) {
     return kernel->realized;
 }
 
-// Marks what must run between `first` and `last`; false if any of it must also follow `first`.
-static bool mark_between(Fuser *fuser, Group *first, Group *last) {
+// Marks what must run between `first` and `last`. NULL, unless any of it must also follow `first`.
+// Far apart, only few may be involved, as where an optimizer's ops each go over all its tensors.
+static const char *mark_between(Fuser *fuser, Group *first, Group *last) {
     GroupList pending = {0};
     fuser->visit++;
     PUSH(fuser->cx, pending, last);
-    while (pending.count) {
+    for (int marked = 0; pending.count; marked++) {
+        if (marked > FEW_BETWEEN && last->position - first->position > FARTHEST)
+            return "they are too far apart in the graph";
         Group *group = pending.items[--pending.count];
         EACH (it, group->before) {
             Group *needed = *it = find(*it);
             if (needed == first && group != last)
-                return false;
+                return "another kernel must run between them";
             if (needed == group || needed->position <= first->position ||
                 needed->visit == fuser->visit)
                 continue;
@@ -118,7 +121,7 @@ static bool mark_between(Fuser *fuser, Group *first, Group *last) {
             PUSH(fuser->cx, pending, needed);
         }
     }
-    return true;
+    return NULL;
 }
 
 static void join(Fuser *fuser, Group *first, Group *last) {
@@ -177,10 +180,9 @@ static const char *consider(Fuser *fuser, Group *first, Group *last) {
     for (const Verdict *verdict = verdicts; verdict; verdict = verdict->next)
         if (verdict->other == last->kernel)
             return verdict->refusal;
-    if (last->position - first->position > FARTHEST)
-        return "they are too far apart in the graph";
-    if (!mark_between(fuser, first, last))
-        return "another kernel must run between them";
+    const char *obstacle = mark_between(fuser, first, last);
+    if (obstacle)
+        return obstacle;
     const char *refusal = try_merge(fuser, first, last);
     if (refusal)
         map_put(cx, &fuser->verdicts, first->kernel,

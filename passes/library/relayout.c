@@ -179,9 +179,10 @@ bool runs_down_columns(const Arranger *a, View matrix) {
 void arrange_input(Arranger *a, View *view, Demand demand) {
     static const int by_columns[] = {1, 2, 0};
     View source = *view, best = {0};
+    // An output is stored anyway, and what it copies might not be.
     do
         best = satisfies(a, source, demand, false) ? source : best;
-    while (look_through(a, &source));
+    while (!(best.buffer && best.buffer->kind == BUFFER_OUTPUT) && look_through(a, &source));
     if (demand.form == MATRIX && (demand.along ? demand.along == 1 : runs_down_columns(a, *view)))
         demand.order = by_columns;
     *view = best.buffer ? best : repack(a, *view, demand);

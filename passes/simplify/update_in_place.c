@@ -4,7 +4,9 @@
 #include "ir/index.h"
 #include "ir/walk.h"
 #include "passes/passes.h"
+
 #include "passes/simplify/simplify.h"
+#include <stdlib.h>
 
 typedef struct {
     Rewriter rewriter;
@@ -133,23 +135,85 @@ static void alias_states(Chain *chain, KernelList kernels) {
     }
 }
 
+// An optimizer has thousands of chains, so each looks only at the steps that touch it.
+typedef struct {
+    KernelList *kernels; // by step: what now runs in its place
+    Map touching;        // buffer -> an IntList of steps
+    Map first_writers;
+} Steps;
+
+static void note_step(Context *cx, Steps *steps, const Kernel *kernel, int step) {
+    BufferList touched[] = {kernel_reads(cx, kernel), kernel_writes(cx, kernel)};
+    for (int i = 0; i < COUNT_OF(touched); i++) {
+        EACH (buffer, touched[i]) {
+            IntList *list = map_get(&steps->touching, *buffer);
+            if (!list)
+                map_put(cx, &steps->touching, *buffer, list = NEW(cx, IntList));
+            PUSH(cx, *list, step);
+        }
+    }
+    if (kernel->patch)
+        EACH (part, kernel->patch->kernels)
+            note_step(cx, steps, *part, step);
+}
+
+static int ascending(const void *a, const void *b) {
+    return *(const int *)a - *(const int *)b;
+}
+
+static IntList steps_of(Context *cx, const Steps *steps, const Chain *chain) {
+    IntList all = {0}, distinct = {0};
+    for (int i = 0; i <= chain->states.count; i++) {
+        const IntList *list =
+            map_get(&steps->touching, i ? chain->states.items[i - 1] : chain->last);
+        for (int at = 0; list && at < list->count; at++)
+            PUSH(cx, all, list->items[at]);
+    }
+    SORT(all, ascending);
+    EACH (step, all)
+        if (step == all.items || *step != step[-1])
+            PUSH(cx, distinct, *step);
+    return distinct;
+}
+
+static void update_chain(Context *cx, Plan *plan, Steps *steps, Chain *chain) {
+    IntList own = steps_of(cx, steps, chain);
+    KernelList *kept = NEW_ARRAY(cx, KernelList, own.count), kernels = {0};
+    for (int i = 0; i < own.count; i++) {
+        kept[i] = without_copies(cx, chain, steps->kernels[own.items[i]], &steps->first_writers);
+        EACH (kernel, kept[i])
+            PUSH(cx, kernels, *kernel);
+    }
+    if (!reads_nothing_overwritten(cx, chain, kernels))
+        return;
+    make_versions(cx, plan, chain, kernels);
+    alias_states(chain, kernels);
+    for (int i = 0; i < own.count; i++)
+        steps->kernels[own.items[i]] = kept[i];
+}
+
 void update_in_place(Context *cx, Plan *plan) {
-    Map first_writers = {0};
-    EACH (kernel, plan->kernels)
-        EACH (store, (*kernel)->stores)
-            if (!map_get(&first_writers, store->buffer))
-                map_put(cx, &first_writers, store->buffer, *kernel);
+    if (!ANY(buffer, plan->buffers, (*buffer)->replaces))
+        return;
+    int step_count = plan->kernels.count;
+    Steps steps = {NEW_ARRAY(cx, KernelList, step_count)};
+    for (int step = 0; step < step_count; step++) {
+        Kernel *kernel = plan->kernels.items[step];
+        PUSH(cx, steps.kernels[step], kernel);
+        note_step(cx, &steps, kernel, step);
+        EACH (store, kernel->stores)
+            if (!map_get(&steps.first_writers, store->buffer))
+                map_put(cx, &steps.first_writers, store->buffer, kernel);
+    }
     for (int id = 0, count = plan->buffers.count; id < count; id++) {
         Buffer *last = plan->buffers.items[id];
-        const Kernel *copy_back = last->replaces ? map_get(&first_writers, last) : NULL;
+        const Kernel *copy_back = last->replaces ? map_get(&steps.first_writers, last) : NULL;
         Chain chain = {{.cx = cx, .after = load_aliased}, last->memory, last};
-        if (!copy_back || !follow_chain(cx, &chain, copied_buffer(copy_back), &first_writers))
-            continue;
-        KernelList kernels = without_copies(cx, &chain, plan->kernels, &first_writers);
-        if (!reads_nothing_overwritten(cx, &chain, kernels))
-            continue;
-        make_versions(cx, plan, &chain, kernels);
-        alias_states(&chain, kernels);
-        plan->kernels = kernels;
+        if (copy_back && follow_chain(cx, &chain, copied_buffer(copy_back), &steps.first_writers))
+            update_chain(cx, plan, &steps, &chain);
     }
+    plan->kernels.count = 0;
+    for (int step = 0; step < step_count; step++)
+        EACH (kernel, steps.kernels[step])
+            PUSH(cx, plan->kernels, *kernel);
 }

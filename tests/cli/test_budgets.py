@@ -44,6 +44,26 @@ class Budgets(CommandTest):
                         self.assertGreater(kernel["registers"], 0)
                         self.assertEqual(kernel["spill_bytes"], 0)
 
+    def test_an_optimizer_passes_once_over_each_of_many_tensors(self):
+        count, size = 1100, 1 << 20
+        p, g, m = ([f"{letter}{i}" for i in range(count)] for letter in "pgm")
+        inputs = ", ".join(f'{name}: "f32[{size}]"' for name in p + g + m)
+        graph = f"""def forward({inputs}):
+    a = _foreach_lerp_({m}, {g}, 0.1)
+    b = _foreach_add_({p}, {m}, alpha=-0.01)
+    return ()
+""".replace("'", "")
+        report = json.loads(self.fxcc("explain", self.write("g.fx", graph), "--json"))
+        self.assertEqual((report["bytes"], report["workspace_bytes"]), (5 * 4 * count * size, 0))
+        self.assertLess(len(report["kernels"]), count / 10)
+
+    def test_a_copy_that_is_returned_is_the_one_that_a_library_reads(self):
+        graph = (
+            'def forward(x: "f16[512, 512]"):\n    y = clone(exp(x))\n    return (y, mm(y, x))\n'
+        )
+        report = json.loads(self.fxcc("explain", self.write("g.fx", graph), "--json"))
+        self.assertEqual(report["workspace_bytes"], 0)
+
     def emitted(self, graph, *words):
         return self.fxcc("compile", self.write("g.fx", graph), *words)
 
