@@ -14,8 +14,8 @@ from torch.fx import GraphModule, Node
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ._fx_attention import prepare_partition
-from ._fx_support import ops_of
-from ._fx_text import tensors_in, value_of
+from ._fx_support import ops_of, views_under
+from ._fx_text import expression, tensors_in, value_of
 
 aten = torch.ops.aten
 
@@ -31,8 +31,37 @@ def split_norms() -> dict[Any, Callable[..., Any]]:
     return dict(get_decompositions(norms))
 
 
+def _is_function_of(node: Node, source: Node, depth: int = 12) -> bool:
+    """Whether a short chain of cheap ops makes it from `source` and from smaller tensors."""
+    if node is source:
+        return True
+    large = [x for x in node.all_input_nodes if _elements(x) == _elements(source)]
+    is_cheap = getattr(node.target, "overloadpacket", None) in ops_of(*_CHEAP) | {aten._to_copy}
+    return bool(
+        depth and is_cheap and len(large) == 1 and _is_function_of(large[0], source, depth - 1)
+    )
+
+
+def _elements(node: Node) -> list[Any]:
+    return [expression(tensor.numel()) for tensor in tensors_in(value_of(node))]
+
+
+def _mask_from_the_norms_input(backward: Node) -> None:
+    """A ReLU's gradient reads its result. After a norm, the norm's input is being read anyway."""
+    *views, relu = views_under(backward.args[1])
+    is_same = all(view.target in (aten.detach.default, aten.alias.default) for view in views)
+    if relu.target is not aten.relu.default or not is_same or backward.args[2] != 0:
+        return
+    norms = (aten.native_batch_norm_backward.default, aten.native_group_norm_backward.default)
+    for norm in backward.users:
+        if norm.target in norms and _is_function_of(relu.args[0], norm.args[1]):
+            backward.update_arg(1, relu.args[0])
+
+
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
     prepare_partition(joint)
+    for node in joint.graph.find_nodes(op="call_function", target=aten.threshold_backward.default):
+        _mask_from_the_norms_input(node)
     known = partitioners.get_default_op_list()
     ours = dataclasses.replace(
         known,

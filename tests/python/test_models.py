@@ -70,8 +70,9 @@ class OnCpu(unittest.TestCase):
         model = models.llama(self.llama_width, 1).to(self.place)
         ours = self.compile(model)
         compile_step = functools.partial(torch.compile, backend=self.backend)
-        got = models.padded_losses(ours, self.place, compile_step)
-        wanted = models.padded_losses(model, self.place, lambda step: step)
+        rate = 0.25 / self.llama_width  # much more, and rounding alone sends eager elsewhere
+        got = models.padded_losses(ours, self.place, rate, compile_step)
+        wanted = models.padded_losses(model, self.place, rate, lambda step: step)
         assert_close(got, wanted, rtol=0.02, atol=0.01)
         self.assertLess(got[-1], got[0] / 4)
         kinds = [graph.kind for graph in self.backend.graphs]

@@ -124,6 +124,16 @@ class Memory(Case):
                     function()
                 self.assertEqual([t.dtype for t in saved if t.numel() >= 64 * 32], [torch.bfloat16])
 
+    def test_a_relu_after_a_norm_takes_its_mask_from_the_norms_input(self):
+        model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 2))
+        x = self.randn(16, 4)
+        got, wanted = (
+            torch.autograd.grad(f(x).square().sum(), model.parameters())
+            for f in (self.compile(model), model)
+        )
+        assert_close(got, wanted, rtol=1e-4, atol=1e-4)
+        self.assertRegex(self.backend.graphs[1].parts[0], r"threshold_backward.default\(\w+, add_")
+
 
 class Dropout(Case):
     def test_each_word_of_a_call_is_a_fair_draw(self):
@@ -167,10 +177,9 @@ class ModesOnCuda(Modes):
             return cache.sum(0), F.dropout(x)
 
         function = self.compile(step, mode="reduce-overhead", dynamic=True)
-        spy = mock.patch.object(
-            fxcc.Compiled, "_call", autospec=True, side_effect=fxcc.Compiled._call
-        )
-        launches = spy.start()
+        launches, real = [], fxcc.Compiled._call
+        spy = mock.patch.object(fxcc.Compiled, "_call", lambda *a: launches.append(1) or real(*a))
+        spy.start()
         self.addCleanup(spy.stop)
         total, masks = 0, set()
         for at, rows in enumerate([32, 48] * 4):
@@ -179,4 +188,4 @@ class ModesOnCuda(Modes):
             total += x.sum(0)
             assert_close(sums, total, rtol=1e-4, atol=1e-4)
             masks.add(str(dropped.bool().tolist()))
-        self.assertEqual((launches.call_count, len(masks)), (4, 8))  # warmed and recorded twice
+        self.assertEqual((len(launches), len(masks)), (4, 8))  # warmed and recorded twice
