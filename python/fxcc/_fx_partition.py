@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -10,11 +11,11 @@ from unittest import mock
 import torch
 from torch._decomp import get_decompositions
 from torch._functorch import partitioners
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from ._fx_attention import prepare_partition
-from ._fx_support import ops_of, views_under
+from ._fx_support import is_random, items_of, ops_of, views_under
 from ._fx_text import expression, tensors_in, value_of
 
 aten = torch.ops.aten
@@ -58,6 +59,19 @@ def _mask_from_the_norms_input(backward: Node) -> None:
             backward.update_arg(1, relu.args[0])
 
 
+def _with_draws(
+    choose: Callable[..., list[Node]], graph: Graph, info: Any, **options: Any
+) -> list[Node]:
+    """Under a memory budget, PyTorch would draw again, and get other numbers. Only checkpointing
+    restores the generator. What the backward pass does not read is dropped afterwards."""
+    saved = choose(graph, info, **options)
+    for node in filter(is_random, info.required_fw_nodes):
+        if not partitioners.must_recompute(node):
+            results = (x for x in (node, *items_of(node)) if isinstance(value_of(x), torch.Tensor))
+            saved = [*saved, *(x for x in results if x not in saved)]
+    return saved
+
+
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
     prepare_partition(joint)
     for node in joint.graph.find_nodes(op="call_function", target=aten.threshold_backward.default):
@@ -69,8 +83,11 @@ def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMod
         recomputable_ops=known.recomputable_ops | ops_of(*_CHEAP),
         fusible_ops=known.fusible_ops | ops_of(*_CHEAP, *_FUSED),
     )
-    # It takes no argument for this. Dynamo's lock keeps other compilations out meanwhile.
-    with mock.patch.object(partitioners, "get_default_op_list", lambda: ours):
+    choose = functools.partial(_with_draws, partitioners.choose_saved_values_set)
+    # It takes no arguments for these. Dynamo's lock keeps other compilations out meanwhile.
+    with mock.patch.multiple(
+        partitioners, get_default_op_list=lambda: ours, choose_saved_values_set=choose
+    ):
         forward, backward = partitioners.min_cut_rematerialization_partition(
             joint, inputs, **options
         )

@@ -10,6 +10,7 @@ import torch.nn.functional as F
 from test_backend import Case
 from torch import nn, optim
 from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
 
 import fxcc
 from fxcc import _tensors, backend
@@ -123,6 +124,30 @@ class Memory(Case):
                 with torch.autograd.graph.saved_tensors_hooks(saved.append, id):
                     function()
                 self.assertEqual([t.dtype for t in saved if t.numel() >= 64 * 32], [torch.bfloat16])
+
+    def test_checkpointing_and_a_budget_save_less(self):
+        x, w = self.randn(32, 32), self.randn(32, 32, requires_grad=True)
+
+        def block(y):
+            return F.dropout(F.layer_norm(y @ w, (32,)), 0.5) @ w
+
+        def bytes_saved(function):
+            saved = []
+            torch.compiler.reset()
+            with torch.autograd.graph.saved_tensors_hooks(
+                lambda t: saved.append(t) or t, lambda t: t
+            ):
+                y = self.compile(function)(x)
+            (gradient,) = torch.autograd.grad(y.sum(), w)
+            # The result is of the first degree in w, so this holds only under the same mask.
+            assert_close((gradient * w).sum(), y.sum(), rtol=1e-3, atol=0.05)
+            return sum(t.nbytes for t in saved)
+
+        whole = bytes_saved(block)
+        self.assertLess(bytes_saved(lambda x: checkpoint(block, x, use_reentrant=False)), whole)
+        for budget in 0.3, 0.0:
+            with torch._functorch.config.patch(activation_memory_budget=budget):
+                self.assertLess(bytes_saved(block), whole)
 
     def test_a_relu_after_a_norm_takes_its_mask_from_the_norms_input(self):
         model = nn.Sequential(nn.Linear(4, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 2))
