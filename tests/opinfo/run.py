@@ -178,7 +178,7 @@ class Checker(TorchDispatchMode):
         try:
             found = self.library.run(text, inputs, eager.SEED)
         except RefusedError as error:
-            if "the op '" in str(error):
+            if "the op '" in str(error) or "custom op" in str(error):
                 self.unknown.add(op)
             elif error.is_unsupported:
                 self.limits[f"{op}: {str(error).partition('error: ')[2]}"] += 1

@@ -59,16 +59,19 @@ def cudnn_attention(*operands, **settings):
 
 
 def attention_gradients(op, bias_at, is_causal_at):
-    """Autograd's, laid out as PyTorch's meta function for `op` says."""
+    """From the rounded result that the op is given, and laid out as its meta function says."""
 
     def gradients(*args):
         gradient, *operands = args[:4]
         queries, keys = (t.shape[2] for t in operands[:2])
         hidden = torch.full((queries, keys), -math.inf if args[is_causal_at] else 0)
         bias = args[bias_at] if bias_at else hidden.triu(keys - queries + 1)
-        q, k, v, b = leaves = [t.double().requires_grad_() for t in (*operands, bias)]
-        weights = torch._safe_softmax(q @ k.mT / math.sqrt(q.shape[-1]) + b, -1)
-        found = torch.autograd.grad(weights @ v, leaves, gradient.double())
+        result = args[5 if bias_at == 4 else 4]
+        g, q, k, v, result = (t.double() for t in (gradient, *operands, result))
+        scale = q.shape[-1] ** -0.5
+        weights = torch._safe_softmax(q @ k.mT * scale + bias, -1)
+        scores = weights * (g @ v.mT - (g * result).sum(-1, True))
+        found = scores @ k * scale, scores.mT @ q * scale, weights.mT @ g, scores
         metas = op(*(a.to("meta") if torch.is_tensor(a) else a for a in args))
         return [
             torch.empty_strided(t.shape, t.stride(), dtype=t.dtype).copy_(values)
