@@ -6,7 +6,7 @@
 #include "ir/target.h"
 
 enum { MOST_SPATIAL = 3 };
-enum { FEW_QUERIES = 8 };    // the most that attention is generated for
+enum { FEW_QUERIES = 8 };    // that attention is generated for, at any number of keys
 enum { KEYS_IN_TILE = 128 }; // of cuDNN's attention
 
 // A key whose bias is this far below another's has no weight, unless scores differ by as much.

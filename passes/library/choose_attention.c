@@ -10,20 +10,36 @@
 
 enum { BATCH, HEAD, POSITION, FEATURE };
 
-static bool has_few_queries(Context *cx, const Routine *routine) {
-    enum { MOST_ROWS = 64 };
+// The blocks that share no query: each takes a tile of those that one head of keys serves.
+static Expr *tiles_of(Context *cx, const View *query, const View *key) {
+    Expr *rows =
+        index_scale(cx, query->size[POSITION], query->size[HEAD]->lo / key->size[HEAD]->lo);
+    return index_mul(cx, index_mul(cx, key->size[BATCH], key->size[HEAD]),
+                     index_ceil_div(cx, rows, index_const(cx, MMA_SIDE)));
+}
+
+// Each tile reads the keys anew, so there must be few tiles to a head, or few keys and one wave.
+static bool has_few_queries(Context *cx, const Target *target, const View *query, const View *key) {
+    enum { MOST_ROWS = 64, SHORT = 256 };
+    int64_t queries = query->size[POSITION]->hi, keys = key->size[POSITION]->hi;
+    if (queries <= FEW_QUERIES &&
+        query->size[HEAD]->lo / key->size[HEAD]->lo * queries <= MOST_ROWS)
+        return keys <= INT32_MAX / 2;
+    return keys <= SHORT && queries <= SHORT &&
+           planned(cx, tiles_of(cx, query, key)) <= 2.0 * target->multiprocessors;
+}
+
+static bool is_generated(Context *cx, const Target *target, const Routine *routine) {
     const View *query = &routine->operands[ATTENTION_QUERY],
                *key = &routine->operands[ATTENTION_KEY],
                *value = &routine->operands[ATTENTION_VALUE];
-    return query->size[POSITION]->hi <= FEW_QUERIES &&
-           is_int(routine->attributes[ATTENTION_AHEAD], 0) &&
+    return is_int(routine->attributes[ATTENTION_AHEAD], 0) &&
            is_int(routine->attributes[ATTENTION_WINDOW], 0) &&
            !routine->operands[ATTENTION_SEED].buffer &&
            !routine->operands[ATTENTION_LOG_SUM].buffer && is_const(query->size[HEAD]) &&
            is_const(key->size[HEAD]) && key->size[HEAD] == value->size[HEAD] &&
            is_const(key->size[FEATURE]) && is_const(value->size[FEATURE]) &&
-           key->size[POSITION]->hi <= INT32_MAX / 2 &&
-           query->size[HEAD]->lo / key->size[HEAD]->lo * query->size[POSITION]->hi <= MOST_ROWS;
+           has_few_queries(cx, target, query, key);
 }
 
 // A query with a bias above this has no use for the keys that HIDING_BIAS hides.
@@ -80,10 +96,7 @@ static void schedule_attention(Context *cx, Plan *plan, Kernel *kernel) {
     const View *operands = kernel->routine->operands, *query = &operands[ATTENTION_QUERY],
                *key = &operands[ATTENTION_KEY];
     int64_t features = operands[ATTENTION_VALUE].size[FEATURE]->lo;
-    Expr *rows =
-        index_scale(cx, query->size[POSITION], query->size[HEAD]->lo / key->size[HEAD]->lo);
-    Expr *groups = index_mul(cx, index_mul(cx, key->size[BATCH], key->size[HEAD]),
-                             index_ceil_div(cx, rows, index_const(cx, MMA_SIDE)));
+    Expr *groups = tiles_of(cx, query, key);
     int64_t widest = MAX(features, key->size[FEATURE]->lo), all = plan->target.multiprocessors;
     // Blocks of a cluster meet sooner than others, but a grid of clusters must be small to fit.
     bool clusters = plan->target.arch >= 90 && is_const(groups) && widest <= WIDE &&
@@ -91,7 +104,8 @@ static void schedule_attention(Context *cx, Plan *plan, Kernel *kernel) {
                     key->size[POSITION]->hi <= (int64_t)CLUSTER * 2 * WARPS * KEYS_FOR_WARP;
     bool doubles =
         clusters ? widest <= WIDE / 2 : widest <= WIDE && 2 * planned(cx, groups) > (double)all;
-    int warps = doubles ? 2 * WARPS : WARPS;
+    int64_t turns = ceil_power_of_two(ceil_quotient(key->size[POSITION]->hi, KEYS_FOR_WARP));
+    int warps = (int)MIN(doubles ? 2 * WARPS : WARPS, MAX(turns, WARPS / 2));
     Expr *one = index_const(cx, 1);
     Expr *rounds =
         index_ceil_div(cx, key->size[POSITION], index_const(cx, (int64_t)warps * KEYS_FOR_WARP));
@@ -117,7 +131,7 @@ void choose_attention(Context *cx, Plan *plan) {
     Map bounded = {0};
     EACH (kernel, plan->kernels) {
         Routine *routine = call_of(*kernel, ROUTINE_ATTENTION);
-        if (routine && has_few_queries(cx, routine)) {
+        if (routine && is_generated(cx, &plan->target, routine)) {
             bound_keys(cx, plan, &kernels, &bounded, routine);
             schedule_attention(cx, plan, *kernel);
         }

@@ -51,10 +51,16 @@ static bool has_few_rows(Context *cx, const Plan *plan, const Uses *uses, const 
     if (rows->lo > MOST_DOT_ROWS || !is_float(weights.buffer->dtype) ||
         !(is_int(weights.stride[own], 1) || is_int(weights.stride[other], 1)))
         return false;
-    shape.rows = is_const(rows) ? (double)rows->lo : (double)MIN(rows->hi, MOST_DOT_ROWS);
-    return (is_const(rows) || uses_mma(&plan->target, &shape)) &&
-           beats_library(&plan->target, &shape) &&
-           !decide_less(cx, index_const(cx, MOST_DOT_ROWS), rows);
+    // Symbolic rows get a variant of their own up to each of two limits that is worth it.
+    for (int64_t most = BLOCK_ROWS; most <= MOST_DOT_ROWS; most *= MOST_DOT_ROWS / BLOCK_ROWS) {
+        shape.rows = (double)MIN(rows->hi, most);
+        if (!(is_const(rows) || uses_mma(&plan->target, &shape)) ||
+            !beats_library(&plan->target, &shape))
+            return false;
+        if (!decide_less(cx, index_const(cx, most), rows))
+            return true;
+    }
+    return false;
 }
 
 static Expr *scale_at(Context *cx, View scales, Expr *at) {

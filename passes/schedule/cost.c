@@ -292,8 +292,10 @@ bool beats_library(const Target *target, const ProductShape *shape) {
     if (source > 0)
         library += rates->launch + (source + bytes) / (rates->bytes * all);
     // Tensor cores' blocks do not share a column.
-    double busy = has_mma ? fmin(all, ceil(shape->columns / MMA_SIDE)) : all;
-    double instructions = has_mma ? 3 * ceil(shape->rows / MMA_SIDE) : 3 * shape->rows + 2;
+    double busy =
+        has_mma ? fmin(all, ceil(shape->columns / MMA_SIDE) * ceil(shape->rows / BLOCK_ROWS)) : all;
+    // Their limit is that each block loads all its rows, which is counted as instructions.
+    double instructions = has_mma ? 5 * ceil(shape->rows / MMA_SIDE) : 3 * shape->rows + 2;
     instructions *= shape->dtype == DT_F64 ? 4 : 1;
     double memory =
         (source > 0 ? source : bytes) / (rates->bytes * fmin(all, rates->lone_speedup * busy));

@@ -21,8 +21,8 @@ static int dots_for(Context *cx, const Target *target, const Kernel *kernel, con
     if (!dots->is_depth_adjacent || dots->batch)
         return 1;
     double columns = planned(cx, kernel_extent(cx, kernel, dots->columns)) * dots->count;
-    double blocks =
-        columns / (has_mma ? MMA_SIDE : 1) / (has_mma ? 0.9 : 0.5) / target->multiprocessors;
+    double tiles = ceil(planned(cx, kernel_extent(cx, kernel, dots->rows)) / BLOCK_ROWS) / MMA_SIDE;
+    double blocks = columns * (has_mma ? tiles / 0.7 : 2) / target->multiprocessors;
     int wanted = dots->weight_bytes < 2 ? 8 : 4;
     wanted /=
         has_mma || dots->rows || planned(cx, kernel_extent(cx, kernel, dots->depth)) > DEEP ? 2 : 1;
@@ -48,7 +48,7 @@ Kernel *block_products(Context *cx, const Plan *plan, const Kernel *kernel) {
     if (has_mma && decide_less(cx, index_const(cx, MMA_SIDE), rows))
         blocked =
             block_axis(cx, blocked, longest_axis(cx, kernel, dots.rows),
-                       is_const(rows) ? (int)ceil_quotient(MIN(rows->lo, MOST_DOT_ROWS), MMA_SIDE)
+                       is_const(rows) ? (int)ceil_quotient(MIN(rows->lo, BLOCK_ROWS), MMA_SIDE)
                        : decide_less(cx, index_const(cx, 2 * (int64_t)MMA_SIDE), rows) ? 4
                                                                                        : 2,
                        true);

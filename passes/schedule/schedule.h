@@ -24,7 +24,8 @@ bool is_brief(Context *cx, const Target *target, const Kernel *kernel);
 // Whether two scheduled kernels that do not depend on each other would be launched as one.
 bool can_share_grid(Context *cx, const Target *target, const Kernel *a, const Kernel *b);
 
-enum { MOST_DOT_ROWS = 32 };
+// A generated product has at most the first number of rows, and one of its blocks the second.
+enum { MOST_DOT_ROWS = 128, BLOCK_ROWS = 32 };
 
 typedef struct {
     DType dtype;

@@ -75,7 +75,7 @@ def multiply_narrow(b, x):
 @step(5)
 def multiply_few_rows(b, x):
     """Siblings over one input, with a norm before, quantised weights and an epilogue."""
-    dtype, rows = b.pick("bf16", "bf16", "f16", "f32"), b.pick(ONE, b.extent(8), b.extent(32))
+    dtype, rows = b.pick("bf16", "bf16", "f16", "f32"), b.pick(ONE, b.extent(8), b.extent(128))
     depth = b.pick(size(b.pick(64, 256, 1024)), b.extent(8200))
     columns = b.extent(60_000 // max(depth.most, 1))
     x = b.input([rows, depth], dtype)

@@ -2,6 +2,9 @@
 # dims: queries=1 keys=700
 # dims: queries=3 keys=2500
 # dims: queries=8 keys=9
+# dims: queries=19 keys=50
+# As in eager's kernels, softmax's weights are rounded, so a result that cancels is less exact.
+# input v: normal(1, 2)
 # input hides: [0, 0, 1]
 # compare: bf16
 def forward(q: "bf16[2, 6, queries, 40]", k: "bf16[2, 2, keys, 40]", v: "bf16[2, 2, keys, 40]", hides: "b8[queries, 1]"):

@@ -2,6 +2,7 @@
 # dims: rows=1
 # dims: rows=5
 # dims: rows=19
+# dims: rows=70
 # schedule: dots=8 inner=8 unroll=2
 # input q: range(-128, 128)
 # compare: bf16
