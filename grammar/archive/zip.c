@@ -75,8 +75,10 @@ static void walk_zip(Context *cx, Walk *walk) {
     DEFER(cx, close_zip, walk);
     if (!walk->zip || archive_read_support_format_zip_seekable(walk->zip))
         fail(cx, FAIL_MEMORY, "out of host memory");
+    // Its checksum of a block goes wrong at 4 GB.
+    size_t block = walk->checks ? MIN(walk->file.length, 1 << 30) : walk->file.length;
     if ((!walk->checks && archive_read_set_format_option(walk->zip, "zip", "ignorecrc32", "1")) ||
-        archive_read_open_memory(walk->zip, walk->file.data, walk->file.length))
+        archive_read_open_memory2(walk->zip, walk->file.data, walk->file.length, block))
         refuse(cx, walk, "");
     struct archive_entry *entry;
     for (int status; (status = archive_read_next_header(walk->zip, &entry)) != ARCHIVE_EOF;) {

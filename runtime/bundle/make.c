@@ -61,7 +61,11 @@ static int ranged_symbol(Context *cx, const Signature *signature, fxcc_range *ra
 static Symbol exported_range(Context *cx, const Signature *signature, int number) {
     enum { MOST_IF_UNBOUNDED = 16384 }; // where a class of sizes ends
     const GraphSymbol *symbol = &signature->graph->symbols.items[number];
-    Symbol range = {symbol->name, nearest_allowed(symbol, 1), symbol->hi};
+    // An integer may well be 0, as a position is. An empty tensor is not worth its variants.
+    bool is_integer =
+        ANY(port, signature->inputs,
+            port->number && port->number->op == OP_SYMBOL && port->number->detail == number);
+    Symbol range = {symbol->name, nearest_allowed(symbol, !is_integer), symbol->hi};
     if (range.hi <= largest_size)
         return range;
     range.lo = MIN(range.lo, largest_size);

@@ -59,6 +59,16 @@ def edited(member, old, new):
     return zipped(contents | {member: contents[member].replace(old, new)})
 
 
+class Holes(io.FileIO):
+    """Leaves long runs of zeros as holes, so that a huge file takes no room."""
+
+    def write(self, data):
+        if len(data) < 1 << 20:
+            return super().write(data)
+        self.seek(len(data), os.SEEK_CUR)
+        return len(data)
+
+
 class ExportTest(CommandTest):
     def outputs(self, file, *words, rows=3, columns=4):
         inputs = self.write("in", encode(x=("F32", [rows, columns], [2] * rows * columns)))
@@ -87,12 +97,19 @@ class Archives(ExportTest):
         for content in zipped(members(), "modèle"), zipped(members(), "m", zipfile.ZIP_DEFLATED):
             self.assertEqual(self.outputs(self.write("again", content)), RESULTS)
 
-    def test_its_members_may_lie_past_4_gb(self):
-        with zipfile.ZipFile(self.folder / "huge", "w") as archive:
-            archive.writestr("m/extra/first", b"")
-            archive.start_dir = 5 << 30  # the hole takes no room
-            for name, data in members().items():
-                archive.writestr(f"m/{name}", data)
+    def test_a_member_may_be_over_4_gb(self):
+        zeros, repeats, contents = bytes(1 << 24), 257, members()
+        config = json.loads(contents[CONFIG])
+        for name in "first", "twin":
+            offset = {"as_int": repeats * len(zeros) // 4}
+            config["config"][name]["tensor_meta"]["storage_offset"] = offset
+        with Holes(self.folder / "huge", "w") as file, zipfile.ZipFile(file, "w") as archive:
+            # This folder's name aligns the data, so that it is used in place.
+            with archive.open("aligning/data/weights/weight_0", "w", force_zip64=True) as weight:
+                for piece in [zeros] * repeats + [contents.pop("data/weights/weight_0")]:
+                    weight.write(piece)
+            for name, data in (contents | {CONFIG: json.dumps(config)}).items():
+                archive.writestr(f"aligning/{name}", data)
         self.assertEqual(self.outputs("huge"), RESULTS)
 
     def test_given_values_replace_its_own(self):
