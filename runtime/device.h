@@ -53,6 +53,9 @@ typedef struct Backend {
     // Optional, but all or none. `capture` records a run in a graph, for `replay` to run.
     void *(*open_stream)(Context *cx, fxcc_device *device);
     void (*close_stream)(fxcc_device *device, void *stream);
+    // As `write`, but it does not wait.
+    void (*send)(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
+                 void *stream);
     void *(*capture)(Context *cx, fxcc_device *device, const Run *run);
     void (*replay)(Context *cx, fxcc_device *device, void *graph, void *stream);
     void (*discard)(fxcc_device *device, void *graph);

@@ -36,7 +36,8 @@ void instance_create(Context *cx, fxcc_instance **result, fxcc_program *program,
     Control *control = NEW(cx, Control);
     if (getentropy(&control->random_state, sizeof control->random_state))
         fail(cx, FAIL_UNAVAILABLE, "the system gave no random bytes to seed the instance with");
-    instance->control = device->backend->allocate(cx, device, sizeof *control);
+    instance->mailbox = device->backend->allocate(cx, device, MAILBOX_BYTES + sizeof *control);
+    instance->control = (Control *)(instance->mailbox + MAILBOX_BYTES);
     device->backend->write(cx, device, instance->control, control, sizeof *control,
                            device->setup_stream);
 }
@@ -75,7 +76,7 @@ void fxcc_instance_destroy(fxcc_instance *instance) {
     free_invoker(instance);
     free_constants(instance->device, &instance->own_constants);
     fxcc_device_free(instance->device, instance->state);
-    fxcc_device_free(instance->device, instance->control);
+    fxcc_device_free(instance->device, instance->mailbox);
     fxcc_program_destroy(instance->program);
     fxcc_device_close(instance->device);
     free(instance->bound);
@@ -398,17 +399,19 @@ fxcc_status fxcc_instance_run(fxcc_instance *instance, const fxcc_sizes *sizes,
     return api_call(prepare_and_launch, &(Request){instance, sizes, options}, error);
 }
 
-void instance_check(Context *cx, fxcc_instance *instance, void *stream) {
+const char *instance_check(Context *cx, fxcc_instance *instance, void *stream) {
     require_argument(cx, instance, "the instance");
     fxcc_device *device = instance->device;
     const Executable *executable = instance->variant
                                        ? &instance->variant->executable
                                        : &(Executable){.signature = instance->program->signature};
     const Graph *graph = executable->signature.graph;
-    Control *seen = arena_alloc(cx, 1, offsetof(Control, tickets));
-    device->backend->read(cx, device, seen, instance->control, offsetof(Control, tickets), stream);
+    size_t bytes = MAILBOX_BYTES + offsetof(Control, tickets);
+    char *mail = arena_alloc(cx, 1, bytes);
+    device->backend->read(cx, device, mail, instance->mailbox, bytes, stream);
+    const Control *seen = (Control *)(mail + MAILBOX_BYTES);
     if (seen->bad_node <= 0 || seen->bad_node > graph->nodes.count)
-        return;
+        return mail;
     device->backend->write(cx, device, &instance->control->bad_node, &(int32_t){0}, sizeof(int32_t),
                            stream);
     const Node *node = &graph->nodes.items[seen->bad_node - 1];

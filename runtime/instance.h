@@ -3,10 +3,15 @@
 
 #include "runtime/program.h"
 
+// Room on the device just before the control block. Small results there come back with a check,
+// which saves a second wait for the GPU: 10 microseconds on an H100.
+enum { MAILBOX_BYTES = 2048 };
+
 struct fxcc_instance {
     fxcc_program *program;
     fxcc_device *device;
     fxcc_instance_options options;
+    char *mailbox;
     Control *control;
     struct Workspace *workspaces;    // the largest first
     struct Constants *own_constants; // of each variant that it has used
@@ -41,7 +46,8 @@ void instance_prepare(Context *cx, fxcc_instance *instance, Binding binding);
 const Executable *prepared_executable(Context *cx, const fxcc_instance *instance);
 // Checks a launch's pointers and resolves them to the addresses of buffers.
 Run instance_run(Context *cx, fxcc_instance *instance, const fxcc_launch *launch);
-void instance_check(Context *cx, fxcc_instance *instance, void *stream);
+// Returns a copy of the mailbox, in `cx`.
+const char *instance_check(Context *cx, fxcc_instance *instance, void *stream);
 fxcc_port describe_port(const Signature *signature, const int64_t *symbols, bool is_input,
                         int index);
 

@@ -25,7 +25,8 @@ typedef struct Invoker {
     fxcc_launch launch;
     void **addresses; // of the inputs, then the outputs
     bool has_results;
-    Result *results; // of the outputs, then the inputs
+    char mail[MAILBOX_BYTES]; // where the outputs fit there, they are in the mailbox
+    Result *results;          // of the outputs, then the inputs
     int result_count;
 } Invoker;
 
@@ -113,7 +114,9 @@ static void lay_out(Context *cx, fxcc_instance *instance, Invoker *invoker) {
     invoker->staged = heap_alloc(cx, invoker->input_bytes, 1);
     invoker->addresses = (void **)heap_alloc(cx, (size_t)inputs + (size_t)outputs, sizeof(void *));
     for (int i = 0; i < inputs + outputs; i++)
-        invoker->addresses[i] = invoker->memory + starts[i];
+        invoker->addresses[i] = i >= inputs && total - invoker->input_bytes <= MAILBOX_BYTES
+                                    ? instance->mailbox + (starts[i] - invoker->input_bytes)
+                                    : invoker->memory + starts[i];
     for (int i = 0; i < inputs; i++) {
         fxcc_port port = describe_port(signature, instance->symbols, true, i);
         if (port.kind == FXCC_TENSOR)
@@ -141,9 +144,11 @@ static void send_inputs(Context *cx, fxcc_instance *instance, const fxcc_value *
         copy_elements(invoker->staged + ((char *)invoker->addresses[i] - invoker->memory),
                       port.dtype, port.strides, &values[i]);
     }
+    const Backend *backend = instance->device->backend;
     if (invoker->input_bytes)
-        instance->device->backend->write(cx, instance->device, invoker->memory, invoker->staged,
-                                         invoker->input_bytes, invoker->stream);
+        (backend->send ? backend->send : backend->write)(cx, instance->device, invoker->memory,
+                                                         invoker->staged, invoker->input_bytes,
+                                                         invoker->stream);
 }
 
 static void invoke(Context *cx, void *data) {
@@ -183,7 +188,7 @@ static void invoke(Context *cx, void *data) {
     }
     if (invoker->graph)
         backend->replay(cx, device, invoker->graph, invoker->stream);
-    instance_check(cx, instance, invoker->stream);
+    memcpy(invoker->mail, instance_check(cx, instance, invoker->stream), MAILBOX_BYTES);
     invoker->has_results = true;
 }
 
@@ -245,9 +250,12 @@ static void fetch(Context *cx, const fxcc_instance *instance, Result *result) {
     if (!count)
         return;
     char *image = is_row_major ? result->values : arena_alloc(cx, span, size);
-    device->backend->read(cx, device, image,
-                          storage_of(instance, port) + (size_t)port->offset * size, span * size,
-                          instance->invoker->stream);
+    const char *first = storage_of(instance, port) + (size_t)port->offset * size;
+    uintptr_t in_mailbox = (uintptr_t)first - (uintptr_t)instance->mailbox;
+    if (in_mailbox < MAILBOX_BYTES)
+        memcpy(image, instance->invoker->mail + in_mailbox, span * size);
+    else
+        device->backend->read(cx, device, image, first, span * size, instance->invoker->stream);
     if (!is_row_major)
         copy_elements(
             result->values, port->dtype, NULL,

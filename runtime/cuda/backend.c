@@ -149,6 +149,13 @@ static void release_memory(fxcc_device *device, void *memory) {
     cuda_leave(&entry);
 }
 
+static void send_memory(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
+                        void *stream) {
+    IN_CONTEXT(cx, device->state);
+    driver_check(cx, entry.driver, entry.driver->memory_write((uintptr_t)to, from, bytes, stream),
+                 "copy to the GPU");
+}
+
 static void write_memory(Context *cx, fxcc_device *device, void *to, const void *from, size_t bytes,
                          void *stream) {
     IN_CONTEXT(cx, device->state);
@@ -245,6 +252,7 @@ const Backend cuda_backend = {
     .run = run_steps,
     .open_stream = open_stream,
     .close_stream = close_stream,
+    .send = send_memory,
     .capture = capture,
     .replay = replay,
     .discard = discard,

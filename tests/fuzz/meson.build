@@ -18,7 +18,8 @@ foreach name, sources : {
     target_type: get_option('fuzzers') ? 'executable' : 'static_library',
     link_args: ['-fsanitize=fuzzer'],
     include_directories: private_include,
-    dependencies: fxcc_dependency,
+    # libarchive's writer needs more libraries than fxcc links.
+    dependencies: [name == 'archive' ? cc.find_library('archive', static: false) : [], fxcc_dependency],
     build_by_default: false,
   )
 endforeach
