@@ -69,8 +69,11 @@ class Bundles(CommandTest):
     @unittest.skipUnless(has_gpu(), "no GPU")
     def test_each_pinned_bundle_still_agrees_with_the_evaluator(self):
         for path in PINNED:
-            for rows in (1, 5, 8):
-                self.fxcc("check", path, "--device", "cuda", "--dim", f"rows={rows}", env=NO_NVRTC)
+            if path.stem == "v2_steps":  # the evaluator has no TF32
+                continue
+            name, sizes = ("x.0", (3, 8)) if path.stem == "v2_export" else ("rows", (1, 5, 8))
+            for size in sizes:
+                self.fxcc("check", path, "--device=cuda", f"--dim={name}={size}", env=NO_NVRTC)
 
 
 class Cache(CommandTest):

@@ -303,6 +303,47 @@ static void the_first_formats_library_calls_keep_their_meaning(Context *cx) {
     assert_true(is_real(settings[ATTENTION_SCALE], 0.25) && is_int(settings[ATTENTION_CAUSAL], 1));
 }
 
+// It is tests/stored/counter.pt2, which tests/cli/test_archive.py describes.
+static void the_second_formats_weights_and_state_reach_its_kernel(Context *cx) {
+    fxcc_instance *instance = instance_from(pinned(cx, "v2_export.fxb"));
+    fxcc_range rows = fxcc_program_symbol_range(instance->program, 0);
+    assert_true(rows.lowest == 3 && rows.highest == 8);
+    assert_int_equal(fxcc_program_find_output(instance->program, "total"), 1);
+    fxcc_launch launch = launch_of(cx, 1, 2, 0);
+    mock.parameter_sizes = "888884";
+    assert_ok(prepare_at(instance, "x.0", 7, NULL));
+    assert_ok(fxcc_instance_launch(instance, &launch, NULL));
+    fxcc_port weight = FXCC_INIT(fxcc_port), state = weight;
+    assert_ok(fxcc_instance_input(instance, 1, &weight, NULL));
+    assert_ok(fxcc_instance_input(instance, 2, &state, NULL));
+    assert_true(weight.role == FXCC_ROLE_WEIGHT && state.role == FXCC_ROLE_STATE);
+    assert_string_equal(state.target, "total");
+    // The mock's memory is the host's.
+    assert_memory_equal(weight.data, ((float[]){1, 2, 3, 4}), 4 * sizeof(float));
+    assert_memory_equal(state.data, ((float[]){10, 20, 30, 40}), 4 * sizeof(float));
+    const uint64_t wanted[] = {(uintptr_t)weight.data, 1ULL << 32, 2ULL << 32,
+                               (uintptr_t)state.data,  3ULL << 32, 7};
+    assert_memory_equal(mock.launches[0].arguments, wanted, sizeof wanted);
+    fxcc_instance_destroy(instance);
+}
+
+// It is mine.twice(mm(neg(x), exp(w)), 3, mode='fast'), with --tf32 --donate x --constant w.
+static void the_second_formats_marks_and_steps_keep_their_meaning(Context *cx) {
+    fxcc_bytes file = file_bytes(cx, PINNED_BUNDLES, "v2_steps.fxb");
+    const Bundle *bundle =
+        bundle_decode(cx, "pinned", (Bytes){file.data, file.length}, NEW(cx, Weights));
+    const InputRole *roles = bundle->signature.roles;
+    assert_true(roles[0] == INPUT_DONATED && roles[1] == INPUT_CONSTANT && bundle->tf32.products);
+    const Executable *variant = bundle->variants.items[0];
+    const Step *steps = variant->steps.items;
+    assert_true(variant->steps.count == 4 && variant->setup_steps == 1);
+    assert_true(is_int(steps[2].call->attributes[PRODUCT_TF32], 1));
+    assert_true(steps[2].call->operands[PRODUCT_A].buffer->reuses->is_donated);
+    assert_true(steps[2].call->operands[PRODUCT_B].buffer->is_constant);
+    assert_int_equal(steps[3].kind, STEP_EXTERNAL);
+    assert_string_equal(steps[3].name, "mine.twice");
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         GPU_TEST(it_launches_what_the_compiler_would_without_nvrtc),
@@ -313,6 +354,8 @@ int main(void) {
         GPU_TEST(another_generation_of_gpu_is_refused),
         GPU_TEST(the_first_formats_kernels_get_the_arguments_that_they_were_built_for),
         GPU_TEST(the_first_formats_library_calls_keep_their_meaning),
+        GPU_TEST(the_second_formats_weights_and_state_reach_its_kernel),
+        GPU_TEST(the_second_formats_marks_and_steps_keep_their_meaning),
         GPU_TEST(damage_and_newer_formats_are_errors),
     };
     return cmocka_run_group_tests(tests, make_cache_folder, remove_cache_folder);

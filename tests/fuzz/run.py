@@ -50,8 +50,8 @@ def tensor_seeds():
 
 
 def archive_seeds():
-    """Each stored archive as it is, and as an object of its members with text for weights."""
-    seeds = []
+    """Each stored archive as it is, and as an object of its members, as archives/ has others."""
+    seeds = [path.read_bytes() for path in sorted(HERE.glob("archives/*"))]
     for path in sorted(HERE.parent.glob("stored/*.pt2")):
         with zipfile.ZipFile(path) as archive:
             members = {
