@@ -341,7 +341,7 @@ static void the_second_formats_marks_and_steps_keep_their_meaning(Context *cx) {
     assert_true(steps[2].call->operands[PRODUCT_A].buffer->reuses->is_donated);
     assert_true(steps[2].call->operands[PRODUCT_B].buffer->is_constant);
     assert_int_equal(steps[3].kind, STEP_EXTERNAL);
-    assert_string_equal(steps[3].name, "mine.twice");
+    assert_string_equal(steps[3].call->row->name, "mine.twice");
 }
 
 int main(void) {
