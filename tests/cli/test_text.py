@@ -342,7 +342,7 @@ class Refusals(CommandTest):
             "torch-level": function("y = x.where(x, x)"),
             "Triton code but no graph": "@triton.jit\ndef kernel(x):\n    pass\n",
             "print_tabular": "opcode  name\ncall_function  add\n",
-            "binary file": "PK\x03\x04\0\0\x08\x08\0\0",
+            "binary file": "\x7fELF\0\0\x08\x08\0\0",
         }.items():
             with self.subTest(cause):
                 self.refuses(2, cause, "compile", "-", input=text)
