@@ -1,5 +1,6 @@
 """Has PyTorch print one function in each of its forms, and says what each must compute."""
 
+import contextlib
 import io
 import logging
 import re
@@ -156,7 +157,8 @@ def logged(action):
     }
     before = {handler: handler.setStream(stream) for handler in handlers}
     try:
-        action()
+        with contextlib.redirect_stderr(stream):
+            action()
     finally:
         for handler, original in before.items():
             handler.setStream(original)

@@ -179,6 +179,13 @@ class Programs(unittest.TestCase):
                 found = compiled(*args, **kwargs)["seen"].cpu()
             assert_close(found, model(*on_host(args), **on_host(kwargs))["seen"])
 
+    def test_its_repro_runs(self):
+        archive = SOURCE / "tests/stored/counter.pt2"
+        script = subprocess.check_output([BUILD / "fxcc", "compile", archive, "--emit=repro"])
+        with mock.patch.object(sys, "argv", ["repro"]), mock.patch("builtins.print") as shown:
+            exec(script, {"__name__": "__main__"})
+        self.assertIn("out1", str(shown.call_args_list))
+
     def test_a_printed_program_takes_its_state_dict(self):
         model = torch.nn.Sequential(torch.nn.Conv2d(2, 3, 3), torch.nn.BatchNorm2d(3)).eval()
         model[1].running_mean.normal_()

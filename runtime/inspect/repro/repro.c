@@ -85,12 +85,15 @@ static Term *spelt(Speller *speller, const Term *term) {
 
 static Graph spelt_graph(Speller *speller, const Graph *graph, const int64_t *symbols) {
     Context *cx = speller->cx;
-    Graph copy = {.parameters = graph->parameters};
+    Graph copy = {0};
     for (int i = 0; i < graph->symbols.count; i++)
         PUSH(cx, copy.symbols,
              (GraphSymbol){graph->symbols.items[i].name, .is_stated = true, .stated = symbols[i]});
-    EACH (parameter, graph->parameters)
+    EACH (parameter, graph->parameters) {
+        PUSH(cx, copy.parameters, *parameter);
+        copy.parameters.items[copy.parameters.count - 1].target = NULL; // a signature is not Python
         names_put(cx, &speller->defined, parameter->name, parameter);
+    }
     EACH (node, graph->nodes) {
         Node own = *node;
         own.value = spelt(speller, node->value);
