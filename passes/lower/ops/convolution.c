@@ -139,6 +139,13 @@ static Value lower_convolution(Call *call) {
         c.order));
 }
 
+static Tensor *input_gradient(const Convolution *c, Tensor *gradient) {
+    Tensor *result = depthwise_input_gradient(c, gradient);
+    return result ? result
+                  : solve(c, c->is_transposed ? ROUTINE_CONVOLUTION : ROUTINE_INPUT_GRADIENT,
+                          gradient, c->weight, c->input->size);
+}
+
 static Tensor *weight_gradient(const Convolution *c, const Tensor *gradient) {
     if (c->is_transposed)
         return solve(c, ROUTINE_WEIGHT_GRADIENT, c->input, gradient, c->weight->size);
@@ -166,9 +173,7 @@ static Value lower_backward(Call *call) {
         wanted[i] = decide(cx, expr_cast(cx, DT_BOOL, mask.items[i].number));
     }
     if (wanted[0])
-        results[0] =
-            tensor_value(solve(&c, c.is_transposed ? ROUTINE_CONVOLUTION : ROUTINE_INPUT_GRADIENT,
-                               gradient, c.weight, c.input->size));
+        results[0] = tensor_value(input_gradient(&c, gradient));
     const Tensor *given = tensor_arg(call, "input");
     if (wanted[0] && given != c.input) {
         Tensor *part = tensor_copy_view(cx, results[0].tensor);

@@ -16,8 +16,10 @@ typedef struct {
 } Convolution;
 
 // passes/lower/ops/taps.c
-// The result without its bias, or NULL where the library's convolution is the better way.
+// The result without its bias, and the gradient of the input. NULL where the library's convolution
+// is the better way.
 Tensor *convolve_depthwise(const Convolution *c);
+Tensor *depthwise_input_gradient(const Convolution *c, Tensor *gradient);
 // The same convolution, with more channels and a smaller window if that suits the library better.
 Convolution unfold_windows(const Convolution *c);
 // Lays out as the weight of `c` what is shaped like that of unfold_windows(c).

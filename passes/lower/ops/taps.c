@@ -22,10 +22,10 @@ static const int *channels_fastest(const Convolution *c) {
 
 // With the channels fastest, every tap is an aligned packet. An input that the graph computes costs
 // nothing to lay out so; the caller's stays as it is.
-static const int *depthwise_order(Context *cx, const Convolution *c) {
-    if (c->input->storage->buffer->kind == BUFFER_INPUT ||
-        index_alignment(cx, c->input->size[1], LANES) < LANES)
-        return tensor_order(cx, c->input);
+static const int *depthwise_order(Context *cx, const Tensor *image, const Convolution *c) {
+    if (image->storage->buffer->kind == BUFFER_INPUT ||
+        index_alignment(cx, image->size[1], LANES) < LANES)
+        return tensor_order(cx, image);
     return channels_fastest(c);
 }
 
@@ -53,20 +53,32 @@ static Expr *read_tap(const Convolution *c, const Tensor *input, Expr *channel, 
     return expr_select(cx, inside, x, expr_int(cx, x->dtype, 0));
 }
 
-static Tensor *depthwise(const Convolution *c) {
+// Stored rather than converted, so that inlining does not undo it.
+static Tensor *filters_fastest(const Convolution *c) {
+    int order[MAX_RANK] = {0};
+    for (int d = 1; d < c->rank; d++)
+        order[d] = c->rank - d;
+    Tensor *weight =
+        tensor_allocate(c->lowering, c->weight->dtype, c->rank, c->weight->size, order);
+    store_into(c->lowering, tensor_view(weight), c->weight);
+    return weight;
+}
+
+static Tensor *store_sum(const Convolution *c, const Loop *loop, Expr *sum, const int *order) {
+    Tensor *result = loop_store(loop, expr_cast(c->lowering->cx, c->input->dtype, sum), order);
+    result->storage->buffer->is_laid = order[0] == 1;
+    return in_order(c->lowering, result, c->order);
+}
+
+Tensor *convolve_depthwise(const Convolution *c) {
     Lowering *lowering = c->lowering;
     Context *cx = lowering->cx;
-    const int *order = depthwise_order(cx, c);
-    Tensor *input = in_order(lowering, c->input, order), *weight = c->weight;
+    if (!is_depthwise(cx, c))
+        return NULL;
+    const int *order = depthwise_order(cx, c->input, c);
+    Tensor *input = in_order(lowering, c->input, order);
+    Tensor *weight = order[0] == 1 ? filters_fastest(c) : c->weight;
     int sides = c->rank - SPATIAL;
-    if (order[0] == 1) {
-        // Stored rather than converted, so that inlining does not undo it.
-        int filters_first[MAX_RANK] = {0};
-        for (int d = 1; d < c->rank; d++)
-            filters_first[d] = c->rank - d;
-        weight = tensor_allocate(lowering, weight->dtype, c->rank, weight->size, filters_first);
-        store_into(lowering, tensor_view(weight), c->weight);
-    }
     DType wide = compute_type(input->dtype);
     Loop loop = loop_over(lowering, c->rank, c->size);
     Expr *multiplier = index_div(cx, weight->size[0], c->settings[CONVOLUTION_GROUPS]);
@@ -78,13 +90,47 @@ static Tensor *depthwise(const Convolution *c) {
         Expr *w = expr_cast(cx, wide, tensor_read(cx, weight, tap));
         sum = expr_fma(cx, x, w, sum);
     }
-    Tensor *result = loop_store(&loop, expr_cast(cx, input->dtype, sum), order);
-    result->storage->buffer->is_laid = order[0] == 1;
-    return in_order(lowering, result, c->order);
+    return store_sum(c, &loop, sum, order);
 }
 
-Tensor *convolve_depthwise(const Convolution *c) {
-    return is_depthwise(c->lowering->cx, c) ? depthwise(c) : NULL;
+// Of each `stride` taps, only one can have met a point of the input.
+Tensor *depthwise_input_gradient(const Convolution *c, Tensor *gradient) {
+    Lowering *lowering = c->lowering;
+    Context *cx = lowering->cx;
+    int sides = c->rank - SPATIAL;
+    Expr *const *stride = c->settings + CONVOLUTION_STRIDE, *const *dilation =
+                                                                c->settings + CONVOLUTION_DILATION;
+    Expr *reach[MOST_SPATIAL], *step[MOST_SPATIAL];
+    if (!is_depthwise(cx, c) || c->size[1] != c->input->size[1])
+        return NULL;
+    for (int side = 0; side < sides; side++) {
+        if (!is_const(stride[side]) || !(is_int(stride[side], 1) || is_int(dilation[side], 1)))
+            return NULL;
+        reach[side] = index_ceil_div(cx, c->weight->size[SPATIAL + side], stride[side]);
+    }
+    const int *order = depthwise_order(cx, gradient, c);
+    gradient = in_order(lowering, gradient, order);
+    Tensor *weight = order[0] == 1 ? filters_fastest(c) : c->weight;
+    DType wide = compute_type(gradient->dtype);
+    Loop loop = loop_over(lowering, c->rank, c->input->size);
+    Expr *at[MAX_RANK] = {loop.at[0], loop.at[1]},
+         *tap[MAX_RANK] = {loop.at[1], index_const(cx, 0)};
+    Expr *zero = expr_int(cx, gradient->dtype, 0), *sum = expr_int(cx, wide, 0);
+    for (int t = 0; t < index_product(cx, reach, sides)->value.i; t++) {
+        unflatten_index(cx, sides, reach, index_const(cx, t), step);
+        for (int side = 0, d = SPATIAL; side < sides; side++, d++) {
+            Expr *padded = index_add(cx, loop.at[d], c->settings[CONVOLUTION_PADDING + side]);
+            at[d] = index_sub(cx, index_div(cx, padded, stride[side]),
+                              index_mul(cx, step[side], dilation[side]));
+            tap[d] = index_add(cx, index_mod(cx, padded, stride[side]),
+                               index_mul(cx, step[side], stride[side]));
+        }
+        Expr *is_tap = expr_bool(cx, true), *w = tensor_read_predicated(cx, weight, tap, &is_tap);
+        Expr *inside = is_tap, *g = tensor_read_predicated(cx, gradient, at, &inside);
+        sum = expr_fma(cx, expr_cast(cx, wide, expr_select(cx, inside, g, zero)),
+                       expr_cast(cx, wide, expr_select(cx, is_tap, w, zero)), sum);
+    }
+    return store_sum(c, &loop, sum, order);
 }
 
 // How many values a window has along the dimensions from `first`, channels included.
