@@ -82,6 +82,7 @@ library_sources += files(
   'schedule/threads_map.c',
   'schedule/threads_rows.c',
   'schedule/vectorize.c',
+  'simplify/adopt_outputs.c',
   'simplify/choose_numerics.c',
   'simplify/expand.c',
   'simplify/find_attention.c',

@@ -54,6 +54,7 @@ void meet_demands(Context *cx, Plan *plan);
 void choose_groups(Context *cx, Plan *plan);
 void inline_pointwise(Context *cx, Plan *plan);
 void lend_temporaries(Context *cx, Plan *plan);
+void adopt_outputs(Context *cx, Plan *plan);
 void share_biases(Context *cx, Plan *plan);
 void choose_attention(Context *cx, Plan *plan);
 void fuse_products(Context *cx, Plan *plan);

@@ -25,6 +25,7 @@ static const struct {
     PASS(choose_groups, COMPILED),
     PASS(inline_pointwise, COMPILED),
     PASS(remove_dead_stores, COMPILED),
+    PASS(adopt_outputs, COMPILED),
     PASS(share_biases, COMPILED),
     PASS(lend_temporaries, COMPILED),
     PASS(choose_attention, COMPILED),

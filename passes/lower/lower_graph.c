@@ -162,6 +162,16 @@ static Tensor *as_traced(Lowering *lowering, Tensor *found, const Tensor *stated
                : tensor_convert(lowering, found, stated->dtype, tensor_order(lowering->cx, found));
 }
 
+// Whether the node made the tensor, or picks it from the results of the one that did.
+static bool is_fresh(const Lowering *lowering, const Node *node, const Tensor *tensor) {
+    int maker = tensor->storage->buffer->node;
+    const Term *list = node->value->kind == TERM_INDEX ? node->value->items.items[0] : NULL;
+    return maker >= 0 && !tensor->storage->input &&
+           (maker == lowering->node ||
+            (list && list->kind == TERM_NAME &&
+             !strcmp(list->text, lowering->plan->graph->nodes.items[maker].name)));
+}
+
 static Value check_annotation(Lowering *lowering, const Node *node, Value value) {
     Context *cx = lowering->cx;
     Tensor *stated = value.tensor ? annotated_tensor(lowering, &node->type) : NULL;
@@ -186,8 +196,7 @@ static Value check_annotation(Lowering *lowering, const Node *node, Value value)
              node->name, tensor_text(cx, stated), tensor_text(cx, found));
     if (!node->type.has_strides || !is_exact || same_strides(cx, stated, found))
         return value;
-    if (found->storage->buffer->node == lowering->node && !found->storage->input &&
-        tensor_is_dense(cx, stated))
+    if (is_fresh(lowering, node, found) && tensor_is_dense(cx, stated))
         return tensor_value(
             tensor_convert(lowering, found, found->dtype, tensor_order(cx, stated)));
     warn(cx, "'%s' is annotated with the strides %s, but its op gives %s, which fxcc uses",

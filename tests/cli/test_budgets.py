@@ -64,6 +64,16 @@ class Budgets(CommandTest):
         report = json.loads(self.fxcc("explain", self.write("g.fx", graph), "--json"))
         self.assertEqual(report["workspace_bytes"], 0)
 
+    def test_a_library_stores_the_output_that_would_copy_its_result(self):
+        graph = (
+            'def forward(x: "f16[8, 16, 9, 9]", w: "f16[16, 16, 3, 3]"):\n'
+            "    return (clone(conv2d(x, w), memory_format=torch.channels_last),)\n"
+        )
+        report = json.loads(self.fxcc("explain", self.write("g.fx", graph), "--json"))
+        self.assertEqual(
+            [call["step"] for call in report["library_calls"]], [len(report["kernels"])]
+        )
+
     def emitted(self, graph, *words):
         return self.fxcc("compile", self.write("g.fx", graph), *words)
 
