@@ -12,10 +12,11 @@ import torch
 from torch._decomp import get_decompositions
 from torch._functorch import partitioners
 from torch.fx import Graph, GraphModule, Node
-from torch.multiprocessing.reductions import StorageWeakRef
 
 from ._fx_attention import prepare_partition
-from ._fx_support import is_random, items_of, ops_of, views_under
+from ._fx_saved import save_copies_of_mutated_inputs, save_images_channels_last
+from ._fx_scalars import fold_host_scalars
+from ._fx_support import calls_of, is_random, items_of, ops_of, views_under
 from ._fx_text import expression, tensors_in, value_of
 
 aten = torch.ops.aten
@@ -73,8 +74,12 @@ def _with_draws(
 
 
 def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphModule, GraphModule]:
+    for node in calls_of(joint, aten.native_batch_norm_backward.default):
+        if node.args[7]:  # in training it does not read the running statistics
+            node.args = (*node.args[:3], None, None, *node.args[5:])
+    fold_host_scalars(joint)
     prepare_partition(joint)
-    for node in joint.graph.find_nodes(op="call_function", target=aten.threshold_backward.default):
+    for node in calls_of(joint, aten.threshold_backward.default):
         _mask_from_the_norms_input(node)
     known = partitioners.get_default_op_list()
     ours = dataclasses.replace(
@@ -91,21 +96,8 @@ def partition(joint: GraphModule, inputs: Any, **options: Any) -> tuple[GraphMod
         forward, backward = partitioners.min_cut_rematerialization_partition(
             joint, inputs, **options
         )
+    save_images_channels_last(forward, backward, options["num_fwd_outputs"])
+    save_copies_of_mutated_inputs(forward, backward, options["num_fwd_outputs"])
+    forward.recompile()
+    backward.recompile()
     return forward, backward
-
-
-def donated_inputs(backward: GraphModule) -> set[Node]:
-    """The saved tensors that only this pass will read, and that no other of its inputs views."""
-    context = torch._guards.TracingContext.try_get()
-    positions = context and context.fw_metadata and context.fw_metadata.bw_donated_idxs
-    viewers: dict[StorageWeakRef, list[tuple[int, Node]]] = {}
-    for position, node in enumerate(backward.graph.find_nodes(op="placeholder")):
-        for tensor in tensors_in(value_of(node)):
-            if tensor.layout == torch.strided:
-                storage = StorageWeakRef(tensor.untyped_storage())
-                viewers.setdefault(storage, []).append((position, node))
-    return {
-        node
-        for (position, node), *others in viewers.values()
-        if position in (positions or ()) and not others
-    }

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 from torch._decomp import core_aten_decompositions
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 
 from . import _native
 from ._errors import ArgumentError, GraphError, UnsupportedError
@@ -101,6 +101,10 @@ def items_of(node: Node) -> list[Node]:
     """The nodes that pick results out of a node that has several, or several lists of them."""
     items = [user for user in node.users if user.target is operator.getitem]
     return [picked for item in items for picked in (item, *items_of(item))]
+
+
+def calls_of(module: GraphModule, op: Any) -> list[Node]:
+    return list(module.graph.find_nodes(op="call_function", target=op))
 
 
 def is_view(node: Node) -> bool:

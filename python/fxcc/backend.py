@@ -21,7 +21,9 @@ from ._compiled import Compiled
 from ._errors import ArgumentError, Error, FallbackWarning
 from ._fx_attention import dropout_refusal, fused_attention, leave_to_pytorch
 from ._fx_part import Part
-from ._fx_partition import donated_inputs, partition, split_norms
+from ._fx_partition import partition, split_norms
+from ._fx_saved import donated_inputs
+from ._fx_scalars import fold_host_scalars
 from ._fx_split import Split, place_of
 from ._fx_support import cause_of, decompositions, is_random, refusal
 from ._fx_text import Script, op_name
@@ -217,6 +219,7 @@ class Backend:
         report = GraphReport(kind)
         self.graphs.append(report)
         try:
+            fold_host_scalars(module)
             forward = self._split(options, report, module).forward
         except Warning:
             raise

@@ -32,6 +32,8 @@ foreach file : [
   '_fx_part.py',
   '_fx_partition.py',
   '_fx_replay.py',
+  '_fx_saved.py',
+  '_fx_scalars.py',
   '_fx_split.py',
   '_fx_support.py',
   '_fx_text.py',

@@ -109,6 +109,19 @@ class OnEmu(OnCpu):
 class OnCuda(OnCpu):
     place = "cuda"
 
+    def test_a_constant_on_the_cpu_cuts_nothing(self):
+        def function(x):
+            scale = torch.sqrt(torch.tensor(3.0) * 5)
+            y = x / scale
+            y[0] = torch.tensor(7)
+            return torch.where(y > 0, y, scale) + scale * x
+
+        x = self.randn(3, 5, dtype=torch.bfloat16, requires_grad=True)
+        got, wanted = self.compile(function)(x), function(x)
+        assert_close(got, wanted)
+        assert_close(torch.autograd.grad(got.sum(), x), torch.autograd.grad(wanted.sum(), x))
+        self.assertEqual((self.part_counts(), self.ops_in_pytorch()), ([1, 1], []))
+
 
 class Borders(Case):
     def test_an_op_that_the_library_lacks_is_decomposed(self):

@@ -1,6 +1,7 @@
 """What the backend keeps of eager: determinism, saved tensors, the generator, and not raising."""
 
 import contextlib
+import copy
 from unittest import mock
 
 import torch
@@ -88,6 +89,24 @@ class SavedForBackward(Case):
                     atol=tolerance,
                 )
         self.assertEqual(self.ops_in_pytorch(), [])
+
+    def test_a_batch_norm_that_runs_twice_before_its_backward_passes(self):
+        norm, x = nn.BatchNorm1d(4), self.randn(6, 4, requires_grad=True)
+        ours = self.compile(copy.deepcopy(norm))
+        got, wanted = (
+            torch.autograd.grad((f(x) * f(x.sin()).exp()).sum(), x) for f in (ours, norm)
+        )
+        assert_close((got, ours.running_var), (wanted, norm.running_var), rtol=1e-4, atol=1e-4)
+
+    def test_a_buffer_that_the_forward_pass_changes_after_reading_it(self):
+        def function(x, buffer):
+            y = x * (buffer + 1).t()
+            buffer.add_(5)
+            return y.sum()
+
+        x, buffer = self.randn(4, 4, requires_grad=True), self.randn(4, 4)
+        wanted = (buffer + 1).t()
+        assert_close(torch.autograd.grad(self.compile(function)(x, buffer), x)[0], wanted)
 
     def test_the_statistics_of_norms(self):
         x = self.randn(2, 4, 3, 6, dtype=torch.bfloat16, requires_grad=True)

@@ -160,6 +160,50 @@ class Memory(Case):
         self.assertRegex(self.backend.graphs[1].parts[0], r"threshold_backward.default\(\w+, add_")
 
 
+class Images(Case):
+    def test_they_are_saved_channels_last_between_narrow_convolutions(self):
+        model = nn.Sequential(
+            nn.Conv2d(3, 8, 3),
+            nn.BatchNorm2d(8),
+            nn.SiLU(),
+            nn.Conv2d(8, 8, 3, 2, groups=8),
+            nn.ReLU(),
+            nn.Conv2d(8, 4, 1),
+        ).to(self.place, torch.float16)
+        compiled, saved = self.compile(model, dynamic=True), []
+        for batch in 2, 3:
+            x = self.randn(batch, 3, 9, 9, dtype=torch.float16)
+            with torch.autograd.graph.saved_tensors_hooks(
+                lambda t: saved.append(t) or t, lambda t: t
+            ):
+                results = compiled(x), model(x)
+            assert_close(*results, rtol=0.01, atol=0.01, check_stride=True)
+            got, wanted = (
+                torch.autograd.grad(y.square().sum(), model.parameters()) for y in results
+            )
+            assert_close(got, wanted, rtol=0.02, atol=0.05)
+        self.assertEqual(next(t for t in saved if t.shape == (2, 8, 7, 7)).stride(1), 1)
+        self.assertEqual(self.ops_in_pytorch(), [])
+
+    def test_a_norms_gradient_takes_the_layout_that_tracing_gave_it(self):
+        norm = nn.BatchNorm2d(4).to(self.place)
+        x = self.randn(2, 3, 3, 4).permute(0, 3, 1, 2).requires_grad_()
+
+        def function(x):
+            return norm(x).flatten(1).sin()
+
+        got, wanted = (
+            torch.autograd.grad(f(x).square().sum(), x) for f in (self.compile(function), function)
+        )
+        assert_close(got, wanted)
+        self.assertEqual(self.ops_in_pytorch(), [])
+
+
+@needs_gpu
+class ImagesOnCuda(Images):
+    place = "cuda"
+
+
 class Dropout(Case):
     def test_each_word_of_a_call_is_a_fair_draw(self):
         x, masks = torch.ones(4001, 4, device=self.place), []
