@@ -173,7 +173,7 @@ class Borders(Case):
         args, asked = (self.randn(4, 4, 5), self.randn(4, 4, 2)), []
 
         def create_program(*args, real=_native.create_program):
-            asked.extend(args[7:])
+            asked.extend(args[7:8])
             return real(*args)
 
         with mock.patch.object(_native, "create_program", create_program):
