@@ -22,6 +22,14 @@ from ._tensors import DTYPES
 _RANDOM_SWITCHES = ("dropout_p", "dropout", "train", "training")
 # On average; from bench/products.py's experts on an H100.
 _MOST_ROWS_IN_A_GROUP = 32
+_GROUPED = ("aten._grouped_mm.default", "transformers.grouped_mm_fallback.default")
+# On an H100, PyTorch took 35% to 77% of fxcc's time on the larger tensors that were tried.
+_MOST_ELEMENTS = {
+    "aten.histc.default": 2**12,
+    "aten.randperm.default": 2**12,
+    "aten._upsample_bilinear2d_aa.default": 2**21,
+    "aten._upsample_bicubic2d_aa.default": 2**21,
+}
 
 
 @functools.cache
@@ -158,8 +166,14 @@ def _require_sound(node: Node, place: torch.device) -> None:
 
 
 def _is_faster_in_pytorch(node: Node, hints: Mapping[Any, int]) -> bool:
-    """PyTorch's grouped product has wgmma, which wins once groups fill their tiles."""
-    if node.target is not torch.ops.aten._grouped_mm.default:
+    if most := _MOST_ELEMENTS.get(op_name(node)):
+        tensors = (value_of(other) for other in (node, *node.all_input_nodes))
+        return any(
+            tensor.is_cuda and at_values(expression(tensor.numel()), hints) > most
+            for tensor in tensors_in(list(tensors))
+        )
+    # PyTorch's grouped product has wgmma, which wins once groups fill their tiles.
+    if op_name(node) not in _GROUPED:
         return False
     a, b, ends = (*node.args, node.kwargs.get("offs"))[:3]
     if ends is None or not value_of(a).is_cuda:

@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 import fxcc
 from fxcc import _native
+from fxcc._fx_support import refusal
 from fxcc._program import _TF32 as TF32
 from fxcc.backend import Backend
 
@@ -244,3 +245,18 @@ class Borders(Case):
                 self.compile(lambda x: x + 1, **options)(self.randn(2))
         with self.assertRaisesRegex(fxcc.ArgumentError, "'cpu' or 'emu'"):
             Backend(host_device="cuda")
+
+
+class Choices(unittest.TestCase):
+    def test_a_large_histogram_on_a_gpu_stays_in_pytorch(self):
+        def why(count, place):
+            graph = torch.fx.Graph()
+            x = graph.placeholder("x")
+            node = graph.call_function(torch.ops.aten.histc.default, (x, 8, 0, 7))
+            with torch._subclasses.FakeTensorMode():
+                x.meta["val"], node.meta["val"] = (torch.empty(n, device=place) for n in (count, 8))
+            return refusal(node, x.meta["val"].device, {}, False)
+
+        self.assertRegex(why(5000, "cuda:0"), "faster")
+        self.assertIsNone(why(64, "cuda:0"))
+        self.assertIsNone(why(5000, "cpu"))
