@@ -36,7 +36,7 @@ class Files(CommandTest):
             ("damaged", file_bytes(b'{"x": ', data)),
             ("duplicate", file_bytes(b'{"x": 1, "x": 2}', data)),
             ("lacks a dtype", file_bytes({"x": 3}, data)),
-            ("U32, a dtype", file_bytes({"x": entry(dtype="U32")}, data)),
+            ("C128, a dtype", file_bytes({"x": entry(dtype="C128")}, data)),
             ("shape", file_bytes({"x": entry(shape=[-1, -3])}, data)),
             ("shape", file_bytes({"x": entry(shape=[1.0, 3])}, data)),
             ("shape", file_bytes({"x": entry(shape=[2**62 + 1, 3])}, data)),

@@ -101,7 +101,10 @@ class Lending(unittest.TestCase):
 
     def test_bad_arrays(self):
         good = np.ones(8, "f")
-        for bad, cause in ((np.ones(8, "uint32"), "'y' is uint32"), (good[::-1], "strides")):
+        for bad, cause in (
+            (np.ones(8, "complex128"), "'y' is complex128"),
+            (good[::-1], "strides"),
+        ):
             with self.assertRaisesRegex(fxcc.ArgumentError, cause):
                 fxcc.compile(ADD)(good, bad)
         take = fxcc.compile(graph('x: "f32[8]", at: "i64[1]"', "y = index(x, [at])", "return y"))
