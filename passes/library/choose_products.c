@@ -44,6 +44,10 @@ static bool has_few_rows(Context *cx, const Plan *plan, const Uses *uses, const 
                           .depth = planned(cx, weights.size[own]),
                           .source_share = source_share(cx, uses, weights.buffer),
                           .may_use_mma = is_shared && is_int(weights.stride[own], 1)};
+    // Beyond one tile of rows, loading the activations is the limit, so they need whole packets.
+    shape.may_use_mma &=
+        rows->hi <= MMA_SIDE || (is_int(activations.stride[other], 1) &&
+                                 index_alignment(cx, weights.size[own], MMA_SIDE) == MMA_SIDE);
     if (dtype_size(shape.dtype) == 1) {
         shape.dtype = DT_F16;
         shape.source_share = 0.5;

@@ -62,11 +62,11 @@ REPEATED = """def forward(q: "bf16[2, 6, n, 8]", k: "bf16[2, 2, n, 8]", v: "bf16
         q, q, keys, values, y[0], y[1], y[6], y[7], None, None, None, n, n, 0.0, False)
     return (g[0], sum(view(g[1], [2, 2, 3, n, 8]), 2), {})
 """
-SPELT_OUT = """def forward(x: "bf16[8, 16, 3, 8]", w: "bf16[24, 128]", bias: "f32[16, 16]"):
+SPELT_OUT = """def forward(x: "bf16[80, 16, 3, 8]", w: "bf16[24, 128]", bias: "f32[16, 16]"):
     q = _to_copy(transpose(x, 1, 2), dtype=torch.float32)
     scores = matmul(mul(q, 0.5), mul(transpose(q, -2, -1), 0.5))
     y = matmul(_safe_softmax(scores, -1), q)
-    rows = reshape(transpose(_to_copy(y, dtype=torch.bfloat16), 1, 2), [128, 24])
+    rows = reshape(transpose(_to_copy(y, dtype=torch.bfloat16), 1, 2), [1280, 24])
     return (mm(rows, w),)
 """
 

@@ -13,8 +13,8 @@ HEAD = """def forward(logits: "bf16[4096, 5008][5056, 1]", w: "f32[5003, 64]"):
     y = mm(g, _to_copy(w, dtype=torch.bfloat16))
     return (y,)
 """
-CAUSAL = """def forward(q: "f16[2, 4, 64, 32]"):
-    i = arange(64)
+CAUSAL = """def forward(q: "f16[2, 4, 512, 32]"):
+    i = arange(512)
     y = scaled_dot_product_attention(q, q, q, le(i, unsqueeze(i, 1)))
     return (y,)
 """
