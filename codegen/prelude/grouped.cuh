@@ -124,6 +124,29 @@ struct QuarterSums {
                     a[i / 32 * 2 + i / 2 % 2] * b[i / 4 % 8 * 2 + i % 2];
         }
     }
+    // They pass through `room`, so that a warp writes whole lines of memory.
+    template <class R>
+    __device__ void leave(R *result, long long stride, int rows, int columns, uint4 *room) const {
+        const int width = 16 / sizeof(R), run = 64 / width, lane = threadIdx.x % 32;
+#pragma unroll
+        for (int i = 0; i < 64; i++) {
+            const int line = own_row(i / 8) - row, along = own_column(i % 8 * 2) - column;
+            store<2>((R *)&room[line * run + (along / width ^ line % 8)] + along % width,
+                     &values[i / 16][i % 8][i / 8 % 2 * 2]);
+        }
+        __syncwarp();
+        const int first = column + lane % run * width;
+#pragma unroll 4
+        for (int line = lane / run; line < min(64, rows - row); line += 32 / run) {
+            const uint4 *packet = &room[line * run + (lane % run ^ line % 8)];
+            R *to = result + (row + line) * stride + first;
+            if (first + width <= columns)
+                write_aligned(to, read_aligned<uint4>(packet));
+            else
+                for (int element = 0; first + element < columns; element++)
+                    to[element] = ((const R *)packet)[element];
+        }
+    }
     __device__ int own_row(int i) const {
         return row + 8 * i + threadIdx.x % 32 / 4;
     }
@@ -159,15 +182,9 @@ __device__ inline void multiply_group(R *result, long long stride, Factor<T, LEF
         else
             sums.add<A, B>(ready, ready + 1024);
     }
-#pragma unroll
-    for (int i = 0; i < 64; i++) {
-        const int row = sums.own_row(i / 8), column = sums.own_column(i % 8 * 2);
-        const float *pair = &sums.values[i / 16][i % 8][i / 8 % 2 * 2];
-        if (row < left.sides && column + 1 < right.sides)
-            store<2>(result + row * stride + column, pair);
-        else if (row < left.sides && column < right.sides)
-            store<1>(result + row * stride + column, pair);
-    }
+    __syncthreads();
+    if (has_work)
+        sums.leave(result, stride, left.sides, right.sides, tiles + threadIdx.x / 32 * 1024);
 }
 
 // Blocks go down a band of sixteen columns of tiles at a time, whose right factors stay in L2.

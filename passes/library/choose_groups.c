@@ -8,11 +8,11 @@
 
 enum { ROW, COLUMN, DEPTH };
 
-// Rows of one group each read its matrix again.
+// Rows of one group each read its matrix again. On an H100, that loses to tiles from about one row
+// for each group.
 static bool has_few_rows(Context *cx, const Routine *call) {
-    enum { MOST_ROWS = 32 };
     Expr *rows = call->operands[GROUPED_A].size[1], *groups = call->operands[GROUPED_ENDS].size[0];
-    int64_t most = MIN(MAX(groups->lo / 2, 2), MOST_ROWS);
+    int64_t most = MAX(groups->lo / 2, 2);
     return is_int(call->attributes[GROUPED_DIVIDES_DEPTH], 0) &&
            !decide_less(cx, index_const(cx, most), rows);
 }

@@ -48,11 +48,10 @@ static bool has_few_rows(Context *cx, const Plan *plan, const Uses *uses, const 
     shape.may_use_mma &=
         rows->hi <= MMA_SIDE || (is_int(activations.stride[other], 1) &&
                                  index_alignment(cx, weights.size[own], MMA_SIDE) == MMA_SIDE);
-    if (dtype_size(shape.dtype) == 1) {
-        shape.dtype = DT_F16;
-        shape.source_share = 0.5;
-    }
-    if (rows->lo > MOST_DOT_ROWS || !is_float(weights.buffer->dtype) ||
+    // On an H100, cuBLASLt's 8-bit kernels are as fast at one row, and faster from four.
+    if (dtype_size(shape.dtype) == 1)
+        return is_float(shape.dtype) && is_int(rows, 1) && is_int(weights.stride[own], 1);
+    if (rows->lo > MOST_DOT_ROWS ||
         !(is_int(weights.stride[own], 1) || is_int(weights.stride[other], 1)))
         return false;
     // Symbolic rows get a variant of their own up to each of two limits that is worth it.

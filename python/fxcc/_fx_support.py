@@ -20,8 +20,6 @@ from ._tensors import DTYPES
 
 # An op draws nothing if one of these arguments is zero or false.
 _RANDOM_SWITCHES = ("dropout_p", "dropout", "train", "training")
-# On average; from bench/products.py's experts on an H100.
-_MOST_ROWS_IN_A_GROUP = 32
 _GROUPED = ("aten._grouped_mm.default", "transformers.grouped_mm_fallback.default")
 # On an H100, PyTorch took 35% to 77% of fxcc's time on the larger tensors that were tried.
 _MOST_ELEMENTS = {
@@ -172,7 +170,6 @@ def _is_faster_in_pytorch(node: Node, hints: Mapping[Any, int]) -> bool:
             tensor.is_cuda and at_values(expression(tensor.numel()), hints) > most
             for tensor in tensors_in(list(tensors))
         )
-    # PyTorch's grouped product has wgmma, which wins once groups fill their tiles.
     if op_name(node) not in _GROUPED:
         return False
     a, b, ends = (*node.args, node.kwargs.get("offs"))[:3]
@@ -181,7 +178,11 @@ def _is_faster_in_pytorch(node: Node, hints: Mapping[Any, int]) -> bool:
     left, right = value_of(a).shape, value_of(b).shape
     divided = left[0] if len(right) == 3 else right[len(left) - 2]
     rows, groups = (at_values(expression(n), hints) for n in (divided, value_of(ends).shape[0]))
-    return rows > _MOST_ROWS_IN_A_GROUP * groups
+    # Without its own kernel PyTorch makes one product for each group, which only large ones pay for.
+    if value_of(a).dtype != torch.bfloat16 or op_name(node) != _GROUPED[0]:
+        return rows > 32 * groups
+    # On an H100 that kernel beats fxcc's tiles, but not its dot products for few rows.
+    return len(left) == len(right) or rows > max(groups // 2, 2)
 
 
 def refusal(

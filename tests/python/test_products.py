@@ -51,11 +51,14 @@ class OnCuda(unittest.TestCase):
             self.agree(products, x, w, *scales, whole(96, dtype=torch.bfloat16))
 
     def test_a_scaled_result(self):
+        """Some releases of PyTorch drop `scale_result`, so they are given it as a factor's."""
         x, w = whole(48, 32, dtype=E4M3), whole(64, 32, dtype=E4M3).T
-        scales = [torch.tensor(value, device="cuda") for value in (2.0, 4.0, 0.5)]
-        self.agree(
-            lambda x, w, a, b, c: torch._scaled_mm(x, w, a, b, None, c).float(), x, w, *scales
+        a, b, c = (torch.tensor(value, device="cuda") for value in (2.0, 4.0, 0.5))
+        product = compiled(
+            lambda x, w, a, b, c: torch._scaled_mm(x, w, a, b, None, c), x, w, a, b, c
         )
+        wanted = torch._scaled_mm(x, w, a * c, b)
+        assert_close(product(x, w, a, b, c).float(), wanted.float(), rtol=0, atol=0)
 
     def test_integers(self):
         for rows, depth, columns in (17, 8, 8), (64, 64, 64), (200, 136, 72):
@@ -96,9 +99,9 @@ class OnCuda(unittest.TestCase):
         def layer(x, w, ends):
             return torch._grouped_mm(x.relu(), w.mT, offs=ends).relu()
 
-        for rows, left in (8, []), (4096, ["aten._grouped_mm.default"]):
+        for rows, left in (2, []), (4096, ["aten._grouped_mm.default"]):
             x, w = whole(rows, 64, dtype=torch.bfloat16), whole(4, 64, 64, dtype=torch.bfloat16)
-            ends = torch.arange(1, 5, dtype=torch.int32, device="cuda") * (rows // 4)
+            ends = torch.arange(1, 5, dtype=torch.int32, device="cuda") * rows // 4
             torch.compiler.reset()
             backend = Backend()
             assert_close(torch.compile(layer, backend=backend)(x, w, ends), layer(x, w, ends))

@@ -11,4 +11,5 @@ def forward(x: "f8e4m3fn[rows, 48]", w: "f8e4m3fn[32, 48]", g: "f8e5m2[rows, 48]
     rowwise = _scaled_mm(g, t(w), by_row, by_column, None, None, torch.float16, True)
     single = _scaled_mm(x, t(w), by_row, by_column, None, None, torch.float32)
     second = _scaled_mm_v2(x, t(w), [s], [0], [], [s], [0], [], None, torch.float32)
-    return (whole, rowwise, single, second, _int_mm(i, j))
+    one = _scaled_mm(slice(g, 0, 0, 1), t(w), slice(by_row, 0, 0, 1), by_column, bias, None, torch.float16)
+    return (whole, rowwise, single, second, one, _int_mm(i, j))
