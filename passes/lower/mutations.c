@@ -78,7 +78,8 @@ static int evidence(Lowering *lowering, const Node *item, const Term *term, Valu
     const Tensor *tensor = value.items.count ? value.items.items[0].tensor : value.tensor;
     if (!tensor || !may_hold(lowering, item, value))
         return UNFIT;
-    const Readers *readers = readers_of(lowering, value.items.count ? term->items.items[0] : term);
+    const Readers *readers =
+        readers_of(lowering, term->kind == TERM_LIST ? term->items.items[0] : term);
     const Buffer *input = tensor->storage->input;
     if (item && readers_of(lowering, item)->copied_into == readers)
         return CERTAIN;
