@@ -178,7 +178,7 @@ def _is_faster_in_pytorch(node: Node, hints: Mapping[Any, int]) -> bool:
     left, right = value_of(a).shape, value_of(b).shape
     divided = left[0] if len(right) == 3 else right[len(left) - 2]
     rows, groups = (at_values(expression(n), hints) for n in (divided, value_of(ends).shape[0]))
-    # Without its own kernel PyTorch makes one product for each group, which only large ones pay for.
+    # Without its own kernel PyTorch makes a product for each group, which suits only large ones.
     if value_of(a).dtype != torch.bfloat16 or op_name(node) != _GROUPED[0]:
         return rows > 32 * groups
     # On an H100 that kernel beats fxcc's tiles, but not its dot products for few rows.

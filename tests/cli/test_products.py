@@ -13,8 +13,8 @@ EXPERTS = """def forward(x: "bf16[rows, 512]", w: "bf16[64, 256, 512]", ends: "i
     y = _grouped_mm(x, transpose(w, 1, 2), ends)
     return (silu(slice(y, 1, 0, 128)) * slice(y, 1, 128, 256),)
 """
-SCALED = """def forward(x: "f8e4m3fn[200, 256]", w: "f8e4m3fn[96, 256]", a: "f32[200, 1]",
-            b: "f32[1, 96]"):
+SCALED = """def forward(x: "f8e4m3fn[800, 256]", w: "f8e4m3fn[768, 256]", a: "f32[800, 1]",
+            b: "f32[1, 768]"):
     return _scaled_mm(x, t(w), a, b, None, None, torch.bfloat16)
 """
 
@@ -58,8 +58,8 @@ class Products(CommandTest):
 
     def test_refusals(self):
         for cause, text in {
-            "scales by blocks": SCALED.replace("200, 1]", "200, 2]"),
-            "one depth": SCALED.replace("96, 256", "96, 128"),
+            "scales by blocks": SCALED.replace("800, 1]", "800, 2]"),
+            "one depth": SCALED.replace("768, 256", "768, 128"),
             "one i32 offset for each group": EXPERTS.replace("i32[64]", "i32[63]"),
             "cannot give f64": "def forward(x: 'f16[2, 2]'):\n    return mm(x, x, torch.float64)",
         }.items():
