@@ -130,6 +130,37 @@ void normalize_axes(Context *cx, Kernel *kernel) {
     join_axes(cx, kernel, nodes);
 }
 
+void drop_unused_axes(Context *cx, Kernel *kernel) {
+    AxisSet used = 0;
+    EACH (store, kernel->stores)
+        used |= store->domain | store->value->all_axes | store->offset->all_axes |
+                store->mask->all_axes;
+    EACH_AXIS (slot, kernel_axes(kernel) & ~used)
+        kernel->extent[slot] = index_const(cx, 1);
+}
+
+AxisSet divisible_axes(Context *cx, const Kernel *kernel) {
+    AxisSet axes = kernel_axes(kernel);
+    EACH (store, kernel->stores)
+        axes &= store->mode == STORE_SET && store->buffer->kind != BUFFER_INPUT ? store->domain : 0;
+    EACH (reduce, kernel_reductions(cx, kernel))
+        axes &= ~reduced_axes(*reduce);
+    return axes;
+}
+
+Kernel *kernel_part(Context *cx, const Kernel *kernel, int slot, int64_t first, int64_t end) {
+    Kernel *part = kernel_copy(cx, kernel);
+    // A store that fills its buffer leaves nothing of an earlier one, so its parts need no order.
+    EACH (store, part->stores)
+        store->is_piece |= is_int(store->mask, 1) &&
+                           kernel_extent(cx, kernel, store->domain) == store->buffer->elements;
+    Substitution substitution = substitution_new(cx);
+    part->extent[slot] = index_const(cx, end - first);
+    substitution_set(&substitution, slot, index_offset(cx, kernel_axis(cx, part, slot), first));
+    kernel_substitute(part, &substitution);
+    return part;
+}
+
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order) {
     double votes[MAX_AXES][MAX_AXES]; // for the first being faster than the second
     AxisSet axes = kernel_axes(kernel);
@@ -141,13 +172,15 @@ int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *orde
         double strides[MAX_AXES];
         EACH_AXIS (slot, axes)
             strides[slot] = planned_stride(cx, access->offset, slot);
-        // A scattered store wastes more than a scattered load.
+        // A scattered store wastes more than a scattered load, and an atomic one much more.
         EACH_AXIS (a, axes)
             EACH_AXIS (b, axes)
                 if (strides[a] > 0 &&
                     (strides[a] < strides[b] ||
                      (strides[a] == 1 && strides[b] == 0 && access->offset->axes & AXIS_BIT(b))))
-                    votes[a][b] += access->bytes * (access->is_store ? 1.5 : 1);
+                    votes[a][b] += access->bytes * (access->is_atomic  ? 16
+                                                    : access->is_store ? 1.5
+                                                                       : 1);
     }
     for (AxisSet left = axes; left; left &= ~AXIS_BIT(order[count++])) {
         double least = INFINITY;

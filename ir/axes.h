@@ -26,6 +26,12 @@ Expr *read_reduction(Context *cx, const Kernel *definition, Expr *offset, Expr *
 // ir/axes.c
 // Splits axes until no index divides them, then joins those that always move together.
 void normalize_axes(Context *cx, Kernel *kernel);
+// Gives up the axes that no store runs over or uses.
+void drop_unused_axes(Context *cx, Kernel *kernel);
+// The axes whose points are independent: each has its own stores, and no reduction runs over them.
+AxisSet divisible_axes(Context *cx, const Kernel *kernel);
+// The kernel at the points of such an axis from `first` up to `end`.
+Kernel *kernel_part(Context *cx, const Kernel *kernel, int slot, int64_t first, int64_t end);
 // Fills `order` with the kernel's axes, first those along which most bytes are adjacent.
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
 // The offset into a dense buffer over `axes`, laid out as `order` lists the kernel's axes.

@@ -194,6 +194,17 @@ static void require_divisor(Context *cx, const Expr *divisor) {
         fail(cx, FAIL_GRAPH, "a size is divided by zero or by a negative number here");
 }
 
+// Under a remainder by a constant, only the residues of the coefficients matter.
+static Expr *reduce_coefficients(Context *cx, Expr *x, int64_t divisor) {
+    if (x->op != OP_SUM)
+        return x;
+    int64_t coefs[MAX_TERMS];
+    for (int i = 0; i < x->count; i++)
+        coefs[i] = x->coefs[i] % divisor;
+    Expr *reduced = index_sum(cx, x->value.i, coefs, x->args, x->count);
+    return reduced->hi < divisor || divisor <= 16 ? reduced : x;
+}
+
 Expr *index_div(Context *cx, Expr *a, Expr *divisor) {
     require_divisor(cx, divisor);
     if (is_int(divisor, 1))
@@ -202,12 +213,16 @@ Expr *index_div(Context *cx, Expr *a, Expr *divisor) {
     if (split.reduced)
         return split.quotient;
     Expr *x = split.rest, *factor = find_factor(cx, x, divisor, &inner), *ratio, *result;
+    Expr *residue = is_const(divisor) ? reduce_coefficients(cx, x, divisor->value.i) : x;
     if (factor)
         result = index_div(cx, inner.quotient, index_exact_div(cx, divisor, factor));
     else if (x->op == OP_QUOTIENT && x->args[1]->hi < INT64_MAX / divisor->hi)
         result = index_div(cx, x->args[0], index_mul(cx, x->args[1], divisor));
     else if (x->op == OP_MODULO && (ratio = index_exact_div(cx, x->args[1], divisor)))
         result = index_mod(cx, index_div(cx, x->args[0], divisor), ratio);
+    else if (residue->lo >= 0 && residue->hi < divisor->lo &&
+             (ratio = index_exact_div(cx, index_sub(cx, x, residue), divisor)))
+        result = ratio;
     else
         result = node(cx, OP_QUOTIENT, DT_INDEX, x, divisor);
     return index_add(cx, split.quotient, result);
@@ -226,17 +241,6 @@ static Expr *drop_inner_remainders(Context *cx, Expr *x, Expr *divisor) {
         polynomial_add(cx, &dropped, p.coefs[i], whole ? term->args[0] : term);
     }
     return polynomial_expr(cx, &dropped);
-}
-
-// Under a remainder by a constant, only the residues of the coefficients matter.
-static Expr *reduce_coefficients(Context *cx, Expr *x, int64_t divisor) {
-    if (x->op != OP_SUM)
-        return x;
-    int64_t coefs[MAX_TERMS];
-    for (int i = 0; i < x->count; i++)
-        coefs[i] = x->coefs[i] % divisor;
-    Expr *reduced = index_sum(cx, x->value.i, coefs, x->args, x->count);
-    return reduced->hi < divisor || divisor <= 16 ? reduced : x;
 }
 
 Expr *index_mod(Context *cx, Expr *a, Expr *divisor) {

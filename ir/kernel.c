@@ -174,8 +174,11 @@ static Access access_of_view(Context *cx, const View *view, bool is_store) {
 
 AccessList kernel_accesses(Context *cx, const Kernel *kernel) {
     AccessList accesses = {0};
-    EACH (store, kernel->stores)
-        PUSH(cx, accesses, access_of(cx, kernel, store->buffer, store->offset, true));
+    EACH (store, kernel->stores) {
+        Access access = access_of(cx, kernel, store->buffer, store->offset, true);
+        access.is_atomic = store->mode == STORE_ADD;
+        PUSH(cx, accesses, access);
+    }
     EACH (load, kernel_loads(cx, kernel))
         PUSH(cx, accesses, access_of(cx, kernel, (*load)->buffer, (*load)->args[0], false));
     EACH_OPERAND (view, kernel_outputs(kernel))

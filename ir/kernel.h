@@ -146,7 +146,7 @@ typedef struct {
     Buffer *buffer;
     Expr *offset;
     double bytes;
-    bool is_store;
+    bool is_store, is_atomic;
 } Access;
 typedef VEC(Access) AccessList;
 

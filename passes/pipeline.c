@@ -3,14 +3,23 @@
 
 enum { REFERENCE = 1 << GOAL_REFERENCE, COMPILED = 1 << GOAL_KERNELS, BOTH = REFERENCE | COMPILED };
 
-#define PASS(function, goals)                                                                      \
-    { #function, function, goals }
+static bool has_additions(const Plan *plan) {
+    return ANY(kernel, plan->kernels, ANY(store, (*kernel)->stores, store->mode == STORE_ADD));
+}
+
+static bool has_patches(const Plan *plan) {
+    return ANY(kernel, plan->kernels, (*kernel)->patch);
+}
+
+#define PASS(function, ...)                                                                        \
+    { #function, function, __VA_ARGS__ }
 
 // clang-format off
 static const struct {
     const char *name;
     void (*run)(Context *, Plan *);
     int goals;
+    bool (*applies)(const Plan *); // if set, what the pass needs to have any work
 } passes[] = {
     PASS(lower_graph, BOTH),
     PASS(find_attention, COMPILED),
@@ -20,17 +29,20 @@ static const struct {
     PASS(use_equalities, COMPILED),
     PASS(fold_masks, COMPILED),
     PASS(choose_numerics, COMPILED),
-    PASS(join_accumulators, COMPILED),
+    PASS(join_accumulators, COMPILED, has_additions),
+    PASS(compose_patches, COMPILED, has_patches),
     PASS(meet_demands, COMPILED),
     PASS(choose_groups, COMPILED),
     PASS(inline_pointwise, COMPILED),
     PASS(remove_dead_stores, COMPILED),
     PASS(adopt_outputs, COMPILED),
+    PASS(turn_accumulators, COMPILED, has_additions),
     PASS(share_biases, COMPILED),
     PASS(lend_temporaries, COMPILED),
     PASS(choose_attention, COMPILED),
     PASS(fuse_products, COMPILED),
     PASS(fuse_kernels, COMPILED),
+    PASS(recompute_stored, COMPILED),
     PASS(schedule_kernels, COMPILED),
     PASS(peephole, COMPILED),
     PASS(divide_scans_and_sorts, COMPILED),
@@ -47,7 +59,7 @@ void run_passes(Context *cx, Plan *plan, Goal goal, Text *dump) {
     plan->is_reference = goal == GOAL_REFERENCE;
     plan->overrides = read_overrides(cx, plan->graph, plan->forced_schedule);
     for (int i = 0; i < COUNT_OF(passes); i++) {
-        if (!(passes[i].goals & 1 << goal))
+        if (!(passes[i].goals & 1 << goal) || (passes[i].applies && !passes[i].applies(plan)))
             continue;
         passes[i].run(cx, plan);
         plan_verify(cx, plan, passes[i].name);

@@ -14,3 +14,11 @@ bool align_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
 // cannot be one kernel, or NULL.
 const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
                           Kernel **result);
+// Why the stores cannot be made by one kernel, or NULL.
+const char *find_hazard(Context *cx, const Kernel *kernel);
+
+// passes/fuse/cut_reader.c
+// Parts a kernel that reads `buffer` over only one end of an axis, as padding and concatenation do,
+// into that end and the rest. False where it does not, or the rest does more than fill or copy.
+bool cut_reader(Context *cx, const Kernel *reader, const Buffer *buffer, Kernel **reading,
+                Kernel **rest);

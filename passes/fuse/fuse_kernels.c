@@ -92,14 +92,6 @@ static void note_read(Fuser *fuser, Group *group, const Access *access) {
     PUSH(fuser->cx, traffic->readers, touch);
 }
 
-static const Realized *realized(const Fuser *fuser, Kernel *kernel) {
-    if (!kernel->realized) {
-        Realized trial = realize(fuser->cx, fuser->plan, kernel);
-        kernel->realized = CLONE(fuser->cx, trial);
-    }
-    return kernel->realized;
-}
-
 // Marks what must run between `first` and `last`. NULL, unless any of it must also follow `first`.
 // Far apart, only few may be involved, as where an optimizer's ops each go over all its tensors.
 static const char *mark_between(Fuser *fuser, Group *first, Group *last) {
@@ -124,7 +116,9 @@ static const char *mark_between(Fuser *fuser, Group *first, Group *last) {
     return NULL;
 }
 
-static void join(Fuser *fuser, Group *first, Group *last) {
+// Gives `first` the needs of `last`, and moves what was marked ahead of it. The place of `last` is
+// left empty.
+static void take_needs(Fuser *fuser, Group *first, Group *last) {
     Context *cx = fuser->cx;
     GroupList later = {0};
     int next = first->position, end = last->position;
@@ -143,7 +137,6 @@ static void join(Fuser *fuser, Group *first, Group *last) {
     EACH (needed, last->before)
         if (*needed != first && *needed != last)
             PUSH(cx, first->before, *needed);
-    last->merged_into = first;
 }
 
 static Map read_only_by(Fuser *fuser, Group *first, Group *last) {
@@ -157,19 +150,22 @@ static Map read_only_by(Fuser *fuser, Group *first, Group *last) {
 }
 
 static const char *try_merge(Fuser *fuser, Group *first, Group *last) {
+    Context *cx = fuser->cx;
     Kernel *merged;
     Map unread = read_only_by(fuser, first, last);
-    const char *refusal = merge_kernels(fuser->cx, first->kernel, last->kernel, &unread, &merged);
+    const char *refusal = merge_kernels(cx, first->kernel, last->kernel, &unread, &merged);
     if (refusal)
         return refusal;
-    const Realized *together = realized(fuser, merged);
+    const Realized *together = realized(cx, fuser->plan, merged);
     if (together->refusal)
         return together->refusal;
-    double apart = realized(fuser, first->kernel)->time + realized(fuser, last->kernel)->time;
+    double apart = realized(cx, fuser->plan, first->kernel)->time +
+                   realized(cx, fuser->plan, last->kernel)->time;
     if (together->time >= apart)
-        return format(fuser->cx, "one kernel is estimated at %.1f us, and two at %.1f us",
-                      together->time, apart);
-    join(fuser, first, last);
+        return format(cx, "one kernel is estimated at %.1f us, and two at %.1f us", together->time,
+                      apart);
+    take_needs(fuser, first, last);
+    last->merged_into = first;
     first->kernel = merged;
     return NULL;
 }
@@ -209,6 +205,84 @@ static bool merge_round(Fuser *fuser) {
     return merged;
 }
 
+static void move_reads(Fuser *fuser, const Buffer *buffer, const Group *from, Group *to) {
+    EACH (reader, fuser->traffic[buffer->id].readers)
+        reader->group = find(reader->group) == from ? to : reader->group;
+    EACH (candidate, fuser->candidates) {
+        if (candidate->buffer != buffer)
+            continue;
+        candidate->a = find(candidate->a) == from ? to : candidate->a;
+        candidate->b = find(candidate->b) == from ? to : candidate->b;
+    }
+}
+
+// Moves into `first` the part of `last` that reads the buffer. The rest stays where it is.
+static bool try_merge_part(Fuser *fuser, Group *first, Group *last, const Buffer *buffer) {
+    Context *cx = fuser->cx;
+    Kernel *part, *rest, *merged;
+    if (!cut_reader(cx, last->kernel, buffer, &part, &rest) || mark_between(fuser, first, last))
+        return false;
+    Map unread = read_only_by(fuser, first, last);
+    BufferList still_read = kernel_reads(cx, rest);
+    EACH (read, still_read)
+        map_put(cx, &unread, *read, NULL);
+    if (merge_kernels(cx, first->kernel, part, &unread, &merged) ||
+        realized(cx, fuser->plan, merged)->refusal || realized(cx, fuser->plan, rest)->refusal ||
+        merged->realized->time + rest->realized->time >=
+            realized(cx, fuser->plan, first->kernel)->time +
+                realized(cx, fuser->plan, last->kernel)->time)
+        return false;
+    take_needs(fuser, first, last);
+    fuser->order[last->position] = last;
+    PUSH(cx, last->before, first);
+    EACH (read, kernel_reads(cx, part))
+        if (EVERY(other, still_read, *other != *read))
+            move_reads(fuser, *read, last, first);
+        else
+            PUSH(cx, fuser->traffic[(*read)->id].readers, (Touch){first});
+    first->kernel = merged;
+    last->kernel = rest;
+    return true;
+}
+
+static bool merge_parts(Fuser *fuser) {
+    bool merged = false;
+    EACH (candidate, fuser->candidates) {
+        Group *a = find(candidate->a), *b = find(candidate->b);
+        merged |= a->position < b->position && a->kernel->kind == KERNEL_LOOPS &&
+                  try_merge_part(fuser, a, b, candidate->buffer);
+    }
+    return merged;
+}
+
+static bool stores_output(const Kernel *kernel) {
+    return ANY(store, kernel->stores, store->buffer->kind == BUFFER_OUTPUT);
+}
+
+// A constant scalar that the graph returns is not worth a launch. A kernel near it can store it, if
+// that has an output already and so is never hoisted.
+static void merge_constants(Fuser *fuser, int count) {
+    enum { NEAREST = 3 };
+    for (int at = 0; at < count; at++) {
+        Group *group = fuser->order[at];
+        if (!group || group->kernel->kind != KERNEL_LOOPS || kernel_axes(group->kernel) ||
+            !EVERY(store, group->kernel->stores,
+                   store->buffer->kind == BUFFER_OUTPUT && is_const(store->value)))
+            continue;
+        bool is_merged = false;
+        for (int step = 1; step >= -1; step -= 2) {
+            for (int near = at + step, tried = 0;
+                 !is_merged && near >= 0 && near < count && tried < NEAREST; near += step) {
+                Group *other = fuser->order[near];
+                tried += other != NULL;
+                is_merged =
+                    other && stores_output(other->kernel) &&
+                    !(step > 0 ? consider(fuser, group, other) : consider(fuser, other, group));
+            }
+        }
+    }
+}
+
 static void record_boundaries(Fuser *fuser) {
     Map listed = {0}; // group -> the groups that it has a boundary with
     EACH (candidate, fuser->candidates) {
@@ -244,8 +318,10 @@ void fuse_kernels(Context *cx, Plan *plan) {
                 PUSH(cx, fuser.traffic[access->buffer->id].writers, (Touch){group, access->bytes});
     }
     SORT(fuser.candidates, best_first);
-    for (int round = 0; round < MOST_ROUNDS && merge_round(&fuser); round++)
+    for (int round = 0; round < MOST_ROUNDS && (merge_round(&fuser) || merge_parts(&fuser));
+         round++)
         continue;
+    merge_constants(&fuser, count);
     record_boundaries(&fuser);
     plan->kernels.count = 0;
     for (int at = 0; at < count; at++)

@@ -68,7 +68,7 @@ static bool commute(const Store *a, const Store *b) {
            ((a->is_piece && b->is_piece) || (a->mode == STORE_ADD && b->mode == STORE_ADD));
 }
 
-static const char *find_hazard(Context *cx, const Kernel *kernel) {
+const char *find_hazard(Context *cx, const Kernel *kernel) {
     ExprList nodes = kernel_nodes(cx, kernel, 0), loads = kernel_loads(cx, kernel);
     if (kernel->stores.count > MAX_STORES || nodes.count > MAX_NODES ||
         kernel_reads(cx, kernel).count > MAX_BUFFERS)
@@ -119,12 +119,7 @@ const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const M
     EACH (store, second->stores)
         PUSH(cx, merged->stores, *store);
     // An axis that only a dropped store ran over is gone.
-    AxisSet used = 0;
-    EACH (store, merged->stores)
-        used |= store->domain | store->value->all_axes | store->offset->all_axes |
-                store->mask->all_axes;
-    EACH_AXIS (slot, kernel_axes(merged) & ~used)
-        merged->extent[slot] = index_const(cx, 1);
+    drop_unused_axes(cx, merged);
     normalize_axes(cx, merged);
     *result = merged;
     return find_hazard(cx, merged);

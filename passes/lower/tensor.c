@@ -55,8 +55,23 @@ Expr *tensor_offset(Context *cx, const Tensor *tensor, Expr *const *at) {
     return view_offset(cx, tensor_view(tensor), at);
 }
 
+// Both as they were when the buffer was made, whatever is mutated later.
+typedef struct Gapped {
+    const Buffer *buffer;
+    Tensor view, source;
+} Gapped;
+
+static bool same_view(const Tensor *a, const Tensor *b) {
+    size_t bytes = (size_t)a->rank * sizeof(Expr *);
+    return a->rank == b->rank && a->offset == b->offset && !memcmp(a->size, b->size, bytes) &&
+           !memcmp(a->stride, b->stride, bytes);
+}
+
 Expr *tensor_read(Context *cx, const Tensor *tensor, Expr *const *at) {
     require_current(cx, tensor->storage);
+    const Gapped *gapped = tensor->storage->gapped;
+    if (gapped && gapped->buffer == tensor->storage->buffer && same_view(tensor, &gapped->view))
+        return expr_cast(cx, tensor->dtype, tensor_read(cx, &gapped->source, at));
     return expr_load(cx, tensor->storage->buffer, tensor_offset(cx, tensor, at));
 }
 
@@ -300,12 +315,12 @@ Store *loop_store_at(const Loop *loop, const Tensor *target, Expr *const *at, Ex
     return add_store(loop, tensor_view(target), at, value)->stores.items;
 }
 
-const Store *recent_definition(const Lowering *lowering, const Buffer *buffer) {
+const Kernel *recent_definition(const Lowering *lowering, const Buffer *buffer) {
     enum { LOOK_BACK = 200 };
     KernelList kernels = lowering->plan->kernels;
     for (int at = kernels.count - 1; at >= MAX(0, kernels.count - LOOK_BACK); at--)
         if (kernels.items[at]->layout && kernels.items[at]->stores.items->buffer == buffer)
-            return kernels.items[at]->stores.items;
+            return kernels.items[at];
     return NULL;
 }
 
@@ -411,13 +426,11 @@ Tensor *tensor_in_place_of(Lowering *lowering, const Tensor *like, const Tensor 
     Tensor *result = tensor_copy_view(cx, like);
     result->storage = NEW(cx, Storage);
     result->storage->buffer = overwritten(lowering, like, source);
+    Gapped *gapped = CLONE(cx, (Gapped){result->storage->buffer, *result, *source});
+    gapped->source.storage =
+        CLONE(cx, (Storage){source->storage->buffer, .gapped = source->storage->gapped});
+    result->storage->gapped = gapped;
     return result;
-}
-
-static bool same_view(const Tensor *a, const Tensor *b) {
-    size_t bytes = (size_t)a->rank * sizeof(Expr *);
-    return a->rank == b->rank && a->offset == b->offset && !memcmp(a->size, b->size, bytes) &&
-           !memcmp(a->stride, b->stride, bytes);
 }
 
 void note_written(Context *cx, Tensor *view) {

@@ -15,6 +15,9 @@ typedef struct Storage {
     // A view as another dtype is a copy of `original`, which then had the buffer `copied`.
     const struct Storage *original;
     const Buffer *copied;
+    // Where the buffer was made for a view with gaps, that view can be read from its source
+    // instead.
+    const struct Gapped *gapped;
 } Storage;
 
 struct Tensor {
@@ -89,8 +92,8 @@ Tensor *loop_store(const Loop *loop, Expr *value, const int *order);
 // store's mask, mode and is_piece.
 Store *loop_store_at(const Loop *loop, const Tensor *target, Expr *const *at, Expr *value);
 
-// The store that loop_store made for the buffer, or NULL if there is none among the latest.
-const Store *recent_definition(const Lowering *lowering, const Buffer *buffer);
+// The kernel that loop_store made for the buffer, or NULL if there is none among the latest.
+const Kernel *recent_definition(const Lowering *lowering, const Buffer *buffer);
 
 // A dense tensor that no kernel has written yet.
 Tensor *tensor_allocate(Lowering *lowering, DType dtype, int rank, Expr *const *size,

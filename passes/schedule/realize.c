@@ -97,7 +97,7 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
     Context *cx = splitter->cx;
     Kernel *kernel = kernel_copy(cx, splitter->whole);
     Rewriter rewriter = {.cx = cx};
-    AxisSet all = kernel_axes(kernel), used = 0;
+    AxisSet all = kernel_axes(kernel);
     Expr *block = axes == splitter->crossed ? kernel_add_axis(cx, kernel, blocks) : NULL;
     EACH (partial, splitter->partial_sums) {
         if (reduced_axes(partial->sum) != axes)
@@ -122,11 +122,7 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
         if (partial_axes(splitter, store, &mixed) == axes)
             PUSH(cx, kernel->stores, *store);
     kernel_rewrite(kernel, &rewriter);
-    EACH (store, kernel->stores)
-        used |= store->domain | store->value->all_axes | store->offset->all_axes |
-                store->mask->all_axes;
-    EACH_AXIS (slot, kernel_axes(kernel) & ~used)
-        kernel->extent[slot] = index_const(cx, 1);
+    drop_unused_axes(cx, kernel);
     normalize_axes(cx, kernel);
     return kernel;
 }
@@ -242,4 +238,12 @@ Realized realize(Context *cx, const Plan *plan, const Kernel *kernel) {
     Realized whole =
         reductions.count ? realize_reduction(&splitter, reductions) : realize_map(&splitter);
     return split_selects(cx, plan, kernel, splitter.order, whole);
+}
+
+const Realized *realized(Context *cx, const Plan *plan, Kernel *kernel) {
+    if (!kernel->realized) {
+        Realized trial = realize(cx, plan, kernel);
+        kernel->realized = CLONE(cx, trial);
+    }
+    return kernel->realized;
 }

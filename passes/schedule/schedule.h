@@ -13,6 +13,8 @@ typedef struct Realized {
 
 // A trial: it changes neither the plan nor the kernel. Its partial sums' buffers are of no plan.
 Realized realize(Context *cx, const Plan *plan, const Kernel *kernel);
+// The same, but made once and left with the kernel.
+const Realized *realized(Context *cx, const Plan *plan, Kernel *kernel);
 
 // passes/schedule/cost.c
 enum { HOISTING = 8 }; // points that share what does not vary along a thread's packet or its walk

@@ -25,11 +25,10 @@ static void adopt_partial_sums(Context *cx, Plan *plan, const Kernel *kernel) {
 void schedule_kernels(Context *cx, Plan *plan) {
     KernelList scheduled = {0};
     EACH (kernel, plan->kernels) {
-        Realized realized = (*kernel)->kind != KERNEL_LOOPS ? (Realized){.kernels = {kernel, 1, 0}}
-                            : (*kernel)->realized           ? *(*kernel)->realized
-                                                            : realize(cx, plan, *kernel);
-        INVARIANT(cx, !realized.refusal);
-        EACH (part, realized.kernels) {
+        Realized made = (*kernel)->kind == KERNEL_LOOPS ? *realized(cx, plan, *kernel)
+                                                        : (Realized){.kernels = {kernel, 1, 0}};
+        INVARIANT(cx, !made.refusal);
+        EACH (part, made.kernels) {
             adopt_partial_sums(cx, plan, *part);
             add_split_states(cx, plan, *part);
             PUSH(cx, scheduled, *part);

@@ -1,5 +1,6 @@
 // A kernel that selects by position, as a concatenation does, computes every case at every point.
-// Cut where the position's test changes, each half simplifies to its own case.
+// Cut where the position's test changes, each half simplifies to its own case. The halves are
+// then two kernels, or, where they have work in common, one that does both at each point.
 #include "passes/schedule/scheduler.h"
 
 // For `axis < n` or `n - 1 < axis`, the n.
@@ -14,35 +15,11 @@ static int64_t threshold_of(const Expr *test, int *slot) {
     return 0;
 }
 
-static Kernel *part_of(Context *cx, const Kernel *kernel, int slot, int64_t first, int64_t end) {
-    Kernel *part = kernel_copy(cx, kernel);
-    // A store that fills its buffer leaves nothing of an earlier one, so its parts need no order.
-    EACH (store, part->stores)
-        store->is_piece |= is_int(store->mask, 1) &&
-                           kernel_extent(cx, kernel, store->domain) == store->buffer->elements;
-    Substitution substitution = substitution_new(cx);
-    part->extent[slot] = index_const(cx, end - first);
-    substitution_set(&substitution, slot, index_offset(cx, kernel_axis(cx, part, slot), first));
-    kernel_substitute(part, &substitution);
-    normalize_axes(cx, part);
-    return part;
-}
-
-// The axes whose points are independent: each has its own stores, and no reduction runs over them.
-static AxisSet divisible_axes(const Kernel *kernel, ExprList nodes) {
-    AxisSet axes = kernel_axes(kernel);
-    EACH (store, kernel->stores)
-        axes &= store->mode == STORE_SET && store->buffer->kind != BUFFER_INPUT ? store->domain : 0;
-    EACH (node, nodes)
-        axes &= (*node)->op == OP_REDUCE ? ~reduced_axes(*node) : axes;
-    return axes;
-}
-
 // False where no test of a position parts the kernel fairly evenly.
 static bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Kernel *halves[2]) {
     enum { SECTOR_ELEMENTS = 16, SMALLEST_SHARE = 8 };
     ExprList nodes = kernel_nodes(cx, kernel, 0);
-    AxisSet divisible = divisible_axes(kernel, nodes);
+    AxisSet divisible = divisible_axes(cx, kernel);
     int64_t cut = 0;
     int cut_slot = 0, slot = 0;
     double evenest = 1.0 / SMALLEST_SHARE;
@@ -58,25 +35,31 @@ static bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Ke
     }
     if (!cut)
         return false;
-    halves[0] = part_of(cx, kernel, cut_slot, 0, cut);
-    halves[1] = part_of(cx, kernel, cut_slot, cut, kernel->extent[cut_slot]->value.i);
+    halves[0] = kernel_part(cx, kernel, cut_slot, 0, cut);
+    halves[1] = kernel_part(cx, kernel, cut_slot, cut, kernel->extent[cut_slot]->value.i);
     return true;
 }
 
-Realized split_selects(Context *cx, const Plan *plan, const Kernel *kernel, const int *order,
-                       Realized whole) {
-    const double shortest = 1.5 * plan->target.rates.launch,
-                 saved_by_sharing = 0.9 * plan->target.rates.launch;
-    const Kernel *only = whole.kernels.count == 1 ? whole.kernels.items[0] : NULL;
-    Kernel *halves[2];
-    // A stencil tests many positions, but only to skip the taps beyond an edge.
-    if (!only || whole.time < shortest ||
-        !(only->schedule.compute_bound || only->schedule.vector == 1) ||
-        stencil_loads(cx, kernel, order) || !cut_between_cases(cx, kernel, order[0], halves))
-        return whole;
+// NULL unless the halves have one shape, and load much of the same.
+static Kernel *folded_together(Context *cx, Kernel *const halves[2]) {
+    EACH_AXIS (slot, kernel_axes(halves[0]) | kernel_axes(halves[1]))
+        if (halves[0]->extent[slot] != halves[1]->extent[slot])
+            return NULL;
+    Kernel *both = kernel_copy(cx, halves[0]);
+    EACH (store, halves[1]->stores)
+        PUSH(cx, both->stores, *store);
+    if (kernel_bytes(cx, both) > 0.9 * (kernel_bytes(cx, halves[0]) + kernel_bytes(cx, halves[1])))
+        return NULL;
+    normalize_axes(cx, both);
+    return both;
+}
+
+static Realized realize_apart(Context *cx, const Plan *plan, Kernel *const halves[2]) {
+    const double saved_by_sharing = 0.9 * plan->target.rates.launch;
     Realized apart = {0};
     bool shares_grid = true;
-    for (int i = 0; i < COUNT_OF(halves); i++) {
+    for (int i = 0; i < 2; i++) {
+        normalize_axes(cx, halves[i]);
         Realized half = realize(cx, plan, halves[i]);
         apart.time += half.refusal ? INFINITY : half.time;
         EACH (part, half.kernels) {
@@ -88,5 +71,22 @@ Realized split_selects(Context *cx, const Plan *plan, const Kernel *kernel, cons
         }
     }
     apart.time -= shares_grid ? saved_by_sharing : 0;
-    return apart.time < whole.time ? apart : whole;
+    return apart;
+}
+
+Realized split_selects(Context *cx, const Plan *plan, const Kernel *kernel, const int *order,
+                       Realized whole) {
+    const Kernel *only = whole.kernels.count == 1 ? whole.kernels.items[0] : NULL;
+    Kernel *halves[2];
+    // A stencil tests many positions, but only to skip the taps beyond an edge.
+    if (!only || whole.time < 1.5 * plan->target.rates.launch ||
+        !cut_between_cases(cx, kernel, order[0], halves) || stencil_loads(cx, kernel, order))
+        return whole;
+    Kernel *both = folded_together(cx, halves);
+    Realized best = both ? realize(cx, plan, both) : whole;
+    best = !best.refusal && best.time < whole.time ? best : whole;
+    if (!only->schedule.compute_bound && only->schedule.vector > 1)
+        return best;
+    Realized apart = realize_apart(cx, plan, halves);
+    return apart.time < best.time ? apart : best;
 }

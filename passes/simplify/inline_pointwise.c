@@ -78,6 +78,9 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
            bytes = elements * size;
     double leaves = MAX(kernel_bytes(cx, kernel) - bytes, 0),
            work = instructions_as_bytes(&plan->target, MAX(kernel_cost(cx, kernel) - 1, 0));
+    // A value that is broadcast is computed once for several of its elements.
+    work /=
+        MIN(HOISTING, planned(cx, kernel_extent(cx, kernel, store->domain & ~store->value->axes)));
     double launch = launch_as_bytes(&plan->target);
     bool is_stored = store->buffer->kind != BUFFER_TEMPORARY || use->is_needed;
     if (nodes > MAX_INLINED_NODES || store->value->depth > MAX_INLINED_DEPTH ||
@@ -109,9 +112,8 @@ static bool suits_products(Context *cx, const Kernel *kernel, const Reading *rea
 }
 
 // What is computed from a library's results and only read by kernels keeps the library's layout,
-// in which the next call will want it. Returns the copy into the graph's layout, for inlining.
-static Kernel *keep_library_layout(Context *cx, Plan *plan, Kernel *kernel) {
-    Store *store = kernel->stores.items;
+// in which the next call will want it. NULL where that is the graph's.
+static Expr *offset_in_library_layout(Context *cx, const Kernel *kernel) {
     AccessList accesses = kernel_accesses(cx, kernel), laid = {0};
     EACH (access, accesses)
         if (!access->is_store && access->buffer->is_laid && is_major(accesses, access))
@@ -122,14 +124,30 @@ static Kernel *keep_library_layout(Context *cx, Plan *plan, Kernel *kernel) {
     if (count < 2 || planned_stride(cx, laid.items[0].offset, order[0]) != 1 ||
         is_int(kernel->layout[order[0]], 1))
         return NULL;
-    Expr *offset = offset_in_order(cx, kernel, order, kernel_axes(kernel));
+    return offset_in_order(cx, kernel, order, kernel_axes(kernel));
+}
+
+// Stores a temporary in a better layout or a narrower type than the graph's, if it has one.
+// Returns the copy into the graph's, for inlining.
+static Kernel *keep_in_best_form(Context *cx, Plan *plan, Kernel *kernel, const Reading *use) {
+    Store *store = kernel->stores.items;
+    const Buffer *named = store->buffer;
+    Expr *laid = offset_in_library_layout(cx, kernel), *value = store->value;
+    // A conversion that widens is left to the readers.
+    if (value->op == OP_CAST && dtype_size(value->args[0]->dtype) < dtype_size(value->dtype) &&
+        !use->activation_rows)
+        value = value->args[0];
+    if (!laid && value == store->value)
+        return NULL;
     Kernel *copy = kernel_copy(cx, kernel);
-    store->buffer = plan_add_buffer(cx, plan, store->buffer->name, store->buffer->dtype,
-                                    store->buffer->elements, store->buffer->node);
-    store->buffer->is_laid = true;
-    store->offset = offset;
+    store->buffer =
+        plan_add_buffer(cx, plan, named->name, value->dtype, named->elements, named->node);
+    store->buffer->is_laid = laid || named->is_laid;
+    store->offset = laid ? laid : store->offset;
+    store->value = value;
     kernel->layout = NULL;
-    copy->stores.items->value = expr_load(cx, store->buffer, offset);
+    copy->stores.items->value =
+        expr_cast(cx, named->dtype, expr_load(cx, store->buffer, store->offset));
     copy->stores.items->origin = origin_new(cx, -1, copy->stores.items);
     return copy;
 }
@@ -157,7 +175,7 @@ void inline_pointwise(Context *cx, Plan *plan) {
             is_worth_inlining(cx, plan, kernel, reading, use->readers.count)) {
             reading->definition = kernel;
         } else if (store->buffer->kind == BUFFER_TEMPORARY && !reading->is_needed) {
-            reading->definition = keep_library_layout(cx, plan, kernel);
+            reading->definition = keep_in_best_form(cx, plan, kernel, reading);
             reading->until = INT_MAX;
         }
     }

@@ -58,8 +58,6 @@ static void absorb_additions(Context *cx, Joiner *j, int step) {
 }
 
 void join_accumulators(Context *cx, Plan *plan) {
-    if (!ANY(kernel, plan->kernels, ANY(store, (*kernel)->stores, store->mode == STORE_ADD)))
-        return;
     Joiner j = {find_uses(cx, plan), NEW_ARRAY(cx, KernelList, plan->buffers.count)};
     for (int step = 0; step < plan->kernels.count; step++) {
         Kernel *kernel = plan->kernels.items[step];

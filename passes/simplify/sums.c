@@ -1,4 +1,5 @@
-// Sums that need no loop: those whose terms are all equal, or equal but for one.
+// Sums that need no loop over an axis: those whose terms along it are all equal, or equal but for
+// one.
 #include "passes/simplify/simplify.h"
 
 // For `axis == g`, the g.
@@ -39,23 +40,16 @@ static Expr *loopless_sum(Rewriter *rewriter, Expr *e) {
         return e;
     Expr *term = e->args[0]->args[0];
     AxisSet axes = reduced_axes(e->args[0]), varying = axes & term->axes;
-    if (varying & (varying - 1))
-        return e;
-    Expr *sum =
-        varying ? sum_of_one_hot(cx, term, first_axis(varying), kernel->extent[first_axis(varying)])
-                : term;
-    if (!sum)
-        return e;
-    return expr_reduced(cx, REDUCE_SUM, 0,
-                        repeated(cx, sum, kernel_extent(cx, kernel, axes & ~varying)));
+    Expr *repeats = kernel_extent(cx, kernel, axes & ~varying), *sum = varying ? NULL : term;
+    if (varying && !(varying & (varying - 1)))
+        sum = sum_of_one_hot(cx, term, first_axis(varying), kernel->extent[first_axis(varying)]);
+    return sum ? expr_reduced(cx, REDUCE_SUM, 0, repeated(cx, sum, repeats))
+               : repeated(cx, expr_reduced(cx, REDUCE_SUM, varying, term), repeats);
 }
 
 void simplify_sums(Context *cx, Kernel *kernel) {
     if (kernel->stores.count != 1 || !(kernel->stores.items[0].value->has & HAS_REDUCE))
         return;
     kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = loopless_sum, .data = kernel});
-    const Store *store = kernel->stores.items;
-    if (!(store->value->has & HAS_REDUCE))
-        EACH_AXIS (slot, kernel_axes(kernel) & ~store->domain)
-            kernel->extent[slot] = index_const(cx, 1);
+    drop_unused_axes(cx, kernel);
 }

@@ -344,6 +344,29 @@ def pad(b, x):
 
 
 @step(2)
+def widen_result(b, x):
+    """Padding or concatenation of what a reduction's kernel stores."""
+    x = number(b, x)
+    y = b.cast(reduce(b, x, some_dims(b, x), True), x.dtype)
+    y = b.op(f"sub({x}, {y})", x, x.bounds + y.bounds)
+    if b.chance(0.5):
+        reduce(b, y)
+    b.pick(pad, cat)(b, y)
+
+
+@step(2)
+def halves(b, x):
+    """Two results of one producer side by side, as in the backward pass of a gate."""
+    x, d = number(b, x), any_dim(b, x)
+    parts = [b.cast(arithmetic(b, x), x.dtype) for _ in "ab"]
+    require(all(part.shape == x.shape for part in parts))
+    shape = changed(x.shape, d, x.shape[d] * 2)
+    y = b.op(f"cat({parts}, {d})", x, parts[0].bounds | parts[1].bounds, shape)
+    if b.chance(0.6):
+        reduce(b, y)
+
+
+@step(2)
 def rearrange(b, x):
     d = any_dim(b, x)
     twice = changed([1] * len(x.shape), d, 2)
@@ -360,6 +383,9 @@ def rearrange(b, x):
 def replace_slice(b, x):
     arguments, shape = slicing(b, x)
     y = b.operand(shape, x.dtype, broadcasts=False)
+    if b.chance(0.5):
+        part = b.view(f"slice({x}, {arguments})", x, shape)
+        y = replace_slice(b, part) if b.chance(0.7) else b.op(f"copy({part}, {y})", y)
     return b.op(f"slice_scatter({x}, {y}, {arguments})", x, x.bounds | y.bounds)
 
 
@@ -463,6 +489,30 @@ def crowd(b, x):
     index, y = indices(b, [count], x.shape[0], wraps=True), b.input([count, ONE], x.dtype)
     bounds = x.bounds + y.bounds.summed(count.most)
     return b.op(f"index_put({x}, [{index}], {y}, True)", x, bounds)
+
+
+@step(1)
+def spread(b, x):
+    """Many additions along the fastest dimension, whose sum is then kept turned."""
+    x = real(b, x)
+    require(len(x.shape) > 1 and x.shape[-1].least)
+    count = size(4 * x.shape[-1].most + b.pick(0, 1, 8))
+    y = b.input([*x.shape[:-1], count], x.dtype)
+    index = "None, " * (len(x.shape) - 1) + str(indices(b, [count], x.shape[-1], wraps=True))
+    bounds = x.bounds + y.bounds.summed(count.most)
+    return arithmetic(b, b.op(f"index_put({x}, [{index}], {y}, True)", x, bounds))
+
+
+@step(1)
+def fold(b, x):
+    """The backward pass of `unfold`."""
+    x, d, width, stride = number(b, x), any_dim(b, x), b.pick(2, 3, 4, 8), b.pick(1, 2, 4)
+    require(x.shape[d].least >= width)
+    count = ((x.shape[d] + -width) // stride + 1) * width
+    index = b.line(f"flatten(unfold(iota({x.shape[d]}), 0, {width}, {stride}))")
+    y = b.operand(changed(x.shape, d, count), x.dtype, broadcasts=False)
+    bounds = x.bounds + y.bounds.summed(width)
+    return b.op(f"index_put({x}, [{'None, ' * d}{index}], {y}, True)", x, bounds)
 
 
 @step(1)

@@ -140,7 +140,8 @@ static bool find_step(const Lowering *lowering, Expr *e, int slot, int64_t *step
         a += b;
     } else if (e->op == OP_LOAD && !(e->args[0]->has & HAS_WITHIN) &&
                find_step(lowering, e->args[0], slot, &b)) {
-        const Store *store = recent_definition(lowering, e->buffer);
+        const Kernel *kernel = recent_definition(lowering, e->buffer);
+        const Store *store = kernel ? kernel->stores.items : NULL;
         found = store && store->offset->op == OP_AXIS &&
                 find_step(lowering, store->value, store->offset->detail, &a);
         a *= b;

@@ -44,7 +44,7 @@ void remember_windows(Lowering *lowering, const Pooling *p, const Tensor *offset
             s->stride->value.i < 1 || s->size->value.i > MOST_UNROLLED)
             return;
         w->size[i] = s->size;
-        w->covers[i] = index_ceil_div(cx, s->size, s->stride);
+        w->covers[i] = cover_count(cx, s);
     }
     int64_t covers = index_product(cx, w->covers, p->count)->value.i;
     // Along a row of a plane, windows that overlap are read element by element: atomics cost less.
@@ -79,7 +79,8 @@ static bool has_planes(Context *cx, const Tensor *matrix, const Pooling *p, Expr
 static const Windows *windows_of(Lowering *lowering, const Tensor *index) {
     Context *cx = lowering->cx;
     const Windows *w = map_get(&lowering->windows, index->storage->buffer);
-    const Store *copy = w ? NULL : recent_definition(lowering, index->storage->buffer);
+    const Kernel *kernel = w ? NULL : recent_definition(lowering, index->storage->buffer);
+    const Store *copy = kernel ? kernel->stores.items : NULL;
     if (copy && copy->value->op == OP_LOAD)
         w = map_get(&lowering->windows, copy->value->buffer);
     if (!w || !has_planes(cx, index, &w->pooling, w->indices.size))
@@ -107,11 +108,10 @@ Tensor *add_from_windows(Lowering *lowering, const Tensor *self, const Tensor *i
         Expr *back[MOST_SIDES], *tap[MOST_SIDES], *hit = expr_bool(cx, true);
         unflatten_index(cx, p->count, w->covers, index_const(cx, t), back);
         for (int i = 0, d = p->first; i < p->count; i++, d++) {
-            const Side *s = &p->side[i];
-            window.at[d] = index_sub(cx, last_cover(cx, s, loop.at[d]), back[i]);
-            tap[i] = index_add(cx, index_mod(cx, index_add(cx, loop.at[d], s->padding), s->stride),
-                               index_mul(cx, back[i], s->stride));
-            hit = expr_binary(cx, OP_AND, hit, index_less(cx, tap[i], s->size));
+            Cover cover = cover_of(cx, &p->side[i], loop.at[d], back[i]);
+            window.at[d] = cover.window;
+            tap[i] = cover.tap;
+            hit = expr_binary(cx, OP_AND, hit, cover.holds);
         }
         Expr *inside = hit;
         Expr *term =

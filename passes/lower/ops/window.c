@@ -290,11 +290,27 @@ static Value lower_offsets_to_indices(Call *call) {
     return tensor_value(indices);
 }
 
-Expr *last_cover(Context *cx, const Side *s, Expr *i) {
+// The last output whose window starts at or before element `i`.
+static Expr *last_cover(Context *cx, const Side *s, Expr *i) {
     if (!s->is_adaptive)
         return index_div(cx, index_add(cx, i, s->padding), s->stride);
     return index_div(cx, index_offset(cx, index_mul(cx, index_offset(cx, i, 1), s->out), -1),
                      s->in);
+}
+
+Expr *cover_count(Context *cx, const Side *s) {
+    return is_int(s->dilation, 1) ? index_ceil_div(cx, s->size, s->stride) : s->size;
+}
+
+Cover cover_of(Context *cx, const Side *s, Expr *i, Expr *back) {
+    bool is_dense = is_int(s->dilation, 1);
+    i = is_dense ? i : index_sub(cx, i, index_mul(cx, back, s->dilation));
+    Expr *last = last_cover(cx, s, i),
+         *past = index_mod(cx, index_add(cx, i, s->padding), s->stride);
+    if (!is_dense)
+        return (Cover){last, back, index_equal(cx, past, index_const(cx, 0))};
+    Expr *tap = index_add(cx, past, index_mul(cx, back, s->stride));
+    return (Cover){index_sub(cx, last, back), tap, index_less(cx, tap, s->size)};
 }
 
 static Value lower_backward(Call *call) {

@@ -20,8 +20,15 @@ typedef struct {
 
 // The element under `tap` of the window of output `o`.
 Expr *window_point(Context *cx, const Side *s, Expr *o, Expr *tap);
-// The last output whose window starts at or before element `i`.
-Expr *last_cover(Context *cx, const Side *s, Expr *i);
+
+// A window that may have an element under one of its taps. It may be beyond the first or the last.
+typedef struct {
+    Expr *window, *tap, *holds;
+} Cover;
+
+// How many windows of a fixed side must be asked for one element, and the one numbered `back`.
+Expr *cover_count(Context *cx, const Side *s);
+Cover cover_of(Context *cx, const Side *s, Expr *i, Expr *back);
 
 // Notes that each of `indices` names the element of its window that `offsets` picks.
 void remember_windows(Lowering *lowering, const Pooling *p, const Tensor *offsets,

@@ -76,8 +76,9 @@ static Tensor *divided_by_counts(const Writes *writes, const Tensor *sums, bool 
 }
 
 static bool may_hold_negative_zero(const Lowering *lowering, const Tensor *tensor) {
-    const Store *store = recent_definition(lowering, tensor->storage->buffer);
-    return !store || !is_const(store->value) || signbit(store->value->value.f);
+    const Kernel *kernel = recent_definition(lowering, tensor->storage->buffer);
+    const Expr *value = kernel ? kernel->stores.items->value : NULL;
+    return !value || !is_const(value) || signbit(value->value.f);
 }
 
 // A sum starts from a positive zero, which would replace a base's negative one. The base stays as
@@ -137,8 +138,9 @@ Tensor *combine_writes(const Writes *writes, const Tensor *self, Combining how, 
     Lowering *lowering = writes->loop.lowering;
     Context *cx = lowering->cx;
     bool only_adds = how.mode == STORE_ADD && !how.averages && !how.skips_self;
-    Tensor *result =
-        only_adds && is_float(self->dtype) ? added_in_copies(writes, self, order) : NULL;
+    Tensor *result = only_adds ? add_overlaps(writes, self, order) : NULL;
+    if (!result && only_adds && is_float(self->dtype))
+        result = added_in_copies(writes, self, order);
     if (result)
         return result;
     DType dtype = how.mode == STORE_SET ? self->dtype : atomic_type(cx, self->dtype);

@@ -104,3 +104,40 @@ def forward(x: "f32[64, 65536]"):
 def forward(x: "f32[16, 32000]"):
     r = topk(x, 50)
     return (r[0], r[1])
+
+# graph: the backward of unfold
+def forward(g: "bf16[32, 384, 9, 512]"):
+    y = index_put(zeros([32, 384, 520], dtype=torch.bfloat16), [None, None, add(unsqueeze(iota(9), 1), iota(512))], g, True)
+    return (y,)
+
+# graph: the backward of resizing, at given indices
+def forward(g: "bf16[2, 128, 160, 238]", rows: "i64[160, 1]", columns: "i64[238]"):
+    y = index_put(zeros([2, 128, 80, 119], dtype=torch.bfloat16), [None, None, rows, columns], g, True)
+    return (y,)
+
+# graph: assignments to parts of parts
+def forward(x: "bf16[96, 4, 256, 512]", a: "bf16[96, 3, 256, 256]", b: "bf16[96, 256, 256]"):
+    part = slice(x, 1, 1)
+    first = slice_scatter(x, slice_scatter(part, copy(slice(part, 3, 0, 256), a), 3, 0, 256), 1, 1)
+    plane = select(first, 1, 0)
+    second = select_scatter(first, slice_scatter(plane, copy(slice(plane, 2, 256), b), 2, 256), 1, 0)
+    y = softmax(second, 3)
+    return (y,)
+
+# graph: a padded gradient and its sum
+def forward(x: "bf16[8192, 30522]", g: "bf16[8192, 30522]", top: "f32[8192, 1]"):
+    grad = add(g, convert_element_type(exp(sub(x, top)), torch.bfloat16))
+    total = sum(grad, [0])
+    y = constant_pad_nd(grad, [0, 6])
+    return (y, total)
+
+# graph: the backward of a gate, with its sum
+def forward(g: "bf16[4, 512, 1452]", x: "bf16[4, 1024, 1452]"):
+    gate = sigmoid(slice(x, 1, 512))
+    y = cat([mul(gate, g), mul(mul(mul(sub(1.0, gate), gate), slice(x, 1, 0, 512)), g)], 1)
+    return (y, sum(y, [0, 2]))
+
+# graph: the backward of a mean, with its sum and a constant
+def forward(g: "bf16[128, 640, 1, 1]"):
+    y = div(expand(g, [128, 640, 7, 7]), 49)
+    return (y, sum(y, [0, 2, 3]), full([], 0.0))
