@@ -141,3 +141,10 @@ def forward(g: "bf16[4, 512, 1452]", x: "bf16[4, 1024, 1452]"):
 def forward(g: "bf16[128, 640, 1, 1]"):
     y = div(expand(g, [128, 640, 7, 7]), 49)
     return (y, sum(y, [0, 2, 3]), full([], 0.0))
+
+# graph: a result that its second reader has the operands of
+def forward(x: "bf16[128, 49, 2560]"):
+    active = gelu(x)
+    norm = mean(sum(mul(active, active), [1], True), [2], True)
+    y = add(div(active, norm), x)
+    return (y,)
