@@ -22,7 +22,8 @@ static double stream_columns(const Workload *work, bool is_tall) {
     if (splits > MANY_SPLITS && 2 * block_threads(schedule) <= LARGEST_BLOCK &&
         work->inner > 2 * splits * schedule->inner_threads) {
         schedule->inner_threads *= 2;
-        splits /= 2;
+        int each = LARGEST_BLOCK / block_threads(schedule);
+        splits = floor(each * s->target->multiprocessors / groups);
     }
     double rounds = ceil(work->inner / schedule->inner_threads);
     // Meeting through memory takes about as long as a few rounds do.
@@ -53,9 +54,13 @@ static void hold_columns(const Workload *work) {
 }
 
 // Packets of 16-bit values that fill half a line are doubled, where that leaves enough groups.
+// A long walk down short rows takes them whole, so that no two groups share a line.
 static int tall_group(const Workload *work, int line) {
-    enum { FEWEST_GROUPS = 8, LINE_BYTES = 128 };
+    enum { FEWEST_GROUPS = 8, LINE_BYTES = 128, LONG_WALK = 32 };
     const Scheduler *s = work->s;
+    if (s->traversals == 1 && work->outer <= WARP &&
+        work->inner * work->outer > LONG_WALK * work->threads)
+        return WARP;
     bool is_half =
         ANY(access, s->accesses,
             is_major(s->accesses, access) &&
@@ -86,7 +91,7 @@ double threads_for_columns(const Workload *work) {
         schedule->inner_threads =
             floor_power_of_two(fmin(2.0 * BLOCK / schedule->outer_threads, work->inner));
     } else {
-        int64_t rows = ceil_power_of_two((int64_t)sharing);
+        int64_t rows = ceil_power_of_two(llround(sharing));
         schedule->inner_threads = (int)rows;
         schedule->outer_threads = group_width(work->outer, MAX(line, (int)(BLOCK / rows)));
     }

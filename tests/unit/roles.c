@@ -4,10 +4,10 @@
 #include <fxcc.h>
 #include <stdio.h>
 
-enum { ROWS = 8, WIDTH = 8, COUNT = ROWS * WIDTH };
+enum { ROWS = 8, WIDTH = 16, COUNT = ROWS * WIDTH };
 
 // With a `w` that is a times the identity, it gives -2 * a * x.
-static const char scaled[] = "def forward(x: \"f32[8, 8]\", w: \"f32[8, 8]\"):\n"
+static const char scaled[] = "def forward(x: \"f32[16, 16]\", w: \"f32[16, 16]\"):\n"
                              "    return (mm(neg(x), mul(w, 2)),)\n";
 
 typedef struct {
@@ -78,7 +78,7 @@ static void a_donated_input_that_is_still_needed_stays(void **state) {
     for (int i = 0; i < COUNT_OF(results); i++) {
         char text[256];
         (void)snprintf(text, sizeof text,
-                       "def forward(x: \"f32[8, 8]\", w: \"f32[8, 8]\"):\n    return (%s,)\n",
+                       "def forward(x: \"f32[16, 16]\", w: \"f32[16, 16]\"):\n    return (%s,)\n",
                        results[i]);
         Rig rig;
         assert_int_equal(start(&rig, text, "0-1", NULL), FXCC_OK);
@@ -90,7 +90,7 @@ static void a_donated_input_that_is_still_needed_stays(void **state) {
 static void a_temporary_is_reused_in_place(void **state) {
     Rig rig;
     assert_int_equal(start(&rig,
-                           "def forward(x: \"f32[8, 8]\", w: \"f32[8, 8]\"):\n"
+                           "def forward(x: \"f32[16, 16]\", w: \"f32[16, 16]\"):\n"
                            "    return (mm(mul(mm(x, w), 3), w),)\n",
                            NULL, NULL),
                      FXCC_OK);
@@ -114,7 +114,7 @@ static void constants_are_computed_once_for_an_address(void **state) {
 }
 
 static void wrong_marks_are_refused(void **state) {
-    static const char mutating[] = "def forward(x: \"f32[8, 8]\"):\n    return (neg_(x),)\n";
+    static const char mutating[] = "def forward(x: \"f32[16, 16]\"):\n    return (neg_(x),)\n";
     static const char *const cases[][3] = {{scaled, "y", NULL},   {scaled, "2", NULL},
                                            {scaled, NULL, "1-0"}, {scaled, NULL, "-1"},
                                            {scaled, "x", "0"},    {mutating, NULL, "x"}};
