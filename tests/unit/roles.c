@@ -4,7 +4,7 @@
 #include <fxcc.h>
 #include <stdio.h>
 
-enum { ROWS = 8, WIDTH = 16, COUNT = ROWS * WIDTH };
+enum { ROWS = 16, WIDTH = 16, COUNT = ROWS * WIDTH };
 
 // With a `w` that is a times the identity, it gives -2 * a * x.
 static const char scaled[] = "def forward(x: \"f32[16, 16]\", w: \"f32[16, 16]\"):\n"
