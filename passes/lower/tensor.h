@@ -34,6 +34,7 @@ typedef struct {
     Map values;  // name -> Value
     Map ops;     // name -> its rows, parsed when first called
     Map windows; // buffer of max pooling's indices -> the windows that they point into
+    Map checks;  // a check of an index, without its node -> the first such
     int draws;   // seeds handed to ops that name none
     const struct OpRow *library_rows; // the table of the outermost library call being lowered
     // For external steps.

@@ -67,6 +67,14 @@ class Plans(CommandTest):
             least = model.layers * layer + 32000 * 2048 * size
             self.assertLess(sum(kernel["bytes"] for kernel in found["kernels"]), 1.01 * least)
 
+    def test_more_layers_compile_no_more_kernels(self):
+        def compiled(layers):
+            graph = self.write("g.fx", replace(SMALL, layers=layers).text())
+            self.fxcc("compile", graph, "--emit", "bundle", "-o", "g.fxb")
+            return len(set(re.findall(rb"\.text\.k\w+", (self.folder / "g.fxb").read_bytes())))
+
+        self.assertEqual(compiled(5), compiled(3))
+
 
 def sections(elf):
     start, (size, count, names) = (

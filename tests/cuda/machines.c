@@ -144,7 +144,7 @@ static void libraries_and_advice_suit_the_driver(Context *cx) {
 
 // The mock cuDNN refuses whatever reaches it.
 static void cudnns_versions_are_read(Context *cx) {
-    static const char attention[] = "def forward(q: 'f16[1, 2, 64, 64]'):\n"
+    static const char attention[] = "def forward(q: 'f16[1, 2, 512, 64]'):\n"
                                     "    return scaled_dot_product_attention(q, q, q)\n";
     static const char convolution[] =
         "def forward(x: 'f16[1, 16, 8, 8]', w: 'f16[16, 16, 3, 3]'):\n"

@@ -28,24 +28,24 @@ static void run(fxcc_device_kind kind, fxcc_tf32 tf32, const char *text, float *
     fxcc_device_close(device);
 }
 
+// Products of up to eight rows are generated, and the mock driver runs no kernel.
 static void every_layout_reaches_the_library_as_it_is(void **state) {
     static const char *const cases[][3] = {
-        {"[4, 5]", "[5, 3]", "addmm(c, a, b)"},
-        {"[4, 5][1, 6]", "[5, 3][1, 7]", "addmm(c, a, b)"},
-        {"[1, 5][9, 2]", "[5, 3][4, 1]", "mm(a, b)"},
-        {"[4, 5]", "[5][3]", "mv(a, b)"},
-        {"[1]", "[5, 3]", "mm(t(b), b)"},
-        {"[2, 4, 5][31, 1, 4]", "[2, 5, 3]", "baddbmm(c, a, b)"},
-        {"[2, 4, 5][0, 5, 1]", "[2, 5, 3][5, 1, 10]", "bmm(a, b)"},
-        {"[2, 4, 5]", "[5, 3]", "matmul(a, b)"},
-        {"[2, 4, 3, 3][36, 1, 12, 4]", "[8, 4, 1, 1]", "conv2d(a, b)"},
+        {"[10, 5]", "[5, 9]", "addmm(c, a, b)"},
+        {"[10, 5][1, 12]", "[5, 9][1, 7]", "addmm(c, a, b)"},
+        {"[10, 5][9, 1]", "[5, 9][12, 1]", "mm(a, b)"},
+        {"[1]", "[5, 9]", "mm(t(b), b)"},
+        {"[2, 10, 5][61, 1, 10]", "[2, 5, 9]", "baddbmm(c, a, b)"},
+        {"[2, 10, 5][0, 5, 1]", "[2, 5, 9][5, 1, 10]", "bmm(a, b)"},
+        {"[2, 10, 5]", "[5, 9]", "matmul(a, b)"},
+        {"[2, 4, 3, 3][36, 1, 12, 4]", "[12, 4, 1, 1]", "conv2d(a, b)"},
     };
     for (int i = 0; i < COUNT_OF(cases); i++) {
         char text[256];
         _Alignas(16) float got[ROOM] = {0}, expected[ROOM] = {0};
         (void)snprintf(
             text, sizeof text,
-            "def forward(a: \"f32%s\", b: \"f32%s\", c: \"f32[3]\"):\n    return (%s,)\n",
+            "def forward(a: \"f32%s\", b: \"f32%s\", c: \"f32[9]\"):\n    return (%s,)\n",
             cases[i][0], cases[i][1], cases[i][2]);
         run(FXCC_DEVICE_CPU, FXCC_TF32_NONE, text, expected);
         run(FXCC_DEVICE_CUDA, FXCC_TF32_NONE, text, got);
@@ -74,9 +74,9 @@ static bool rounds_factors(fxcc_tf32 tf32, const char *call) {
 static void tf32_is_used_only_where_it_is_allowed(void **state) {
     for (fxcc_tf32 tf32 = FXCC_TF32_NONE; tf32 <= FXCC_TF32_CONVOLUTIONS; tf32++) {
         assert_int_equal(
-            rounds_factors(tf32, "linear(permute(a, [0, 2, 3, 1]), slice(b, 0, 0, 8))"),
+            rounds_factors(tf32, "linear(permute(a, [0, 2, 3, 1]), slice(b, 0, 0, 12))"),
             tf32 == FXCC_TF32_ALL || tf32 == FXCC_TF32_PRODUCTS);
-        assert_int_equal(rounds_factors(tf32, "conv2d(a, view(slice(b, 0, 0, 8), [8, 4, 1, 1]))"),
+        assert_int_equal(rounds_factors(tf32, "conv2d(a, view(slice(b, 0, 0, 12), [12, 4, 1, 1]))"),
                          tf32 == FXCC_TF32_ALL || tf32 == FXCC_TF32_CONVOLUTIONS);
     }
 }

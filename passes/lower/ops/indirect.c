@@ -1,12 +1,22 @@
 // Reads at indices that come from data. Each is checked, and one out of range is never followed.
 #include "passes/lower/ops/indirect.h"
 
+// The first node to check an index answers for it, as in eager. So the layers of a model that all
+// write at one position have equal kernels, which are compiled once.
+static Expr *checked_once(Lowering *lowering, Expr *index, Expr *least, Expr *limit) {
+    Context *cx = lowering->cx;
+    const Expr *key = index_checked(cx, index, least, limit, 0);
+    if (!map_get(&lowering->checks, key))
+        map_put(cx, &lowering->checks, key, index_checked(cx, index, least, limit, lowering->node));
+    return map_get(&lowering->checks, key);
+}
+
 Expr *data_position(const Call *call, Expr *value, Expr *size, IndexRule rule) {
     Context *cx = call->cx;
     Expr *zero = index_const(cx, 0), *index = expr_cast(cx, DT_INDEX, value);
     if (rule != INDEX_CLAMPED)
-        index = index_checked(cx, index, rule == INDEX_WRAPS ? index_scale(cx, size, -1) : zero,
-                              size, call->lowering->node);
+        index = checked_once(call->lowering, index,
+                             rule == INDEX_WRAPS ? index_scale(cx, size, -1) : zero, size);
     if (rule != INDEX_STRICT)
         index = expr_select(cx, index_less(cx, index, zero), index_add(cx, index, size), index);
     return rule == INDEX_CLAMPED
