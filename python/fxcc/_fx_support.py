@@ -149,6 +149,9 @@ def _require_sound(node: Node, place: torch.device) -> None:
     """The limits that come from standing in for PyTorch, rather than from the library."""
     if not isinstance(node.target, torch._ops.OpOverload):
         raise UnsupportedError("it is not an ATen op")
+    # To the library a wait does nothing, since its own external steps run in stream order.
+    if "c10d" in node.target.namespace:
+        raise UnsupportedError("it communicates, or waits for what does")
     if node.target._schema.is_mutable and not (
         node.target is torch.ops.aten.copy_.default and node.args[0].op == "placeholder"
     ):

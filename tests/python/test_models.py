@@ -110,7 +110,8 @@ def train_as_a_rank(rank):
     backend = Backend()
     mean = torch.compile(mean_of_squares, backend=backend, fullgraph=True)
     assert_close(mean(torch.full((5,), rank + 1.0)), torch.full((5,), 2.5))
-    assert any("all_reduce" in fallback.op for fallback in backend.fallbacks)
+    for op in "all_reduce", "wait_tensor":
+        assert any(op in fallback.op for fallback in backend.fallbacks), op
 
 
 def train_in_shards(rank):
