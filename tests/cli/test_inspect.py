@@ -45,7 +45,7 @@ class Inspect(CommandTest):
             self.assertLessEqual(report["bytes"], 3 * 8192 + 8, update)
 
     def test_a_library_call_reads_the_state_of_a_cache_that_it_was_given(self):
-        graph = """def forward(cache: "f32[8, 8]", new: "f32[8]", w: "f32[8, 8]"):
+        graph = """def forward(cache: "f32[16, 16]", new: "f32[16]", w: "f32[16, 16]"):
     before = clone(cache)
     _row = copy_(select(cache, 0, 3), new)
     return (mm(before, w), mm(cache, w))

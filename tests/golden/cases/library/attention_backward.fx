@@ -1,7 +1,9 @@
 # The backward pass over grouped heads, causal and with a bias.
 # dims: n=16
 # dims: n=11
-# input q: normal(0, 0.5)
+# The gradient of the scores is a difference that cancels, so its terms are made exact.
+# input g: range(-3, 4)
+# input v: range(-3, 4)
 def forward(q: "f32[2, 4, n, 8]", k: "f32[2, 2, n, 8]", v: "f32[2, 2, n, 8]", g: "f32[2, 4, n, 8]", b: "f32[2, 1, n, n]"):
     _r = _scaled_dot_product_flash_attention_for_cpu(q, k, v, 0.0, True)
     causal = _scaled_dot_product_flash_attention_for_cpu_backward(g, q, k, v, _r[0], _r[1], 0.0, True)
