@@ -175,6 +175,21 @@ static bool draws_seeds(const Launch *launch) {
                    (store->value->has | store->offset->has | store->mask->has) & HAS_SEED));
 }
 
+// L2 holds the end of a large result that a library has just written, so its reader starts there.
+// It then leaves the start of its own result for the next call.
+static bool runs_backwards(const Emitter *em) {
+    enum { CACHED_BYTES = 24 << 20 }; // half of an H100's L2
+    const Launch *launch = em->launch;
+    const Kernel *kernel = launch->parts.items[0];
+    if (launch == em->plan->launches.items || launch[-1].threads || launch->cluster > 1 ||
+        kernel->schedule.dots)
+        return false;
+    return ANY(written, kernel_writes(em->cx, launch[-1].parts.items[0]),
+               planned(em->cx, (*written)->elements) * dtype_size((*written)->dtype) >
+                       CACHED_BYTES &&
+                   ANY(read, kernel_reads(em->cx, kernel), (*read)->memory == (*written)->memory));
+}
+
 static void emit_parts(Emitter *em) {
     Context *cx = em->cx;
     KernelList parts = em->launch->parts;
@@ -191,7 +206,8 @@ static void emit_parts(Emitter *em) {
         return;
     }
     if (parts.count == 1) {
-        emit_kernel(em, parts.items[0], "blockIdx.x");
+        emit_kernel(em, parts.items[0],
+                    runs_backwards(em) ? "(gridDim.x - 1 - blockIdx.x)" : "blockIdx.x");
         return;
     }
     Expr *start = index_const(cx, 0);

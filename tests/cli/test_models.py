@@ -74,6 +74,13 @@ class Models(CommandTest):
         report = self.explained(TWO_PRODUCTS)
         self.assertLess(report["workspace_bytes"], 1.1 * 2048 * 2048 * 2)
 
+    def test_the_reader_of_a_large_product_starts_at_its_end(self):
+        graph = 'def forward(x: "f32[{}, 16]", w: "f32[16, 4096]"):\n    return amax(mm(x, w), 1)\n'
+        for rows, runs_backwards in (200, False), (2000, True):
+            code = self.fxcc("compile", self.write("g.fx", graph.format(rows)))
+            self.assertEqual("gridDim.x - 1 - blockIdx.x" in code, runs_backwards)
+        self.fxcc("check", "g.fx", "--device", "emu")
+
     def test_an_images_first_convolution_is_a_product(self):
         (call,) = self.explained(STEM)["library_calls"]
         self.assertEqual(call["routine"], "matmul")
