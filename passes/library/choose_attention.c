@@ -79,7 +79,9 @@ static void bound_keys(Context *cx, Plan *plan, KernelList *kernels, Map *bounde
                        Routine *routine) {
     enum { FEWEST_KEYS = 128 };
     View *operands = routine->operands, bias = operands[ATTENTION_BIAS];
-    if (!bias.buffer || planned(cx, bias.size[FEATURE]) < FEWEST_KEYS)
+    // Under the causal flag, the only keys that a query sees may be those that the bias lowers.
+    if (!bias.buffer || planned(cx, bias.size[FEATURE]) < FEWEST_KEYS ||
+        !is_int(routine->attributes[ATTENTION_CAUSAL], 0))
         return;
     const Expr *read = view_read(cx, bias, NULL);
     const Routine *earlier = map_get(bounded, read);
