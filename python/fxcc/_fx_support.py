@@ -21,10 +21,15 @@ from ._tensors import DTYPES
 # An op draws nothing if one of these arguments is zero or false.
 _RANDOM_SWITCHES = ("dropout_p", "dropout", "train", "training")
 _GROUPED = ("aten._grouped_mm.default", "transformers.grouped_mm_fallback.default")
-# On an H100, PyTorch took 35% to 77% of fxcc's time on the larger tensors that were tried.
+# On an H100, PyTorch took at most 77% of fxcc's time on large tensors. The limits are guesses.
 _MOST_ELEMENTS = {
     "aten.histc.default": 2**12,
     "aten.randperm.default": 2**12,
+    "aten.bucketize.Tensor": 2**18,
+    "aten.searchsorted.Tensor": 2**18,
+    "aten.masked_scatter.default": 2**18,
+    "aten.col2im.default": 2**18,
+    "aten.grid_sampler_2d.default": 2**18,
     "aten._upsample_bilinear2d_aa.default": 2**21,
     "aten._upsample_bicubic2d_aa.default": 2**21,
 }
