@@ -170,9 +170,7 @@ static const char *whole_text(const Emitter *em, const char *anonymous) {
 }
 
 static bool draws_seeds(const Launch *launch) {
-    return ANY(part, launch->parts,
-               ANY(store, (*part)->stores,
-                   (store->value->has | store->offset->has | store->mask->has) & HAS_SEED));
+    return ANY(part, launch->parts, kernel_has(*part, HAS_SEED));
 }
 
 // L2 holds the end of a large result that a library has just written, so its reader starts there.
@@ -185,8 +183,7 @@ static bool runs_backwards(const Emitter *em) {
         kernel->schedule.dots)
         return false;
     return ANY(written, kernel_writes(em->cx, launch[-1].parts.items[0]),
-               planned(em->cx, (*written)->elements) * dtype_size((*written)->dtype) >
-                       CACHED_BYTES &&
+               planned_bytes(em->cx, *written) > CACHED_BYTES &&
                    ANY(read, kernel_reads(em->cx, kernel), (*read)->memory == (*written)->memory));
 }
 

@@ -16,8 +16,7 @@ GroupTiles group_tiles(Context *cx, const Routine *call) {
 }
 
 bool has_dots(const Kernel *kernel) {
-    return ANY(store, kernel->stores,
-               (store->value->has | store->offset->has | store->mask->has) & HAS_DOT);
+    return kernel_has(kernel, HAS_DOT);
 }
 
 static void add_weight(Context *cx, const Kernel *kernel, Dots *dots, Expr *weight) {

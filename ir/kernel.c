@@ -141,7 +141,7 @@ void kernel_substitute(Kernel *kernel, Substitution *substitution) {
     kernel->layout = NULL;
 }
 
-static double buffer_bytes(Context *cx, const Buffer *buffer) {
+double planned_bytes(Context *cx, const Buffer *buffer) {
     return planned(cx, buffer->elements) * dtype_size(buffer->dtype);
 }
 
@@ -161,14 +161,14 @@ static Access access_of(Context *cx, const Kernel *kernel, Buffer *buffer, Expr 
     double bytes = dtype_size(buffer->dtype) * predicated_share(cx, offset);
     EACH_AXIS (slot, offset->axes)
         bytes *= planned(cx, kernel->extent[slot]);
-    return (Access){buffer, offset, MIN(bytes, buffer_bytes(cx, buffer)), is_store};
+    return (Access){buffer, offset, MIN(bytes, planned_bytes(cx, buffer)), is_store};
 }
 
 static Access access_of_view(Context *cx, const View *view, bool is_store) {
     double bytes = dtype_size(view->buffer->dtype);
     for (int d = 0; d < view->rank; d++)
         bytes *= planned(cx, view->size[d]);
-    return (Access){view->buffer, view->offset, MIN(bytes, buffer_bytes(cx, view->buffer)),
+    return (Access){view->buffer, view->offset, MIN(bytes, planned_bytes(cx, view->buffer)),
                     is_store};
 }
 
@@ -192,13 +192,18 @@ double kernel_bytes(Context *cx, const Kernel *kernel) {
     AccessList accesses = kernel_accesses(cx, kernel);
     double total = 0;
     EACH (access, accesses) {
-        double room = buffer_bytes(cx, access->buffer);
+        double room = planned_bytes(cx, access->buffer);
         for (const Access *earlier = accesses.items; earlier < access; earlier++)
             if (earlier->buffer == access->buffer && earlier->is_store == access->is_store)
                 room -= earlier->bytes;
         total += MAX(0, MIN(access->bytes, room));
     }
     return total;
+}
+
+bool kernel_has(const Kernel *kernel, unsigned has) {
+    return ANY(store, kernel->stores,
+               (store->value->has | store->offset->has | store->mask->has) & has);
 }
 
 int kernel_cost(Context *cx, const Kernel *kernel) {

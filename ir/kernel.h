@@ -155,5 +155,9 @@ double predicated_share(Context *cx, Expr *offset);
 AccessList kernel_accesses(Context *cx, const Kernel *kernel);
 // The least traffic that the kernel needs: no buffer counts for more than its size each way.
 double kernel_bytes(Context *cx, const Kernel *kernel);
+// The size of the whole buffer, for estimates.
+double planned_bytes(Context *cx, const Buffer *buffer);
+// Whether any store's value, offset or mask has one of these HAS_* flags.
+bool kernel_has(const Kernel *kernel, unsigned has);
 // GPU instructions for one point, roughly.
 int kernel_cost(Context *cx, const Kernel *kernel);

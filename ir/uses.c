@@ -49,6 +49,11 @@ const Use *use_of(const Uses *uses, const Buffer *buffer) {
     return &uses->by_buffer[MIN(buffer->id, uses->buffer_count)];
 }
 
+Kernel *sole_writer(const Uses *uses, const Buffer *buffer) {
+    IntList writers = use_of(uses, buffer)->writers;
+    return writers.count == 1 ? uses->steps.items[writers.items[0]] : NULL;
+}
+
 bool is_observed(const Uses *uses, const Buffer *buffer) {
     return buffer->kind != BUFFER_TEMPORARY || use_of(uses, buffer)->readers.count;
 }

@@ -26,6 +26,8 @@ typedef struct {
 Uses find_uses(Context *cx, const Plan *plan);
 // A buffer that was made after find_uses has none.
 const Use *use_of(const Uses *uses, const Buffer *buffer);
+// The one step that writes the buffer, or NULL.
+Kernel *sole_writer(const Uses *uses, const Buffer *buffer);
 // Whether anything looks at the buffer: a step, or the caller.
 bool is_observed(const Uses *uses, const Buffer *buffer);
 // The steps that must end before this one starts; some may be listed twice.

@@ -18,10 +18,6 @@ ExprList expr_nodes(Context *cx, Expr *e, unsigned has) {
     return walk.nodes;
 }
 
-void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has) {
-    add(cx, walk, e, has, false);
-}
-
 void walk_add_shallow(Context *cx, Walk *walk, Expr *e) {
     add(cx, walk, e, 0, true);
 }

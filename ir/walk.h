@@ -12,13 +12,11 @@ typedef struct Walk {
     int round;
 } Walk;
 
-// Adds `e` and all below it; with `has`, only the nodes that have one of these HAS_* flags.
-void walk_add_having(Context *cx, Walk *walk, Expr *e, unsigned has);
 // Adds `e` and all below it, but does not enter reductions.
 void walk_add_shallow(Context *cx, Walk *walk, Expr *e);
-// The nodes of a walk over `e` alone.
+// `e` and all below it; with `has`, only the nodes that have one of these HAS_* flags.
 ExprList expr_nodes(Context *cx, Expr *e, unsigned has);
-// The same as walk_add_having, in memory that the context reuses: passes ask about a kernel's nodes
+// The same for several roots, in memory that the context reuses: passes ask about a kernel's nodes
 // too often to leave a table behind each time. The list lasts until the next walk_begin.
 void walk_begin(Context *cx);
 ExprList walk_on(Context *cx, Expr *e, unsigned has);

@@ -170,10 +170,8 @@ bool align_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
             side->pieces[side->count++] =
                 (Piece){slot, index_const(cx, 1), side->kernel->extent[slot], NULL, -1};
     sides[1].may_mask = true;
-    EACH (store, b->stores)
-        sides[1].may_mask &= store->domain == kernel_axes(b) &&
-                             !((store->value->has | store->offset->has | store->mask->has) &
-                               (HAS_REDUCE | HAS_CHECK));
+    sides[1].may_mask &= EVERY(store, b->stores, store->domain == kernel_axes(b)) &&
+                         !kernel_has(b, HAS_REDUCE | HAS_CHECK);
     VEC(Link) links = {0};
     EACH (first, accesses[0])
         EACH (second, accesses[1])

@@ -42,8 +42,7 @@ static Expr *depth_of(Context *cx, const Kernel *kernel) {
 static const Kernel *statistic_at(Context *cx, const Uses *uses, int step, const Expr *load,
                                   const Expr *depth) {
     enum { MOST_READS = 2, MOST_COST = 12 };
-    IntList writers = use_of(uses, load->buffer)->writers;
-    const Kernel *kernel = writers.count == 1 ? uses->steps.items[writers.items[0]] : NULL;
+    const Kernel *kernel = sole_writer(uses, load->buffer);
     const Expr *own = kernel && kernel->layout && !has_dots(kernel) ? depth_of(cx, kernel) : NULL;
     return own && own->args[0] == depth->args[0] && !load->axes &&
                    is_int(load->buffer->elements, 1) &&

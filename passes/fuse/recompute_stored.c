@@ -50,8 +50,7 @@ static bool try_recomputing(Context *cx, Plan *plan, const Uses *uses, int step,
     const Use *use = use_of(uses, store->buffer);
     if (store->buffer->kind != BUFFER_TEMPORARY || use->writers.count != 1 ||
         use->readers.count > MOST_READERS ||
-        planned(cx, store->buffer->elements) * dtype_size(store->buffer->dtype) <
-            launch_as_bytes(&plan->target) / 4)
+        planned_bytes(cx, store->buffer) < launch_as_bytes(&plan->target) / 4)
         return false;
     Recomputer recomputer = {{.cx = cx, .after = recompute_load}, definition_of(cx, writer, store)};
     if (!recomputer.definition)

@@ -20,14 +20,14 @@ static bool suits_library(const Plan *plan, const Routine *product) {
 // What its source takes of a weight's bytes, where a pointwise kernel makes it for this call alone.
 static double source_share(Context *cx, const Uses *uses, const Buffer *weights) {
     const Use *use = use_of(uses, weights);
-    const Kernel *maker = use->writers.count == 1 ? uses->steps.items[use->writers.items[0]] : NULL;
+    const Kernel *maker = sole_writer(uses, weights);
     if (!maker || !maker->layout || weights->kind != BUFFER_TEMPORARY || use->readers.count > 1 ||
         maker->stores.items->value->has & HAS_REDUCE)
         return 0;
     double share = 0;
     EACH (access, kernel_accesses(cx, maker))
         share = access->is_store ? share : MAX(share, access->bytes);
-    return MIN(1, share / (planned(cx, weights->elements) * dtype_size(weights->dtype)));
+    return MIN(1, share / planned_bytes(cx, weights));
 }
 
 // `few` is the slot of the factor that would be the activations.

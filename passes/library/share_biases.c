@@ -9,8 +9,7 @@ enum { BATCH, HEAD, QUERY, KEY, RANK };
 
 // The kernel whose one expression is all of the bias, and still holds at `step`; or NULL.
 static const Kernel *definition_of(Context *cx, const Uses *uses, View bias, int step) {
-    IntList writers = use_of(uses, bias.buffer)->writers;
-    const Kernel *kernel = writers.count == 1 ? uses->steps.items[writers.items[0]] : NULL;
+    const Kernel *kernel = sole_writer(uses, bias.buffer);
     const Store *store = kernel ? kernel->stores.items : NULL;
     return store && store->mode == STORE_SET && is_int(store->mask, 1) &&
                    !(store->value->has & HAS_REDUCE) &&

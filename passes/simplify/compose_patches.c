@@ -16,9 +16,7 @@ typedef struct {
 
 // The kernel that defines the buffer point by point, if what it reads lasts until this step.
 static const Kernel *definition_of(const Composer *composer, const Buffer *buffer) {
-    IntList writers = use_of(composer->uses, buffer)->writers;
-    const Kernel *kernel =
-        writers.count == 1 ? composer->uses->steps.items[writers.items[0]] : NULL;
+    const Kernel *kernel = sole_writer(composer->uses, buffer);
     return kernel && kernel->layout && !(kernel->stores.items->value->has & HAS_REDUCE) &&
                    reads_last_until(composer->rewriter.cx, composer->uses, kernel) > composer->step
                ? kernel

@@ -5,16 +5,11 @@
 
 enum { MOST_NESTED = 48, MOST_NODES = 200 };
 
-Kernel *sole_writer(const Expander *x, const Buffer *buffer) {
-    IntList writers = use_of(&x->uses, buffer)->writers;
-    return writers.count == 1 ? x->uses.steps.items[writers.items[0]] : NULL;
-}
-
 static const Kernel *definition_of(Expander *x, const Buffer *buffer) {
     Context *cx = x->rewriter.cx;
     Kernel *kernel = map_get(&x->definitions, buffer);
     if (!kernel) {
-        kernel = sole_writer(x, buffer);
+        kernel = sole_writer(&x->uses, buffer);
         if (!kernel || !kernel->layout || kernel->stores.items->value->has & HAS_REDUCE ||
             x->nesting == MOST_NESTED || (x->is_for_use && is_narrow(buffer->dtype)))
             return NULL;

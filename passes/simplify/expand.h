@@ -17,5 +17,3 @@ Expander *expander_new(Context *cx, const Plan *plan);
 Expr *expand(Expander *x, Expr *e);
 // With the view's dimension n on the axis in slot n.
 Expr *expand_view(Expander *x, View view);
-// The one step that writes the buffer, or NULL.
-Kernel *sole_writer(const Expander *x, const Buffer *buffer);

@@ -18,7 +18,7 @@ typedef struct {
 
 // The term over `key`, if `load` reads such a reduction; else NULL.
 static Expr *term_of(Expander *x, const Expr *load, ReduceKind kind, Expr *key) {
-    const Kernel *kernel = load->op == OP_LOAD ? sole_writer(x, load->buffer) : NULL;
+    const Kernel *kernel = load->op == OP_LOAD ? sole_writer(&x->uses, load->buffer) : NULL;
     const Expr *value = kernel && kernel->layout ? kernel->stores.items->value : NULL;
     if (!value || value->op != OP_RESULT || value->args[0]->detail != (int)kind)
         return NULL;
@@ -87,8 +87,9 @@ static bool read_spelling(Expander *x, const Routine *second, Spelling *s) {
         scores_under(x, expand_view(x, weights), index_axis(cx, COLUMN, weights.size[COLUMN]));
     if (scores && scores->op == OP_ADD)
         scores = take_bias(cx, s, scores->args[1]) ? scores->args[0] : NULL;
-    const Routine *first =
-        scores && scores->op == OP_LOAD ? plain_product(sole_writer(x, scores->buffer)) : NULL;
+    const Routine *first = scores && scores->op == OP_LOAD
+                               ? plain_product(sole_writer(&x->uses, scores->buffer))
+                               : NULL;
     if (!first)
         return false;
     View products = first->operands[PRODUCT_RESULT];
