@@ -129,6 +129,7 @@ static bool time_trial(Trial *trial, const Options *options, Operands *operands,
         operands_free(operands);
         return false;
     }
+    timing->budget_milliseconds = options->budget;
     timing->step_capacity = trial->report->step_count;
     timing->step_microseconds = allocate((size_t)timing->step_capacity, sizeof(double));
     fxcc_launch launch;

@@ -232,6 +232,8 @@ static const Flag flags[] = {
      "also count each kernel's registers and spills, with NVRTC", FIELD(registers)},
     {"--jobs", "-j", "N", CHECK | BENCH, NULL, "a count from 1 to 256",
      "threads that compile (default: one for each core)", FIELD(jobs), 256},
+    {"--budget", NULL, "MS", BENCH, NULL, "a count from 1 to 10000",
+     "about the most milliseconds for a measurement (default 45)", FIELD(budget), 10000},
     {"--json", NULL, NULL, BENCH | EXPLAIN | CACHE | PATHS, NULL, NULL,
      "print JSON, one object on a line", FIELD(json)},
     {"--only", NULL, "NAME", PATHS, NULL, "include, lib, pkgconfig or examples",

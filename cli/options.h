@@ -50,7 +50,7 @@ struct Options {
     fxcc_range *ranges;
     int range_count;
     int archs[MOST_ARCHS], arch_count;
-    int arch, multiprocessors, jobs;
+    int arch, multiprocessors, jobs, budget;
     bool json, html, brief, registers, minifies, stands_in;
 };
 

@@ -462,6 +462,7 @@ typedef struct {
     double copy_bytes_per_second; // read plus written, by a large plain copy on the same device
     double *step_microseconds;    // NULL, or where the caller wants the time of each step alone
     int step_capacity, step_count;
+    int budget_milliseconds; // about the longest to repeat each measurement; zero for 45
 } fxcc_timing;
 
 // Runs the launch many times on FXCC_DEVICE_CUDA, and waits for it. External steps run once, and

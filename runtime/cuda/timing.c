@@ -3,13 +3,14 @@
 #include "runtime/cuda/cuda.h"
 #include "runtime/instance.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
     MOST_REPEATS = 20, // pairs in a graph
     MOST_REPLAYS = 8,  // of a graph; the first only warms up
     FEWEST_REPLAYS = 4,
-    BUDGET_MICROSECONDS = 45000,
+    USUAL_MILLISECONDS = 45,
     FLUSH_BYTES_PER_MICROSECOND = 2500000, // a guess that serves only the budget
     LEAST_BALLAST = 128 << 20,
     THREADS = 256,
@@ -66,6 +67,7 @@ typedef struct Stopwatch {
 typedef struct {
     const Run *run;
     int first, end;
+    int budget; // in milliseconds; zero for the usual
 } Subject;
 
 static void check(Context *cx, const Stopwatch *watch, CUresult result) {
@@ -154,7 +156,8 @@ static double time_subject(Context *cx, const Stopwatch *watch, Subject subject)
     enqueue_subject(cx, watch, &subject);
     double estimate =
         stop(cx, watch) + 2.0 * (double)watch->ballast_bytes / FLUSH_BYTES_PER_MICROSECOND;
-    int affordable = (int)(BUDGET_MICROSECONDS / estimate);
+    int budget = subject.budget > 0 ? subject.budget : USUAL_MILLISECONDS;
+    int affordable = (int)fmin(1e3 * budget / estimate, MOST_REPEATS * MOST_REPLAYS);
     int repeats = MAX(2, MIN(affordable / MOST_REPLAYS, MOST_REPEATS));
     int replays = affordable >= repeats * MOST_REPLAYS ? MOST_REPLAYS : FEWEST_REPLAYS;
     double pair = median_microseconds(cx, (Series){watch, &subject, repeats, replays});
@@ -227,8 +230,10 @@ static void time_steps(Context *cx, const Stopwatch *watch, const Run *run, fxcc
         if (run->executable->steps.items[i].kind == STEP_EXTERNAL)
             *time = 0;
         else
-            *time = timing->step_count == 1 ? timing->microseconds
-                                            : time_subject(cx, watch, (Subject){run, i, i + 1});
+            *time = timing->step_count == 1
+                        ? timing->microseconds
+                        : time_subject(cx, watch,
+                                       (Subject){run, i, i + 1, timing->budget_milliseconds});
     }
     enqueue_steps(cx, watch->device, run, wanted, timing->step_count);
     check(cx, watch, watch->driver->stream_wait(watch->stream));
@@ -257,7 +262,8 @@ static void measure(Context *cx, fxcc_device *device, Run run, bool has_state,
         cuda_backend.read(cx, device, before, run.control, offsetof(Control, tickets), run.stream);
     }
     run.externals = NULL;
-    timing->microseconds = time_subject(cx, watch, (Subject){&run, setup, timing->step_count});
+    timing->microseconds = time_subject(
+        cx, watch, (Subject){&run, setup, timing->step_count, timing->budget_milliseconds});
     time_steps(cx, watch, &run, timing);
     if (before)
         cuda_backend.write(cx, device, run.control, before, offsetof(Control, tickets), run.stream);

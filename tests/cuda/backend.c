@@ -259,6 +259,12 @@ static void timing_subtracts_the_flushes_and_keeps_its_budget(Context *cx) {
         assert_float_equal(timing.microseconds, 2 * microseconds, 0.01);
         assert_true(mock.clock < 50000);
     }
+    timing = (fxcc_timing){sizeof timing, .budget_milliseconds = 5};
+    mock.kernel_microseconds = 12;
+    mock.clock = 0;
+    assert_int_equal(fxcc_instance_time(rig.instance, &rig.launch, &timing, NULL), FXCC_OK);
+    assert_float_equal(timing.microseconds, 24, 0.01);
+    assert_true(mock.clock < 6000);
     assert_int_equal(mock.allocations, allocations);
     rig_down(&rig);
 }
