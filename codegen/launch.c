@@ -176,14 +176,14 @@ static bool draws_seeds(const Launch *launch) {
 // L2 holds the end of a large result that a library has just written, so its reader starts there.
 // It then leaves the start of its own result for the next call.
 static bool runs_backwards(const Emitter *em) {
-    enum { CACHED_BYTES = 24 << 20 }; // half of an H100's L2
+    double cached_bytes = 0.48 * em->plan->target.cache_bytes; // each half of L2 has a copy
     const Launch *launch = em->launch;
     const Kernel *kernel = launch->parts.items[0];
     if (launch == em->plan->launches.items || launch[-1].threads || launch->cluster > 1 ||
         kernel->schedule.dots)
         return false;
     return ANY(written, kernel_writes(em->cx, launch[-1].parts.items[0]),
-               planned_bytes(em->cx, *written) > CACHED_BYTES &&
+               planned_bytes(em->cx, *written) > cached_bytes &&
                    ANY(read, kernel_reads(em->cx, kernel), (*read)->memory == (*written)->memory));
 }
 

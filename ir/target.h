@@ -19,15 +19,19 @@ typedef struct {
     double roomy_registers; // beyond which too few threads fit
 } Rates;
 
+enum { REGISTERS = 64 << 10 }; // of a multiprocessor, on every GPU
+
 typedef struct {
     int arch; // 90 for sm_90
     int multiprocessors;
     int threads_per_multiprocessor;
     int shared_bytes; // that one block may use
     int max_cluster;  // 1 before sm_90
-    int registers;    // of a multiprocessor
+    int cache_bytes;  // of L2
     Rates rates;
 } Target;
 
 // What is assumed of a GPU that is not at hand. Zero gives an H100's figure.
 Target target_for(Context *cx, int arch, int multiprocessors);
+// From the peak bandwidth of the whole GPU's memory, and the clock of its multiprocessors.
+void set_speeds(Target *target, double gigabytes_per_second, double megahertz);

@@ -187,7 +187,7 @@ int threads_that_fit(const Workload *work) {
     const Schedule *schedule = work->s->schedule;
     int registers =
         (schedule->lean ? work->lean_bytes : work->held_bytes) * schedule->unroll / 4 + WORKING;
-    return MIN(LARGEST_BLOCK + BLOCK / 2, work->s->target->registers / ((registers + 7) / 8 * 8));
+    return MIN(LARGEST_BLOCK + BLOCK / 2, REGISTERS / ((registers + 7) / 8 * 8));
 }
 
 // The large blocks of a cluster of columns spend long merging, and few others run meanwhile.
@@ -196,8 +196,8 @@ static double waves_of_clusters(const Scheduler *s, double blocks) {
     const Schedule *schedule = s->schedule;
     if (schedule->cluster == 1 || !schedule->vector_outer)
         return 0;
-    double fit = fmax(1, floor(s->target->registers / (registers_for(s) * schedule->inner_threads *
-                                                       schedule->outer_threads)));
+    double fit = fmax(1, floor(REGISTERS / (registers_for(s) * schedule->inner_threads *
+                                            schedule->outer_threads)));
     return ceil(blocks / (rates->cluster_share * fit * s->target->multiprocessors)) *
            MAX(s->traversals - 1, 1) *
            (rates->cluster_merge + rates->cluster_packet * schedule->unroll);

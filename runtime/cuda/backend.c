@@ -90,6 +90,16 @@ static void limit_clusters(const Driver *driver, fxcc_device *device) {
     driver->library_unload(library);
 }
 
+// Where the driver does not know a clock, the architecture's figures stand.
+static void read_speeds(Context *cx, const Cuda *cuda, Target *target) {
+    // The bus moves data on both edges of its clock.
+    double bits = 2e3 * gpu_attribute(cx, cuda, GPU_MEMORY_KILOHERTZ) *
+                  gpu_attribute(cx, cuda, GPU_MEMORY_BUS_BITS);
+    int gigabytes = (int)(bits / 8e9), megahertz = gpu_attribute(cx, cuda, GPU_KILOHERTZ) / 1000;
+    if (gigabytes > 0 && megahertz > 0)
+        set_speeds(target, gigabytes, megahertz);
+}
+
 static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_options *options) {
     Cuda *cuda = device->state = heap_alloc(cx, 1, sizeof *cuda);
     const Driver *driver = &cuda->driver;
@@ -104,7 +114,8 @@ static void open_cuda(Context *cx, fxcc_device *device, const fxcc_device_option
     device->target.threads_per_multiprocessor =
         gpu_attribute(cx, cuda, GPU_THREADS_PER_MULTIPROCESSOR);
     device->target.shared_bytes = gpu_attribute(cx, cuda, GPU_SHARED_BYTES);
-    cuda->l2_bytes = gpu_attribute(cx, cuda, GPU_L2_BYTES);
+    device->target.cache_bytes = gpu_attribute(cx, cuda, GPU_L2_BYTES);
+    read_speeds(cx, cuda, &device->target);
     cuda->driver_version = driver_version();
     device->setup_stream = open_stream(cx, device);
     IN_CONTEXT(cx, cuda);

@@ -15,7 +15,6 @@ typedef struct {
     CUdevice gpu;
     CUcontext context;
     bool retains_context;
-    int l2_bytes;
     int driver_version;
     pthread_mutex_t timing_lock;  // held for a whole measurement
     struct Stopwatch *stopwatch;  // made by the first

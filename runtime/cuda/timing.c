@@ -185,7 +185,7 @@ static void set_up(Context *cx, fxcc_device *device) {
     watch->module = load_steps(cx, device, tools, TOOL_COUNT, NULL);
     watch->bound = bind_steps(cx, device, watch->module);
     watch->ballast_bytes =
-        MAX(LEAST_BALLAST, 2 * (size_t)cuda->l2_bytes / BLOCK_BYTES * BLOCK_BYTES);
+        MAX(LEAST_BALLAST, 2 * (size_t)device->target.cache_bytes / BLOCK_BYTES * BLOCK_BYTES);
     allocate_filled(cx, watch, &watch->ballast, watch->ballast_bytes);
 
     size_t free_bytes, total_bytes;

@@ -104,12 +104,28 @@ static void a_driver_without_a_gpu_is_named(Context *cx) {
                  "offers no GPU: a mocked failure (CUDA_ERROR_MOCKED)");
 }
 
+static double bytes_per_microsecond(int memory_kilohertz) {
+    fxcc_device *device;
+    mock.memory_kilohertz = memory_kilohertz;
+    assert_int_equal(fxcc_device_open(&device, FXCC_DEVICE_CUDA, NULL, NULL), FXCC_OK);
+    double bytes = device->target.rates.bytes * device->target.multiprocessors;
+    fxcc_device_close(device);
+    return bytes;
+}
+
+static void the_speed_of_memory_is_the_devices_own(Context *cx) {
+    double h100 = target_for(cx, 90, 0).rates.bytes;
+    assert_float_equal(bytes_per_microsecond(2619000), 132 * h100, 1e3);
+    assert_float_equal(bytes_per_microsecond(2 * 2619000), 2 * 132 * h100, 1e3);
+    assert_float_equal(bytes_per_microsecond(0), 114 * h100, 1e3);
+}
+
 static void the_context_is_the_chosen_the_current_or_the_primary_one(Context *cx) {
     fxcc_device *device;
     assert_int_equal(fxcc_device_open(&device, FXCC_DEVICE_CUDA, NULL, NULL), FXCC_OK);
     assert_ptr_equal(((Cuda *)device->state)->context, &mock.primary[0]);
-    assert_memory_equal(&device->target, (&(Target){90, 114, 2048, 227 << 10, 16}),
-                        offsetof(Target, registers));
+    assert_memory_equal(&device->target, (&(Target){90, 114, 2048, 227 << 10, 16, 50 << 20}),
+                        offsetof(Target, rates));
     fxcc_device_close(device);
 
     struct CUctx_st own = {.gpu = 1};
@@ -291,6 +307,7 @@ static void each_failure_of_the_driver_is_an_error_and_leaks_nothing(Context *cx
 int main(void) {
     const struct CMUnitTest tests[] = {
         MOCK_TEST(a_driver_without_a_gpu_is_named),
+        MOCK_TEST(the_speed_of_memory_is_the_devices_own),
         MOCK_TEST(the_context_is_the_chosen_the_current_or_the_primary_one),
         MOCK_TEST(memory_is_copied_and_its_lack_is_counted),
         MOCK_TEST(arguments_follow_the_kernel_abi),

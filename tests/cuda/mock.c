@@ -95,6 +95,9 @@ CUresult cuDeviceGetName(char *name, int capacity, CUdevice device) {
 CUresult cuDeviceGetAttribute(int *value, CUdevice_attribute which, CUdevice device) {
     int arch = mock.arch ? mock.arch : 90;
     const int values[] = {[GPU_MULTIPROCESSORS] = 114,
+                          [GPU_KILOHERTZ] = 1980000,
+                          [GPU_MEMORY_KILOHERTZ] = mock.memory_kilohertz,
+                          [GPU_MEMORY_BUS_BITS] = 5120,
                           [GPU_L2_BYTES] = 50 << 20,
                           [GPU_THREADS_PER_MULTIPROCESSOR] = 2048,
                           [GPU_MAJOR] = arch / 10,

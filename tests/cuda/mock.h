@@ -29,9 +29,10 @@ typedef struct {
 typedef struct {
     // Set by the test.
     CUresult init_result;
-    int version;         // of CUDA, if not 13000
-    int arch;            // if not 90
-    int largest_cluster; // if not 16
+    int version;          // of CUDA, if not 13000
+    int arch;             // if not 90
+    int largest_cluster;  // if not 16
+    int memory_kilohertz; // zero where the driver does not know it
     bool refuses_ptx;
     size_t free_bytes;
     int calls_until_failure;     // counts down the calls that may fail; the one that reaches 0 does
