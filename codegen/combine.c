@@ -63,9 +63,15 @@ static int merge_in_warp(const Combiner *c) {
     if (WARP % first || first >= last)
         return 1;
     open_states(c->em);
-    EACH (reducer, c->reducers)
-        line(c->em, "merge_lanes<%d%s>(%s%s);", last / first, stride_argument(c->em->cx, first),
-             reducer->name, state_index(c->em));
+    EACH (reducer, c->reducers) {
+        const Expr *reduce = reducer->reduce;
+        if (last / first == WARP && reduce->detail == REDUCE_MAX &&
+            c->em->plan->target.arch >= 80 && (reduce->dtype == DT_F32 || reduce->dtype == DT_BOOL))
+            line(c->em, "merge_warp(%s%s);", reducer->name, state_index(c->em));
+        else
+            line(c->em, "merge_lanes<%d%s>(%s%s);", last / first, stride_argument(c->em->cx, first),
+                 reducer->name, state_index(c->em));
+    }
     close_scope(c->em);
     c->em->launch->synchronizes = true;
     return last / first;
@@ -175,7 +181,7 @@ bool combine(Emitter *em, ReducerList reducers) {
     open_if(em, merged > 1 ? format(cx, "inner_thread %% %d == 0", merged) : NULL);
     open_states(em);
     const char *row = rows == 1    ? "0"
-                      : merged > 1 ? format(cx, "inner_thread / %d", merged)
+                      : merged > 1 ? format(cx, "quotient(inner_thread, %d)", merged)
                                    : "inner_thread";
     for (int i = 0; i < reducers.count; i++)
         line(em, "%s[%s] = %s%s;", tables[i], scaled_sum(em, row, row_stride(&c, rows), c.cell),

@@ -75,6 +75,14 @@ __device__ inline unsigned long long high_product(unsigned long long a, unsigned
 #endif
 }
 
+// Adds `bit` if `flag` holds, in one instruction where the compiler would spend three.
+__device__ inline unsigned with_flag(unsigned word, bool flag, unsigned bit) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+        : "+r"(word)
+        : "r"((unsigned)flag), "r"(bit));
+    return word;
+}
+
 // NaN wins, as in PyTorch.
 __device__ inline float max_or_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800
@@ -92,6 +100,12 @@ __device__ inline float min_or_nan(float a, float b) {
 #else
     return a != a || a < b ? a : b;
 #endif
+}
+
+// The greatest of a warp's values. From sm_80.
+__device__ inline int warp_maximum(int value) {
+    asm volatile("redux.sync.max.s32 %0, %0, 0xffffffff;" : "+r"(value));
+    return value;
 }
 
 // Within 1 ulp; subnormal operands and results are flushed to zero.

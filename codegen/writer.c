@@ -113,13 +113,13 @@ const char *fresh_name(Emitter *em, const char *stem) {
 const char *name_after(Emitter *em, const Expr *e, const char *role) {
     const char *node = e->op == OP_LOAD ? e->buffer->memory->name : e->name;
     if (e->op != OP_LOAD && (!node || e->is_part) && !role)
-        role = e->op == OP_REDUCE        ? reduce_name(e->detail)
-               : e->dtype == DT_INDEX    ? "index"
-               : e->op == OP_CAST        ? dtype_name(e->dtype)
-               : e->op == OP_MUL_ROUNDED ? "mul"
-               : e->op == OP_DIV_FAST    ? "div"
-               : e->dtype == DT_BOOL     ? "test"
-                                         : op_info(e->op)->name;
+        role = e->op == OP_REDUCE                              ? reduce_name(e->detail)
+               : e->dtype == DT_INDEX                          ? "index"
+               : e->op == OP_CAST                              ? dtype_name(e->dtype)
+               : e->op == OP_MUL_ROUNDED                       ? "mul"
+               : e->op == OP_DIV_FAST || e->op == OP_DIV_COUNT ? "div"
+               : e->dtype == DT_BOOL                           ? "test"
+                                                               : op_info(e->op)->name;
     node = node ? safe_name(em->cx, node) : NULL;
     return fresh_name(em, !node ? role : role ? format(em->cx, "%s_%s", node, role) : node);
 }

@@ -12,6 +12,7 @@ static double div_f(double a, double b) { return a / b; }
 static double max_f(double a, double b) { return a > b || isnan(a) ? a : b; }
 static double min_f(double a, double b) { return a < b || isnan(a) ? a : b; }
 static double neg_f(double a) { return -a; }
+static double reciprocal_f(double a) { return 1 / a; }
 static double rsqrt_f(double a) { return 1 / sqrt(a); }
 static double eq_f(double a, double b) { return a == b; }
 static double ne_f(double a, double b) { return a != b; }

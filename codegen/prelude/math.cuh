@@ -101,6 +101,9 @@ __device__ inline T maximum(T a, T b) {
 __device__ inline float maximum(float a, float b) {
     return max_or_nan(a, b);
 }
+__device__ inline bool maximum(bool a, bool b) {
+    return a | b;
+}
 
 template <class T>
 __device__ inline T minimum(T a, T b) {
@@ -109,11 +112,21 @@ __device__ inline T minimum(T a, T b) {
 __device__ inline float minimum(float a, float b) {
     return min_or_nan(a, b);
 }
+__device__ inline bool minimum(bool a, bool b) {
+    return a & b;
+}
 
 // Within 2 ulp over the whole range. What depends on `b` alone is hoisted out of loops.
 __device__ inline float divide(float a, float b) {
     const float scale = fabsf(b) > 0x1p126f ? 0.25f : fabsf(b) < 0x1p-126f ? 0x1p24f : 1;
     return a * scale * rough_reciprocal(b * scale);
+}
+
+// Rounded as a / count is, unless that is subnormal, for a constant of at least 1/2 and at most 20
+// binary digits. The guess errs towards zero, so that it cannot overflow.
+__device__ inline float divide_by_count(float a, float count) {
+    const float guess = a * (0x1.fffffcp-1f / count);
+    return fabsf(guess) < infinity() ? fmaf(fmaf(guess, count, -a), -1 / count, guess) : guess;
 }
 
 // Within 2 ulp. Two minimax polynomials and one selection take fewer instructions than erff does.
@@ -136,6 +149,23 @@ __device__ inline float error_function(float x) {
 }
 __device__ inline double error_function(double x) {
     return erf(x);
+}
+
+// Within 2^-22. The polynomial is a minimax fit of log2(erfc(x)) / x, and falls ever further
+// past 4.
+__device__ inline float coarse_erf(float x) {
+    const float terms[] = {3.49988579e-4f, -1.1915589e-3f, -1.23890454e-3f, 2.86361761e-2f,
+                           -0.14864324f,   -0.918385446f,  -1.62791049f};
+    float slope = -3.33679818e-5f;
+#pragma unroll
+    for (const float term : terms)
+        slope = fmaf(slope, fabsf(x), term);
+    return copysignf(1 - rough_exp2(slope * fabsf(x)), x);
+}
+
+// Within 2^-22.
+__device__ inline float coarse_tanh(float x) {
+    return copysignf(fmaf(rough_reciprocal(1 + rough_exp2(fabsf(x) * 2.88539008f)), -2, 1), x);
 }
 
 __device__ inline float float_rest(float a, float b) {

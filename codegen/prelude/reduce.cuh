@@ -45,30 +45,28 @@ struct Winner {
     __device__ void merge(Winner other) { add(other.value, other.position); }
 };
 
-// The mean and the sum of squared deviations from it.
-template <class T>
-struct Moments {
-    T value, squares, count;
-    __device__ void merge(Moments other) {
-        const T step = other.value - value, total = count + other.count;
-        const T share =
-            sizeof(T) == 4 ? other.count * rough_reciprocal(total) : other.count / total;
-        if (count == 0 || other.count == 0) {
-            *this = count == 0 ? other : *this;
-            return;
-        }
-        value += step * share;
-        squares += other.squares + step * step * (count * share);
-        count = total;
-    }
-};
-
 __device__ inline float multiply_add(float a, float b, float c) {
     return fmaf(a, b, c);
 }
 __device__ inline double multiply_add(double a, double b, double c) {
     return fma(a, b, c);
 }
+
+// The mean and the sum of squared deviations from it.
+template <class T>
+struct Moments {
+    T value, squares, count;
+    __device__ void merge(Moments other) {
+        const T step = other.value - value, total = count + other.count;
+        const T ratio =
+            sizeof(T) == 4 ? other.count * rough_reciprocal(total) : other.count / total;
+        // An empty state is all zeros. In this order no product overflows on its account.
+        const T share = count == 0 ? 1 : ratio;
+        squares = multiply_add(step, step * (count * share), squares + other.squares);
+        value = share == 0 ? value : multiply_add(step, share, value);
+        count = total;
+    }
+};
 
 // One thread's share of Moments. Deviations from its first element stay small under a large mean.
 // Their sum is kept in units of UNIT, which costs nothing and keeps the mean of huge values finite.
@@ -85,6 +83,8 @@ struct Deviations {
     __device__ Moments<T> moments() const {
         const T shift = (sizeof(T) == 4 ? sum * rough_reciprocal(count) : sum / count) * UNIT;
         const T centred = maximum<T>(multiply_add(-shift, sum * UNIT, squares), 0);
+        if (count == 0)
+            return {};
         // Squares that overflow are infinite, but an infinite element makes them NaN.
         return {pivot + shift, squares < infinity() ? centred : squares + (sum - sum), (T)count};
     }
@@ -171,6 +171,16 @@ __device__ inline void merge_lanes(State &state) {
             word = __shfl_xor_sync(0xffffffff, word, distance);
         state.merge(bit_cast<State>(other));
     }
+}
+
+// A whole warp's maximum in one exchange. A float's bits are first put in the order of its values,
+// where the NaN that `maximum` gives is greatest. From sm_80.
+__device__ inline void merge_warp(Max<float> &state) {
+    const auto ordered = [](int bits) { return bits ^ (bits >> 31 & 0x7fffffff); };
+    state.value = __int_as_float(ordered(warp_maximum(ordered(__float_as_int(state.value)))));
+}
+__device__ inline void merge_warp(Max<bool> &state) {
+    state.value = __any_sync(0xffffffff, state.value);
 }
 
 // A warp's best candidate, or one nearly as good: it serves only to rule others out.

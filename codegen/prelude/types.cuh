@@ -117,8 +117,12 @@ struct Codec {
     }
     __device__ static unsigned word(const T *values, int first, int count) {
         unsigned word = 0;
-        for (int at = 0; at < count; at++)
-            word |= ((unsigned)values[first + at] & ((1u << 8 * BYTES) - 1)) << at * 8 * BYTES;
+        for (int at = 0; at < count; at++) {
+            if constexpr ((T)2 == 1)
+                word = with_flag(word, values[first + at], 1 << 8 * at);
+            else
+                word |= ((unsigned)values[first + at] & ((1u << 8 * BYTES) - 1)) << at * 8 * BYTES;
+        }
         return word;
     }
 };

@@ -54,6 +54,14 @@ static bool match_exponential(Context *cx, Expr *e, AxisSet axes, Exponential *f
     return true;
 }
 
+bool is_softmax_sum(Context *cx, const Expr *e) {
+    Expr *sum = e->op == OP_RESULT && e->detail == 0 ? e->args[0] : NULL;
+    Exponential term;
+    return sum && (sum->detail == REDUCE_SUM_EXP ||
+                   (sum->detail == REDUCE_SUM &&
+                    match_exponential(cx, sum->args[0], reduced_axes(sum), &term)));
+}
+
 // A lower bound of a value that is never NaN, as a cheap expression and as a constant.
 typedef struct {
     Expr *cheap;

@@ -110,6 +110,8 @@ bool rewrite_argmax_exp(Context *cx, Kernel *kernel);
 bool rewrite_exponential_sums(Context *cx, Kernel *kernel);
 // Moments become a mean and then a sum of squared deviations, for rows that stay in registers.
 bool rewrite_moments(Context *cx, Kernel *kernel);
+// Whether `e` is sum(exp(x - max(x))), which is NaN or from 1 to the count of its terms.
+bool is_softmax_sum(Context *cx, const Expr *e);
 
 // skip_loads.c
 void skip_loads(Context *cx, Kernel *kernel, int fastest);

@@ -30,6 +30,41 @@ static Expr *allow_fast_division(Rewriter *rewriter, Expr *e) {
     return expr_apply(rewriter->cx, OP_DIV_FAST, e->args);
 }
 
+static bool is_unit(const Expr *e) {
+    return is_real(e, 1) || is_real(e, -1);
+}
+
+// Adds to `delicate` the values and the memories whose last digits matter even near zero. Those of
+// a value that is only added to 1 do not, nor those of its root: 1 + erf(x), 1 - tanh(x)^2.
+static void find_delicate(Context *cx, const Kernel *kernel, Map *delicate) {
+    EACH (store, kernel->stores)
+        if (store->buffer->memory->kind != BUFFER_TEMPORARY || store->mode != STORE_SET ||
+            map_get(delicate, store->buffer->memory))
+            map_add(cx, delicate, store->value);
+    ExprList nodes = kernel_nodes(cx, kernel, 0);
+    for (int i = nodes.count - 1; i >= 0; i--) {
+        const Expr *e = nodes.items[i];
+        bool adds_one =
+            (e->op == OP_ADD || e->op == OP_SUB) && (is_unit(e->args[0]) || is_unit(e->args[1]));
+        bool passes_on = e->op == OP_LOAD || (e->op == OP_MUL && e->args[0] == e->args[1]);
+        if (adds_one || (passes_on && !map_get(delicate, e)))
+            continue;
+        if (e->op == OP_LOAD)
+            map_add(cx, delicate, e->buffer->memory);
+        for (int arg = 0; arg < e->count; arg++)
+            map_add(cx, delicate, e->args[arg]);
+    }
+}
+
+static Expr *allow_coarse_functions(Rewriter *rewriter, Expr *e) {
+    if ((e->op != OP_ERF && e->op != OP_TANH) || e->dtype != DT_F32 || map_get(rewriter->data, e))
+        return NULL;
+    Expr *coarse = expr_unary(rewriter->cx, e->op == OP_ERF ? OP_COARSE_ERF : OP_COARSE_TANH,
+                              rewrite(rewriter, e->args[0]));
+    expr_name(coarse, e->name, e->is_part);
+    return coarse;
+}
+
 static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decides) {
     const ScanSort *work = kernel->scan_sort;
     if (kernel->kind != KERNEL_LOOPS)
@@ -41,6 +76,7 @@ static bool needs_exactness(Context *cx, const Kernel *kernel, const bool *decid
 void choose_numerics(Context *cx, Plan *plan) {
     bool *decides = NEW_ARRAY(cx, bool, plan->buffers.count + 1); // an integer depends on it
     int *uses = NEW_ARRAY(cx, int, plan->buffers.count + 1);
+    Map delicate = {0};
     for (int i = plan->kernels.count - 1; i >= 0; i--) {
         Kernel *kernel = plan->kernels.items[i];
         bool exact = needs_exactness(cx, kernel, decides);
@@ -48,11 +84,16 @@ void choose_numerics(Context *cx, Plan *plan) {
             if (access->is_store)
                 continue;
             decides[access->buffer->memory->id] |= exact;
+            if (kernel->kind != KERNEL_LOOPS)
+                map_add(cx, &delicate, access->buffer->memory);
             uses[access->buffer->id] +=
                 kernel->kind != KERNEL_LOOPS || access->offset->axes != kernel_axes(kernel) ? 2 : 1;
         }
-        kernel_rewrite(kernel,
-                       &(Rewriter){.cx = cx, .after = exact ? keep_exact : allow_fast_division});
+        find_delicate(cx, kernel, &delicate);
+        kernel_rewrite(kernel, &(Rewriter){.cx = cx,
+                                           .before = exact ? NULL : allow_coarse_functions,
+                                           .after = exact ? keep_exact : allow_fast_division,
+                                           .data = &delicate});
         // In x - max(x), contracting the product x would leave the maximum short of zero.
         EACH (store, kernel->stores)
             if (uses[store->buffer->id] > 1 || store->buffer->kind != BUFFER_TEMPORARY)

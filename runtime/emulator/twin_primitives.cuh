@@ -81,13 +81,25 @@ inline unsigned long long high_product(unsigned long long a, unsigned b) {
     return a * b >> 32;
 }
 
-// The instructions take -0 to be less than +0.
+inline unsigned with_flag(unsigned word, bool flag, unsigned bit) {
+    return word + flag * bit;
+}
+
+// The instructions take -0 to be less than +0, and give a NaN without a sign.
 inline float max_or_nan(float a, float b) {
-    return a != a || a > b || (a == b && signbit(b)) ? a : b;
+    if (a != a || b != b)
+        return __uint_as_float(0x7fffffff);
+    return a > b || (a == b && signbit(b)) ? a : b;
 }
 
 inline float min_or_nan(float a, float b) {
     return a != a || a < b || (a == b && signbit(a)) ? a : b;
+}
+
+inline int warp_maximum(int value) {
+    for (int distance = 1; distance < EMU_WARP; distance *= 2)
+        value = max(value, __shfl_xor_sync(~0u, value, distance));
+    return value;
 }
 
 inline float rough_reciprocal(float x) {

@@ -10,7 +10,7 @@ stand_in_command = executable(
   build_by_default: false,
 )
 
-foreach name : ['archive', 'attention', 'budgets', 'bundle', 'decoding', 'deterministic', 'external', 'usage', 'run', 'files', 'inspect', 'check', 'page', 'bench', 'models', 'ops', 'products', 'rows', 'text', 'tf32']
+foreach name : ['accuracy', 'archive', 'attention', 'budgets', 'bundle', 'decoding', 'deterministic', 'external', 'usage', 'run', 'files', 'inspect', 'check', 'page', 'bench', 'models', 'ops', 'products', 'rows', 'text', 'tf32']
   test(
     name,
     find_program('python3'),

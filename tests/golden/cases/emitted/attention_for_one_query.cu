@@ -27,16 +27,16 @@ k0_row_y(const bool *__restrict__ in_seen, bf16 *__restrict__ tmp_y,
         y_out[element] = y_select;
     }
     store<8>(&tmp_y[inner * 8], y_out);
-    merge_lanes<32>(max);
+    merge_warp(max);
     merge_lanes<32>(min);
     merge_lanes<32>(max_v2);
     auto *const by_warp = shared_array<Max<float>, 4, /*FROM=*/0, /*TO=*/16>();
     auto *const by_warp_v2 = shared_array<Min<int>, 4, /*FROM=*/16, /*TO=*/32>();
     auto *const by_warp_v3 = shared_array<Max<int>, 4, /*FROM=*/32, /*TO=*/48>();
     if (inner_thread % 32 == 0) {
-        by_warp[inner_thread / 32] = max;
-        by_warp_v2[inner_thread / 32] = min;
-        by_warp_v3[inner_thread / 32] = max_v2;
+        by_warp[quotient(inner_thread, 32)] = max;
+        by_warp_v2[quotient(inner_thread, 32)] = min;
+        by_warp_v3[quotient(inner_thread, 32)] = max_v2;
     }
     __syncthreads();
     max = merge_column</*ROWS=*/4>(&by_warp[0]);

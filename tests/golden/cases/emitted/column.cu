@@ -37,7 +37,7 @@ k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__re
     if (inner_thread % 2 == 0) {
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            y_by_warp[inner_thread / 2 * 68 + element * 16 + outer_thread] = y[element];
+            y_by_warp[quotient(inner_thread, 2) * 68 + element * 16 + outer_thread] = y[element];
         }
     }
     __syncthreads();

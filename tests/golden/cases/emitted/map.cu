@@ -26,14 +26,16 @@ k0_map_y(const float *__restrict__ in_scale, const bf16 *__restrict__ in_x,
         float y_wide[8];
         #pragma unroll
         for (int element = 0; element < 8; element++) {
+            const float y_mul = x[element] * 0.25f;
             const float y_neg = -x[element];
             const float y_exp = expf(y_neg);
-            const float y_add = 1.0f + y_exp;
-            const float y_div = divide(x[element], y_add);
-            y_wide[element] = y_div;
+            const float y_fma = fmaf(y_exp, 0.25f, 0.25f);
+            const float y_rough_reciprocal = rough_reciprocal(y_fma);
+            const float y_mul_v2 = y_mul * y_rough_reciprocal;
+            y_wide[element] = y_mul_v2;
         }
-        const auto y_div = pack<bf16>(y_wide);
-        const auto y = multiply_packets(y_div, repeat<bf16, 8>(y_bf16));
+        const auto y_mul = pack<bf16>(y_wide);
+        const auto y = multiply_packets(y_mul, repeat<bf16, 8>(y_bf16));
         float y_out[8];
         #pragma unroll
         for (int element = 0; element < 8; element++) {

@@ -28,7 +28,7 @@ k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
         merge_lanes<32>(dx_sum);
         auto *const dx_by_warp = shared_array<Sum<float>, 16, /*FROM=*/0, /*TO=*/64>();
         if (inner_thread % 32 == 0) {
-            dx_by_warp[inner_thread / 32 * 2 + outer_thread] = dx_sum;
+            dx_by_warp[quotient(inner_thread, 32) * 2 + outer_thread] = dx_sum;
         }
         __syncthreads();
         dx_sum = merge_column</*ROWS=*/8, /*STRIDE=*/2>(&dx_by_warp[outer_thread]);
@@ -103,7 +103,7 @@ k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {
     if (inner_thread % 8 == 0) {
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            by_warp[inner_thread / 8 * 16 + element * 4 + outer_thread] = sum[element];
+            by_warp[quotient(inner_thread, 8) * 16 + element * 4 + outer_thread] = sum[element];
         }
     }
     __syncthreads();

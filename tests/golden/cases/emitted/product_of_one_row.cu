@@ -38,7 +38,7 @@ k0_row_hidden(const bf16 *__restrict__ in_x, const signed char *__restrict__ in_
     merge_lanes<32>(hidden_sum);
     auto *const hidden_by_warp = shared_array<Sum<float>, 4, /*FROM=*/0, /*TO=*/16>();
     if (inner_thread % 32 == 0) {
-        hidden_by_warp[inner_thread / 32] = hidden_sum;
+        hidden_by_warp[quotient(inner_thread, 32)] = hidden_sum;
     }
     __syncthreads();
     hidden_sum = merge_column</*ROWS=*/4>(&hidden_by_warp[0]);
@@ -96,14 +96,14 @@ k0_row_hidden(const bf16 *__restrict__ in_x, const signed char *__restrict__ in_
     auto *const hidden_by_warp_v8 = shared_array<Sum<float>, 4, /*FROM=*/112, /*TO=*/128>();
     auto *const hidden_by_warp_v9 = shared_array<Sum<float>, 4, /*FROM=*/128, /*TO=*/144>();
     if (inner_thread % 32 == 0) {
-        hidden_by_warp_v2[inner_thread / 32] = hidden_dot;
-        hidden_by_warp_v3[inner_thread / 32] = hidden_dot_v2;
-        hidden_by_warp_v4[inner_thread / 32] = hidden_dot_v3;
-        hidden_by_warp_v5[inner_thread / 32] = hidden_dot_v4;
-        hidden_by_warp_v6[inner_thread / 32] = hidden_dot_v5;
-        hidden_by_warp_v7[inner_thread / 32] = hidden_dot_v6;
-        hidden_by_warp_v8[inner_thread / 32] = hidden_dot_v7;
-        hidden_by_warp_v9[inner_thread / 32] = hidden_dot_v8;
+        hidden_by_warp_v2[quotient(inner_thread, 32)] = hidden_dot;
+        hidden_by_warp_v3[quotient(inner_thread, 32)] = hidden_dot_v2;
+        hidden_by_warp_v4[quotient(inner_thread, 32)] = hidden_dot_v3;
+        hidden_by_warp_v5[quotient(inner_thread, 32)] = hidden_dot_v4;
+        hidden_by_warp_v6[quotient(inner_thread, 32)] = hidden_dot_v5;
+        hidden_by_warp_v7[quotient(inner_thread, 32)] = hidden_dot_v6;
+        hidden_by_warp_v8[quotient(inner_thread, 32)] = hidden_dot_v7;
+        hidden_by_warp_v9[quotient(inner_thread, 32)] = hidden_dot_v8;
     }
     __syncthreads();
     hidden_dot = merge_column</*ROWS=*/4>(&hidden_by_warp_v2[0]);
@@ -181,8 +181,8 @@ k1_row_y(const bf16 *in_down, const bf16 *tmp_hidden, bf16 *out_y) {
     auto *const by_warp = shared_array<Sum<float>, 4, /*FROM=*/0, /*TO=*/16>();
     auto *const by_warp_v2 = shared_array<Sum<float>, 4, /*FROM=*/16, /*TO=*/32>();
     if (inner_thread % 32 == 0) {
-        by_warp[inner_thread / 32] = dot;
-        by_warp_v2[inner_thread / 32] = dot_v2;
+        by_warp[quotient(inner_thread, 32)] = dot;
+        by_warp_v2[quotient(inner_thread, 32)] = dot_v2;
     }
     __syncthreads();
     dot = merge_column</*ROWS=*/4>(&by_warp[0]);

@@ -27,7 +27,7 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
     merge_lanes<32>(y_sum);
     auto *const y_by_warp = shared_array<Sum<float>, 4, /*FROM=*/0, /*TO=*/16>();
     if (inner_thread % 32 == 0) {
-        y_by_warp[inner_thread / 32] = y_sum;
+        y_by_warp[quotient(inner_thread, 32)] = y_sum;
     }
     __syncthreads();
     y_sum = merge_column</*ROWS=*/4>(&y_by_warp[0]);

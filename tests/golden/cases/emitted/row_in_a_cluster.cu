@@ -25,7 +25,7 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     merge_lanes<32>(y_sum_exp);
     auto *const y_by_warp = shared_array<SumExp, 32, /*FROM=*/0, /*TO=*/384>();
     if (inner_thread % 32 == 0) {
-        y_by_warp[inner_thread / 32] = y_sum_exp;
+        y_by_warp[quotient(inner_thread, 32)] = y_sum_exp;
     }
     __syncthreads();
     auto *const y_merged = shared_array<SumExp, 1, /*FROM=*/384, /*TO=*/400>();
@@ -43,13 +43,14 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     y_sum_exp = y_merged[0];
 
     // Traversal 2 of 2.
+    const float y_rough_reciprocal = rough_reciprocal(y_sum_exp.total(1.0f));
     float y_out[4];
     #pragma unroll
     for (int element = 0; element < 4; element++) {
         const float y_sub = x[element] - y_sum_exp.top;
         const float y_exp = expf(y_sub);
-        const float y_div = divide(y_exp, y_sum_exp.total(1.0f));
-        y_out[element] = y_div;
+        const float y_mul = y_exp * y_rough_reciprocal;
+        y_out[element] = y_mul;
     }
     store<4>(&out_y[outer * 65536 + inner * 4], y_out);
 }

@@ -43,14 +43,15 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     merge_lanes<4>(y_sum);
 
     // Traversal 3 of 3.
+    const float y_rough_reciprocal = rough_reciprocal(y_sum.value);
     #pragma unroll
     for (int part = 0; part < 4; part++) {
         const int inner = part * 4 + inner_thread;
         float y_out[4];
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            const float y_div = divide(y_held[part][element], y_sum.value);
-            y_out[element] = y_div;
+            const float y_mul = y_held[part][element] * y_rough_reciprocal;
+            y_out[element] = y_mul;
         }
         store<4>(&out_y[outer * 64 + inner * 4], y_out);
     }

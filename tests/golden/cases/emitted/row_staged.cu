@@ -34,7 +34,7 @@ k0_row_y(const bf16 *__restrict__ in_x, bf16 *__restrict__ out_y) {
     merge_lanes<32>(y_sum_exp);
     auto *const y_by_warp = shared_array<SumExp, 8, /*FROM=*/65536, /*TO=*/65632>();
     if (inner_thread % 32 == 0) {
-        y_by_warp[inner_thread / 32] = y_sum_exp;
+        y_by_warp[quotient(inner_thread, 32)] = y_sum_exp;
     }
     __syncthreads();
     auto *const y_merged = shared_array<SumExp, 1, /*FROM=*/65632, /*TO=*/65648>();

@@ -38,10 +38,10 @@ k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
             }
         }
     }
-    merge_lanes<32>(y);
+    merge_warp(y);
     auto *const y_by_warp = shared_array<Max<float>, 5, /*FROM=*/0, /*TO=*/32>();
     if (inner_thread % 32 == 0) {
-        y_by_warp[inner_thread / 32] = y;
+        y_by_warp[quotient(inner_thread, 32)] = y;
     }
     __syncthreads();
     y = merge_column</*ROWS=*/5>(&y_by_warp[0]);

@@ -51,7 +51,7 @@ k0_split_row_token(const float *__restrict__ in_logits, unsigned char *tmp_state
     merge_lanes<32>(token_argmax_exp);
     auto *const token_by_warp = shared_array<ArgmaxExp<int>, 8, /*FROM=*/0, /*TO=*/128>();
     if (inner_thread % 32 == 0) {
-        token_by_warp[inner_thread / 32] = token_argmax_exp;
+        token_by_warp[quotient(inner_thread, 32)] = token_argmax_exp;
     }
     __syncthreads();
     auto *const token_merged = shared_array<ArgmaxExp<int>, 1, /*FROM=*/128, /*TO=*/144>();

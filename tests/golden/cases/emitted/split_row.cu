@@ -28,7 +28,7 @@ k0_split_row_y(const float *__restrict__ in_x, unsigned char *tmp_states,
     merge_lanes<32>(y);
     auto *const y_by_warp = shared_array<Sum<float>, 8, /*FROM=*/0, /*TO=*/32>();
     if (inner_thread % 32 == 0) {
-        y_by_warp[inner_thread / 32] = y;
+        y_by_warp[quotient(inner_thread, 32)] = y;
     }
     __syncthreads();
     auto *const y_merged = shared_array<Sum<float>, 1, /*FROM=*/32, /*TO=*/48>();

@@ -81,7 +81,7 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     merge_lanes<32>(y_sum_exp);
     auto *const y_by_warp = shared_array<SumExp, 11, /*FROM=*/16896, /*TO=*/17040>();
     if (inner_thread % 32 == 0) {
-        y_by_warp[inner_thread / 32] = y_sum_exp;
+        y_by_warp[quotient(inner_thread, 32)] = y_sum_exp;
     }
     __syncthreads();
     auto *const y_merged = shared_array<SumExp, 1, /*FROM=*/17040, /*TO=*/17056>();
@@ -99,6 +99,7 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     y_sum_exp = y_merged[0];
 
     // Traversal 2 of 2.
+    const float y_rough_reciprocal = rough_reciprocal(y_sum_exp.total(1.0f));
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
@@ -108,7 +109,7 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
             for (int element = 0; element < 8; element++) {
                 const float y_sub = x_staged[part * 352 + threadIdx.x][element] - y_sum_exp.top;
                 const float y_exp = expf(y_sub);
-                const float y = divide(y_exp, y_sum_exp.total(1.0f));
+                const float y = y_exp * y_rough_reciprocal;
                 y_out[element] = y;
             }
             const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index));

@@ -24,6 +24,14 @@ __device__ inline unsigned multiply_add_pairs(unsigned a, unsigned b, unsigned c
     return a;
 }
 
+// Adds `bit` if `flag` holds, in one instruction where the compiler would spend three.
+__device__ inline unsigned with_flag(unsigned word, bool flag, unsigned bit) {
+    asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p add.u32 %0, %0, %2; }"
+        : "+r"(word)
+        : "r"((unsigned)flag), "r"(bit));
+    return word;
+}
+
 // NaN wins, as in PyTorch.
 __device__ inline float max_or_nan(float a, float b) {
 #if __CUDA_ARCH__ >= 800
@@ -83,8 +91,12 @@ struct Codec {
     }
     __device__ static unsigned word(const T *values, int first, int count) {
         unsigned word = 0;
-        for (int at = 0; at < count; at++)
-            word |= ((unsigned)values[first + at] & ((1u << 8 * BYTES) - 1)) << at * 8 * BYTES;
+        for (int at = 0; at < count; at++) {
+            if constexpr ((T)2 == 1)
+                word = with_flag(word, values[first + at], 1 << 8 * at);
+            else
+                word |= ((unsigned)values[first + at] & ((1u << 8 * BYTES) - 1)) << at * 8 * BYTES;
+        }
         return word;
     }
 };
@@ -219,6 +231,9 @@ __device__ inline T maximum(T a, T b) {
 }
 __device__ inline float maximum(float a, float b) {
     return max_or_nan(a, b);
+}
+__device__ inline bool maximum(bool a, bool b) {
+    return a | b;
 }
 
 // ==================== Kernels ====================
