@@ -173,21 +173,24 @@ static bool draws_seeds(const Launch *launch) {
     return ANY(part, launch->parts, kernel_has(*part, HAS_SEED));
 }
 
-// L2 holds the end of a large result that a library has just written, so its reader starts there.
-// It then leaves the start of its own result for the next call.
-static bool runs_backwards(const Emitter *em) {
-    double cached_bytes = 0.48 * em->plan->target.cache_bytes; // each half of L2 has a copy
-    const Launch *launch = em->launch;
+// L2 holds the end of a large buffer that the launch before went through, so its reader starts
+// there. It then leaves the start of its own buffers for the next launch.
+static bool may_run_backwards(Context *cx, const Target *target, const Launch *launch) {
+    double cached_bytes = 0.48 * target->cache_bytes; // each half of L2 has a copy
     const Kernel *kernel = launch->parts.items[0];
-    if (launch == em->plan->launches.items || launch[-1].threads || launch->cluster > 1 ||
+    if (launch->parts.count > 1 || launch->cluster > 1 || kernel->kind != KERNEL_LOOPS ||
         kernel->schedule.dots)
         return false;
-    return ANY(written, kernel_writes(em->cx, launch[-1].parts.items[0]),
-               planned_bytes(em->cx, *written) > cached_bytes &&
-                   ANY(read, kernel_reads(em->cx, kernel), (*read)->memory == (*written)->memory));
+    const Kernel *before = launch[-1].parts.items[launch[-1].parts.count - 1];
+    BufferList cached = kernel_writes(cx, before);
+    EACH (read, launch[-1].threads ? kernel_reads(cx, before) : (BufferList){0})
+        PUSH(cx, cached, *read);
+    return ANY(buffer, cached,
+               planned_bytes(cx, *buffer) > cached_bytes &&
+                   ANY(read, kernel_reads(cx, kernel), (*read)->memory == (*buffer)->memory));
 }
 
-static void emit_parts(Emitter *em) {
+static void emit_parts(Emitter *em, bool runs_backwards) {
     Context *cx = em->cx;
     KernelList parts = em->launch->parts;
     if (parts.items[0]->kind == KERNEL_SCAN_SORT) {
@@ -204,7 +207,7 @@ static void emit_parts(Emitter *em) {
     }
     if (parts.count == 1) {
         emit_kernel(em, parts.items[0],
-                    runs_backwards(em) ? "(gridDim.x - 1 - blockIdx.x)" : "blockIdx.x");
+                    runs_backwards ? "(gridDim.x - 1 - blockIdx.x)" : "blockIdx.x");
         return;
     }
     Expr *start = index_const(cx, 0);
@@ -238,7 +241,8 @@ static bool is_long(const Launch *launch) {
 
 // `next` is the launch that this one lets start early, or NULL. If it has loads to make meanwhile,
 // it is let in at once, and so may run beside any number of launches before it.
-static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launch *next) {
+static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launch *next,
+                            bool runs_backwards) {
     Emitter em = {.cx = cx,
                   .plan = plan,
                   .launch = launch,
@@ -256,7 +260,7 @@ static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launc
         launch->uses_seed = launch->uses_control = true;
         line(&em, "const unsigned long long seed = has_seed ? given_seed : control->random_state;");
     }
-    emit_parts(&em);
+    emit_parts(&em, runs_backwards);
     if (launch->advances_seed)
         line(&em, "if (!has_seed) advance_seed(control, seed);");
     INVARIANT(cx, launch->shared_bytes <= plan->target.shared_bytes);
@@ -266,7 +270,10 @@ static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launc
 }
 
 void generate_code(Context *cx, Plan *plan) {
-    bool seed_is_drawn_later = false;
+    bool seed_is_drawn_later = false, *backwards = NEW_ARRAY(cx, bool, plan->launches.count + 1);
+    for (int i = 1; i < plan->launches.count; i++)
+        backwards[i] =
+            !backwards[i - 1] && may_run_backwards(cx, &plan->target, &plan->launches.items[i]);
     for (int i = plan->launches.count - 1; i >= 0; i--) {
         Launch *launch = &plan->launches.items[i];
         if (launch->parts.items[0]->kind == KERNEL_CALL)
@@ -274,6 +281,7 @@ void generate_code(Context *cx, Plan *plan) {
         launch->advances_seed = !seed_is_drawn_later && draws_seeds(launch);
         seed_is_drawn_later |= launch->advances_seed;
         generate_launch(cx, plan, launch,
-                        i + 1 < plan->launches.count && launch[1].overlaps ? launch + 1 : NULL);
+                        i + 1 < plan->launches.count && launch[1].overlaps ? launch + 1 : NULL,
+                        backwards[i]);
     }
 }

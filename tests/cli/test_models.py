@@ -81,6 +81,12 @@ class Models(CommandTest):
             self.assertEqual("gridDim.x - 1 - blockIdx.x" in code, runs_backwards)
         self.fxcc("check", "g.fx", "--device", "emu")
 
+    def test_a_second_pass_over_a_large_operand_starts_at_its_end(self):
+        graph = 'def forward(x: "f32[{}, 64]"):\n    return sub(x, amax(x))\n'
+        for rows, backwards in (50_000, 0), (200_000, 1):
+            code = self.fxcc("compile", self.write("g.fx", graph.format(rows)))
+            self.assertEqual(code.count("gridDim.x - 1 - blockIdx.x"), backwards)
+
     def test_an_images_first_convolution_is_a_product(self):
         (call,) = self.explained(STEM)["library_calls"]
         self.assertEqual(call["routine"], "matmul")
