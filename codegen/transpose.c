@@ -1,17 +1,50 @@
-// Operands that are adjacent along the inner side, where elements run along the outer. The block
-// moves them in their own order, and turns them through a padded tile in shared memory.
+// Operands that are adjacent along one side, where packets run along the other. The block moves
+// them in their own order, and turns them through a padded tile in shared memory. The tile has a
+// line for each packet, in which each element has the points of the operand's side.
 #include "codegen/emitter.h"
+#include "ir/scalar.h"
 
-static int width_of(const Schedule *schedule) {
-    return schedule->inner_threads * schedule->unroll;
+static int operand_side(const Emitter *em) {
+    return em->schedule->vector_outer ? SLOT_INNER : SLOT_OUTER;
 }
 
-static int pitch_of(const Schedule *schedule) {
-    return width_of(schedule) + MAX(1, WARP / schedule->outer_threads);
+static int packet_side(const Emitter *em) {
+    return SLOT_INNER + SLOT_OUTER - operand_side(em);
 }
 
-static int tile_elements(const Schedule *schedule) {
-    return pitch_of(schedule) * schedule->outer_threads * schedule->vector;
+// The steps that the block takes at once.
+static int span_of(const Emitter *em, int side) {
+    return side == SLOT_INNER ? round_steps(em) : em->schedule->outer_threads;
+}
+
+static bool covers_operand_side(const Emitter *em) {
+    Expr *steps = steps_of(em, operand_side(em));
+    return is_const(steps) && steps->hi <= span_of(em, operand_side(em)) && is_int(sharers(em), 1);
+}
+
+static int width_of(const Emitter *em) {
+    return covers_operand_side(em) ? (int)steps_of(em, operand_side(em))->hi
+                                   : span_of(em, operand_side(em));
+}
+
+// An odd multiple of the points that a warp has in each line, so that its lanes share no bank.
+static int pitch_of(const Emitter *em) {
+    const Schedule *schedule = em->schedule;
+    int lines = schedule->vector_outer ? schedule->outer_threads : schedule->inner_threads;
+    int points = (int)ceil_power_of_two(MAX(1, WARP / lines));
+    return points * ((int)ceil_quotient((int64_t)width_of(em) * schedule->vector, points) | 1);
+}
+
+static int tile_elements(const Emitter *em) {
+    return pitch_of(em) * span_of(em, packet_side(em));
+}
+
+static int tile_points(const Emitter *em) {
+    return width_of(em) * em->schedule->vector * span_of(em, packet_side(em));
+}
+
+static int turns_of(const Emitter *em, int run) {
+    return (int)ceil_quotient(tile_points(em), (int64_t)block_threads(em->schedule) * run);
 }
 
 void find_tiles(Emitter *em, const Kernel *kernel) {
@@ -19,11 +52,10 @@ void find_tiles(Emitter *em, const Kernel *kernel) {
     AccessList accesses = kernel_accesses(cx, kernel);
     int bytes = 0;
     em->tiled = (Map){0};
-    if (width_of(em->schedule) < WARP / 2)
+    if (span_of(em, operand_side(em)) < (em->schedule->vector_outer ? WARP / 2 : 2))
         return;
     EACH (access, accesses) {
-        int more = shared_array_bytes(MAX(dtype_size(access->buffer->dtype), 4),
-                                      tile_elements(em->schedule));
+        int more = shared_array_bytes(MAX(dtype_size(access->buffer->dtype), 4), tile_elements(em));
         if (!is_transposed(cx, kernel, accesses, access) || bytes + more > em->schedule->tile_bytes)
             continue;
         map_add(
@@ -40,51 +72,67 @@ bool is_tiled(const Emitter *em, Buffer *buffer, Expr *offset) {
 
 const char *declare_tile(Emitter *em, const Expr *e) {
     return shared_array(em, name_after(em, e, "tile"), value_type(e), MAX(dtype_size(e->dtype), 4),
-                        tile_elements(em->schedule));
+                        tile_elements(em));
+}
+
+static const char *place_in(Emitter *em, const char *tile, const char *packet, const char *along) {
+    const char *in_line =
+        scaled_sum(em, em->schedule->vector > 1 ? "element" : "0", width_of(em), along);
+    return format(em->cx, "%s[%s]", tile, scaled_sum(em, packet, pitch_of(em), in_line));
 }
 
 const char *own_place(Emitter *em, const char *tile) {
-    const Schedule *schedule = em->schedule;
-    const char *row = scaled_sum(em, schedule->vector > 1 ? "element" : "0",
-                                 schedule->outer_threads, em->outer_thread),
-               *column = scaled_sum(em, part_text(em), schedule->inner_threads, em->inner_thread);
-    return format(em->cx, "%s[%s]", tile, scaled_sum(em, row, pitch_of(schedule), column));
+    const char *steps[] = {[SLOT_OUTER] = em->outer_thread,
+                           [SLOT_INNER] = scaled_sum(em, part_text(em), em->schedule->inner_threads,
+                                                     em->inner_thread)};
+    return place_in(em, tile, steps[packet_side(em)], steps[operand_side(em)]);
 }
 
-// How many neighbouring inner steps of an access can move as one packet.
+// Whether a whole line is adjacent in memory, as the 7 x 7 pixels of neighbouring channels are.
+static bool is_flat(Emitter *em, Expr *offset, Expr *predicate, int run) {
+    Context *cx = em->cx;
+    int side = operand_side(em);
+    Expr *along = index_stride(cx, offset, side), *across = index_stride(cx, offset, SLOT_ELEMENT);
+    Expr *start = substitute_axis(cx, at_element(cx, offset, 0), side, index_const(cx, 0));
+    return covers_operand_side(em) && along && is_int(along, 1) && across == steps_of(em, side) &&
+           !(predicate->axes & (AXIS_BIT(side) | BY_ELEMENT)) &&
+           width_of(em) * em->schedule->vector % run == 0 && index_alignment(cx, start, run) == run;
+}
+
+// How many neighbouring points of an access can move as one packet.
 static int run_length(Emitter *em, const Buffer *buffer, Expr *offset, Expr *predicate) {
     enum { SLOT_RUN = MAPPED_AXES, SLOT_STEP };
     Context *cx = em->cx;
-    const Schedule *schedule = em->schedule;
-    int run = compute_type(buffer->dtype) == DT_F32
-                  ? MIN(buffer->alignment / dtype_size(buffer->dtype), 8)
-                  : 1;
-    for (; run > 1; run /= 2) {
-        Expr *runs = index_exact_div(cx, steps_of(em, SLOT_INNER), index_const(cx, run));
-        if (!runs || width_of(schedule) % run || schedule->unroll * schedule->vector % run)
+    Expr *plain = without_predicates(cx, offset);
+    int side = operand_side(em), run = compute_type(buffer->dtype) == DT_F32
+                                           ? MIN(buffer->alignment / dtype_size(buffer->dtype), 8)
+                                           : 1;
+    for (; run > 1 && !is_flat(em, plain, predicate, run); run /= 2) {
+        Expr *runs = index_exact_div(cx, steps_of(em, side), index_const(cx, run));
+        if (!runs || width_of(em) % run || em->schedule->unroll * em->schedule->vector % run)
             continue;
         Expr *start = index_scale(cx, index_axis(cx, SLOT_RUN, runs), run),
              *step = index_add(cx, start, index_axis(cx, SLOT_STEP, index_const(cx, run)));
-        Expr *plain = without_predicates(cx, offset);
-        Expr *stride = index_stride(cx, substitute_axis(cx, plain, SLOT_INNER, step), SLOT_STEP);
+        Expr *stride = index_stride(cx, substitute_axis(cx, plain, side, step), SLOT_STEP);
         if (stride && is_int(stride, 1) &&
-            !(substitute_axis(cx, predicate, SLOT_INNER, step)->axes & AXIS_BIT(SLOT_STEP)) &&
-            index_alignment(cx, substitute_axis(cx, plain, SLOT_INNER, start), run) == run)
+            !(substitute_axis(cx, predicate, side, step)->axes & AXIS_BIT(SLOT_STEP)) &&
+            index_alignment(cx, substitute_axis(cx, plain, side, start), run) == run)
             break;
     }
     return run;
 }
 
-// Opens a loop in which neighbouring threads stand at neighbouring runs of inner steps.
+// Opens a loop in which neighbouring threads stand at neighbouring runs.
 static void open_points(Emitter *em, int run) {
     const Schedule *schedule = em->schedule;
-    int width = width_of(schedule), turns = schedule->unroll * schedule->vector / run;
+    int width = width_of(em), turn = block_threads(schedule) * run;
     // Even one turn is a loop: without it some kernels compile to more instructions.
     line(em, "#pragma unroll");
-    open_scope(em, "for (int turn = 0; turn < %d; turn++)", turns);
+    open_scope(em, "for (int turn = 0; turn < %d; turn++)", turns_of(em, run));
     line(em, "const int point = %s;",
-         scaled_sum(em, "turn", block_threads(schedule) * run,
-                    scaled_sum(em, "threadIdx.x", run, "0")));
+         scaled_sum(em, "turn", turn, scaled_sum(em, "threadIdx.x", run, "0")));
+    if (tile_points(em) % turn)
+        line(em, "if (point >= %d) continue;", tile_points(em));
     line(em, "const int across = quotient(point, %d), along = modulo(point, %d);", width, width);
     if (schedule->vector > 1)
         line(em, "const int element = modulo(across, %d);", schedule->vector);
@@ -96,32 +144,29 @@ static const char *turned_step(const Emitter *em) {
 }
 
 static const char *turned_place(Emitter *em, const char *tile) {
-    const Schedule *schedule = em->schedule;
-    const char *row = scaled_sum(em, schedule->vector > 1 ? "element" : "0",
-                                 schedule->outer_threads, turned_step(em));
-    return format(em->cx, "%s[%s]", tile, scaled_sum(em, row, pitch_of(schedule), "along"));
+    return place_in(em, tile, turned_step(em), "along");
 }
 
 // The same loop, with the axes bound anew. Returns the thread's own bindings, to be put back.
 static Map open_turns(Emitter *em, int run, bool clamps) {
+    static const char *const names[MAPPED_AXES] = {"kept", "outer", "inner", "element"};
     Context *cx = em->cx;
     Map own = em->names;
     const char *outer_steps = value(em, steps_of(em, SLOT_OUTER)),
                *inner_steps = value(em, steps_of(em, SLOT_INNER));
-    const char *outer_type = step_type(em, SLOT_OUTER), *inner_type = step_type(em, SLOT_INNER);
     open_points(em, run);
-    const char *outer = scaled_sum(em, em->base, 1, turned_step(em)),
-               *inner = scaled_sum(em, em->first, 1, "along");
-    line(em, "const %s outer = %s;", outer_type,
-         clamps ? format(cx, "minimum<%s>(%s, %s)", outer_type, outer, last_step(em, SLOT_OUTER, 1))
-                : outer);
-    line(em, "const %s inner = %s;", inner_type,
-         clamps
-             ? format(cx, "minimum<%s>(%s, %s)", inner_type, inner, last_step(em, SLOT_INNER, run))
-             : inner);
+    for (int side = SLOT_OUTER; side <= SLOT_INNER; side++) {
+        bool is_along = side == operand_side(em);
+        const char *type = step_type(em, side),
+                   *step = scaled_sum(em, side == SLOT_OUTER ? em->base : em->first, 1,
+                                      is_along ? "along" : turned_step(em));
+        if (clamps && !(is_along && covers_operand_side(em)))
+            step = format(cx, "minimum<%s>(%s, %s)", type, step,
+                          last_step(em, side, is_along ? run : 1));
+        line(em, "const %s %s = %s;", type, names[side], step);
+    }
     em->live = clamps ? em->live : format(cx, "outer < %s && inner < %s", outer_steps, inner_steps);
     em->names = (Map){0};
-    static const char *const names[MAPPED_AXES] = {"kept", "outer", "inner", "element"};
     for (int slot = 0; slot < MAPPED_AXES; slot++)
         if (!is_const(em->mapping.axis[slot]))
             bind(em, em->mapping.axis[slot], names[slot]);
@@ -130,7 +175,7 @@ static Map open_turns(Emitter *em, int run, bool clamps) {
 
 // The arguments of into_tile and out_of_tile.
 static const char *run_text(const Emitter *em, int run) {
-    int pitch = pitch_of(em->schedule);
+    int pitch = pitch_of(em);
     return format(em->cx, "<%d, /*WIDTH=*/%d>", run,
                   MIN(MIN(run, pitch & -pitch), PACKET_BYTES / 4));
 }
@@ -139,7 +184,7 @@ static const char *run_text(const Emitter *em, int run) {
 static const char *fetch_turns(Emitter *em, Expr *load, int run) {
     Context *cx = em->cx;
     const char *name = name_after(em, load, NULL);
-    int turns = em->schedule->unroll * em->schedule->vector / run;
+    int turns = turns_of(em, run);
     if (run > 1)
         line(em, "Packet<%s, %d> %s[%d] = {};", element_type(load->dtype), run, name, turns);
     else

@@ -178,13 +178,21 @@ bool is_major(AccessList accesses, const Access *access) {
 }
 
 bool is_transposed(Context *cx, const Kernel *kernel, AccessList accesses, const Access *access) {
+    enum { FAR_APART = 8, LONGEST_ROW = 2048 };
     const Schedule *schedule = &kernel->schedule;
-    if (!schedule->vector_outer || access->offset->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED) ||
+    AxisSet side = schedule->vector_outer ? schedule->inner : schedule_outer(kernel);
+    if (!side || access->offset->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED) ||
         access->buffer->is_mutated || !is_major(accesses, access))
         return false;
-    const int *inner = schedule->order;
-    while (!(schedule->inner & AXIS_BIT(*inner)))
-        inner++;
-    double along = planned_stride(cx, access->offset, *inner);
-    return along >= 1 && along <= 2 && planned_stride(cx, access->offset, schedule->order[0]) >= 8;
+    const int *fastest = schedule->order;
+    while (!(side & AXIS_BIT(*fastest)))
+        fastest++;
+    double along = planned_stride(cx, access->offset, *fastest),
+           across = planned_stride(cx, access->offset, schedule->order[0]);
+    if (schedule->vector_outer)
+        return along >= 1 && along <= 2 && across >= FAR_APART;
+    // A block holds several whole rows.
+    return schedule->preset == PRESET_ROW && !schedule->dots && along == 1 &&
+           across >= FAR_APART / 2.0 && schedule->inner & AXIS_BIT(schedule->order[0]) &&
+           kernel_extent(cx, kernel, schedule->inner)->hi <= LONGEST_ROW;
 }

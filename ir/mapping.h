@@ -36,7 +36,7 @@ Kernel *mapping_apply(Context *cx, Mapping *mapping, const Kernel *kernel);
 double planned_stride(Context *cx, Expr *offset, int slot);
 // Whether it moves a share of the kernel's bytes that counts.
 bool is_major(AccessList accesses, const Access *access);
-// Whether it is adjacent along the inner side, and far apart along the elements.
+// Whether it is far apart along the elements, and adjacent along the other side.
 bool is_transposed(Context *cx, const Kernel *kernel, AccessList accesses, const Access *access);
 
 Expr *at_element(Context *cx, Expr *e, int element);

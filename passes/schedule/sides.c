@@ -82,8 +82,13 @@ static void gather_interleaved_rows(Scheduler *s) {
                 continue;
             make_fastest(schedule, slot);
             make_fastest(schedule, fastest);
-            s->interleaved_rows =
-                (int)fmin(stride, (double)SECTOR / dtype_size(access->buffer->dtype));
+            double rows =
+                planned(s->cx, kernel_extent(s->cx, s->kernel, schedule_outer(s->kernel)));
+            int size = dtype_size(access->buffer->dtype);
+            // Four rows of a tile were as fast as any more on an H100.
+            int most = is_transposed(s->cx, s->kernel, s->accesses, access) ? 4 : SECTOR / size;
+            s->interleaved_rows = (int)fmin(
+                fmin(stride, most), floor_power_of_two(1.1 * rows / s->target->multiprocessors));
             return;
         }
     }
@@ -93,7 +98,7 @@ static void choose_reduction_sides(Scheduler *s) {
     Schedule *schedule = s->schedule;
     bool needs_rows =
         ANY(node, s->nodes, (*node)->op == OP_REDUCE && (*node)->detail >= REDUCE_SUM_EXP);
-    // Only columns can turn an operand through a tile, so they serve where operands disagree.
+    // Columns have the larger tiles, so they serve where operands disagree.
     AxisSet kept =
         schedule->inner & AXIS_BIT(schedule->order[0]) ? transposed_axis(s) & ~schedule->inner : 0;
     if (kept && !needs_rows && !s->has_partial_sums &&

@@ -88,8 +88,8 @@ double threads_for_rows(const Workload *work) {
     schedule->unroll =
         (int)(threads && steps / threads <= LARGEST_UNROLL ? ceil(steps / threads) : work->unroll);
     int block = s->has_partial_sums ? MIN(2 * BLOCK, threads_that_fit(work) / 2) : BLOCK / 2;
-    if (!s->has_partial_sums && work->outer >= s->interleaved_rows * s->target->multiprocessors)
-        block = clamp(s->interleaved_rows * schedule->inner_threads, block, 2 * BLOCK);
+    if (!s->has_partial_sums)
+        block = clamp(s->interleaved_rows * schedule->inner_threads, block, 3 * BLOCK);
     schedule->outer_threads = schedule->cluster > 1 ? 1 : MAX(1, block / schedule->inner_threads);
     return 0;
 }

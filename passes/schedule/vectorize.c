@@ -6,7 +6,8 @@ static int widest_vector(const Scheduler *s) {
     int widest = 1, narrowest = 8;
     EACH (access, s->accesses) {
         if (!is_major(s->accesses, access) ||
-            !(access->offset->axes & AXIS_BIT(s->schedule->order[0])))
+            !(access->offset->axes & AXIS_BIT(s->schedule->order[0])) ||
+            (!s->schedule->vector_outer && is_transposed(s->cx, s->kernel, s->accesses, access)))
             continue;
         widest = MAX(widest, dtype_size(access->buffer->dtype));
         narrowest = MIN(narrowest, dtype_size(access->buffer->dtype));

@@ -1,6 +1,6 @@
 // Nodes: y
 // Schedule: tile vector=4 inner=16 outer=16 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=16 occupancy=0
-// Launch: 512 blocks of 256 threads, 16896 bytes of dynamic shared memory
+// Launch: 512 blocks of 256 threads, 16512 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
 k0_tile_y(const float *__restrict__ in_a, const float *__restrict__ in_b,
     float *__restrict__ out_y) {
@@ -26,13 +26,13 @@ k0_tile_y(const float *__restrict__ in_a, const float *__restrict__ in_b,
         const int inner = minimum<int>(first + along, 2044);
         b[turn] = load<4>(&in_b[outer * 8192 + inner + element * 2048]);
     }
-    auto *const b_tile = shared_array<float, 4224, /*FROM=*/0, /*TO=*/16896>();
+    auto *const b_tile = shared_array<float, 4128, /*FROM=*/0, /*TO=*/16512>();
     #pragma unroll
     for (int turn = 0; turn < 4; turn++) {
         const int point = turn * 1024 + threadIdx.x * 4;
         const int across = quotient(point, 64), along = modulo(point, 64);
         const int element = modulo(across, 4);
-        into_tile<4, /*WIDTH=*/2>(&b_tile[(element * 16 + quotient(across, 4)) * 66 + along], b[turn]);
+        into_tile<4, /*WIDTH=*/2>(&b_tile[quotient(across, 4) * 258 + element * 64 + along], b[turn]);
     }
     __syncthreads();
     #pragma unroll
@@ -41,7 +41,7 @@ k0_tile_y(const float *__restrict__ in_a, const float *__restrict__ in_b,
         float y_out[4];
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            const float y = a[part][element] + b_tile[(element * 16 + outer_thread) * 66 + part * 16 + inner_thread];
+            const float y = a[part][element] + b_tile[outer_thread * 258 + element * 64 + part * 16 + inner_thread];
             y_out[element] = y;
         }
         store<4>(&out_y[outer * 4 + inner * 1024], y_out);
