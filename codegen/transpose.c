@@ -82,7 +82,9 @@ static const char *place_in(Emitter *em, const char *tile, const char *packet, c
 }
 
 const char *own_place(Emitter *em, const char *tile) {
-    const char *steps[] = {[SLOT_OUTER] = em->outer_thread,
+    // A line that is cut to the number of rows has no place for the threads that repeat the last.
+    bool is_cut = !em->schedule->vector_outer && covers_operand_side(em);
+    const char *steps[] = {[SLOT_OUTER] = is_cut ? "outer" : em->outer_thread,
                            [SLOT_INNER] = scaled_sum(em, part_text(em), em->schedule->inner_threads,
                                                      em->inner_thread)};
     return place_in(em, tile, steps[packet_side(em)], steps[operand_side(em)]);
