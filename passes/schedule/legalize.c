@@ -76,7 +76,10 @@ static int blocks_for_partial_sums(const Workload *work, Expr *groups) {
         row += store->mode == STORE_PARTIAL
                    ? work->inner * s->schedule->vector * dtype_size(store->value->dtype) * kept
                    : 0;
-    double resident = ceil(s->target->multiprocessors * MAX(s->schedule->occupancy, 1) / kept);
+    double places = s->target->multiprocessors * MAX(s->schedule->occupancy, 1);
+    // Each kept point has as many blocks, which should nearly fill one wave or else two.
+    double resident = floor(places / kept);
+    resident = resident * kept > 0.85 * places ? resident : fmax(1, floor(2 * places / kept));
     double affordable = fmin(planned(s->cx, groups) / FEWEST_TURNS,
                              overhead * kernel_bytes(s->cx, s->kernel) / row);
     return (int)(affordable > 4 * resident ? affordable : resident);

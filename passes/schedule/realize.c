@@ -13,7 +13,8 @@ typedef struct {
     Context *cx;
     const Plan *plan;
     const Kernel *whole;
-    AxisSet inner, crossed;
+    AxisSet inner;
+    AxisSet crossed; // the outer axes that every sum which crosses runs over
     int order[MAX_AXES];
     VEC(PartialSum) partial_sums;
 } Splitter;
@@ -51,9 +52,10 @@ static const char *find_partial_sums(Splitter *splitter, ExprList reductions) {
         bool crosses = !(axes & inner) && (*it)->args[0]->axes & inner;
         if ((*it)->detail != REDUCE_SUM || (crosses && !is_float((*it)->dtype)) ||
             (axes & inner && inner & ~axes) ||
-            (crosses && splitter->crossed && splitter->crossed != axes))
+            (crosses && splitter->crossed && !(splitter->crossed & axes)))
             return "their reductions run over different axes";
-        splitter->crossed = crosses ? axes : splitter->crossed;
+        if (crosses)
+            splitter->crossed = splitter->crossed ? splitter->crossed & axes : axes;
         PUSH(cx, splitter->partial_sums, (PartialSum){*it, NULL, crosses});
     }
     if (splitter->partial_sums.count && in_place)
@@ -98,12 +100,12 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
     Kernel *kernel = kernel_copy(cx, splitter->whole);
     Rewriter rewriter = {.cx = cx};
     AxisSet all = kernel_axes(kernel);
-    Expr *block = axes == splitter->crossed ? kernel_add_axis(cx, kernel, blocks) : NULL;
+    Expr *block = splitter->crossed ? kernel_add_axis(cx, kernel, blocks) : NULL;
     EACH (partial, splitter->partial_sums) {
         if (reduced_axes(partial->sum) != axes)
             continue;
-        Expr *offset = offset_in_order(cx, splitter->whole, splitter->order,
-                                       all & ~(partial->crosses ? axes : splitter->inner));
+        AxisSet summed = partial->crosses ? splitter->crossed : splitter->inner;
+        Expr *offset = offset_in_order(cx, splitter->whole, splitter->order, all & ~summed);
         // The partial sums repeat along axes that only the kernel's other stores run over.
         EACH_AXIS (slot, offset->axes & ~partial->sum->all_axes)
             offset = substitute_axis(cx, offset, slot, index_const(cx, 0));
@@ -112,7 +114,7 @@ static Kernel *finishing_kernel(Splitter *splitter, AxisSet axes, Expr *blocks) 
             partial->buffer->elements = index_mul(cx, partial->buffer->elements, blocks);
         }
         Expr *total =
-            expr_reduced(cx, REDUCE_SUM, partial->crosses ? block->axes : axes & ~splitter->inner,
+            expr_reduced(cx, REDUCE_SUM, (partial->crosses ? block->axes : 0) | (axes & ~summed),
                          expr_load(cx, partial->buffer, offset));
         map_put(cx, &rewriter.done, expr_result(cx, partial->sum, 0), total);
     }
