@@ -148,17 +148,30 @@ AxisSet divisible_axes(Context *cx, const Kernel *kernel) {
     return axes;
 }
 
+bool fills_buffer(Context *cx, const Kernel *kernel, const Store *store) {
+    return store->mode == STORE_SET && is_int(store->mask, 1) &&
+           kernel_extent(cx, kernel, store->domain) == store->buffer->elements;
+}
+
 Kernel *kernel_part(Context *cx, const Kernel *kernel, int slot, int64_t first, int64_t end) {
     Kernel *part = kernel_copy(cx, kernel);
     // A store that fills its buffer leaves nothing of an earlier one, so its parts need no order.
     EACH (store, part->stores)
-        store->is_piece |= is_int(store->mask, 1) &&
-                           kernel_extent(cx, kernel, store->domain) == store->buffer->elements;
+        store->is_piece |= fills_buffer(cx, kernel, store);
     Substitution substitution = substitution_new(cx);
     part->extent[slot] = index_const(cx, end - first);
     substitution_set(&substitution, slot, index_offset(cx, kernel_axis(cx, part, slot), first));
     kernel_substitute(part, &substitution);
     return part;
+}
+
+Kernel *unroll_axis(Context *cx, const Kernel *kernel, int slot) {
+    Kernel *unrolled = kernel_part(cx, kernel, slot, 0, 1);
+    for (int64_t at = 1; at < kernel->extent[slot]->lo; at++)
+        EACH (store, kernel_part(cx, kernel, slot, at, at + 1)->stores)
+            PUSH(cx, unrolled->stores, *store);
+    normalize_axes(cx, unrolled);
+    return unrolled;
 }
 
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order) {

@@ -30,8 +30,12 @@ void normalize_axes(Context *cx, Kernel *kernel);
 void drop_unused_axes(Context *cx, Kernel *kernel);
 // The axes whose points are independent: each has its own stores, and no reduction runs over them.
 AxisSet divisible_axes(Context *cx, const Kernel *kernel);
+// Whether the store sets each element of its buffer once.
+bool fills_buffer(Context *cx, const Kernel *kernel, const Store *store);
 // The kernel at the points of such an axis from `first` up to `end`.
 Kernel *kernel_part(Context *cx, const Kernel *kernel, int slot, int64_t first, int64_t end);
+// The kernel without such an axis, of constant extent: each point has the stores of all its parts.
+Kernel *unroll_axis(Context *cx, const Kernel *kernel, int slot);
 // Fills `order` with the kernel's axes, first those along which most bytes are adjacent.
 int order_axes(Context *cx, const Kernel *kernel, AccessList accesses, int *order);
 // The offset into a dense buffer over `axes`, laid out as `order` lists the kernel's axes.

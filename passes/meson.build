@@ -4,6 +4,7 @@ library_sources += files(
   'symbols.c',
   'fuse/align_axes.c',
   'fuse/cut_reader.c',
+  'fuse/follow_reader.c',
   'fuse/fuse_kernels.c',
   'fuse/fuse_products.c',
   'fuse/merge.c',

@@ -1,5 +1,6 @@
 // Finds axes that two kernels can share. Each axis is cut into pieces until, in the buffers that
 // both touch, a piece of one kernel has the stride and the extent of a piece of the other.
+#include "ir/scalar.h"
 #include "passes/fuse/fuse.h"
 
 #include <stdlib.h>
@@ -15,11 +16,12 @@ typedef struct {
     const Kernel *kernel;
     Piece pieces[MAX_AXES];
     int count;
-    bool may_mask;
+    AxisSet maskable; // those along which it may be a window on the other
 } Side;
 
 typedef struct {
-    Expr *offsets[2];
+    Expr *offsets[2];      // without predicates
+    AxisSet predicated[2]; // the axes that those were of
     double bytes;
     bool is_flow; // one kernel stores what the other loads
     int number;
@@ -55,31 +57,47 @@ static Expr *stride_of(Context *cx, const Piece *piece, Expr *offset) {
     return stride ? index_mul(cx, stride, piece->weight) : NULL;
 }
 
-static void open_window(Context *cx, Side sides[2], int a, int b, int64_t shift) {
-    sides[1].pieces[b].shift = index_const(cx, shift);
-    sides[0].pieces[a].partner = b;
-    sides[1].pieces[b].partner = a;
+static void open_window(Context *cx, Side sides[2], const int at[2], int part, int64_t shift) {
+    sides[part].pieces[at[part]].shift = index_const(cx, shift);
+    sides[0].pieces[at[0]].partner = at[1];
+    sides[1].pieces[at[1]].partner = at[0];
 }
 
-// A reader of a slice runs over a window of the writer's piece, and is masked off elsewhere.
-static bool pair_as_window(Context *cx, Side sides[2], int a, int b, const Link *link) {
-    Piece *whole = &sides[0].pieces[a], *part = &sides[1].pieces[b];
-    Expr *stride = stride_of(cx, whole, link->offsets[0]),
-         *next = index_mul(cx, stride, part->extent);
-    if (!sides[1].may_mask || !link->is_flow || !is_const(next) || next->lo <= 0 ||
-        !is_const(whole->extent) || whole->extent->lo <= part->extent->lo)
+static bool has_stride(Context *cx, const Side *side, Expr *offset, const Expr *stride) {
+    for (int at = 0; at < side->count; at++)
+        if (stride_of(cx, &side->pieces[at], offset) == stride)
+            return true;
+    return false;
+}
+
+// One kernel runs over a window of the other's piece, and is masked off elsewhere. It reads a slice
+// of what the other stores, or the other pads a little what it touches.
+static bool pair_as_window(Context *cx, Side sides[2], const int at[2], const Link *link) {
+    Expr *extents[] = {sides[0].pieces[at[0]].extent, sides[1].pieces[at[1]].extent};
+    if (!is_const(extents[0]) || !is_const(extents[1]) || extents[0] == extents[1])
         return false;
-    for (int at = 0; at < sides[1].count; at++)
-        if (stride_of(cx, &sides[1].pieces[at], link->offsets[1]) == next)
-            return false;
+    int part = extents[1]->lo < extents[0]->lo, whole = !part;
+    const Piece *piece = &sides[part].pieces[at[part]];
+    Expr *stride = stride_of(cx, piece, link->offsets[part]),
+         *next = index_mul(cx, stride, piece->extent);
+    if (!(sides[part].maskable & AXIS_BIT(piece->slot)) || !is_const(next) || next->lo <= 0)
+        return false;
+    bool is_sliced =
+        link->is_flow && part == 1 && !has_stride(cx, &sides[1], link->offsets[1], next);
+    bool is_padded = link->predicated[whole] & AXIS_BIT(sides[whole].pieces[at[whole]].slot) &&
+                     4 * extents[whole]->lo <= 5 * extents[part]->lo;
     int64_t starts[2];
     for (int s = 0; s < 2; s++)
         starts[s] = link->offsets[s]->op == OP_SUM ? link->offsets[s]->value.i : 0;
-    int64_t shift =
-        starts[1] < starts[0] ? -1 : (starts[1] - starts[0]) / stride->lo % whole->extent->lo;
-    if (shift < 0 || shift + part->extent->lo > whole->extent->lo)
+    // Padding before a slower axis moves the start by whole runs of this one.
+    int64_t shift = starts[part] < starts[whole] ? -1
+                                                 : (starts[part] - starts[whole]) / stride->lo %
+                                                       extents[is_padded ? part : whole]->lo;
+    // Padding that is not of whole packets would take them from both kernels.
+    is_padded &= (shift | extents[whole]->lo) * stride->lo % index_alignment(cx, next, 4) == 0;
+    if (!(is_sliced || is_padded) || shift < 0 || shift + extents[part]->lo > extents[whole]->lo)
         return false;
-    open_window(cx, sides, a, b, shift);
+    open_window(cx, sides, at, part, shift);
     return true;
 }
 
@@ -88,7 +106,7 @@ static bool pair_by_link(Context *cx, Side sides[2], const Link *link) {
         Expr *stride = stride_of(cx, &sides[0].pieces[a], link->offsets[0]);
         for (int b = 0; stride && b < sides[1].count; b++)
             if (stride == stride_of(cx, &sides[1].pieces[b], link->offsets[1]) &&
-                (pair_as_window(cx, sides, a, b, link) || pair(cx, sides, a, b)))
+                (pair_as_window(cx, sides, (int[]){a, b}, link) || pair(cx, sides, a, b)))
                 return true;
     }
     return false;
@@ -125,17 +143,44 @@ static bool pair_the_rest(Context *cx, Side sides[2], const AccessList accesses[
             continue;
         // A little of the first kernel's extent may be left over, as where a column is sliced off.
         Piece *whole = &sides[0].pieces[a], *part = &sides[1].pieces[b];
-        if (!sides[1].may_mask || whole->extent->lo <= part->extent->hi ||
-            whole->extent->hi / 2 > part->extent->lo)
+        if (!sides[1].maskable || kernel_has(sides[1].kernel, HAS_REDUCE) ||
+            whole->extent->lo <= part->extent->hi || whole->extent->hi / 2 > part->extent->lo)
             return false;
-        open_window(cx, sides, a, b, 0);
+        open_window(cx, sides, (int[]){a, b}, 1, 0);
     }
+}
+
+// What leaves a reduction as it is, or NULL.
+static Expr *neutral_term(Context *cx, const Expr *reduce) {
+    DType dtype = reduce->args[0]->dtype;
+    switch (reduce->detail) {
+    case REDUCE_SUM: return expr_int(cx, dtype, 0);
+    case REDUCE_MAX: return expr_const(cx, dtype, scalar_extreme(dtype, false));
+    default: return NULL;
+    }
+}
+
+// Outside its window a kernel computes with unspecified values, which no check may see.
+static AxisSet maskable_axes(Context *cx, const Kernel *kernel) {
+    AxisSet axes = kernel_has(kernel, HAS_CHECK) ? 0 : kernel_axes(kernel);
+    EACH (reduce, kernel_reductions(cx, kernel))
+        axes &= neutral_term(cx, *reduce) ? axes : ~reduced_axes(*reduce);
+    return axes;
+}
+
+static Expr *mask_terms(Rewriter *rewriter, Expr *e) {
+    Context *cx = rewriter->cx;
+    Expr *inside = rewriter->data;
+    if (e->op != OP_REDUCE || !(reduced_axes(e) & inside->axes))
+        return e;
+    Expr *term = expr_select(cx, inside, e->args[0], neutral_term(cx, e));
+    return expr_rebuild(cx, e, &term);
 }
 
 static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
                                 const Kernel *shared) {
     Substitution substitution = substitution_new(cx);
-    Expr *mask = expr_bool(cx, true);
+    ExprList windows = {0};
     EACH_AXIS (slot, kernel_axes(side->kernel)) {
         Expr *axis = index_const(cx, 0);
         for (const Piece *piece = side->pieces; piece < side->pieces + side->count; piece++) {
@@ -144,7 +189,7 @@ static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
             Expr *digit = kernel_axis(cx, shared, slots[piece - side->pieces]);
             if (piece->shift) {
                 digit = index_sub(cx, digit, piece->shift);
-                mask = expr_binary(cx, OP_AND, mask, index_in_range(cx, digit, piece->extent));
+                PUSH(cx, windows, index_in_range(cx, digit, piece->extent));
                 digit = index_within(cx, digit, piece->extent);
             }
             axis = index_add(cx, axis, index_mul(cx, digit, piece->weight));
@@ -155,8 +200,13 @@ static Kernel *over_shared_axes(Context *cx, const Side *side, const int *slots,
     Kernel *kernel = kernel_copy(cx, shared);
     kernel->stores = kernel_copy(cx, side->kernel)->stores;
     kernel_substitute(kernel, &substitution);
-    EACH (store, kernel->stores)
-        store->mask = expr_binary(cx, OP_AND, store->mask, mask);
+    EACH (inside, windows) {
+        if (kernel_has(kernel, HAS_REDUCE))
+            kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = mask_terms, .data = *inside});
+        EACH (store, kernel->stores)
+            if (store->domain & (*inside)->axes)
+                store->mask = expr_binary(cx, OP_AND, store->mask, *inside);
+    }
     return kernel;
 }
 
@@ -169,15 +219,17 @@ bool align_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
         EACH_AXIS (slot, kernel_axes(side->kernel))
             side->pieces[side->count++] =
                 (Piece){slot, index_const(cx, 1), side->kernel->extent[slot], NULL, -1};
-    sides[1].may_mask = true;
-    sides[1].may_mask &= EVERY(store, b->stores, store->domain == kernel_axes(b)) &&
-                         !kernel_has(b, HAS_REDUCE | HAS_CHECK);
+    sides[0].maskable = maskable_axes(cx, a);
+    sides[1].maskable = maskable_axes(cx, b);
     VEC(Link) links = {0};
     EACH (first, accesses[0])
         EACH (second, accesses[1])
             if (first->buffer->memory == second->buffer->memory)
                 PUSH(cx, links,
-                     (Link){{first->offset, second->offset},
+                     (Link){{without_predicates(cx, first->offset),
+                             without_predicates(cx, second->offset)},
+                            {predicate_of_offset(cx, first->offset)->axes,
+                             predicate_of_offset(cx, second->offset)->axes},
                             MIN(first->bytes, second->bytes),
                             first->is_store != second->is_store,
                             links.count});
@@ -195,7 +247,9 @@ bool align_axes(Context *cx, const Kernel *a, const Kernel *b, Kernel **matched_
             bool is_new = s == 0 || piece->partner < 0;
             slots[s][at] = is_new ? shared.axis_count : slots[0][piece->partner];
             if (is_new)
-                kernel_add_axis(cx, &shared, piece->extent);
+                kernel_add_axis(cx, &shared,
+                                piece->shift ? sides[1].pieces[piece->partner].extent
+                                             : piece->extent);
         }
     }
     *matched_a = over_shared_axes(cx, &sides[0], slots[0], &shared);

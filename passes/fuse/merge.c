@@ -13,23 +13,55 @@ typedef struct {
     VEC(const Store *) forwarded;
 } Forwarder;
 
+// Whether the store is made wherever a load at its offset is.
+static bool is_made_where_read(Context *cx, const Store *store) {
+    Rewriter rewriter = {.cx = cx};
+    EACH (node, expr_nodes(cx, store->offset, HAS_WITHIN))
+        if ((*node)->op == OP_WITHIN)
+            map_put(cx, &rewriter.done, index_in_range(cx, (*node)->args[0], (*node)->args[1]),
+                    expr_bool(cx, true));
+    return is_int(rewrite(&rewriter, store->mask), 1);
+}
+
+// A small kernel computes an element again, sooner than a second launch could load it. NULL for
+// others.
+static Expr *recomputed(Context *cx, const Kernel *writer, const Store *store, Expr *offset) {
+    enum { FEW_POINTS = 1 << 12, FEW_NODES = 40 };
+    const Kernel *definition =
+        planned(cx, kernel_extent(cx, writer, kernel_axes(writer))) <= FEW_POINTS &&
+                kernel_nodes(cx, writer, 0).count <= FEW_NODES
+            ? definition_of(cx, writer, store)
+            : NULL;
+    return definition ? read_definition(cx, definition, offset) : NULL;
+}
+
+// What the store leaves at `offset`, or NULL.
+static Expr *value_at(Context *cx, const Kernel *writer, const Store *store, Expr *offset) {
+    return store->offset == offset ||
+                   (!(offset->has & HAS_LOAD) && store->offset == without_predicates(cx, offset))
+               ? store->value
+               : recomputed(cx, writer, store, offset);
+}
+
 static Expr *forward_load(Rewriter *rewriter, Expr *e) {
+    Context *cx = rewriter->cx;
     Forwarder *forwarder = (Forwarder *)rewriter;
+    const char *refusal = NULL;
+    Expr *value;
     EACH (store, forwarder->producer->stores) {
         if (e->op != OP_LOAD || store->buffer != e->buffer)
             continue;
-        if (store->mode != STORE_SET || store->is_piece || !is_int(store->mask, 1) ||
-            store->offset->has & HAS_LOAD)
-            forwarder->refusal = "it is written in parts, which must all be done before it is read";
-        else if (store->offset != e->args[0] &&
-                 (e->args[0]->has & HAS_LOAD ||
-                  store->offset != without_predicates(rewriter->cx, e->args[0])))
-            forwarder->refusal = "it is read at other points than those that write it";
+        if (store->mode != STORE_SET || store->offset->has & HAS_LOAD ||
+            !is_made_where_read(cx, store))
+            refusal = "it is written in parts, which must all be done before it is read";
+        else if (!(value = value_at(cx, forwarder->producer, store, e->args[0])))
+            refusal = "it is read at other points than those that write it";
         else {
-            PUSH(rewriter->cx, forwarder->forwarded, store);
-            return store->value;
+            PUSH(cx, forwarder->forwarded, store);
+            return value;
         }
     }
+    forwarder->refusal = refusal ? refusal : forwarder->refusal;
     return e;
 }
 
@@ -92,18 +124,9 @@ const char *find_hazard(Context *cx, const Kernel *kernel) {
     return NULL;
 }
 
-const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
-                          Kernel **result) {
-    Kernel *first, *second;
-    if (call_of(a, ROUTINE_EXTERNAL) || call_of(b, ROUTINE_EXTERNAL))
-        return "an external step takes its operands in memory";
-    if (a->kind != KERNEL_LOOPS || b->kind != KERNEL_LOOPS)
-        return "a library call, attention, a scan or a sort keeps its operands in memory";
-    if (has_dots(a) || has_dots(b))
-        return "a product takes in only a norm of its one row, and what reads each of its results "
-               "once";
-    if (!align_axes(cx, a, b, &first, &second))
-        return "they run over shapes that do not line up";
+// The two have the same axes.
+static const char *merge_aligned(Context *cx, const Kernel *first, Kernel *second,
+                                 const Map *unread, Kernel **result) {
     Forwarder forwarder = {{.cx = cx, .after = forward_load}, first};
     kernel_rewrite(second, &forwarder.rewriter);
     if (forwarder.refusal)
@@ -123,4 +146,42 @@ const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const M
     normalize_axes(cx, merged);
     *result = merged;
     return find_hazard(cx, merged);
+}
+
+// The kernel without an axis that only picks one of a few stacked tensors, or NULL. Tensors that
+// alternate element by element would be stored without packets.
+static Kernel *unstacked(Context *cx, const Kernel *kernel) {
+    enum { MOST_STACKED = 3, SHORTEST_RUN = 16 };
+    EACH (node, kernel_nodes(cx, kernel, HAS_WITHIN)) {
+        int slot = first_axis((*node)->axes);
+        if ((*node)->op == OP_WITHIN && is_int((*node)->args[1], 1) && slot < MAX_AXES &&
+            (*node)->axes == AXIS_BIT(slot) && is_const(kernel->extent[slot]) &&
+            kernel->extent[slot]->lo <= MOST_STACKED &&
+            divisible_axes(cx, kernel) & AXIS_BIT(slot) &&
+            EVERY(store, kernel->stores, planned_stride(cx, store->offset, slot) >= SHORTEST_RUN))
+            return unroll_axis(cx, kernel, slot);
+    }
+    return NULL;
+}
+
+const char *merge_kernels(Context *cx, const Kernel *a, const Kernel *b, const Map *unread,
+                          Kernel **result) {
+    Kernel *first, *second;
+    if (call_of(a, ROUTINE_EXTERNAL) || call_of(b, ROUTINE_EXTERNAL))
+        return "an external step takes its operands in memory";
+    if (a->kind != KERNEL_LOOPS || b->kind != KERNEL_LOOPS)
+        return "a library call, attention, a scan or a sort keeps its operands in memory";
+    if (has_dots(a) || has_dots(b))
+        return "a product takes in only a norm of its one row, and what reads each of its results "
+               "once";
+    const char *refusal = align_axes(cx, a, b, &first, &second)
+                              ? merge_aligned(cx, first, second, unread, result)
+                              : "they run over shapes that do not line up";
+    if (!refusal)
+        return NULL;
+    first = follow_reader(cx, a, b);
+    if (first && !merge_aligned(cx, first, kernel_copy(cx, b), unread, result))
+        return NULL;
+    Kernel *flat = unstacked(cx, b);
+    return flat && !merge_kernels(cx, a, flat, unread, result) ? NULL : refusal;
 }

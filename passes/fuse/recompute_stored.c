@@ -16,11 +16,9 @@ static Expr *recompute_load(Rewriter *rewriter, Expr *e) {
                : e;
 }
 
-// The store alone, with its layout. NULL unless it defines its whole buffer point by point.
-static Kernel *definition_of(Context *cx, const Kernel *writer, const Store *store) {
-    if (store->mode != STORE_SET || store->is_piece || !is_int(store->mask, 1) ||
-        store->value->has & (HAS_REDUCE | HAS_CHECK | HAS_SEED) ||
-        kernel_extent(cx, writer, store->domain) != store->buffer->elements)
+Kernel *definition_of(Context *cx, const Kernel *writer, const Store *store) {
+    if (!fills_buffer(cx, writer, store) || store->is_piece ||
+        store->value->has & (HAS_REDUCE | HAS_SEED))
         return NULL;
     Kernel *definition = kernel_copy(cx, writer);
     definition->stores.items[0] = *store;
@@ -49,7 +47,7 @@ static bool try_recomputing(Context *cx, Plan *plan, const Uses *uses, int step,
     const Store *store = &writer->stores.items[at];
     const Use *use = use_of(uses, store->buffer);
     if (store->buffer->kind != BUFFER_TEMPORARY || use->writers.count != 1 ||
-        use->readers.count > MOST_READERS ||
+        store->value->has & HAS_CHECK || use->readers.count > MOST_READERS ||
         planned_bytes(cx, store->buffer) < launch_as_bytes(&plan->target) / 4)
         return false;
     Recomputer recomputer = {{.cx = cx, .after = recompute_load}, definition_of(cx, writer, store)};
