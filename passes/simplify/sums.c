@@ -1,5 +1,5 @@
 // Sums that need no loop over an axis: those whose terms along it are all equal, or equal but for
-// one.
+// one, or very few.
 #include "passes/simplify/simplify.h"
 
 // For `axis == g`, the g.
@@ -47,9 +47,36 @@ static Expr *loopless_sum(Rewriter *rewriter, Expr *e) {
                : repeated(cx, expr_reduced(cx, REDUCE_SUM, varying, term), repeats);
 }
 
+// A few terms are written out, so that the result is pointwise and can be inlined. That loses
+// packets along them, which only a small kernel can afford.
+static Expr *unrolled(Rewriter *rewriter, Expr *e) {
+    enum { MOST_TERMS = 4, MOST_POINTS = 1 << 14 };
+    static const Op ops[REDUCE_COUNT] = {
+        [REDUCE_SUM] = OP_ADD, [REDUCE_MAX] = OP_MAX, [REDUCE_MIN] = OP_MIN};
+    Context *cx = rewriter->cx;
+    const Kernel *kernel = rewriter->data;
+    const Expr *reduce = e->op == OP_RESULT ? e->args[0] : NULL;
+    if (!reduce || !ops[reduce->detail] || e->dtype == DT_BOOL ||
+        __builtin_popcount(reduced_axes(reduce)) != 1)
+        return e;
+    int slot = first_axis(reduced_axes(reduce));
+    const Expr *terms = kernel->extent[slot];
+    if (!is_const(terms) || terms->lo < 1 || terms->lo > MOST_TERMS ||
+        planned(cx, kernel_extent(cx, kernel, kernel_axes(kernel))) > MOST_POINTS)
+        return e;
+    Expr *total = NULL;
+    for (int at = 0; at < terms->lo; at++) {
+        Expr *term = substitute_axis(cx, reduce->args[0], slot, index_const(cx, at));
+        total = total ? expr_binary(cx, ops[reduce->detail], total, term)
+                      : expr_reduced(cx, reduce->detail, 0, term);
+    }
+    return total;
+}
+
 void simplify_sums(Context *cx, Kernel *kernel) {
     if (kernel->stores.count != 1 || !(kernel->stores.items[0].value->has & HAS_REDUCE))
         return;
     kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = loopless_sum, .data = kernel});
+    kernel_rewrite(kernel, &(Rewriter){.cx = cx, .after = unrolled, .data = kernel});
     drop_unused_axes(cx, kernel);
 }
