@@ -93,12 +93,11 @@ static Expr *holds_for_packet(Emitter *em, Expr *predicate) {
 }
 
 static const char *packet_call(Emitter *em, const char *function, Buffer *buffer, Expr *offset,
-                               int width) {
+                               int length, int width) {
     Context *cx = em->cx;
-    int vector = em->schedule->vector;
     const char *place = place_text(em, buffer, at_element(cx, offset, 0));
-    return format(cx, "%s<%d%s>(&%s", function, vector,
-                  width < vector ? format(cx, ", /*WIDTH=*/%d", width) : "", place);
+    return format(cx, "%s<%d%s>(&%s", function, length,
+                  width < length ? format(cx, ", /*WIDTH=*/%d", width) : "", place);
 }
 
 static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
@@ -108,12 +107,13 @@ static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
     bool is_weight = em->schedule->dots && load->axes & BY_OUTER && load->axes & BY_INNER &&
                      load_width(em, load) == em->schedule->vector &&
                      load_width(em, load) * dtype_size(load->dtype) == PACKET_BYTES;
-    const char *whole = is_staged_load(em, load)
-                            ? format(cx, "copy_async(&%s, &%s)", variable,
-                                     place_text(em, load->buffer, at_element(cx, offset, 0)))
-                            : format(cx, "%s = %s)", variable,
-                                     packet_call(em, is_weight ? "load_once" : "load", load->buffer,
-                                                 offset, load_width(em, load)));
+    const char *whole =
+        is_staged_load(em, load)
+            ? format(cx, "copy_async(&%s, &%s)", variable,
+                     place_text(em, load->buffer, at_element(cx, offset, 0)))
+            : format(cx, "%s = %s)", variable,
+                     packet_call(em, is_weight ? "load_once" : "load", load->buffer, offset,
+                                 em->schedule->vector, load_width(em, load)));
     if (is_int(predicate, 1)) {
         line(em, "%s;", whole);
         return;
@@ -132,11 +132,51 @@ static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
     close_scope(em);
 }
 
+typedef struct {
+    const Buffer *buffer;
+    Run run;
+    const char *name;
+} FetchedRun;
+typedef VEC(FetchedRun) FetchedRuns;
+
+// The taps of a window share their runs.
+static const char *fetch_run(Emitter *em, FetchedRuns *fetched, Expr *load, const Run *run) {
+    Context *cx = em->cx;
+    EACH (it, *fetched)
+        if (it->buffer == load->buffer && it->run.start == run->start &&
+            it->run.length == run->length && it->run.predicate == run->predicate)
+            return it->name;
+    const char *type = format(cx, "Packet<%s, %d>", element_type(load->dtype), run->length),
+               *name = name_after(em, load, "run");
+    const char *text = format(
+        cx, "%s)", packet_call(em, "load", load->buffer, run->start, run->length, run->width));
+    if (!is_int(run->predicate, 1))
+        text = format(cx, "%s ? %s : %s{}", value(em, run->predicate), text, type);
+    line(em, "const %s %s = %s;", type, name, text);
+    PUSH(cx, *fetched, (FetchedRun){load->buffer, *run, name});
+    return name;
+}
+
+static void take_from_run(Emitter *em, Expr *load, const Run *run, const char *name,
+                          const char *variable) {
+    open_elements(em);
+    const char *text = format(em->cx, "%s[%s]", name, bare_value(em, run->place));
+    if (run->count < em->schedule->vector)
+        text = format(em->cx, "element >= %d && element < %d ? %s : %s", run->first,
+                      run->first + run->count, text, element_text(em, load));
+    line(em, "%s[element] = %s;", variable, text);
+    close_scope(em);
+}
+
 void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
     bool in_elements = false;
+    FetchedRuns runs = {0};
     for (int i = 0; i < loads.count; i++) {
         Expr *load = loads.items[i];
         bool packet = is_packet_load(em, load), gathers = !packet && load->axes & BY_ELEMENT;
+        Run run = gathers ? run_of_load(em->cx, load->buffer, load->args[0], em->schedule->vector)
+                          : (Run){0};
+        gathers &= !run.length;
         if (in_elements && !gathers)
             close_scope(em);
         if (gathers && !in_elements) {
@@ -146,6 +186,10 @@ void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
         in_elements = gathers;
         if (packet) {
             fetch_packet(em, load, variables[i]);
+            continue;
+        }
+        if (run.length) {
+            take_from_run(em, load, &run, fetch_run(em, &runs, load, &run), variables[i]);
             continue;
         }
         const char *text = element_text(em, load);
@@ -231,8 +275,9 @@ void end_store(Emitter *em, const Output *output) {
     const Store *store = output->store;
     if (!output->width)
         return;
-    const char *call = packet_call(em, store->mode == STORE_SET ? "store" : "atomic_add",
-                                   store->buffer, store->offset, output->width);
+    const char *call =
+        packet_call(em, store->mode == STORE_SET ? "store" : "atomic_add", store->buffer,
+                    store->offset, em->schedule->vector, output->width);
     const char *condition = store_condition(em, holds_for_packet(em, store->mask));
     if (!(store->mask->axes & BY_ELEMENT)) {
         line(em, "%s%s, %s);", condition ? format(em->cx, "if (%s) ", condition) : "", call,

@@ -3,6 +3,7 @@
 
 #include "ir/dots.h"
 #include "ir/index.h"
+#include "ir/scalar.h"
 
 #include <math.h>
 
@@ -161,6 +162,52 @@ int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *predicat
         return 0;
     return index_alignment(cx, at_element(cx, plain, 0),
                            MIN(vector, buffer->alignment / dtype_size(buffer->dtype)));
+}
+
+// Finds the elements that lie in the run and share its predicate. False unless those are all but
+// the ends, and need each of its loads: one that none needs could lie outside the buffer.
+static bool gather_elements(Context *cx, Run *run, Expr *predicate, int vector) {
+    uint64_t loads = 0;
+    run->count = 0;
+    for (int element = 0; element < vector; element++) {
+        int64_t place = at_element(cx, run->place, element)->lo;
+        if (place >= 0 && place < run->length &&
+            at_element(cx, predicate, element) == run->predicate) {
+            run->first = run->count++ ? run->first : element;
+            loads |= (uint64_t)1 << place / run->width;
+        } else if (element > 0 && element < vector - 1) {
+            return false;
+        }
+    }
+    return run->count > 1 && __builtin_popcountll(loads) == run->length / run->width;
+}
+
+Run run_of_load(Context *cx, const Buffer *buffer, Expr *offset, int vector) {
+    if (!(offset->axes & BY_ELEMENT) ||
+        offset->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED | HAS_CHECK))
+        return (Run){0};
+    Expr *plain = without_predicates(cx, offset), *middle = at_element(cx, plain, vector / 2);
+    Expr *apart = index_sub(cx, plain, middle);
+    int64_t reach = (int64_t)2 * vector;
+    if (apart->axes != BY_ELEMENT || apart->has & HAS_SYMBOL || apart->lo < -reach ||
+        apart->hi >= apart->lo + reach)
+        return (Run){0};
+    Expr *predicate = predicate_of_offset(cx, offset);
+    Run run = {.length = (int)ceil_power_of_two(MAX(apart->hi - apart->lo, 2)),
+               .predicate = at_element(cx, predicate, vector / 2)};
+    int widest = index_alignment(cx, buffer->elements,
+                                 MIN(run.length, buffer->alignment / dtype_size(buffer->dtype)));
+    for (run.width = widest; run.width > 1; run.width /= 2) {
+        Expr *skew = index_mod(cx, middle, index_const(cx, run.width));
+        for (int64_t before = skew->lo; is_const(skew) && before < run.length;
+             before += run.width) {
+            run.place = index_offset(cx, apart, before);
+            run.start = index_offset(cx, middle, -before);
+            if (gather_elements(cx, &run, predicate, vector))
+                return run;
+        }
+    }
+    return (Run){0};
 }
 
 double planned_stride(Context *cx, Expr *offset, int slot) {

@@ -44,6 +44,16 @@ Expr *at_element(Context *cx, Expr *e, int element);
 // adjacent in memory, or where `predicate` could fail between two elements at which it holds.
 int access_width(Context *cx, const Buffer *buffer, Expr *offset, Expr *predicate, int vector);
 
+// Neighbours in memory that hold the elements of a mapped load, where those lie a few apart or
+// repeat, as in pooling and upsampling. An element at either end may lie outside.
+typedef struct {
+    int length, width; // zero where there is no such run; the width is as above
+    int first, count;  // of the elements in it
+    Expr *start, *predicate;
+    Expr *place; // of an element in it
+} Run;
+Run run_of_load(Context *cx, const Buffer *buffer, Expr *offset, int vector);
+
 // A reduction runs in the traversal that its node names, and a store in the first that can make it.
 int traversal_count(Context *cx, const Kernel *kernel, AxisSet inner);
 // -1 for a store that is made once for a row.

@@ -97,6 +97,14 @@ double vector_cost(const Scheduler *s, bool *is_perfect) {
                         ? access_width(cx, access->buffer, offset, predicate_of_offset(cx, offset),
                                        schedule->vector)
                         : schedule->vector;
+        Run run = width || access->is_store
+                      ? (Run){0}
+                      : run_of_load(cx, access->buffer, offset, schedule->vector);
+        if (run.length) {
+            cost += ACCESS * ((double)run.length / run.width + vector - run.count) / vector;
+            *is_perfect = false;
+            continue;
+        }
         double share = offset->axes & BY_INNER || !schedule->vector_outer ? 1 : 0.25;
         double gaps =
             width < vector && is_major(s->accesses, access) ? gap_factor(s, access, width) : 1;
