@@ -40,15 +40,20 @@ static bool cut_between_cases(Context *cx, const Kernel *kernel, int fastest, Ke
     return true;
 }
 
-// NULL unless the halves have one shape, and load much of the same.
-static Kernel *folded_together(Context *cx, Kernel *const halves[2]) {
+// NULL unless the halves have one shape, and either load much of the same or are a map's only
+// cases.
+static Kernel *folded_together(Context *cx, Kernel *const halves[2], int fastest) {
     EACH_AXIS (slot, kernel_axes(halves[0]) | kernel_axes(halves[1]))
         if (halves[0]->extent[slot] != halves[1]->extent[slot])
             return NULL;
     Kernel *both = kernel_copy(cx, halves[0]);
     EACH (store, halves[1]->stores)
         PUSH(cx, both->stores, *store);
-    if (kernel_bytes(cx, both) > 0.9 * (kernel_bytes(cx, halves[0]) + kernel_bytes(cx, halves[1])))
+    Kernel *quarters[2];
+    bool is_plain =
+        !kernel_has(both, HAS_REDUCE) && !cut_between_cases(cx, both, fastest, quarters);
+    if (!is_plain &&
+        kernel_bytes(cx, both) > 0.9 * (kernel_bytes(cx, halves[0]) + kernel_bytes(cx, halves[1])))
         return NULL;
     normalize_axes(cx, both);
     return both;
@@ -82,7 +87,7 @@ Realized split_selects(Context *cx, const Plan *plan, const Kernel *kernel, cons
     if (!only || whole.time < 1.5 * plan->target.rates.launch ||
         !cut_between_cases(cx, kernel, order[0], halves) || stencil_loads(cx, kernel, order))
         return whole;
-    Kernel *both = folded_together(cx, halves);
+    Kernel *both = folded_together(cx, halves, order[0]);
     Realized best = both ? realize(cx, plan, both) : whole;
     best = !best.refusal && best.time < whole.time ? best : whole;
     if (!only->schedule.compute_bound && only->schedule.vector > 1)

@@ -91,7 +91,7 @@ class Inspect(CommandTest):
             self.assertIn(f"const float {name} =", kernel)
 
     def test_each_half_of_a_concatenation_lists_its_own_nodes(self):
-        graph = """def forward(a: "f32[4096, 2048]", b: "f32[4096, 2048]"):
+        graph = """def forward(a: "f32[4096, 2048]", b: "f32[3072, 2048]"):
     left = tan(asinh(erfc(a)))
     right = atan(acosh(sinh(b)))
     both = cat([mul(left, 2), mul(right, 3)])
