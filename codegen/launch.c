@@ -177,9 +177,8 @@ static bool draws_seeds(const Launch *launch) {
 // there. It then leaves the start of its own buffers for the next launch.
 static bool may_run_backwards(Context *cx, const Target *target, const Launch *launch) {
     double cached_bytes = 0.48 * target->cache_bytes; // each half of L2 has a copy
-    const Kernel *kernel = launch->parts.items[0];
-    if (launch->parts.count > 1 || launch->cluster > 1 || kernel->kind != KERNEL_LOOPS ||
-        kernel->schedule.dots)
+    const Kernel *kernel = launch->parts.items[launch->parts.count - 1];
+    if (launch->cluster > 1 || kernel->kind != KERNEL_LOOPS || kernel->schedule.dots)
         return false;
     const Kernel *before = launch[-1].parts.items[launch[-1].parts.count - 1];
     BufferList cached = kernel_writes(cx, before);
@@ -205,9 +204,9 @@ static void emit_parts(Emitter *em, bool runs_backwards) {
         emit_grouped(em, parts.items[0]);
         return;
     }
+    const char *from_end = "(gridDim.x - 1 - blockIdx.x)";
     if (parts.count == 1) {
-        emit_kernel(em, parts.items[0],
-                    runs_backwards ? "(gridDim.x - 1 - blockIdx.x)" : "blockIdx.x");
+        emit_kernel(em, parts.items[0], runs_backwards ? from_end : "blockIdx.x");
         return;
     }
     Expr *start = index_const(cx, 0);
@@ -216,8 +215,10 @@ static void emit_parts(Emitter *em, bool runs_backwards) {
         const char *first = value(em, start), *limit = value(em, end);
         open_scope(em, "if (%sblockIdx.x < %s)",
                    is_int(start, 0) ? "" : format(cx, "blockIdx.x >= %s && ", first), limit);
-        emit_kernel(em, *part,
-                    is_int(start, 0) ? "blockIdx.x" : format(cx, "(blockIdx.x - %s)", first));
+        const char *block =
+            is_int(start, 0) ? "blockIdx.x" : format(cx, "(blockIdx.x - %s)", first);
+        bool is_last = part == &parts.items[parts.count - 1];
+        emit_kernel(em, *part, runs_backwards && is_last ? from_end : block);
         close_scope(em);
         start = end;
     }

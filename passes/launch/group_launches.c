@@ -1,4 +1,5 @@
-// Groups kernels into launches: small ones that do not depend on each other share a grid.
+// Groups kernels into launches: small ones that do not depend on each other share a grid, and a
+// small map rides in the grid of any other.
 #include "ir/mapping.h"
 #include "ir/routine.h"
 #include "ir/scan_sort.h"
@@ -7,9 +8,28 @@
 
 enum { MOST_PARTS = 16, MOST_ARGUMENTS = 200, LOOK_BACK = 8 };
 
-static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const Kernel *kernel) {
-    if (launch->parts.count == MOST_PARTS ||
-        !can_share_grid(cx, &plan->target, launch->parts.items[0], kernel))
+// A short, flat map needs few registers and can do with blocks of any size.
+static bool can_ride(Context *cx, const Plan *plan, const Kernel *rider, const Kernel *carrier) {
+    enum { FEW_NODES = 32, FULL_BLOCK = 128 };
+    const Schedule *own = &rider->schedule, *other = &carrier->schedule;
+    if (!is_brief(cx, &plan->target, rider) || own->preset != PRESET_MAP || own->vector_outer ||
+        own->outer_threads > 1 || !own->resident || kernel_nodes(cx, rider, 0).count > FEW_NODES)
+        return false;
+    if (carrier->kind != KERNEL_LOOPS || other->dots || other->cluster > 1 || other->staged)
+        return false;
+    return 3 * kernel_bytes(cx, rider) < kernel_bytes(cx, carrier) ||
+           (is_brief(cx, &plan->target, carrier) && block_threads(other) >= FULL_BLOCK);
+}
+
+static void fit_rider(Context *cx, Kernel *rider, int threads) {
+    Schedule *schedule = &rider->schedule;
+    schedule->inner_threads = threads;
+    schedule->splits = index_ceil_div(cx, schedule_steps(cx, rider, true),
+                                      index_const(cx, (int64_t)threads * schedule->unroll));
+}
+
+static bool has_room(Context *cx, const Launch *launch, const Kernel *kernel) {
+    if (launch->parts.count == MOST_PARTS)
         return false;
     int64_t tickets = 0, arguments = 0;
     for (int i = 0; i <= launch->parts.count; i++) {
@@ -20,35 +40,55 @@ static bool has_room(Context *cx, const Plan *plan, const Launch *launch, const 
     return tickets <= MAX_TICKETS && arguments <= MOST_ARGUMENTS;
 }
 
-static const char *launch_name(Context *cx, const Plan *plan, const Kernel *kernel) {
+static const char *launch_name(Context *cx, int number, const Kernel *kernel) {
     if (kernel->scan_sort)
-        return format(cx, "k%d_%s_%s", plan->launches.count, phase_name(kernel->scan_sort->phase),
+        return format(cx, "k%d_%s_%s", number, phase_name(kernel->scan_sort->phase),
                       kernel_writes(cx, kernel).items[0]->name);
     if (kernel->kind == KERNEL_CALL)
         return kernel->routine->row->name;
     if (kernel->routine)
-        return format(cx, "k%d_%s_%s", plan->launches.count, kernel->routine->row->name,
+        return format(cx, "k%d_%s_%s", number, kernel->routine->row->name,
                       kernel_writes(cx, kernel).items[0]->name);
     const Store *largest = kernel->stores.items;
     EACH (store, kernel->stores)
         largest = planned(cx, store->buffer->elements) >= planned(cx, largest->buffer->elements)
                       ? store
                       : largest;
-    return format(cx, "k%d_%s_%s", plan->launches.count,
-                  safe_name(cx, preset_name(kernel->schedule.preset)), largest->buffer->name);
+    return format(cx, "k%d_%s_%s", number, safe_name(cx, preset_name(kernel->schedule.preset)),
+                  largest->buffer->name);
+}
+
+// Riders stand before their carrier, so that they do not wait for its blocks to end.
+static bool join(Context *cx, const Plan *plan, Launch *launch, Kernel *kernel) {
+    Kernel *last = launch->parts.items[launch->parts.count - 1];
+    bool shares = can_share_grid(cx, &plan->target, last, kernel);
+    bool rides = !shares && can_ride(cx, plan, kernel, last);
+    // A long kernel is not moved past others for the sake of a short one.
+    bool carries = !shares && launch == &plan->launches.items[plan->launches.count - 1] &&
+                   EVERY(part, launch->parts, can_ride(cx, plan, *part, kernel));
+    if (!(shares || rides || carries) || !has_room(cx, launch, kernel))
+        return false;
+    if (rides)
+        launch->parts.items[launch->parts.count - 1] = kernel;
+    PUSH(cx, launch->parts, rides ? last : kernel);
+    if (carries) {
+        launch->name = launch_name(cx, (int)(launch - plan->launches.items), kernel);
+        launch->threads = block_threads(&kernel->schedule);
+    }
+    launch->blocks = index_const(cx, 0);
+    EACH (part, launch->parts) {
+        if (block_threads(&(*part)->schedule) != launch->threads)
+            fit_rider(cx, *part, launch->threads);
+        launch->blocks = index_add(cx, launch->blocks, schedule_blocks(cx, *part));
+    }
+    return true;
 }
 
 static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
-    for (int at = MAX(earliest, plan->launches.count - LOOK_BACK); at < plan->launches.count;
-         at++) {
-        Launch *launch = &plan->launches.items[at];
-        if (!has_room(cx, plan, launch, kernel))
-            continue;
-        PUSH(cx, launch->parts, kernel);
-        launch->blocks = index_add(cx, launch->blocks, schedule_blocks(cx, kernel));
-        return at;
-    }
-    Launch launch = {.name = launch_name(cx, plan, kernel)};
+    for (int at = MAX(earliest, plan->launches.count - LOOK_BACK); at < plan->launches.count; at++)
+        if (join(cx, plan, &plan->launches.items[at], kernel))
+            return at;
+    Launch launch = {.name = launch_name(cx, plan->launches.count, kernel)};
     PUSH(cx, launch.parts, kernel);
     if (kernel->kind != KERNEL_CALL && !kernel->scan_sort) {
         launch.threads = block_threads(&kernel->schedule);

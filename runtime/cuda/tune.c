@@ -147,14 +147,16 @@ static bool survives_trial(Context *cx, Tuner *tuner, const char *clauses, bool 
     return false;
 }
 
-// Its name is NULL for a library call, and for kernels that share a grid and so a time.
+// Its name is NULL for a library call, and for kernels of like size that share a grid and so a
+// time.
 static Tunable tunable_at(Context *cx, const Tuner *tuner, int step) {
     KernelList parts = tuner->instance->variant->executable.steps.items[step].parts;
-    const Kernel *kernel = parts.items[0];
+    const Kernel *kernel = parts.items[parts.count - 1];
     int node = -1;
     EACH (store, kernel->stores)
         node = store->mode == STORE_PARTIAL ? node : MAX(node, store->node);
-    if (node < 0 || parts.count > 1)
+    if (node < 0 ||
+        (parts.count > 1 && kernel_bytes(cx, kernel) < 3 * kernel_bytes(cx, parts.items[0])))
         return (Tunable){0};
     return (Tunable){tuner->program->signature.graph->nodes.items[node].name,
                      kernel->schedule.preset, kernel->stores.count, kernel_reads(cx, kernel).count,
