@@ -259,13 +259,20 @@ static bool stores_output(const Kernel *kernel) {
     return ANY(store, kernel->stores, store->buffer->kind == BUFFER_OUTPUT);
 }
 
-// A constant scalar that the graph returns is not worth a launch. A kernel near it can store it, if
-// that has an output already and so is never hoisted.
+// Whether the kernel leaves memory idle, and has a point for each of the fill's.
+static bool hides_fill(Fuser *fuser, Kernel *kernel, const Kernel *fill) {
+    Context *cx = fuser->cx;
+    return kernel->kind == KERNEL_LOOPS && points_of(cx, kernel) == points_of(cx, fill) &&
+           ANY(part, realized(cx, fuser->plan, kernel)->kernels, (*part)->schedule.compute_bound);
+}
+
+// A constant that the graph returns is not worth a launch. A kernel near it can store it, if that
+// has an output already and so is never hoisted.
 static void merge_constants(Fuser *fuser, int count) {
     enum { NEAREST = 3 };
     for (int at = 0; at < count; at++) {
         Group *group = fuser->order[at];
-        if (!group || group->kernel->kind != KERNEL_LOOPS || kernel_axes(group->kernel) ||
+        if (!group || group->kernel->kind != KERNEL_LOOPS ||
             !EVERY(store, group->kernel->stores,
                    store->buffer->kind == BUFFER_OUTPUT && is_const(store->value)))
             continue;
@@ -277,6 +284,8 @@ static void merge_constants(Fuser *fuser, int count) {
                 tried += other != NULL;
                 is_merged =
                     other && stores_output(other->kernel) &&
+                    (!kernel_axes(group->kernel) ||
+                     hides_fill(fuser, other->kernel, group->kernel)) &&
                     !(step > 0 ? consider(fuser, group, other) : consider(fuser, other, group));
             }
         }
