@@ -157,6 +157,13 @@ bool make_legal(const Workload *work) {
     }
     settle_sharing(work);
     double room = s->target->shared_bytes - shared_bytes(s);
+    // A product has no other form, so where its tables are too large, fewer threads share a column.
+    int fewer = schedule->inner_threads > 1 ? floor_power_of_two(schedule->inner_threads - 1) : 0;
+    if (room < 0 && schedule->dots && schedule->vector_outer && fewer &&
+        fewer * schedule->outer_threads % WARP == 0) {
+        schedule->inner_threads = fewer;
+        return make_legal(work);
+    }
     // A traversal that loads an operand again turns it through a tile of its own.
     schedule->tile_bytes = (int)fmin(MOST_TILE_BYTES, room / MAX(s->traversals, 1));
     if (schedule->preset == PRESET_ROW && !is_int(schedule->splits, 1))

@@ -41,3 +41,10 @@ def forward(x: "f16[32, 64, 56, 56]", w: "f16[64, 64, 3, 3]", b: "f16[64]"):
 def forward(x: "bf16[32, 96, 56, 56][301056, 1, 5376, 96]", w: "bf16[96, 1, 7, 7]"):
     y = conv2d(x, w, None, 1, 3, 1, 96)
     return (y,)
+
+# graph: products along columns whose sums outgrow a small GPU's shared memory
+# also: --arch sm_120 --multiprocessors 8
+def forward(x: "bf16[7, 256]", v: "bf16[24, 256][1, 24]", w: "f8e4m3fn[24, 256]"):
+    h = sub(linear(x, v), linear(x, convert_element_type(w, torch.bfloat16)))
+    y = add(h, cat([slice(h, 1, 12), slice(h, 1, 0, 12)], 1))
+    return (y,)
