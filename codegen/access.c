@@ -33,7 +33,7 @@ ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes) {
     return loads;
 }
 
-static int load_width(Emitter *em, Expr *load) {
+int load_width(Emitter *em, Expr *load) {
     return access_width(em->cx, load->buffer, load->args[0],
                         predicate_of_offset(em->cx, load->args[0]), em->schedule->vector);
 }
@@ -59,7 +59,8 @@ const char *declare_stage(Emitter *em, const Expr *e) {
     return format(em->cx, "%s[%s]", name, scaled_sum(em, part_text(em), threads, "threadIdx.x"));
 }
 
-const char **declare_loads(Emitter *em, ExprList loads, int copies) {
+// Declares and binds a variable for each load, with `copies` of it indexed by `part` if above 1.
+static const char **declare_loads(Emitter *em, ExprList loads, int copies) {
     Context *cx = em->cx;
     const char **variables = NEW_ARRAY(cx, const char *, loads.count + 1);
     const char *count = dimension(em, copies);
@@ -73,7 +74,8 @@ const char **declare_loads(Emitter *em, ExprList loads, int copies) {
         }
         const char *name = name_after(em, load, NULL);
         if (is_packet_load(em, load))
-            line(em, "Packet<%s, %d> %s%s;", element_type(load->dtype), vector, name, count);
+            line(em, "%s<%s, %d> %s%s;", is_skewed(em, load) ? "SkewedPacket" : "Packet",
+                 element_type(load->dtype), vector, name, count);
         else
             line(em, "%s %s%s%s;", value_type(load), name, count,
                  load->axes & BY_ELEMENT ? format(cx, "[%d]", vector) : "");
@@ -101,34 +103,29 @@ static const char *packet_call(Emitter *em, const char *function, Buffer *buffer
 }
 
 static void fetch_packet(Emitter *em, Expr *load, const char *variable) {
-    Context *cx = em->cx;
-    Expr *offset = load->args[0], *predicate = predicate_of_offset(cx, offset);
+    Fetch fetch = fetch_of(em, load);
+    Expr *offset = fetch.start;
     // A product reads each weight once, and should leave the caches to its activations.
     bool is_weight = em->schedule->dots && load->axes & BY_OUTER && load->axes & BY_INNER &&
                      load_width(em, load) == em->schedule->vector &&
                      load_width(em, load) * dtype_size(load->dtype) == PACKET_BYTES;
-    const char *whole =
-        is_staged_load(em, load)
-            ? format(cx, "copy_async(&%s, &%s)", variable,
-                     place_text(em, load->buffer, at_element(cx, offset, 0)))
-            : format(cx, "%s = %s)", variable,
-                     packet_call(em, is_weight ? "load_once" : "load", load->buffer, offset,
-                                 em->schedule->vector, load_width(em, load)));
-    if (is_int(predicate, 1)) {
-        line(em, "%s;", whole);
+    bool is_predicated = !is_int(fetch.is_loaded, 1);
+    if (is_predicated)
+        open_scope(em, "if (%s)", bare_value(em, fetch.is_loaded));
+    if (fetch.skew)
+        line(em, "%s.read_around(&%s);", variable, place_text(em, load->buffer, offset));
+    else if (is_staged_load(em, load))
+        line(em, "copy_async(&%s, &%s);", variable, place_text(em, load->buffer, offset));
+    else
+        line(em, "%s = %s);", variable,
+             packet_call(em, is_weight ? "load_once" : "load", load->buffer, offset,
+                         em->schedule->vector, load_width(em, load)));
+    if (!is_predicated)
         return;
-    }
-    open_scope(em, "if (%s)", bare_value(em, holds_for_packet(em, predicate)));
-    line(em, "%s;", whole);
     open_else(em);
     line(em, "%s = {};", variable);
-    if (predicate->axes & BY_ELEMENT) {
-        open_elements(em);
-        const char *condition = bare_value(em, predicate),
-                   *place = place_text(em, load->buffer, offset);
-        line(em, "if (%s) %s.read<1>(element, &%s);", condition, variable, place);
-        close_scope(em);
-    }
+    if (fetch.has_edges && !fetch.skew)
+        fetch_elements(em, load, variable);
     close_scope(em);
 }
 
@@ -168,7 +165,7 @@ static void take_from_run(Emitter *em, Expr *load, const Run *run, const char *n
     close_scope(em);
 }
 
-void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
+static void start_loads(Emitter *em, ExprList loads, const char *const *variables) {
     bool in_elements = false;
     FetchedRuns runs = {0};
     for (int i = 0; i < loads.count; i++) {
@@ -197,6 +194,52 @@ void fetch_loads(Emitter *em, ExprList loads, const char *const *variables) {
     }
     if (in_elements)
         close_scope(em);
+}
+
+void fetch_load(Emitter *em, Expr *load) {
+    ExprList one = {&load, 1, 0};
+    const char **variable = declare_loads(em, one, 1);
+    start_loads(em, one, variable);
+    mend_packet(em, load, *variable);
+}
+
+// None of these loads gives another its address.
+static void fetch_together(Emitter *em, ExprList loads, const char *const *variables, bool pins) {
+    int scopes = open_packets(em);
+    start_loads(em, loads, variables);
+    close_scopes(em, scopes);
+    if (pins)
+        line(em, "issue_loads();");
+    if (!ANY(load, loads, is_skewed(em, *load)))
+        return;
+    scopes = open_packets(em);
+    for (int i = 0; i < loads.count; i++)
+        mend_packet(em, loads.items[i], variables[i]);
+    close_scopes(em, scopes);
+}
+
+const char **fetch_loads(Emitter *em, ExprList loads, bool pins) {
+    Context *cx = em->cx;
+    const char **variables = declare_loads(em, loads, em->schedule->unroll),
+               **chosen = NEW_ARRAY(cx, const char *, loads.count + 1);
+    Map waiting = {0};
+    EACH (load, loads)
+        map_put(cx, &waiting, *load, *load);
+    for (int done = 0; done < loads.count;) {
+        ExprList ready = {0};
+        EACH (load, loads) {
+            if (!map_get(&waiting, *load) ||
+                ANY(node, expr_nodes(cx, (*load)->args[0], HAS_LOAD), map_get(&waiting, *node)))
+                continue;
+            chosen[ready.count] = variables[load - loads.items];
+            PUSH(cx, ready, *load);
+        }
+        EACH (load, ready)
+            map_put(cx, &waiting, *load, NULL);
+        done += ready.count;
+        fetch_together(em, ready, chosen, pins && done == loads.count);
+    }
+    return variables;
 }
 
 Expr *unrounded(Expr *stored) {

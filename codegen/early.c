@@ -20,13 +20,8 @@ void fetch_and_wait(Emitter *em, ExprList roots) {
         if (is_fixed(em, *load) && ((*load)->axes & BY_INNER || !((*load)->axes & BY_ELEMENT)))
             PUSH(em->cx, *((*load)->axes & BY_INNER ? &by_step : &by_row), *load);
     // A kernel that loops loads nothing early: on an H100, prefetching into L2 only slowed it.
-    if (by_step.count && em->schedule->resident) {
-        const char **variables = declare_loads(em, by_step, em->schedule->unroll);
-        int scopes = open_packets(em);
-        fetch_loads(em, by_step, variables);
-        while (scopes--)
-            close_scope(em);
-    }
+    if (em->schedule->resident)
+        fetch_loads(em, by_step, false);
     EACH (load, by_row)
         value(em, *load);
     line(em, "wait_for_earlier_kernels();");

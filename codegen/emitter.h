@@ -62,6 +62,7 @@ void open_bare(Emitter *em);
 void open_if(Emitter *em, const char *condition);
 void open_else(Emitter *em);
 void close_scope(Emitter *em);
+void close_scopes(Emitter *em, int count);
 // These return C for the counter. A single round gets no loop.
 const char *open_unrolled(Emitter *em, const char *counter, int count);
 const char *open_elements(Emitter *em);
@@ -104,10 +105,13 @@ const char *place_text(Emitter *em, Buffer *buffer, Expr *offset);
 const char *element_text(Emitter *em, Expr *load);
 // The unbound loads of `roots` that vary with none of `axes`, operands first.
 ExprList pending_loads(Emitter *em, ExprList roots, AxisSet axes);
-// Declares a variable for each load, with `copies` of it indexed by `part` if above 1, and binds
-// it. Returns the variables, for fetch_loads.
-const char **declare_loads(Emitter *em, ExprList loads, int copies);
-void fetch_loads(Emitter *em, ExprList loads, const char *const *variables);
+// Fetches and binds a load that is the same for all of a thread's packets.
+void fetch_load(Emitter *em, Expr *load);
+// Fetches and binds a round's loads. Returns C for each one's variable in the packet `part`.
+// With `pins`, the assembler cannot put them off.
+const char **fetch_loads(Emitter *em, ExprList loads, bool pins);
+// As access_width gives it.
+int load_width(Emitter *em, Expr *load);
 bool is_packet_load(Emitter *em, Expr *load);
 // Whether its packets go straight to shared memory, and must be waited for.
 bool is_staged_load(Emitter *em, Expr *load);
@@ -128,6 +132,19 @@ void store_element(Emitter *em, const Store *store, const char *operand);
 Output begin_store(Emitter *em, const Store *store);
 void continue_store(Emitter *em, const Output *output);
 void end_store(Emitter *em, const Output *output);
+
+// codegen/edges.c
+// What is loaded at once for a packet, which may be more than its predicate allows.
+typedef struct {
+    Expr *start, *skew; // where that begins, and NULL or how many elements later the packet does
+    Expr *is_loaded, *is_right;
+    bool has_edges; // where it is not right, some of its elements may still be wanted
+} Fetch;
+Fetch fetch_of(Emitter *em, Expr *load);
+void fetch_elements(Emitter *em, Expr *load, const char *variable);
+bool is_skewed(Emitter *em, Expr *load);
+// Puts a skewed packet right; others need nothing.
+void mend_packet(Emitter *em, Expr *load, const char *variable);
 
 // codegen/packed.c
 void bind_packet(Emitter *em, Expr *e, const char *packet);

@@ -14,18 +14,12 @@ typedef struct {
     bool in_last_block;
 } Body;
 
-static void close_scopes(Emitter *em, int count) {
-    while (count--)
-        close_scope(em);
-}
-
 static void fetch_invariant_loads(Emitter *em, ExprList loads) {
-    for (int i = 0; i < loads.count; i++) {
-        ExprList one = {loads.items + i, 1, 0};
-        if (loads.items[i]->axes & BY_ELEMENT)
-            fetch_loads(em, one, declare_loads(em, one, 1));
+    EACH (load, loads) {
+        if ((*load)->axes & BY_ELEMENT)
+            fetch_load(em, *load);
         else
-            value(em, loads.items[i]);
+            value(em, *load);
     }
 }
 
@@ -60,7 +54,7 @@ static bool has_draws(const Emitter *em) {
 // Loads are pinned ahead of a round's arithmetic or of random draws, which hide their latency. A
 // compute-bound kernel gains nothing by it, and gathered elements would take too many registers.
 static bool pins_loads(Emitter *em, ExprList loads) {
-    if (!loads.count || em->schedule->compute_bound)
+    if (em->schedule->compute_bound)
         return false;
     EACH (load, loads)
         if ((*load)->axes & BY_ELEMENT && !is_packet_load(em, *load))
@@ -84,10 +78,8 @@ static void fetch_round(Body *body, ExprList loads) {
     for (int phase = 0; phase < 2; phase++) {
         if (!phases[phase].count)
             continue;
-        const char **variables = declare_loads(em, phases[phase], em->schedule->unroll);
-        int scopes = open_packets(em);
-        fetch_loads(em, phases[phase], variables);
-        close_scopes(em, scopes);
+        const char **variables =
+            fetch_loads(em, phases[phase], phase == 1 && !tiled.count && pins_loads(em, phases[1]));
         for (int i = 0; i < phases[phase].count; i++) {
             Expr *load = phases[phase].items[i];
             if (is_packet_load(em, load))
@@ -100,8 +92,6 @@ static void fetch_round(Body *body, ExprList loads) {
             line(em, "wait_for_copies<0>();");
         }
     }
-    if (!tiled.count && pins_loads(em, phases[1]))
-        line(em, "issue_loads();");
     if (!is_indirect)
         fetch_tiles(em, tiled);
 }

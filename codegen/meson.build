@@ -3,6 +3,7 @@ library_sources += files(
   'attention.c',
   'combine.c',
   'early.c',
+  'edges.c',
   'grouped.c',
   'launch.c',
   'loops.c',

@@ -69,6 +69,11 @@ void close_scope(Emitter *em) {
         line(em, "}");
 }
 
+void close_scopes(Emitter *em, int count) {
+    while (count--)
+        close_scope(em);
+}
+
 const char *open_unrolled(Emitter *em, const char *counter, int count) {
     if (count == 1) {
         open_bare(em);

@@ -12,8 +12,8 @@ k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
     for (int part = 0; part < 4; part++) {
         const int inner = part * 160 + inner_thread;
         if (inner < 627) {
-            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (index + 5003));
-            const bool test_v2 = test & ((inner * 8) < (index + 4996));
+            const bool test = ((inner * 8) < (index + 5003)) & ((inner * 8) < (index + 4996));
+            const bool test_v2 = (index < (inner * 8 + 1)) & test;
             if (test_v2) {
                 x[part] = load<8>(&in_x[outer * 5003 + (-index + inner * 8)]);
             } else {

@@ -19,8 +19,8 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
         if (inner < (index_v2 + 1)) {
-            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index));
-            const bool test_v2 = test & ((inner * 8) < (dim_columns + index - 7));
+            const bool test = ((inner * 8) < (dim_columns + index)) & ((inner * 8) < (dim_columns + index - 7));
+            const bool test_v2 = (index < (inner * 8 + 1)) & test;
             if (test_v2) {
                 copy_async(&x_staged[part * 352 + threadIdx.x], &in_x[dim_columns * outer + (-index + inner * 8)]);
             } else {
@@ -35,21 +35,38 @@ k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
     }
     commit_copies();
     wait_for_copies<0>();
-    Packet<bf16, 8> bias[3];
+    SkewedPacket<bf16, 8> bias[3];
     #pragma unroll
     for (int part = 0; part < 3; part++) {
         const int inner = first + part * 704 + inner_thread;
         if (inner < (index_v2 + 1)) {
-            const bool test = (index < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index));
-            const bool test_v2 = test & ((inner * 8) < (dim_columns + index - 7));
-            if (test_v2) {
-                bias[part] = load<8, /*WIDTH=*/1>(&in_bias[-index + inner * 8]);
+            const bool test = ((inner * 8) < (dim_columns + index)) | ((inner * 8) < (dim_columns + index - 7));
+            const int index_v3 = floor_mod<int>(-dim_columns * outer, 2);
+            const bool test_v2 = ((index + index_v3) < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index + index_v3 - 9));
+            const bool test_v3 = test & test_v2;
+            if (test_v3) {
+                bias[part].read_around(&in_bias[-index + inner * 8 - index_v3]);
             } else {
+                bias[part] = {};
+            }
+        }
+    }
+    #pragma unroll
+    for (int part = 0; part < 3; part++) {
+        const int inner = first + part * 704 + inner_thread;
+        if (inner < (index_v2 + 1)) {
+            const int index_v4 = floor_mod<int>(-dim_columns * outer, 2);
+            bias[part].slide(index_v4);
+            const bool test = ((inner * 8) < (dim_columns + index)) & ((inner * 8) < (dim_columns + index - 7));
+            const bool test_v2 = (index < (inner * 8 + 1)) & test;
+            const bool test_v3 = ((index + index_v4) < (inner * 8 + 1)) & ((inner * 8) < (dim_columns + index + index_v4 - 9));
+            const bool test_v4 = test_v2 & test_v3;
+            if (!test_v4) {
                 bias[part] = {};
                 #pragma unroll
                 for (int element = 0; element < 8; element++) {
-                    const bool test_v3 = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index));
-                    if (test_v3) bias[part].read<1>(element, &in_bias[element - index + inner * 8]);
+                    const bool test_v5 = (index < (element + inner * 8 + 1)) & ((element + inner * 8) < (dim_columns + index));
+                    if (test_v5) bias[part].read<1>(element, &in_bias[element - index + inner * 8]);
                 }
             }
         }
