@@ -2,6 +2,8 @@
 // Every preset is this one shape with other numbers.
 #include "codegen/emitter.h"
 
+#include <math.h>
+
 typedef struct {
     Emitter *em;
     int traversals;
@@ -12,6 +14,7 @@ typedef struct {
     Map tiles;   // store -> the tile that it goes through
     bool loops;  // over several rows
     bool in_last_block;
+    bool fetches_all; // its first traversal loads what the others need too
 } Body;
 
 static void fetch_invariant_loads(Emitter *em, ExprList loads) {
@@ -38,7 +41,7 @@ static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
         wanted = pending_loads(em, traversal_roots(cx, em->kernel, BY_INNER, later), 0);
         EACH (load, wanted) {
             Expr *e = *load;
-            if (e->axes & BY_INNER && e->axes & BY_OUTER &&
+            if (e->axes & BY_INNER && (body->fetches_all || e->axes & BY_OUTER) &&
                 !(e->args[0]->has & (HAS_LOAD | HAS_REDUCE)) && is_packet_load(em, e) &&
                 map_add(cx, &seen, e))
                 PUSH(cx, loads, e);
@@ -47,19 +50,40 @@ static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
     return loads;
 }
 
+// A grid that runs in one wave waits in full for each load that follows a barrier, such as a norm's
+// weights. This says whether it stays one wave with all of its loads in registers from the start.
+static bool has_room_for_all(Body *body, const Kernel *kernel) {
+    enum { WORKING = 20, MOST = 64 }; // registers; the first is from the norms of real models
+    Emitter *em = body->em;
+    const Schedule *schedule = em->schedule;
+    if (!schedule->resident || schedule->lean || schedule->staged || body->loops ||
+        body->traversals < 2 || em->tiled.count)
+        return false;
+    int registers = WORKING;
+    EACH (load, kernel_loads(em->cx, em->kernel))
+        if ((*load)->axes & (BY_INNER | BY_ELEMENT))
+            registers += (dtype_size((*load)->dtype) * schedule->vector + 3) / 4 *
+                         ((*load)->axes & BY_INNER ? schedule->unroll : 1);
+    double blocks =
+        ceil(planned(em->cx, schedule_blocks(em->cx, kernel)) / em->plan->target.multiprocessors);
+    return registers <= MOST && registers * blocks * block_threads(schedule) <= REGISTERS;
+}
+
 static bool has_draws(const Emitter *em) {
     return ANY(node, kernel_nodes(em->cx, em->kernel, 0), (*node)->op == OP_RANDOM);
 }
 
-// Loads are pinned ahead of a round's arithmetic or of random draws, which hide their latency. A
-// compute-bound kernel gains nothing by it, and gathered elements would take too many registers.
-static bool pins_loads(Emitter *em, ExprList loads) {
+// Loads are pinned ahead of a round's arithmetic, random draws or barriers, which hide their
+// latency. A compute-bound kernel gains nothing by it, and gathered elements would take too many
+// registers.
+static bool pins_loads(const Body *body, ExprList loads) {
+    Emitter *em = body->em;
     if (em->schedule->compute_bound)
         return false;
     EACH (load, loads)
         if ((*load)->axes & BY_ELEMENT && !is_packet_load(em, *load))
             return false;
-    return !em->schedule->resident || (em->traversal == 0 && has_draws(em));
+    return !em->schedule->resident || (em->traversal == 0 && (body->fetches_all || has_draws(em)));
 }
 
 static void fetch_round(Body *body, ExprList loads) {
@@ -78,8 +102,8 @@ static void fetch_round(Body *body, ExprList loads) {
     for (int phase = 0; phase < 2; phase++) {
         if (!phases[phase].count)
             continue;
-        const char **variables =
-            fetch_loads(em, phases[phase], phase == 1 && !tiled.count && pins_loads(em, phases[1]));
+        const char **variables = fetch_loads(
+            em, phases[phase], phase == 1 && !tiled.count && pins_loads(body, phases[1]));
         for (int i = 0; i < phases[phase].count; i++) {
             Expr *load = phases[phase].items[i];
             if (is_packet_load(em, load))
@@ -423,6 +447,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     if (has_mma)
         open_tile(em);
     body.loops = !has_mma && open_rows(em);
+    body.fetches_all = has_room_for_all(&body, kernel);
     fetch_row_values(&body);
     for (int traversal = 0; traversal < body.traversals; traversal++)
         emit_traversal(&body, traversal);

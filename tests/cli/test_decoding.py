@@ -92,16 +92,17 @@ def sections(elf):
 class MachineCode(CommandTest):
     """The assembler may move loads across the wait, which loses the overlap or makes a race."""
 
+    def kernels(self, text):
+        """Each kernel's name and opcodes on sm_90."""
+        self.fxcc("compile", self.write("g.fx", text), "--emit", "cubin", "-o", "g.cubin")
+        for name, code in sections((self.folder / "g.cubin").read_bytes()):
+            if name.startswith(".text."):
+                yield name, [low & 0xFFF for (low,) in struct.iter_unpack("<H14x", code)]
+
     def loads_around_the_wait(self, text):
         """For each kernel that waits, its loads before and after, in the source and on sm_90."""
         admit, wait, load = 0x82D, 0x82E, 0x981  # PREEXIT, ACQBULK and LDG
-        self.fxcc("compile", self.write("g.fx", text), "--emit", "cubin", "-o", "g.cubin")
-        for name, code in sections((self.folder / "g.cubin").read_bytes()):
-            opcodes = (
-                [low & 0xFFF for (low,) in struct.iter_unpack("<H14x", code)]
-                if name.startswith(".text.")
-                else []
-            )
+        for name, opcodes in self.kernels(text):
             if wait in opcodes:
                 at = opcodes.index(wait)
                 yield (
@@ -129,6 +130,15 @@ class MachineCode(CommandTest):
         found = {name: rest for name, *rest in self.loads_around_the_wait(text)}
         self.assertEqual(found["second"], [True, unroll * dots, unroll])
         self.assertEqual(found["third"][1:], [unroll * dots, unroll])
+
+    def test_a_norm_of_few_rows_loads_its_weights_before_its_first_barrier(self):
+        barrier, load = 0xB1D, 0x981  # BAR and LDG
+        text = """def forward(x: "bf16[128, 768]", w: "bf16[768]", b: "bf16[768]"):
+    return (layer_norm(x, [768], w, b),)
+"""
+        ((_, opcodes),) = self.kernels(text)
+        at = opcodes.index(barrier)
+        self.assertEqual((opcodes[:at].count(load), opcodes[at:].count(load)), (3, 0))
 
 
 if __name__ == "__main__":

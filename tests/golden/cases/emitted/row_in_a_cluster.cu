@@ -14,6 +14,7 @@ k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
     Packet<float, 4> x;
     const int inner = first + inner_thread;
     x = load<4>(&in_x[outer * 65536 + inner * 4]);
+    issue_loads();
     SumExp y_sum_exp = {0, -infinity()};
     y_sum_exp.scale = exp2_scale(1.0f);
     float exponents[4];
