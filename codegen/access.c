@@ -237,7 +237,7 @@ const char **fetch_loads(Emitter *em, ExprList loads, bool pins) {
         EACH (load, ready)
             map_put(cx, &waiting, *load, NULL);
         done += ready.count;
-        fetch_together(em, ready, chosen, pins && done == loads.count);
+        fetch_together(em, ready, chosen, pins && (done == loads.count || em->defers_report));
     }
     return variables;
 }

@@ -42,6 +42,7 @@ typedef struct {
     Mapping mapping;
     int traversal, shared_bytes;
     bool joined_cluster;
+    bool defers_report;  // an index out of range is kept in `bad_index` until the end
     bool is_whole_round; // every packet of this round is known to exist
     bool repeats;        // the block comes this way more than once
     Map tiled;           // the accesses that go through a tile, each as a load

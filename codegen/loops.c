@@ -78,6 +78,9 @@ static bool has_draws(const Emitter *em) {
 // registers.
 static bool pins_loads(const Body *body, ExprList loads) {
     Emitter *em = body->em;
+    // The loads of indices and those of their elements would otherwise take turns.
+    if (em->defers_report)
+        return true;
     if (em->schedule->compute_bound)
         return false;
     EACH (load, loads)
@@ -436,6 +439,11 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     if (!has_mma)
         locate_thread(em);
     locate_block(em, block);
+    // A branch for each element would cost more than its gather.
+    em->defers_report = ANY(node, kernel_nodes(cx, em->kernel, HAS_CHECK),
+                            (*node)->op == OP_CHECKED && (*node)->axes & BY_ELEMENT);
+    if (em->defers_report)
+        line(em, "BadIndex bad_index = {};");
     EACH (store, em->kernel->stores) {
         if (store->mode != STORE_PARTIAL)
             continue;
@@ -466,4 +474,8 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     EACH (store, em->kernel->stores)
         if (store->mode == STORE_PARTIAL)
             store_partial_sums(em, store, map_get(&body.sums, store));
+    if (em->defers_report)
+        line(em, "bad_index.report(control);");
+    em->launch->uses_control |= em->defers_report;
+    em->defers_report = false;
 }

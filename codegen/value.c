@@ -124,7 +124,10 @@ static const char *checked_text(Emitter *em, Expr *e) {
                             expr_unary(cx, OP_NOT, index_less(cx, e->args[0], e->args[2])));
     const char *condition =
         bare_value(em, expr_binary(cx, OP_AND, predicate_of_value(cx, e->args[0]), bad));
-    line(em, "if (%s) report_index(control, @n%d@, %s);", condition, e->detail, index);
+    line(em,
+         em->defers_report ? "bad_index.keep(%s, @n%d@, %s);"
+                           : "if (%s) report_index(control, @n%d@, %s);",
+         condition, e->detail, index);
     em->launch->uses_control = true;
     return index;
 }

@@ -326,6 +326,13 @@ Expr *index_equal(Context *cx, Expr *a, Expr *b) {
 }
 
 Expr *index_in_range(Context *cx, Expr *a, Expr *extent) {
+    // An index that counts from the end if negative has the same test as its check.
+    Expr *given = a->op == OP_SELECT && a->args[2]->op == OP_CHECKED ? a->args[2] : NULL;
+    if (given && a->args[0] == index_less(cx, given, index_const(cx, 0)) &&
+        a->args[1] == index_add(cx, given, extent))
+        return expr_binary(
+            cx, OP_AND, expr_unary(cx, OP_NOT, index_less(cx, given, index_scale(cx, extent, -1))),
+            index_less(cx, given, extent));
     return expr_binary(cx, OP_AND, index_less(cx, index_const(cx, -1), a),
                        index_less(cx, a, extent));
 }

@@ -15,6 +15,22 @@ __device__ inline void report_index(Control *control, int node, long long index)
         control->bad_index = index;
 }
 
+// A thread's first index out of range, kept without a branch and reported at the end.
+struct BadIndex {
+    bool is_found;
+    int node;
+    long long index;
+    __device__ void keep(bool is_bad, int its_node, long long its_index) {
+        node = is_found ? node : its_node;
+        index = is_found ? index : its_index;
+        is_found |= is_bad;
+    }
+    __device__ void report(Control *control) const {
+        if (is_found)
+            report_index(control, node, index);
+    }
+};
+
 // Whether this block is the last of `count` to arrive; it then sees what the others wrote.
 __device__ inline bool arrives_last(unsigned *ticket, unsigned count) {
     __syncthreads();
