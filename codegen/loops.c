@@ -237,8 +237,10 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
     EACH (output, outputs) {
         const char *tile = map_get(&body->tiles, output->store);
         const char *text = tile ? bare_value(em, unrounded(output->store->value)) : NULL;
+        // Threads that repeat the last row may share its place, and may have found it overwritten.
+        bool repeats = em->live && !em->schedule->vector_outer;
         if (tile)
-            line(em, "%s = %s;", own_place(em, tile), text);
+            line(em, "%s%s = %s;", repeats ? "if (live) " : "", own_place(em, tile), text);
         else if (output->store->mode == STORE_PARTIAL)
             add_to_partial_sum(body, output->store);
         else
