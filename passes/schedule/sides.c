@@ -114,10 +114,6 @@ static void choose_map_sides(Scheduler *s) {
     Schedule *schedule = s->schedule;
     AxisSet transposed = s->axis_count > 1 ? transposed_axis(s) : 0;
     AxisSet across = transposed || s->axis_count < 2 ? transposed : broadcast_axes(s);
-    // Elements that straddle the fastest axis would vary with everything.
-    if (!transposed && across &&
-        index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 4) < 4)
-        across = 0;
     across = across || s->axis_count < 2 ? across : unsampled_axes(s);
     // Either axis can go through the tile, so elements take the one that makes whole packets.
     if (transposed && index_alignment(s->cx, s->kernel->extent[schedule->order[0]], 2) < 2 &&
