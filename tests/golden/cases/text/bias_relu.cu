@@ -162,6 +162,25 @@ struct Packet {
     }
 };
 
+// A packet of small elements that may start inside a word.
+template <class T, int N>
+struct SkewedPacket : Packet<T, N> {
+    unsigned next_word;
+    // Takes one word more than it holds, from the one in which it starts.
+    __device__ void read_around(const T *from) {
+        for (int i = 0; i < this->WORDS; i++)
+            this->words[i] = read_aligned<unsigned>(from + i * 4 / sizeof(T));
+        next_word = read_aligned<unsigned>(from + N);
+    }
+    // Drops the `skew` elements before its first.
+    __device__ void slide(unsigned skew) {
+        for (int i = 0; i < this->WORDS; i++) {
+            const unsigned long long above = i + 1 < this->WORDS ? this->words[i + 1] : next_word;
+            this->words[i] = (above << 32 | this->words[i]) >> skew * 8 * sizeof(T) % 32;
+        }
+    }
+};
+
 // N elements from an address that is aligned to WIDTH of them.
 template <int N, int WIDTH = N, class T>
 __device__ inline Packet<T, N> load(const T *from) {
