@@ -1,17 +1,37 @@
-// Programmatic dependent launch lets a kernel start while those before it still run. A product
-// spends that time loading its weights, which no launch writes, and only then waits.
+// Programmatic dependent launch lets a kernel start while those before it still run. It can spend
+// that time loading what they do not write, such as a product's weights, and only then wait.
 #include "codegen/emitter.h"
 
+// Whether a launch that may still be running writes the buffer. One that overlaps no other starts
+// after all before it have ended, unless it is left out for having no blocks.
+static bool is_pending(Context *cx, const Launch *launch, const Buffer *buffer) {
+    for (; launch->overlaps; launch--)
+        EACH (part, launch[-1].parts)
+            if (ANY(written, kernel_writes(cx, *part), (*written)->memory == buffer->memory))
+                return true;
+    return launch->blocks->lo < 1;
+}
+
 static bool is_fixed(Emitter *em, Expr *load) {
-    const Plan *plan = em->plan;
-    bool is_so =
-        !(load->has & (HAS_REDUCE | HAS_SEED)) && !is_tiled(em, load->buffer, load->args[0]);
-    EACH (node, expr_nodes(em->cx, load, HAS_LOAD)) {
-        const Buffer *buffer = (*node)->buffer;
-        is_so &= !buffer || (buffer->kind == BUFFER_INPUT && !buffer->is_mutated) ||
-                 (buffer->is_constant && em->launch >= plan->launches.items + plan->setup_launches);
-    }
-    return is_so;
+    return !(load->has & (HAS_REDUCE | HAS_SEED)) && !is_tiled(em, load->buffer, load->args[0]) &&
+           !ANY(node, expr_nodes(em->cx, load, HAS_LOAD),
+                (*node)->buffer && is_pending(em->cx, em->launch, (*node)->buffer));
+}
+
+bool has_early_loads(Context *cx, const Launch *launch) {
+    const Kernel *kernel = launch->parts.items[0];
+    const Schedule *schedule = &kernel->schedule;
+    if (launch->parts.count > 1 || kernel->kind != KERNEL_LOOPS || !schedule->resident ||
+        schedule->staged || schedule->cluster > 1 || schedule->preset == PRESET_TILE ||
+        traversal_count(cx, kernel, schedule->inner) > 1)
+        return false;
+    // A block that loops over rows might have none, and would never wait.
+    if (schedule->blocks != schedule_outer_groups(cx, kernel))
+        return false;
+    AccessList accesses = kernel_accesses(cx, kernel);
+    return ANY(access, accesses,
+               !access->is_store && is_major(accesses, access) &&
+                   !is_pending(cx, launch, access->buffer));
 }
 
 void fetch_and_wait(Emitter *em, ExprList roots) {
@@ -25,4 +45,6 @@ void fetch_and_wait(Emitter *em, ExprList roots) {
     EACH (load, by_row)
         value(em, *load);
     line(em, "wait_for_earlier_kernels();");
+    if (em->admits_after_wait)
+        line(em, "admit_next_kernel();");
 }

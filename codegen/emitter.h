@@ -34,7 +34,8 @@ typedef struct {
     Scope *scope;
     bool admits_late; // each part lets the next launch start, once its loops are done
     bool waits_late;  // each part waits for the launches before it, once it has loaded what it can
-    int tickets;      // taken by earlier parts of the launch
+    bool admits_after_wait; // and lets the next launch start only then
+    int tickets;            // taken by earlier parts of the launch
 
     // The part being written.
     Kernel *kernel; // mapped
@@ -223,7 +224,9 @@ const char *part_text(const Emitter *em);
 const char *part_index(const Emitter *em);
 
 // codegen/early.c
-// Loads what no launch writes of all that `roots` need, and then waits for the launches before.
+// Whether it holds a large operand in registers that no launch before it can still be writing.
+bool has_early_loads(Context *cx, const Launch *launch);
+// Loads what those launches do not write of all that `roots` need, and then waits for them.
 void fetch_and_wait(Emitter *em, ExprList roots);
 
 // codegen/mma.c

@@ -224,10 +224,15 @@ static void emit_parts(Emitter *em, bool runs_backwards) {
     }
 }
 
-static bool waits_late(const Launch *launch) {
+static bool loads_weights(const Launch *launch) {
     const Kernel *first = launch->parts.items[0];
     return launch->overlaps && (first->schedule.dots || first->kind == KERNEL_ATTENTION) &&
            !draws_seeds(launch);
+}
+
+static bool waits_late(Context *cx, const Launch *launch) {
+    return loads_weights(launch) ||
+           (launch->overlaps && !draws_seeds(launch) && has_early_loads(cx, launch));
 }
 
 // A kernel that is let in holds its blocks' places, and counts as running in a profile, from then
@@ -240,22 +245,24 @@ static bool is_long(const Launch *launch) {
     return time > MICROSECONDS;
 }
 
-// `next` is the launch that this one lets start early, or NULL. If it has loads to make meanwhile,
-// it is let in at once, and so may run beside any number of launches before it.
+// `next` is the launch that this one lets start early, or NULL. If it has weights to load
+// meanwhile, it is let in at once, and so may run beside any number of launches before it.
 static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launch *next,
                             bool runs_backwards) {
     Emitter em = {.cx = cx,
                   .plan = plan,
                   .launch = launch,
                   .scope = &(Scope){.depth = 1},
-                  .waits_late = waits_late(launch)};
-    bool admits_first = next && waits_late(next);
+                  .waits_late = waits_late(cx, launch)};
+    bool admits_first = next && loads_weights(next);
     if (admits_first)
         line(&em, "admit_next_kernel();");
     if (launch->overlaps && !em.waits_late)
         line(&em, "wait_for_earlier_kernels();");
     em.admits_late = next && !admits_first && is_long(launch);
-    if (next && !admits_first && !em.admits_late)
+    bool admits_soon = next && !admits_first && !em.admits_late;
+    em.admits_after_wait = admits_soon && em.waits_late && !loads_weights(launch);
+    if (admits_soon && !em.admits_after_wait)
         line(&em, "admit_next_kernel();");
     if (draws_seeds(launch)) {
         launch->uses_seed = launch->uses_control = true;

@@ -16,9 +16,7 @@ k0_map_y(const float *__restrict__ in_base, float *__restrict__ out_y) {
 // Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1024 blocks=1 occupancy=0
 // Launch: 1024 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k1_map_y(const float *__restrict__ in_rows, const long long *__restrict__ in_at,
-    float *__restrict__ out_y, Control *control) {
-    wait_for_earlier_kernels();
+k1_map_y(const float *in_rows, const long long *in_at, float *out_y, Control *control) {
     const int inner_thread = threadIdx.x;
     const int share = blockIdx.x;
     const int first = share * 256;
@@ -28,6 +26,7 @@ k1_map_y(const float *__restrict__ in_rows, const long long *__restrict__ in_at,
     rows = load<4>(&in_rows[inner * 4]);
     const int index = quotient(inner, 64);
     at = in_at[index];
+    wait_for_earlier_kernels();
     const int index_v2 = modulo(inner, 64);
     const bool test = (at < 0) | (!(at < 30000));
     if (test) report_index(control, 0, at);
