@@ -79,7 +79,7 @@ def multiply_few_rows(b, x):
     depth = b.pick(size(b.pick(64, 256, 1024)), b.extent(8200))
     columns = b.extent(60_000 // max(depth.most, 1))
     x = b.input([rows, depth], dtype)
-    if b.chance(0.3):
+    if b.chance(0.3) and depth.most:
         x = b.op(f"sub({x}, amax({x}, [1], True))", x, x.bounds + x.bounds)
 
     def projection():
