@@ -65,6 +65,21 @@ __device__ inline unsigned long long wide_product(unsigned a, unsigned b) {
     return product;
 }
 
+// Two additions, which the assembler would otherwise turn back into a product and two moves.
+__device__ inline unsigned long long wide_sum(unsigned long long a, unsigned long long b) {
+    unsigned low, high;
+    asm("add.cc.u32 %0, %2, %3; addc.u32 %1, %4, %5;"
+        : "=&r"(low), "=r"(high)
+        : "r"((unsigned)a), "r"((unsigned)b), "r"((unsigned)(a >> 32)), "r"((unsigned)(b >> 32)));
+    return (unsigned long long)high << 32 | low;
+}
+
+// Keeps the compiler from regrouping the terms of a value with those around it.
+__device__ inline unsigned bracketed(unsigned word) {
+    asm("" : "+r"(word));
+    return word;
+}
+
 // The high word of a 32-bit number times a constant, in the low half; `a` has nothing in its high
 // half. Where doubles are fast, a subnormal product rounded down spares the integer multiplier.
 __device__ inline unsigned long long high_product(unsigned long long a, unsigned b) {

@@ -199,14 +199,26 @@ static const char *from_template(Emitter *em, Expr *e, const char *pattern) {
     return text.data;
 }
 
+// The elements of a packet draw at constant steps from its first, where those cannot wrap.
+static const char *position_text(Emitter *em, Expr *position) {
+    Context *cx = em->cx;
+    Expr *first = at_element(cx, position, 0), *step = index_sub(cx, position, first);
+    if (step->axes != BY_ELEMENT || step->has || step->lo < 0 || first->lo < 0 ||
+        position->hi > UINT32_MAX)
+        return format(cx, "%s, 0", bare_value(em, position));
+    const char *from = bare_value(em, first);
+    return format(cx, "%s, %s", from, bare_value(em, step));
+}
+
 static const char *draw_text(Emitter *em, Expr *e) {
-    static const char *const draws[] = {[RANDOM_UNIFORM] = "random_uniform%s($0, $1)",
-                                        [RANDOM_NORMAL] = "random_normal%s($0, $1)",
-                                        [RANDOM_BITS] = "random_below%s($0, $1, $2)"};
+    static const char *const draws[] = {[RANDOM_UNIFORM] = "random_uniform%s($0, %s)",
+                                        [RANDOM_NORMAL] = "random_normal%s($0, %s)",
+                                        [RANDOM_BITS] = "random_below%s($0, %s, $2)"};
     Context *cx = em->cx;
     const char *tuning = em->schedule->compute_bound ? "</*COMPUTE_BOUND=*/true>" : "";
     if (e->detail != RANDOM_WORD)
-        return from_template(em, e, format(cx, draws[e->detail], tuning));
+        return from_template(em, e,
+                             format(cx, draws[e->detail], tuning, position_text(em, e->args[1])));
     const char *seed = bare_value(em, e->args[0]);
     const char *counter = bare_value(em, index_div(cx, e->args[1], index_const(cx, 4)));
     const char *word = bare_value(em, index_mod(cx, e->args[1], index_const(cx, 4)));

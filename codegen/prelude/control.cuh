@@ -53,28 +53,33 @@ __device__ inline long long splitmix64(unsigned long long seed, long long number
     return z ^ z >> 31;
 }
 
-// The first two words of Philox4x32-10 at the counter (position, 0, 0, 0).
+// The first two words of Philox4x32-10 at the counter (position + step, 0, 0, 0). The sum must not
+// wrap; elements that differ only in a constant `step` share their first product.
 // COMPUTE_BOUND spends registers to share the multiplications between two of the GPU's units.
 template <bool COMPUTE_BOUND>
-__device__ inline unsigned long long philox(unsigned long long seed, unsigned position) {
-    // The high words form two chains that swap places each round; one goes through high_product.
-    unsigned key0 = seed, key1 = seed >> 32, c1 = 0, c3 = 0, narrow_chain = 0;
-    unsigned long long wide_chain = position;
+__device__ inline unsigned long long philox(unsigned long long seed, unsigned position,
+                                            unsigned step) {
+    const unsigned long long first =
+        wide_sum(wide_product(position, 0xd2511f53), step * 0xd2511f53ull);
+    // Two chains of high words swap places each round; the lead goes through high_product.
+    unsigned key0 = seed, key1 = seed >> 32, lead_low = first, other = key0, other_low = 0;
+    unsigned long long lead = (unsigned)(first >> 32) ^ key1;
 #pragma unroll
-    for (int round = 0; round < 10; round++, key0 += 0x9e3779b9, key1 += 0xbb67ae85) {
+    for (int round = 1; round < 10; round++) {
+        key0 += 0x9e3779b9, key1 += 0xbb67ae85;
         const bool even = round % 2 == 0;
-        const unsigned wide_factor = even ? 0xd2511f53 : 0xcd9e8d57,
-                       narrow_factor = even ? 0xcd9e8d57 : 0xd2511f53;
-        const unsigned long long product = wide_product(narrow_chain, narrow_factor),
-                                 other = wide_product(wide_chain, wide_factor);
-        const unsigned low = COMPUTE_BOUND ? (unsigned)wide_chain * wide_factor : other;
-        wide_chain = (COMPUTE_BOUND ? high_product(wide_chain, wide_factor) : other >> 32) ^
-                     (even ? c3 ^ key1 : c1 ^ key0);
-        narrow_chain = (unsigned)(product >> 32) ^ (even ? c1 ^ key0 : c3 ^ key1);
-        c1 = even ? (unsigned)product : low;
-        c3 = even ? low : (unsigned)product;
+        const unsigned factor = even ? 0xd2511f53 : 0xcd9e8d57, key = even ? key1 : key0,
+                       other_key = even ? key0 : key1;
+        const unsigned long long product = wide_product(lead, factor),
+                                 across = wide_product(other, even ? 0xcd9e8d57 : 0xd2511f53);
+        const unsigned low = COMPUTE_BOUND ? (unsigned)lead * factor : product, high = across >> 32;
+        // In the first two rounds, one pair of terms depends on the seed alone.
+        lead = (COMPUTE_BOUND ? high_product(lead, factor) : product >> 32) ^
+               (round == 2 ? bracketed(other_low ^ key) : other_low ^ key);
+        other = round == 1 ? lead_low ^ bracketed(high ^ other_key) : high ^ (lead_low ^ other_key);
+        lead_low = low, other_low = across;
     }
-    return (unsigned long long)c1 << 32 | wide_chain;
+    return (unsigned long long)lead_low << 32 | lead;
 }
 
 // In [0, 1), bit for bit as Triton converts it.
@@ -83,23 +88,23 @@ __device__ inline float to_uniform(int word) {
 }
 
 template <bool COMPUTE_BOUND = false>
-__device__ inline float random_uniform(long long seed, unsigned position) {
-    return to_uniform(philox<COMPUTE_BOUND>(seed, position));
+__device__ inline float random_uniform(long long seed, unsigned position, unsigned step) {
+    return to_uniform(philox<COMPUTE_BOUND>(seed, position, step));
 }
 
 template <bool COMPUTE_BOUND = false>
-__device__ inline float random_normal(long long seed, unsigned position) {
-    const unsigned long long words = philox<COMPUTE_BOUND>(seed, position);
+__device__ inline float random_normal(long long seed, unsigned position, unsigned step) {
+    const unsigned long long words = philox<COMPUTE_BOUND>(seed, position, step);
     const float radius = sqrtf(-2 * logf(maximum(to_uniform(words), 1e-7f)));
     return radius * cosf(6.283185307179586f * to_uniform(words >> 32));
 }
 
 // In [0, span); a span of zero stands for 2^64.
 template <bool COMPUTE_BOUND = false>
-__device__ inline long long random_below(long long seed, unsigned position,
+__device__ inline long long random_below(long long seed, unsigned position, unsigned step,
                                          unsigned long long span) {
-    return span ? philox<COMPUTE_BOUND>(seed, position) % span
-                : philox<COMPUTE_BOUND>(seed, position);
+    return span ? philox<COMPUTE_BOUND>(seed, position, step) % span
+                : philox<COMPUTE_BOUND>(seed, position, step);
 }
 
 // Any of the four words. It has no assembly, so that the compiler computes the rounds once for the

@@ -77,6 +77,14 @@ inline unsigned long long wide_product(unsigned a, unsigned b) {
     return (unsigned long long)a * b;
 }
 
+inline unsigned long long wide_sum(unsigned long long a, unsigned long long b) {
+    return a + b;
+}
+
+inline unsigned bracketed(unsigned word) {
+    return word;
+}
+
 inline unsigned long long high_product(unsigned long long a, unsigned b) {
     return a * b >> 32;
 }

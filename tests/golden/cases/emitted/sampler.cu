@@ -29,7 +29,7 @@ k0_split_row_token(const float *__restrict__ in_logits, unsigned char *tmp_state
             float u_elements[4];
             #pragma unroll
             for (int element = 0; element < 4; element++) {
-                const float u = random_uniform</*COMPUTE_BOUND=*/true>(u_seed, outer * 50000 + inner * 4 + element);
+                const float u = random_uniform</*COMPUTE_BOUND=*/true>(u_seed, outer * 50000 + inner * 4, element);
                 u_elements[element] = u;
             }
             bool close[4], any_close = false;
