@@ -12,7 +12,20 @@ const char *reduce_name(ReduceKind kind) {
     return names[kind];
 }
 
+// Whether an index from memory picks a single element, rather than a row that packets can load.
+static bool picks_element(const Expr *offset) {
+    if (offset->op != OP_SUM)
+        return offset->has & HAS_CHECK;
+    for (int i = 0; i < offset->count; i++)
+        if (offset->coefs[i] == 1 && offset->args[i]->has & HAS_CHECK)
+            return true;
+    return false;
+}
+
 int expr_cost(const Expr *e) {
+    enum { PICKING = 30 }; // with its check and its wait; from a mask that looks up sequence ids
+    if (e->op == OP_LOAD && picks_element(e->args[0]))
+        return PICKING;
     bool is_free = e->op == OP_CAST && (is_narrow(e->args[0]->dtype) ||
                                         (is_integer(e->dtype) && is_integer(e->args[0]->dtype)));
     // A constant factor of a sum's terms rides in the FMA that adds them.

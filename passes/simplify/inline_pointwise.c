@@ -69,6 +69,15 @@ static Expr *inline_load(Rewriter *rewriter, Expr *e) {
     return read_definition(rewriter->cx, use->definition, e->args[0]);
 }
 
+// Whether each element of a packet has an index of its own to check and follow.
+static bool gathers_elements(Context *cx, const Kernel *kernel) {
+    EACH (node, kernel_nodes(cx, kernel, 0))
+        EACH_AXIS (slot, (*node)->op == OP_CHECKED ? (*node)->axes : 0)
+            if (is_int(kernel->layout[slot], 1))
+                return true;
+    return false;
+}
+
 // The costs are in bytes moved, of which one is worth about ten instructions.
 static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kernel,
                               const Reading *use, int readers) {
@@ -87,7 +96,9 @@ static bool is_worth_inlining(Context *cx, const Plan *plan, const Kernel *kerne
         (use->loads > 1 && nodes > 8 && nodes * use->loads > MAX_COPIED_NODES))
         return false;
     double sweeps = MIN(use->points / elements, readers);
-    double recomputing = sweeps * leaves + (use->points + use->repeats) * work;
+    // Gathered elements are hoisted neither out of a packet nor, for want of registers, a walk.
+    double repeats = use->repeats * (gathers_elements(cx, kernel) ? HOISTING : 1);
+    double recomputing = sweeps * leaves + (use->points + repeats) * work;
     double keeping =
         sweeps * bytes +
         (is_stored ? 0 : leaves + elements * work + bytes + (use->is_scattered ? launch : 0));

@@ -82,3 +82,12 @@ def forward(x: "bf16[8192, 7168]"):
     scale = div(amax(abs(x), [-1], True), 448.0)
     q = convert_element_type(div(x, scale), torch.float8_e4m3fn)
     return (q, scale)
+
+# graph: softmax under a gathered mask that its heads share
+def forward(x: "bf16[32, 16, 128, 128]", position: "i64[128]", sequence: "i64[32, 128]"):
+    ids = index(sequence, [None, position])
+    same = eq(view(ids, [32, 1, 128, 1]), view(ids, [32, 1, 1, 128]))
+    causal = le(view(position, [1, 128]), view(position, [128, 1]))
+    mask = where(bitwise_and(causal, same), full([], 0.0), full([], -1e30))
+    y = _softmax(add(x, mask), -1, False)
+    return (_to_copy(y, dtype=torch.bfloat16),)
