@@ -56,7 +56,9 @@ static bool has_room_for_all(Body *body, const Kernel *kernel) {
     enum { WORKING = 20, MOST = 64 }; // registers; the first is from the norms of real models
     Emitter *em = body->em;
     const Schedule *schedule = em->schedule;
-    if (!schedule->resident || schedule->lean || schedule->staged || body->loops ||
+    // A block that loops over rows also holds their sums, which would spill beyond four elements.
+    bool is_crowded = body->loops && schedule->vector * schedule->unroll > 4;
+    if (!schedule->resident || schedule->lean || schedule->staged || is_crowded ||
         body->traversals < 2 || em->tiled.count)
         return false;
     int registers = WORKING;
@@ -64,6 +66,8 @@ static bool has_room_for_all(Body *body, const Kernel *kernel) {
         if ((*load)->axes & (BY_INNER | BY_ELEMENT))
             registers += (dtype_size((*load)->dtype) * schedule->vector + 3) / 4 *
                          ((*load)->axes & BY_INNER ? schedule->unroll : 1);
+    EACH (store, em->kernel->stores)
+        registers += store->mode == STORE_PARTIAL ? schedule->vector * schedule->unroll : 0;
     double blocks =
         ceil(planned(em->cx, schedule_blocks(em->cx, kernel)) / em->plan->target.multiprocessors);
     return registers <= MOST && registers * blocks * block_threads(schedule) <= REGISTERS;

@@ -18,6 +18,7 @@ k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
         const int inner = inner_thread;
         g = load<4>(&in_g[outer * 1024 + inner * 4]);
         x = load<4>(&in_x[outer * 1024 + inner * 4]);
+        issue_loads();
         Sum<float> dx_sum = {0.0f};
         #pragma unroll
         for (int element = 0; element < 4; element++) {
