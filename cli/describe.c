@@ -22,14 +22,20 @@ json_t *node_json(const fxcc_report_node *node) {
                 : json_null();
 }
 
+static json_t *estimate_json(const fxcc_report_estimate *e) {
+    json_t *terms = json_object();
+    for (int i = 0; i < e->term_count; i++)
+        if (e->terms[i]->microseconds > 0)
+            json_object_set_new(terms, e->terms[i]->name, json_real(e->terms[i]->microseconds));
+    return json_pack("{s:f, s:f, s:f, s:f, s:f, s:f, s:o}", "total", e->total, "launch", e->launch,
+                     "meetings", e->meetings, "memory", e->memory, "arithmetic", e->arithmetic,
+                     "latency", e->latency, "terms", terms);
+}
+
 static json_t *part_json(const fxcc_report_part *part, bool with_nodes) {
     json_t *object = json_pack("{s:o}", "schedule", json_text(part->schedule));
-    const fxcc_report_estimate *e = part->estimate;
-    if (e)
-        json_object_set_new(object, "estimate",
-                            json_pack("{s:f, s:f, s:f, s:f, s:f, s:f}", "total", e->total, "launch",
-                                      e->launch, "meetings", e->meetings, "memory", e->memory,
-                                      "arithmetic", e->arithmetic, "latency", e->latency));
+    if (part->estimate)
+        json_object_set_new(object, "estimate", estimate_json(part->estimate));
     if (!with_nodes)
         return object;
     json_t *nodes = json_array();

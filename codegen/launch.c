@@ -241,7 +241,7 @@ static bool is_long(const Launch *launch) {
     enum { MICROSECONDS = 10 };
     double time = 0;
     EACH (part, launch->parts)
-        time += (*part)->kind == KERNEL_LOOPS ? (*part)->estimate.memory : 0;
+        time += (*part)->kind == KERNEL_LOOPS ? (*part)->estimate.by_kind[TIME_MEMORY] : 0;
     return time > MICROSECONDS;
 }
 

@@ -52,7 +52,7 @@ void find_tiles(Emitter *em, const Kernel *kernel) {
     AccessList accesses = kernel_accesses(cx, kernel);
     int bytes = 0;
     em->tiled = (Map){0};
-    if (span_of(em, operand_side(em)) < (em->schedule->vector_outer ? WARP / 2 : 2))
+    if (span_of(em, operand_side(em)) < (em->schedule->vector_outer ? SHORTEST_TILE : 2))
         return;
     EACH (access, accesses) {
         int more = shared_array_bytes(MAX(dtype_size(access->buffer->dtype), 4), tile_elements(em));

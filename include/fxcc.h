@@ -537,10 +537,18 @@ typedef struct {
     const char *text; // what it computes, in the short form
 } fxcc_report_node;
 
+typedef struct {
+    const char *name;
+    double microseconds;
+} fxcc_report_term;
+
 // What the cost model expects of a loop nest, in microseconds. The launch and the meetings of
 // blocks add to the longest of memory, arithmetic and latency, which mostly overlap.
 typedef struct {
     double total, launch, meetings, memory, arithmetic, latency;
+    // What those are the sums of. Their names may change between releases.
+    const fxcc_report_term *const *terms;
+    int term_count;
 } fxcc_report_estimate;
 
 // A loop nest, or the call of a routine.

@@ -5,6 +5,7 @@
 #include "ir/expr.h"
 
 enum { WARP = 32 };
+enum { MOST_TILE_BYTES = 40 << 10, SHORTEST_TILE = WARP / 2 }; // steps along a column's inner side
 
 typedef enum {
     PRESET_MAP,
@@ -30,10 +31,25 @@ typedef struct {
 #include "ir/schedule.def"
 } Schedule;
 
-// What the cost model expects of a scheduled kernel, in microseconds. Memory, arithmetic and
-// latency overlap; the launch and the meetings of blocks add to the longest of them.
+// Memory, arithmetic and latency overlap; the launch and the meetings of blocks add to them.
+typedef enum {
+    TIME_LAUNCH,
+    TIME_MEETINGS,
+    TIME_MEMORY,
+    TIME_ARITHMETIC,
+    TIME_LATENCY,
+    TIME_COUNT
+} TimeKind;
+
 typedef struct {
-    double total, launch, meetings, memory, arithmetic, latency;
+#define COST(name, kind, weight) double name;
+#include "ir/terms.def"
+} Terms;
+
+// What the cost model expects of a scheduled kernel, in microseconds.
+typedef struct {
+    double total, by_kind[TIME_COUNT];
+    Terms terms;
 } Estimate;
 
 static inline int block_threads(const Schedule *schedule) {

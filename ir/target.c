@@ -6,20 +6,6 @@ static const Rates h100_rates = {
     .launch = 1.5,
     .library_launch = 4,
     .lone_speedup = 1.6,
-    .latency = 0.6,
-    .cluster_meeting = 1,
-    .memory_meeting = 1.5,
-    .cluster_merge = 2,
-    .cluster_packet = 0.65,
-    .cluster_share = 0.85,
-    .transposed = 0.3,
-    .reloaded = 0.8,
-    .recomputing = 1.3,
-    .small_cluster = 1.3,
-    .large_cluster = 1.6,
-    .single_elements = 1.6,
-    .overlap = 0.1,
-    .roomy_registers = 80,
 };
 
 void set_speeds(Target *target, double gigabytes_per_second, double megahertz) {

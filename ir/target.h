@@ -3,20 +3,12 @@
 
 #include "ir/context.h"
 
-// The coefficients of passes/schedule/cost.c. Times are in microseconds.
+// The GPU's speeds, for passes/schedule/cost.c. Times are in microseconds.
 typedef struct {
     double launch;         // of any kernel
     double library_launch; // of a library's product, with the time that it takes to fill the GPU
     double bytes, instructions; // that one multiprocessor gets through in a microsecond
     double lone_speedup;        // of its memory, while the others idle
-    double latency;             // of a round of loads
-    double cluster_meeting, memory_meeting;
-    double cluster_merge, cluster_packet, cluster_share; // a wave of clusters of columns
-    double transposed, reloaded; // the share of such bytes that is paid again
-    // Factors of the time.
-    double recomputing, small_cluster, large_cluster, single_elements;
-    double overlap;         // the share of the shorter of memory and arithmetic that is not hidden
-    double roomy_registers; // beyond which too few threads fit
 } Rates;
 
 enum { REGISTERS = 64 << 10 }; // of a multiprocessor, on every GPU

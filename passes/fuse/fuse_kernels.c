@@ -161,7 +161,10 @@ static const char *try_merge(Fuser *fuser, Group *first, Group *last) {
         return together->refusal;
     double apart = realized(cx, fuser->plan, first->kernel)->time +
                    realized(cx, fuser->plan, last->kernel)->time;
-    if (together->time >= apart)
+    // Bytes are counted exactly and instructions only roughly, so those saved count twice.
+    double saved =
+        kernel_bytes(cx, first->kernel) + kernel_bytes(cx, last->kernel) - kernel_bytes(cx, merged);
+    if (together->time >= apart + bytes_as_time(&fuser->plan->target, saved))
         return format(cx, "one kernel is estimated at %.1f us, and two at %.1f us", together->time,
                       apart);
     take_needs(fuser, first, last);

@@ -27,13 +27,17 @@ bool choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inne
     choose_vector(&s, forced.vector);
     forced.vector = forced.dots = -1;
     s.traversals = traversal_count(cx, kernel, schedule->inner);
-    Workload work = propose_threads(&s);
+    Workload work = propose_threads(&s, forced.rank);
+    forced.rank = -1;
     override_schedule(&work, &forced);
     if (!make_legal(&work))
         return plan->overrides.count &&
                choose_schedule(cx, &(Plan){.target = plan->target}, kernel, inner);
-    bool is_compute_bound;
-    kernel->estimate = estimate(&s, &is_compute_bound);
-    schedule->compute_bound = forced.compute_bound < 0 ? is_compute_bound : forced.compute_bound;
+    Grid grid = {planned(cx, schedule->blocks), planned(cx, schedule->splits)};
+    kernel->estimate = estimate(&work, grid);
+    schedule->compute_bound = forced.compute_bound < 0
+                                  ? is_compute_bound(s.target, &kernel->estimate,
+                                                     planned(cx, schedule_blocks(cx, kernel)))
+                                  : forced.compute_bound;
     return true;
 }

@@ -1,194 +1,6 @@
-// The cost model: pure functions of a kernel, its schedule and the target's rates.
+// The cost model: pure functions of a kernel's counts, its schedule and the target's rates.
 #include "ir/dots.h"
 #include "passes/schedule/scheduler.h"
-
-// Of the loads that also vary with one of `axes`.
-static int bytes_varying_with(const Scheduler *s, int traversal, AxisSet axes) {
-    ExprList nodes =
-        walk_shallow(s->cx, traversal_roots(s->cx, s->kernel, s->schedule->inner, traversal));
-    AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
-    int bytes = 0;
-    EACH (node, nodes)
-        if ((*node)->op == OP_LOAD && (*node)->axes & s->schedule->inner &&
-            (*node)->axes & fastest && (*node)->axes & axes)
-            bytes += dtype_size((*node)->dtype);
-    return bytes;
-}
-
-int loaded_bytes(const Scheduler *s, int traversal) {
-    return bytes_varying_with(s, traversal, s->schedule->inner);
-}
-
-int hoisted_loads(const Scheduler *s) {
-    int count = 0;
-    EACH (node, s->nodes)
-        count += (*node)->op == OP_LOAD && (*node)->axes & AXIS_BIT(s->schedule->order[0]) &&
-                 !((*node)->axes & s->schedule->inner) && (*node)->traversal == 0;
-    return s->schedule->vector_outer ? count : 0;
-}
-
-// What does not vary along the fastest axis is computed once for `sharers` points.
-static double shared_point_cost(const Scheduler *s, double sharers) {
-    AxisSet fastest = AXIS_BIT(s->schedule->order[0]);
-    double cost = 1;
-    EACH (node, s->nodes) {
-        AxisSet axes = (*node)->op == OP_REDUCE ? (*node)->all_axes : (*node)->axes;
-        bool each = axes & fastest && axes & s->schedule->inner && (*node)->op != OP_SUM;
-        cost += expr_cost(*node) * (each ? 1 : axes & s->schedule->inner ? 1 / sharers : 0);
-    }
-    return cost;
-}
-
-double point_cost(const Scheduler *s) {
-    return shared_point_cost(s, HOISTING);
-}
-
-// What varies with the element but not along the inner side, for each of the points that share it.
-static double hoisted_cost(const Scheduler *s, double rounds) {
-    const Schedule *schedule = s->schedule;
-    double cost = 0;
-    EACH (node, s->nodes)
-        if ((*node)->axes & AXIS_BIT(schedule->order[0]) && !((*node)->axes & schedule->inner) &&
-            (*node)->traversal == 0)
-            cost += expr_cost(*node);
-    return schedule->vector_outer ? cost / (rounds * schedule->unroll) : 0;
-}
-
-// Whether most warps meet neither end of a row.
-static bool has_long_rows(const Scheduler *s) {
-    enum { LONG_ROW = 128 };
-    return planned(s->cx, s->kernel->extent[s->schedule->order[0]]) >= LONG_ROW;
-}
-
-// Narrow accesses to a wide packet leave gaps between neighbouring threads. Along a long row, loads
-// of less than a word each lose nothing until a warp's span exceeds one line.
-static double gap_factor(const Scheduler *s, const Access *access, int width) {
-    enum { WORD = 4 };
-    double span = (double)s->schedule->vector / MAX(width, 1);
-    if (access->is_store)
-        return 2 * sqrt(span);
-    if (width && has_long_rows(s))
-        span = fmax(1, span * MIN(width * dtype_size(access->buffer->dtype), WORD) / WORD);
-    return sqrt(span);
-}
-
-// Instructions for one point, where a memory access weighs more than arithmetic does.
-double vector_cost(const Scheduler *s, bool *is_perfect) {
-    enum { ACCESS = 12, THREAD = 8, REDUCING_THREAD = 12 };
-    Context *cx = s->cx;
-    const Schedule *schedule = s->schedule;
-    Mapping mapping;
-    mapping_init(cx, &mapping, s->kernel);
-    double vector = schedule->vector,
-           cost = (s->reduces && has_long_rows(s) ? REDUCING_THREAD : THREAD) / vector;
-    AxisSet side = schedule->vector_outer ? schedule_outer(s->kernel) : schedule->inner,
-            fastest = AXIS_BIT(schedule->order[0]);
-    bool has_two_ends = packets_straddle(cx, s->kernel);
-    *is_perfect = is_int(mapping.valid, 1);
-    EACH (access, s->accesses) {
-        if (is_transposed(cx, s->kernel, s->accesses, access))
-            continue;
-        if (has_two_ends && !access->is_store && !(access->offset->axes & fastest)) {
-            cost += ACCESS / vector + 1;
-            continue;
-        }
-        Expr *offset = substitute(&mapping.substitution, access->offset);
-        int width = offset->axes & BY_ELEMENT
-                        ? access_width(cx, access->buffer, offset, predicate_of_offset(cx, offset),
-                                       schedule->vector)
-                        : schedule->vector;
-        Run run = width || access->is_store
-                      ? (Run){0}
-                      : run_of_load(cx, access->buffer, offset, schedule->vector);
-        if (run.length) {
-            cost += ACCESS * ((double)run.length / run.width + vector - run.count) / vector;
-            *is_perfect = false;
-            continue;
-        }
-        double share = offset->axes & BY_INNER || !schedule->vector_outer ? 1 : 0.25;
-        double gaps =
-            width < vector && is_major(s->accesses, access) ? gap_factor(s, access, width) : 1;
-        cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);
-        *is_perfect &=
-            width >= MIN(schedule->vector, PACKET_BYTES / dtype_size(access->buffer->dtype));
-    }
-    bool straddles = side != fastest && index_alignment(cx, s->kernel->extent[schedule->order[0]],
-                                                        schedule->vector) < vector;
-    EACH (node, s->nodes)
-        if ((*node)->axes & side && !((*node)->axes & fastest))
-            cost += expr_cost(*node) / (has_two_ends ? vector / 2 : straddles ? 1 : vector);
-    double points = planned(cx, kernel_extent(cx, s->kernel, side)),
-           steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->vector_outer));
-    // The packets at a ragged edge move element by element, and hold up their warp.
-    return is_int(mapping.valid, 1)
-               ? cost
-               : cost * steps * vector / points + 1 + ACCESS * fmin(1, 32 / steps);
-}
-
-// Instructions for one point that whole packets would not need. A gather finds each address anew,
-// and a warp that meets the ragged edge of a row makes each access again, element by element.
-double ragged_cost(const Scheduler *s) {
-    enum { ELEMENT = 6 };
-    Context *cx = s->cx;
-    const Schedule *schedule = s->schedule;
-    Mapping mapping;
-    mapping_init(cx, &mapping, s->kernel);
-    double steps = planned(cx, schedule_steps(cx, s->kernel, !schedule->vector_outer));
-    double edges = is_int(mapping.valid, 1) || schedule->vector == 1 ? 0 : fmin(1, WARP / steps);
-    double cost = 0;
-    EACH (access, s->accesses) {
-        if (!(access->offset->axes & AXIS_BIT(schedule->order[0])))
-            continue;
-        double stride = planned_stride(cx, access->offset, schedule->order[0]);
-        bool walks = access->offset->axes & schedule->inner;
-        if (walks && !stride && access->offset->has & HAS_LOAD)
-            cost += 2 * ELEMENT;
-        else if (walks && stride != 1 && !is_transposed(cx, s->kernel, s->accesses, access))
-            cost += ELEMENT;
-        else
-            cost += ELEMENT * edges;
-    }
-    return cost;
-}
-
-static double wasted_bytes(const Scheduler *s, double points) {
-    enum { FEWEST_APART = 8 };
-    const Schedule *schedule = s->schedule;
-    // An element that moves alone costs L2 about a sector, unless neighbouring threads share that.
-    double apart =
-        !s->axis_count
-            ? 0
-            : fmin(1, planned(s->cx, s->kernel->extent[schedule->order[0]]) / FEWEST_APART);
-    double bytes = 0;
-    EACH (access, s->accesses) {
-        double step = planned_stride(s->cx, access->offset, schedule->order[0]) *
-                      dtype_size(access->buffer->dtype);
-        if (is_transposed(s->cx, s->kernel, s->accesses, access))
-            bytes += s->target->rates.transposed * access->bytes;
-        else if (step >= SECTOR)
-            bytes += access->bytes / dtype_size(access->buffer->dtype) * SECTOR *
-                     (access->is_store ? MAX(apart, 0.5) : apart / 2);
-    }
-    // What a later traversal loads again often comes from L2.
-    for (int traversal = 1; traversal < s->traversals && !schedule->resident; traversal++)
-        bytes += s->target->rates.reloaded * points * loaded_bytes(s, traversal);
-    return bytes;
-}
-
-static double registers_for(const Scheduler *s) {
-    enum { WORKING = 24 };
-    const Schedule *schedule = s->schedule;
-    int states = 0, bytes = 0;
-    EACH (node, s->nodes)
-        states +=
-            (*node)->op == OP_REDUCE && schedule->vector_outer ? reduce_state_bytes(*node) : 0;
-    // A later traversal takes what all rows share from the cache as it needs it, and holds little.
-    for (int traversal = 0; traversal < s->traversals && !schedule->staged; traversal++)
-        bytes = MAX(bytes, bytes_varying_with(s, traversal,
-                                              traversal ? ~schedule->inner : schedule->inner) *
-                               schedule->unroll);
-    return WORKING + (bytes + states + 4.0 * hoisted_loads(s)) * schedule->vector / 4;
-}
 
 int threads_that_fit(const Workload *work) {
     enum { WORKING = 16 }; // registers, for kernels that ptxas is told to fit
@@ -198,63 +10,150 @@ int threads_that_fit(const Workload *work) {
     return MIN(LARGEST_BLOCK + BLOCK / 2, REGISTERS / ((registers + 7) / 8 * 8));
 }
 
-// The large blocks of a cluster of columns spend long merging, and few others run meanwhile.
-static double waves_of_clusters(const Scheduler *s, double blocks) {
-    const Rates *rates = &s->target->rates;
-    const Schedule *schedule = s->schedule;
-    if (schedule->cluster == 1 || !schedule->vector_outer)
-        return 0;
-    double fit = fmax(1, floor(REGISTERS / (registers_for(s) * schedule->inner_threads *
-                                            schedule->outer_threads)));
-    return ceil(blocks / (rates->cluster_share * fit * s->target->multiprocessors)) *
-           MAX(s->traversals - 1, 1) *
-           (rates->cluster_merge + rates->cluster_packet * schedule->unroll);
+// The words of one round's loads, or of what later traversals keep of them.
+static double held_words(const Workload *work) {
+    const Schedule *schedule = work->s->schedule;
+    int bytes = !schedule->resident ? work->packet_bytes
+                : schedule->lean    ? work->lean_bytes
+                                    : work->held_bytes;
+    return bytes / 4.0 * schedule->unroll;
 }
 
-Estimate estimate(const Scheduler *s, bool *is_compute_bound) {
-    const Rates *rates = &s->target->rates;
-    Context *cx = s->cx;
+// That a multiprocessor runs at once. The registers follow those that NVRTC 13.0 gave 1,000
+// kernels, within about a fifth.
+static double blocks_that_fit(const Workload *work) {
+    enum { MOST_BLOCKS = 32 };
+    const Target *target = work->s->target;
+    const Schedule *schedule = work->s->schedule;
+    const Counts *counts = &work->counts;
+    double staged = schedule->staged ? held_words(work) : 0;
+    double registers = 12 + 0.9 * sqrt(counts->operations * schedule->unroll) +
+                       counts->state_words +
+                       0.6 * (held_words(work) - staged + counts->hoisted_words);
+    double shared = sizeof(float) * (staged + counts->tiles * schedule->vector * schedule->unroll);
+    double room = fmin(REGISTERS / (8 * ceil(registers / 8)), target->shared_bytes / (shared + 1));
+    return clamp(fmin(room, target->threads_per_multiprocessor) / block_threads(schedule),
+                 MAX(1, schedule->occupancy), MOST_BLOCKS);
+}
+
+// The terms of memory, as microseconds.
+static Terms count_memory(const Workload *work, double resident_blocks) {
+    enum { LINE = 128 };
+    const Scheduler *s = work->s;
     const Schedule *schedule = s->schedule;
-    double blocks = planned(cx, schedule_blocks(cx, s->kernel)), all = s->target->multiprocessors,
-           busy = fmin(blocks, all);
-    double points = planned(cx, kernel_extent(cx, s->kernel, kernel_axes(s->kernel)));
-    double memory = (kernel_bytes(cx, s->kernel) + wasted_bytes(s, points)) /
-                    (rates->bytes * fmin(all, rates->lone_speedup * busy));
-    double repeats =
-        s->traversals > 1 && (!schedule->resident || schedule->lean) ? rates->recomputing : 1;
-    bool is_flat = !s->reduces && !schedule->vector_outer;
-    double cost = shared_point_cost(s, is_flat ? MIN(schedule->vector, HOISTING) : HOISTING);
-    double rounds = schedule->resident
-                        ? 1
-                        : s->traversals * ceil(planned(cx, schedule_steps(cx, s->kernel, true)) /
-                                               (planned(cx, schedule->splits) * schedule->cluster *
-                                                schedule->inner_threads * schedule->unroll));
-    // One instruction of the tensor cores does for a whole tile.
-    cost /= schedule->preset == PRESET_MMA ? 2 * MMA_SIDE : 1;
-    cost += hoisted_cost(s, rounds) + s->ragged_cost;
-    double arithmetic = points * cost * repeats / (rates->instructions * busy);
-    // Blocks that meet wait for the slowest of them, and a cluster's cannot spread over the whole
-    // GPU.
-    double meetings = (schedule->cluster > 1 ? rates->cluster_meeting : 0) +
-                      (s->reduces && !is_int(schedule->splits, 1) ? rates->memory_meeting : 0);
-    if (schedule->cluster > 1 && !schedule->staged)
-        memory *= schedule->cluster >= 8 ? rates->large_cluster : rates->small_cluster;
-    // Single elements keep too few bytes in flight.
-    memory *= !s->reduces && schedule->vector == 1 ? rates->single_elements : 1;
-    *is_compute_bound = arithmetic > 1.1 * memory;
-    memory *= fmax(1, registers_for(s) / rates->roomy_registers);
-    double latency = fmax(rounds * rates->latency, waves_of_clusters(s, blocks));
-    return (Estimate){rates->launch + meetings + fmax(fmax(memory, arithmetic), latency) +
-                          rates->overlap * fmin(memory, arithmetic),
-                      rates->launch,
-                      meetings,
-                      memory,
-                      arithmetic,
-                      latency};
+    const Counts *counts = &work->counts;
+    const Terms *bytes = &counts->bytes;
+    double each = bytes_as_time(s->target, 1);
+    double all = each * (bytes->read + bytes->written),
+           round = schedule->inner_threads * schedule->unroll;
+    bool is_column = schedule->vector_outer;
+    int across = is_column ? schedule->outer_threads : schedule->inner_threads;
+    double sharing = across < (is_column ? counts->outer_steps : work->inner)
+                         ? (double)LINE / (across * schedule->vector * counts->element_bytes)
+                         : 0;
+    // An operand that no tile serves moves element by element.
+    bool lacks_tiles =
+        is_column && (round < SHORTEST_TILE ||
+                      4 * round * across * schedule->vector * counts->tiles > MOST_TILE_BYTES);
+    // Registers that a thread cannot do without, over those that it has in the largest block.
+    double crowding =
+        (counts->state_words + counts->hoisted_words + (schedule->staged ? 0 : held_words(work))) *
+        LARGEST_BLOCK / REGISTERS;
+    double share = block_threads(schedule) * MAX(1.0, schedule->occupancy) / LARGEST_BLOCK;
+    return (Terms){.crowded = all * fmax(0, crowding - 0.5),
+                   .spilled = all * fmax(0, crowding * share - 0.5),
+                   .revisited = all * (s->traversals > 1 && (is_column || (!schedule->resident &&
+                                                                           schedule->cluster > 1))),
+                   .left_dirty = each * fmin(bytes->written, 0.5 * s->target->cache_bytes),
+                   .read = each * (bytes->read + counts->strided_bytes +
+                                   (schedule->resident ? 0 : counts->reloaded_bytes) +
+                                   (lacks_tiles ? SECTOR * bytes->turned : 0)),
+                   .written = each * bytes->written,
+                   .rewritten = each * bytes->rewritten,
+                   .turned = each * bytes->turned * LINE /
+                             (is_column ? fmin(round, work->inner) : schedule->outer_threads),
+                   .narrow = all * sharing,
+                   .narrower = all * fmax(0, sharing / 2 - 1),
+                   .clustered = is_column && s->traversals > 1 ? all * log2(schedule->cluster) : 0,
+                   .lonely = all / resident_blocks};
+}
+
+static Terms count_terms(const Workload *work, Grid grid) {
+    const Scheduler *s = work->s;
+    const Schedule *schedule = s->schedule;
+    const Counts *counts = &work->counts;
+    double sharers = grid.splits * schedule->cluster, blocks = grid.blocks * sharers * counts->kept;
+    double threads = block_threads(schedule), down = schedule->inner_threads * sharers;
+    double turns = ceil(counts->outer_steps / (grid.blocks * schedule->outer_threads)),
+           packets = ceil(work->inner / down), rounds = ceil(packets / schedule->unroll);
+    // The busiest multiprocessor sets the time.
+    double most = ceil(blocks / s->target->multiprocessors),
+           fit = fmin(most, blocks_that_fit(work));
+    double waves = most / fit, passes = ceil(waves) * turns;
+    Terms t = count_memory(work, fit);
+    double moved = bytes_as_time(s->target, counts->bytes.read + counts->bytes.written);
+    t.idle = moved * fmax(0, s->target->multiprocessors / blocks - 1);
+    t.launch = 1;
+    t.first_wave = fit * threads / s->target->threads_per_multiprocessor;
+    t.code = schedule->unroll * counts->operations + counts->hoisted;
+    t.last_round = moved / (waves * turns * rounds);
+
+    int lanes = MIN(schedule->inner_threads,
+                    schedule->vector_outer ? MAX(1, WARP / schedule->outer_threads) : WARP);
+    bool has_table = s->reduces && (schedule->inner_threads > lanes || sharers > 1);
+    t.barriers = has_table * MAX(1, s->traversals - 1);
+    t.shuffles = counts->state_words * log2(lanes);
+    t.cluster = schedule->cluster > 1 ? t.barriers : 0;
+    t.cluster_size = threads * log2(schedule->cluster);
+    t.ticket = s->reduces && grid.splits > 1;
+    t.last_merge = t.ticket * grid.splits * counts->state_words / schedule->inner_threads;
+
+    t.threads = most * threads * turns / s->target->rates.instructions;
+    double each_packet = most / blocks * work->inner * work->outer / s->target->rates.instructions;
+    bool recomputes = s->traversals > 1 && (!schedule->resident || schedule->lean);
+    t.operations = each_packet * counts->operations;
+    t.recomputed = each_packet * counts->first_operations * recomputes;
+    t.hoisted = t.threads * (counts->hoisted + 2 * counts->hoisted_words);
+    t.loads = each_packet * s->packing.loads;
+    t.ragged = each_packet * schedule->vector * s->ragged_cost;
+    t.tiled = each_packet * schedule->vector * counts->tiles;
+    t.rounds = schedule->resident ? 0 : t.threads * rounds * s->traversals;
+    t.tables = t.threads * counts->state_words * has_table;
+
+    t.blocks = blocks;
+    t.waits = passes * rounds * (schedule->resident ? 1 : s->traversals);
+    t.cluster_waits = s->traversals > 1 ? passes * t.cluster : 0;
+    t.serial = passes * (packets * counts->operations + counts->hoisted);
+    t.serial_loads = passes * packets * s->packing.loads;
+    return t;
+}
+
+Estimate estimate(const Workload *work, Grid grid) {
+    Estimate e = {.terms = count_terms(work, grid)};
+#define COST(name, kind, weight) e.by_kind[TIME_##kind] += e.terms.name *= (weight);
+#include "ir/terms.def"
+    // The 4-norm is the longest of them, and somewhat more where another is nearly as long.
+    double sum = 0;
+    for (int kind = TIME_MEMORY; kind < TIME_COUNT; kind++)
+        sum += e.by_kind[kind] * e.by_kind[kind] * e.by_kind[kind] * e.by_kind[kind];
+    e.total = e.by_kind[TIME_LAUNCH] + e.by_kind[TIME_MEETINGS] + sqrt(sqrt(sum));
+    return e;
+}
+
+// Each of a few blocks gets only so much of memory's speed.
+bool is_compute_bound(const Target *target, const Estimate *e, double blocks) {
+    const Terms *t = &e->terms;
+    return t->operations + t->recomputed + t->hoisted + t->ragged >
+           (t->read + t->written + t->turned) *
+               fmax(1, target->multiprocessors / (target->rates.lone_speedup * blocks));
 }
 
 double instructions_as_bytes(const Target *target, double instructions) {
     return instructions * target->rates.bytes / target->rates.instructions;
+}
+
+double bytes_as_time(const Target *target, double bytes) {
+    return bytes / (target->rates.bytes * target->multiprocessors);
 }
 
 double launch_as_bytes(const Target *target) {

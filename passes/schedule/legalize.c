@@ -141,7 +141,6 @@ static void settle_sharing(const Workload *work) {
 }
 
 bool make_legal(const Workload *work) {
-    enum { MOST_TILE_BYTES = 40 << 10 };
     const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
     if (schedule->preset == PRESET_MMA) {

@@ -149,6 +149,11 @@ static Kernel *best_form(Context *cx, const Plan *plan, Kernel *kernel, AxisSet 
                : online;
 }
 
+// L2 holds only so much unwritten data, however many kernels leave it.
+static double time_among_others(const Kernel *kernel) {
+    return kernel->estimate.total - kernel->estimate.terms.left_dirty;
+}
+
 static Realized realize_over(Splitter *splitter, ExprList reductions) {
     Context *cx = splitter->cx;
     Realized result = {.refusal = find_partial_sums(splitter, reductions)};
@@ -165,7 +170,7 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
                            ? "partial sums across rows need rows that one block holds in registers"
                            : "their reductions need more shared memory than a block has"};
     PUSH(cx, result.kernels, kernel);
-    result.time = kernel->estimate.total;
+    result.time = time_among_others(kernel);
     EACH (partial, splitter->partial_sums) {
         const PartialSum *first = splitter->partial_sums.items;
         while (reduced_axes(first->sum) != reduced_axes(partial->sum))
@@ -181,6 +186,9 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
         EACH (more, rest.kernels)
             PUSH(cx, result.kernels, *more);
     }
+    // The estimate left out the rows of partial sums, for it came before their number.
+    EACH (partial, splitter->partial_sums)
+        result.time += bytes_as_time(&splitter->plan->target, planned_bytes(cx, partial->buffer));
     return result;
 }
 
@@ -226,7 +234,7 @@ static Realized realize_products(Context *cx, const Plan *plan, const Kernel *ke
     if (!blocked && plan->overrides.count)
         return realize_products(cx, &(Plan){.target = plan->target}, kernel);
     INVARIANT(cx, blocked);
-    Realized realized = {.time = blocked->estimate.total};
+    Realized realized = {.time = time_among_others(blocked)};
     PUSH(cx, realized.kernels, blocked);
     return realized;
 }

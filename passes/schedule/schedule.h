@@ -20,6 +20,7 @@ const Realized *realized(Context *cx, const Plan *plan, Kernel *kernel);
 enum { HOISTING = 8 }; // points that share what does not vary along a thread's packet or its walk
 // What memory could move in the time of these instructions, and of a launch.
 double instructions_as_bytes(const Target *target, double instructions);
+double bytes_as_time(const Target *target, double bytes);
 double launch_as_bytes(const Target *target);
 // Whether it is too short to be slowed by sharing a launch with others.
 bool is_brief(Context *cx, const Target *target, const Kernel *kernel);

@@ -1,5 +1,5 @@
-// The parts of scheduling. Rules propose a schedule, the user's clauses override it, and it is then
-// made legal and estimated.
+// The parts of scheduling. Rules or the cost model propose a schedule, the user's clauses override
+// it, and it is then made legal and estimated.
 #pragma once
 
 #include "ir/scalar.h"
@@ -11,6 +11,14 @@ enum { SECTOR = 32 }; // the fewest bytes that L2 moves
 enum { BLOCK = 256, LARGEST_BLOCK = 1024, LARGEST_UNROLL = 32 };
 enum { BYTES_IN_FLIGHT = 64 }; // for each thread: enough to cover the latency of memory
 
+// How well the accesses suit a vector.
+typedef struct {
+    double cost;            // instructions for a point, where an access weighs more than arithmetic
+    double loads;           // instructions for a packet
+    double rewritten_bytes; // once for each store that a packet takes beyond the first
+    bool is_perfect;        // all are whole packets
+} Packing;
+
 typedef struct {
     Context *cx;
     const Target *target;
@@ -21,8 +29,24 @@ typedef struct {
     int axis_count, traversals;
     int interleaved_rows; // that share the sectors of some operand; zero where none do
     double ragged_cost;   // instructions for each point, beyond those of whole packets
+    Packing packing;
     bool reduces, has_partial_sums;
 } Scheduler;
+
+// What the cost model counts of a kernel, whatever its threads.
+typedef struct {
+    Terms bytes;                          // of memory's terms; those turned are elements
+    double strided_bytes, reloaded_bytes; // in sectors of lone elements, and by later traversals
+    double outer_steps, kept;             // that blocks divide
+    double operations, first_operations;  // for a packet: in all, and in the first traversal
+    double hoisted, state_words;          // for a thread
+    int hoisted_words, element_bytes, tiles;
+} Counts;
+
+// How a schedule's blocks divide the work.
+typedef struct {
+    double blocks, splits; // along the outer side, and along the inner one for each cluster
+} Grid;
 
 // The work to be shared out, once the vector is known.
 typedef struct {
@@ -37,6 +61,7 @@ typedef struct {
     int room, lean_room; // the most packets that a thread can so hold
     bool can_stage, stages_results;
     double splits; // blocks that should share the inner side through memory; zero for one
+    Counts counts;
 } Workload;
 
 static inline int floor_power_of_two(double n) {
@@ -61,13 +86,14 @@ void choose_sides(Scheduler *s);
 // side of a map to one axis.
 void choose_vector(Scheduler *s, int forced);
 
+// candidates.c
+// Takes the candidate with the least estimate, or that of this rank. Returns the workload's splits.
+double rank_candidates(const Workload *work, int rank);
+
 // threads*.c, whose numbers come from sweeps on an H100
-Workload propose_threads(const Scheduler *s);
-void threads_for_map(const Workload *work);
-void threads_for_tile(const Workload *work);
-// These two return the workload's splits.
+Workload propose_threads(const Scheduler *s, int rank);
+// Returns the workload's splits.
 double threads_for_rows(const Workload *work);
-double threads_for_columns(const Workload *work);
 // The threads for `steps` that waste least and come nearest to `wanted` packets each, or zero.
 int threads_for(double steps, int wanted, int room, int fewest, int most);
 // Fewer packets for each thread, where that is what fills the GPU.
@@ -89,19 +115,23 @@ void override_schedule(const Workload *work, const Schedule *forced);
 // Moves each number to one that works, and derives those that are unset. False where none fit.
 bool make_legal(const Workload *work);
 
-// cost.c
+// counts.c
 // The bytes that one point of the inner side loads in a traversal.
 int loaded_bytes(const Scheduler *s, int traversal);
 // The loads that vary along the packet but not along the inner side.
 int hoisted_loads(const Scheduler *s);
-// Instructions for one point: its arithmetic; its accesses at the schedule's vector, and whether
-// all are whole packets; and what the others cost beyond that.
+// Instructions for one point: its arithmetic, and what its accesses cost beyond whole packets.
 double point_cost(const Scheduler *s);
-double vector_cost(const Scheduler *s, bool *is_perfect);
 double ragged_cost(const Scheduler *s);
+Packing count_packing(const Scheduler *s);
+Counts count_work(const Scheduler *s);
+
+// cost.c
 // How many threads a multiprocessor has registers for, at the schedule's unroll.
 int threads_that_fit(const Workload *work);
-Estimate estimate(const Scheduler *s, bool *is_compute_bound);
+// Of the workload's schedule as it stands.
+Estimate estimate(const Workload *work, Grid grid);
+bool is_compute_bound(const Target *target, const Estimate *e, double blocks);
 
 // reductions.c
 // An argmax of a softmax over a positive cost becomes one traversal. False where there is none.

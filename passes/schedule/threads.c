@@ -1,4 +1,5 @@
-// Sizes up the work from which each family of presets proposes its threads.
+// Sizes up a kernel's work, and proposes its threads: by rule where packets run along the inner
+// side, and else by the cost model.
 #include "passes/schedule/scheduler.h"
 
 enum {
@@ -47,6 +48,7 @@ static Workload workload_of(const Scheduler *s) {
     work.lean_room = clamp(budget / work.lean_bytes, 1, vector > 2 ? DEEPEST : 2 * DEEPEST);
     work.stages_results = fits_stage(s, results) && work.held_bytes <= work.packet_bytes;
     work.can_stage = work.stages_results || fits_stage(s, loads);
+    work.counts = count_work(s);
     return work;
 }
 
@@ -71,13 +73,40 @@ int unroll_to_fill(const Workload *work) {
     return MIN(work->unroll, floor_power_of_two(work->inner * work->outer / work->threads));
 }
 
-Workload propose_threads(const Scheduler *s) {
+static void threads_for_flat_map(const Workload *work) {
+    Schedule *schedule = work->s->schedule;
+    // With nothing to wait for, a full multiprocessor needs only one packet in flight for each
+    // thread.
+    int unroll =
+        MIN(unroll_to_fill(work), floor_power_of_two((double)PACKET_BYTES / work->packet_bytes));
+    bool has_rows = work->outer > 1 && work->inner < 4 * BLOCK * unroll;
+    schedule->inner_threads =
+        has_rows ? threads_for(work->inner, unroll, 4 * unroll, 1, BLOCK) : BLOCK;
+    schedule->unroll =
+        (int)(has_rows ? fmin(ceil(work->inner / schedule->inner_threads), 2 * unroll) : unroll);
+    schedule->outer_threads = MAX(1, BLOCK / schedule->inner_threads);
+}
+
+// A block of a stencil needs many registers, so small groups of threads fit more of them.
+static void threads_for_stencil(const Workload *work) {
+    Schedule *schedule = work->s->schedule;
+    schedule->outer_threads = (int)fmin(work->outer, WARP / 2.0);
+    schedule->inner_threads = floor_power_of_two(BLOCK / 2.0 / schedule->outer_threads);
+    schedule->unroll = 1;
+}
+
+Workload propose_threads(const Scheduler *s, int rank) {
     Workload work = workload_of(s);
-    if (s->schedule->dots && threads_for_products(&work))
+    const Schedule *schedule = s->schedule;
+    if (schedule->dots && threads_for_products(&work))
         return work;
-    if (s->reduces)
-        work.splits = (s->schedule->vector_outer ? threads_for_columns : threads_for_rows)(&work);
+    if (!schedule->vector_outer && s->reduces)
+        work.splits = threads_for_rows(&work);
+    else if (!schedule->vector_outer)
+        threads_for_flat_map(&work);
+    else if (schedule->preset == PRESET_MAP && s->kernel->is_blocked)
+        threads_for_stencil(&work);
     else
-        (s->schedule->preset == PRESET_TILE ? threads_for_tile : threads_for_map)(&work);
+        work.splits = rank_candidates(&work, rank);
     return work;
 }

@@ -68,16 +68,18 @@ void choose_vector(Scheduler *s, int forced) {
     double least = INFINITY;
     for (int vector = widest; vector >= (forced > 0 ? widest : narrowest); vector /= 2) {
         for (int peeled = 0; peeled <= (may_peel && vector > 1); peeled++) {
-            bool is_perfect;
             *schedule = plain;
             schedule->vector = vector;
             schedule->head = peeled ? head_for(s, vector) : plain.head;
             schedule->inner = peeled ? fastest : plain.inner;
-            double cost = vector_cost(s, &is_perfect);
-            if (is_perfect && least == INFINITY)
+            Packing packing = count_packing(s);
+            if (packing.cost >= least)
+                continue;
+            s->packing = packing;
+            if (packing.is_perfect && least == INFINITY)
                 return;
-            best = cost < least ? *schedule : best;
-            least = fmin(least, cost);
+            best = *schedule;
+            least = packing.cost;
         }
     }
     *schedule = best;

@@ -36,6 +36,18 @@ static const fxcc_report_node *describe_node(Context *cx, const Plan *plan, int 
     return CLONE(cx, described);
 }
 
+static const fxcc_report_estimate *describe_estimate(Context *cx, const Estimate *e) {
+    VEC(const fxcc_report_term *) terms = {0};
+#define COST(name, kind, weight)                                                                   \
+    PUSH(cx, terms, CLONE(cx, (fxcc_report_term){#name, e->terms.name}));
+#include "ir/terms.def"
+    const double *by = e->by_kind;
+    fxcc_report_estimate estimate = {e->total,        by[TIME_LAUNCH],     by[TIME_MEETINGS],
+                                     by[TIME_MEMORY], by[TIME_ARITHMETIC], by[TIME_LATENCY],
+                                     terms.items,     terms.count};
+    return e->total > 0 ? CLONE(cx, estimate) : NULL;
+}
+
 static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, const Kernel *kernel,
                                              bool is_scheduled) {
     VEC(const fxcc_report_node *) nodes = {0};
@@ -44,11 +56,8 @@ static const fxcc_report_part *describe_part(Context *cx, const Plan *plan, cons
     const char *schedule = kernel->kind == KERNEL_CALL ? NULL
                            : is_scheduled              ? schedule_text(cx, kernel)
                                                        : "reference";
-    const Estimate *e = &kernel->estimate;
-    fxcc_report_estimate estimate = {e->total,  e->launch,     e->meetings,
-                                     e->memory, e->arithmetic, e->latency};
     fxcc_report_part part = {schedule, nodes.items, nodes.count,
-                             e->total > 0 ? CLONE(cx, estimate) : NULL};
+                             describe_estimate(cx, &kernel->estimate)};
     return CLONE(cx, part);
 }
 

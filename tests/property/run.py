@@ -41,6 +41,7 @@ FORCED = {
     "resident": (0, 1),
     "lean": (0, 1, 1),
     "staged": (0, 1, 1),
+    "rank": (1, 1, 2, 5, 20, 80),
     "dots": (1, 2, 4, 8),
 }
 RARE_SCHEDULES = ("staged=1", "staged=1 cluster=2", "lean=1", "splits=3", "blocks=2")

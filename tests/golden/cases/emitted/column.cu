@@ -1,6 +1,6 @@
 // Nodes: y
-// Schedule: column vector=4 inner=32 outer=16 unroll=4 resident=0 lean=0 staged=0 cluster=1 splits=16 blocks=16 occupancy=0
-// Launch: 256 blocks of 512 threads, 4608 bytes of dynamic shared memory
+// Schedule: column vector=4 inner=32 outer=16 unroll=4 resident=0 lean=0 staged=0 cluster=1 splits=24 blocks=16 occupancy=0
+// Launch: 384 blocks of 512 threads, 4608 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512)
 k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__restrict__ out_y,
     Control *control) {
@@ -12,7 +12,7 @@ k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__re
     Sum<float> y[4];
     for (auto &state : y) state = {0.0f};
     #pragma unroll 1
-    for (int first = share * 128; first < 16384; first += 2048) {
+    for (int first = share * 128; first < 16384; first += 3072) {
         Packet<bf16, 4> x[4];
         #pragma unroll
         for (int part = 0; part < 4; part++) {
@@ -45,14 +45,14 @@ k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__re
     merge_table</*THREADS=*/512, /*CELLS=*/64, /*TEAM=*/8, /*BATCH=*/2>(
         y_merged, y_by_warp, /*rows=*/16, /*row_stride=*/68, /*cell_stride=*/1, {0.0f});
     __syncthreads();
-    auto *const y_by_block = (Sum<float> *)tmp_states + group * 16 * 64;
+    auto *const y_by_block = (Sum<float> *)tmp_states + group * 24 * 64;
     #pragma unroll 1
     for (int cell = threadIdx.x; cell < 64; cell += 512) {
-        y_by_block[cell * 16 + share] = y_merged[cell];
+        y_by_block[cell * 24 + share] = y_merged[cell];
     }
-    if (arrives_last(&control->tickets[group], 16)) {
-        merge_table</*THREADS=*/512, /*CELLS=*/64, /*TEAM=*/8, /*BATCH=*/2>(
-            y_merged, y_by_block, /*rows=*/16, /*row_stride=*/1, /*cell_stride=*/16, {0.0f});
+    if (arrives_last(&control->tickets[group], 24)) {
+        merge_table</*THREADS=*/512, /*CELLS=*/64, /*TEAM=*/8, /*BATCH=*/3>(
+            y_merged, y_by_block, /*rows=*/24, /*row_stride=*/1, /*cell_stride=*/24, {0.0f});
         __syncthreads();
         #pragma unroll
         for (int element = 0; element < 4; element++) {
