@@ -75,6 +75,19 @@ class Inspect(CommandTest):
         self.assertEqual(first, ["unit", "scores"])  # the conversion is part of that line
         self.assertEqual({*second} - {"unit"}, {"column", "weights", "scores", "gate"})
 
+    def test_candidates_are_ranked_by_their_estimates(self):
+        self.write("g.fx", 'def forward(x: "bf16[9000, 768]"):\n    return sum(x, [0])\n')
+        parts = []
+        for schedule in "auto", "rank=1", "rank=2", "rank=9", "rank=1000":
+            report = json.loads(self.fxcc("explain", "g.fx", "--json", "--schedule", schedule))
+            parts += report["kernels"][0]["parts"]
+        self.assertEqual(parts[0], parts[1])
+        self.assertEqual(len({part["schedule"] for part in parts}), 4)
+        totals = [part["estimate"].pop("total") for part in parts]
+        self.assertEqual(totals, sorted(totals))
+        terms = parts[0]["estimate"].pop("terms")
+        self.assertAlmostEqual(sum(terms.values()), sum(parts[0]["estimate"].values()), 3)
+
     def test_values_are_named_after_their_nodes(self):
         graph = """def forward(x: "f32[64, 512]", Gain: "f32[512]"):
     squares = mul(x, x)
