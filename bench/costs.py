@@ -73,8 +73,8 @@ class Timings:
         A weight that the timings say little of stays put.
         """
         errors = self.errors(np.exp(logarithms))
-        shared = np.bincount(self.kernels, errors * self.importance)
-        shared /= np.bincount(self.kernels, self.importance)
+        totals = np.bincount(self.kernels, self.importance)
+        shared = np.bincount(self.kernels, errors * self.importance) / totals
         differences = (errors - shared[self.kernels]) * self.importance
         return np.concatenate([differences, errors[self.is_chosen], *[0.05 * logarithms] * 16])
 

@@ -31,8 +31,8 @@ static int width_of(const Emitter *em) {
 static int pitch_of(const Emitter *em) {
     const Schedule *schedule = em->schedule;
     int lines = schedule->vector_outer ? schedule->outer_threads : schedule->inner_threads;
-    int points = (int)ceil_power_of_two(MAX(1, WARP / lines));
-    return points * ((int)ceil_quotient((int64_t)width_of(em) * schedule->vector, points) | 1);
+    int64_t points = ceil_power_of_two(MAX(1, WARP / lines));
+    return (int)(points * (ceil_quotient((int64_t)width_of(em) * schedule->vector, points) | 1));
 }
 
 static int tile_elements(const Emitter *em) {
