@@ -152,7 +152,10 @@ static void enqueue_kernel(Context *cx, fxcc_device *device, const Run *run, int
     // The driver copies as many bytes as each parameter has, so on a little-endian host a 64-bit
     // value also serves as an `int`.
     kernel_arguments(run, step, bound->arguments);
-    bool overlaps = step->overlaps && may_overlap(device, run->stream);
+    // It counts on the kernel before it to wait for others' work, but an empty one is not launched.
+    bool overlaps = step->overlaps && may_overlap(device, run->stream) &&
+                    !(index && step[-1].kind == STEP_KERNEL &&
+                      size_evaluate(step[-1].blocks, run->symbols).i <= 0);
     LaunchAttribute overlap = {LAUNCH_MAY_OVERLAP, {.flag = 1}};
     LaunchConfig config = {.grid = {(unsigned)blocks, 1, 1},
                            .block = {(unsigned)step->threads, 1, 1},

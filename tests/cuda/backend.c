@@ -203,7 +203,7 @@ static void launches_get_their_attributes(Context *cx) {
                        launch_named(cx, "cluster_16", 32), launch_named(cx, "twin", 2)};
     launches[0].shared_bytes = 200 << 10;
     launches[2].cluster = 16;
-    launches[2].overlaps = true;
+    launches[2].overlaps = launches[3].overlaps = true;
     launches[3].anonymous = launches[0].anonymous;
     launches[3].shared_bytes = 60 << 10;
     Rig rig;
@@ -213,7 +213,8 @@ static void launches_get_their_attributes(Context *cx) {
     assert_int_equal(mock.launches[0].config.shared_bytes, 200 << 10);
     assert_false(mock.launches[0].overlaps);
     assert_string_equal(mock.launches[1].name, "cluster_16");
-    assert_true(mock.launches[1].overlaps);
+    assert_false(mock.launches[1].overlaps); // it follows one that was not launched
+    assert_true(mock.launches[2].overlaps);
     assert_string_equal(mock.launches[2].name, "roomy");
     assert_int_equal(mock.launches[2].config.shared_bytes, 60 << 10);
     rig_down(&rig);
