@@ -68,8 +68,8 @@ __device__ inline unsigned long long wide_product(unsigned a, unsigned b) {
 // Two additions, which the assembler would otherwise turn back into a product and two moves.
 __device__ inline unsigned long long wide_sum(unsigned long long a, unsigned long long b) {
     unsigned low, high;
-    asm("add.cc.u32 %0, %2, %3; addc.u32 %1, %4, %5;"
-        : "=&r"(low), "=r"(high)
+    asm("{ .reg .u32 low; add.cc.u32 low, %2, %3; addc.u32 %1, %4, %5; mov.u32 %0, low; }"
+        : "=r"(low), "=r"(high)
         : "r"((unsigned)a), "r"((unsigned)b), "r"((unsigned)(a >> 32)), "r"((unsigned)(b >> 32)));
     return (unsigned long long)high << 32 | low;
 }
