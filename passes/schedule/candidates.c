@@ -65,8 +65,12 @@ static void consider_rounds(Ranking *r, Candidate c) {
 static void consider_sharing(Ranking *r, Candidate c) {
     const Workload *work = r->work;
     double packets = ceil((double)work->inner_steps->hi / sharers(&c));
-    c.unroll = (int)fmin(packets, LARGEST_UNROLL);
-    (work->s->reduces && packets <= work->lean_room ? consider : consider_rounds)(r, c);
+    if (work->s->reduces && packets <= work->lean_room) {
+        c.unroll = (int)packets;
+        consider(r, c);
+    } else {
+        consider_rounds(r, c);
+    }
 }
 
 static void consider_block(Ranking *r, int inner_threads, int outer_threads) {

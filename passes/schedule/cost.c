@@ -36,16 +36,14 @@ static double blocks_that_fit(const Workload *work) {
                  MAX(1, schedule->occupancy), MOST_BLOCKS);
 }
 
-// The terms of memory, as microseconds.
-static Terms count_memory(const Workload *work, double resident_blocks) {
+// The terms of memory, as microseconds. `all` is the time of the kernel's own bytes.
+static Terms count_memory(const Workload *work, double all, double resident_blocks) {
     enum { LINE = 128 };
     const Scheduler *s = work->s;
     const Schedule *schedule = s->schedule;
     const Counts *counts = &work->counts;
-    const Terms *bytes = &counts->bytes;
     double each = bytes_as_time(s->target, 1);
-    double all = each * (bytes->read + bytes->written),
-           round = schedule->inner_threads * schedule->unroll;
+    double round = schedule->inner_threads * schedule->unroll;
     bool is_column = schedule->vector_outer;
     int across = is_column ? schedule->outer_threads : schedule->inner_threads;
     double sharing = across < (is_column ? counts->outer_steps : work->inner)
@@ -60,17 +58,17 @@ static Terms count_memory(const Workload *work, double resident_blocks) {
         (counts->state_words + counts->hoisted_words + (schedule->staged ? 0 : held_words(work))) *
         LARGEST_BLOCK / REGISTERS;
     double share = block_threads(schedule) * MAX(1.0, schedule->occupancy) / LARGEST_BLOCK;
+    bool cluster_reloads = schedule->cluster > 1 && !schedule->resident;
     return (Terms){.crowded = all * fmax(0, crowding - 0.5),
                    .spilled = all * fmax(0, crowding * share - 0.5),
-                   .revisited = all * (s->traversals > 1 && (is_column || (!schedule->resident &&
-                                                                           schedule->cluster > 1))),
-                   .left_dirty = each * fmin(bytes->written, 0.5 * s->target->cache_bytes),
-                   .read = each * (bytes->read + counts->strided_bytes +
+                   .revisited = all * (s->traversals > 1 && (is_column || cluster_reloads)),
+                   .left_dirty = each * fmin(counts->written_bytes, 0.5 * s->target->cache_bytes),
+                   .read = each * (counts->read_bytes + counts->strided_bytes +
                                    (schedule->resident ? 0 : counts->reloaded_bytes) +
-                                   (lacks_tiles ? SECTOR * bytes->turned : 0)),
-                   .written = each * bytes->written,
-                   .rewritten = each * bytes->rewritten,
-                   .turned = each * bytes->turned * LINE /
+                                   (lacks_tiles ? SECTOR * counts->turned_elements : 0)),
+                   .written = each * counts->written_bytes,
+                   .rewritten = each * s->packing.rewritten_bytes,
+                   .turned = each * counts->turned_elements * LINE /
                              (is_column ? fmin(round, work->inner) : schedule->outer_threads),
                    .narrow = all * sharing,
                    .narrower = all * fmax(0, sharing / 2 - 1),
@@ -90,8 +88,8 @@ static Terms count_terms(const Workload *work, Grid grid) {
     double most = ceil(blocks / s->target->multiprocessors),
            fit = fmin(most, blocks_that_fit(work));
     double waves = most / fit, passes = ceil(waves) * turns;
-    Terms t = count_memory(work, fit);
-    double moved = bytes_as_time(s->target, counts->bytes.read + counts->bytes.written);
+    double moved = bytes_as_time(s->target, counts->read_bytes + counts->written_bytes);
+    Terms t = count_memory(work, moved, fit);
     t.idle = moved * fmax(0, s->target->multiprocessors / blocks - 1);
     t.launch = 1;
     t.first_wave = fit * threads / s->target->threads_per_multiprocessor;

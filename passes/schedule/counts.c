@@ -138,34 +138,32 @@ double ragged_cost(const Scheduler *s) {
     return cost;
 }
 
-static Terms count_bytes(const Scheduler *s, Counts *counts) {
+static void count_bytes(const Scheduler *s, Counts *counts) {
     enum { FEWEST_APART = 8 };
     Context *cx = s->cx;
     int fastest = s->schedule->order[0];
     // An element that moves alone costs L2 about a sector, unless neighbouring threads share that.
     double apart =
         s->axis_count ? fmin(1, planned(cx, s->kernel->extent[fastest]) / FEWEST_APART) : 0;
-    Terms t = {.rewritten = s->packing.rewritten_bytes};
     EACH (access, s->accesses) {
         int size = dtype_size(access->buffer->dtype);
         // The rows of partial sums are not yet counted.
-        t.written += access->is_store && access->buffer->id >= 0 ? access->bytes : 0;
+        counts->written_bytes += access->is_store && access->buffer->id >= 0 ? access->bytes : 0;
         if (is_major(s->accesses, access))
             counts->element_bytes = MIN(counts->element_bytes, size);
         if (is_transposed(cx, s->kernel, s->accesses, access)) {
-            t.turned += access->bytes / size;
+            counts->turned_elements += access->bytes / size;
             counts->tiles++;
         } else if (planned_stride(cx, access->offset, fastest) * size >= SECTOR) {
             counts->strided_bytes +=
                 access->bytes / size * SECTOR * (access->is_store ? MAX(apart, 0.5) : apart / 2);
         }
     }
-    t.read = fmax(0, kernel_bytes(cx, s->kernel) - t.written);
+    counts->read_bytes = fmax(0, kernel_bytes(cx, s->kernel) - counts->written_bytes);
     for (int traversal = 1; traversal < s->traversals; traversal++)
         counts->reloaded_bytes +=
             planned(cx, kernel_extent(cx, s->kernel, kernel_axes(s->kernel))) *
             loaded_bytes(s, traversal);
-    return t;
 }
 
 Counts count_work(const Scheduler *s) {
@@ -176,7 +174,7 @@ Counts count_work(const Scheduler *s) {
                      .operations = vector,
                      .hoisted_words = hoisted_loads(s) * vector,
                      .element_bytes = PACKET_BYTES};
-    counts.bytes = count_bytes(s, &counts);
+    count_bytes(s, &counts);
     // One instruction of the tensor cores does for a whole tile.
     double share = schedule->preset == PRESET_MMA ? 1.0 / (2 * MMA_SIDE) : 1;
     EACH (node, s->nodes) {
@@ -184,10 +182,11 @@ Counts count_work(const Scheduler *s) {
         AxisSet axes = e->op == OP_REDUCE ? e->all_axes : e->axes;
         bool each = axes & AXIS_BIT(schedule->order[0]) && e->op != OP_SUM;
         double cost = expr_cost(e) * share;
+        // Few threads run an epilogue.
+        bool is_epilogue = s->traversals == 1 && e->has & HAS_REDUCE;
         if (axes & schedule->inner)
             counts.operations += cost * (each ? vector : 1);
-        else if (axes &&
-                 !(s->traversals == 1 && e->has & HAS_REDUCE)) // few threads run an epilogue
+        else if (axes && !is_epilogue)
             counts.hoisted += cost * (each ? cells : 1);
         if (each && axes & schedule->inner && (e->traversal == 0 || e->op == OP_REDUCE))
             counts.first_operations += cost * vector;

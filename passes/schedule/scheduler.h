@@ -35,7 +35,7 @@ typedef struct {
 
 // What the cost model counts of a kernel, whatever its threads.
 typedef struct {
-    Terms bytes;                          // of memory's terms; those turned are elements
+    double read_bytes, written_bytes, turned_elements;
     double strided_bytes, reloaded_bytes; // in sectors of lone elements, and by later traversals
     double outer_steps, kept;             // that blocks divide
     double operations, first_operations;  // for a packet: in all, and in the first traversal
