@@ -2,14 +2,14 @@
 // that time loading what they do not write, such as a product's weights, and only then wait.
 #include "codegen/emitter.h"
 
-// Whether a launch that may still be running writes the buffer. One that overlaps no other starts
-// after all before it have ended, unless it is left out for having no blocks.
+// Whether a launch that may still be running writes the buffer. The first of a chain lets the next
+// in only after all before it have ended.
 static bool is_pending(Context *cx, const Launch *launch, const Buffer *buffer) {
-    for (; launch->overlaps; launch--)
+    for (; launch->is_chained; launch--)
         EACH (part, launch[-1].parts)
             if (ANY(written, kernel_writes(cx, *part), (*written)->memory == buffer->memory))
                 return true;
-    return launch->blocks->lo < 1;
+    return false;
 }
 
 static bool is_fixed(Emitter *em, Expr *load) {

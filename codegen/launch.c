@@ -126,9 +126,11 @@ static const char *parameter_text(const Emitter *em, const Map *written, int at,
     const Buffer *buffer = launch->buffers.items[at];
     bool is_written = map_get(written, buffer);
     // A restricted read may be moved above the wait for the kernel that writes it, or below it.
-    bool is_restricted = is_written ? buffer->kind != BUFFER_INPUT && buffer->dtype != DT_U8
-                         : buffer->kind == BUFFER_INPUT ? !buffer->is_mutated
-                                                        : !launch->overlaps;
+    bool is_settled = buffer->kind == BUFFER_INPUT
+                          ? !buffer->is_mutated && (launch->is_chained || !launch->overlaps)
+                          : !launch->overlaps;
+    bool is_restricted =
+        is_written ? buffer->kind != BUFFER_INPUT && buffer->dtype != DT_U8 : is_settled;
     return format(cx, "%s%s *%s%s", is_written ? "" : "const ", element_type(buffer->dtype),
                   is_restricted && !em->waits_late ? "__restrict__ " : "", name);
 }
@@ -226,13 +228,13 @@ static void emit_parts(Emitter *em, bool runs_backwards) {
 
 static bool loads_weights(const Launch *launch) {
     const Kernel *first = launch->parts.items[0];
-    return launch->overlaps && (first->schedule.dots || first->kind == KERNEL_ATTENTION) &&
+    return launch->is_chained && (first->schedule.dots || first->kind == KERNEL_ATTENTION) &&
            !draws_seeds(launch);
 }
 
 static bool waits_late(Context *cx, const Launch *launch) {
     return loads_weights(launch) ||
-           (launch->overlaps && !draws_seeds(launch) && has_early_loads(cx, launch));
+           (launch->is_chained && !draws_seeds(launch) && has_early_loads(cx, launch));
 }
 
 // A kernel that is let in holds its blocks' places, and counts as running in a profile, from then
@@ -254,12 +256,14 @@ static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launc
                   .launch = launch,
                   .scope = &(Scope){.depth = 1},
                   .waits_late = waits_late(cx, launch)};
-    bool admits_first = next && loads_weights(next);
+    bool is_awaited = next && loads_weights(next);
+    // Others' kernels may write the inputs, which the next launch reads before it waits.
+    bool admits_first = is_awaited && launch->is_chained;
     if (admits_first)
         line(&em, "admit_next_kernel();");
     if (launch->overlaps && !em.waits_late)
         line(&em, "wait_for_earlier_kernels();");
-    em.admits_late = next && !admits_first && is_long(launch);
+    em.admits_late = next && !is_awaited && is_long(launch);
     bool admits_soon = next && !admits_first && !em.admits_late;
     em.admits_after_wait = admits_soon && em.waits_late && !loads_weights(launch);
     if (admits_soon && !em.admits_after_wait)
@@ -289,7 +293,7 @@ void generate_code(Context *cx, Plan *plan) {
         launch->advances_seed = !seed_is_drawn_later && draws_seeds(launch);
         seed_is_drawn_later |= launch->advances_seed;
         generate_launch(cx, plan, launch,
-                        i + 1 < plan->launches.count && launch[1].overlaps ? launch + 1 : NULL,
+                        i + 1 < plan->launches.count && launch[1].is_chained ? launch + 1 : NULL,
                         backwards[i]);
     }
 }

@@ -51,13 +51,14 @@ typedef struct {
     int threads, cluster, shared_bytes;
     bool uses_control, uses_seed;
     bool synchronizes; // its threads wait for each other
-    bool overlaps;     // it may start before the step before it ends, and waits for it inside
+    bool overlaps;     // it may start before its stream's last kernel ends, and waits for it inside
     BufferList buffers, atomics; // the second are those that it updates atomically
     IntList symbols;
     int image;            // the cubin, once there is one,
     const char *function; // and the name in it: equal kernels share the first one's
 
     // These stay with the compilation.
+    bool is_chained;       // it overlaps a kernel of its run, which has waited for others' work
     const char *code;      // the kernel, without the prelude
     const char *anonymous; // the same without names and comments: equal for equal kernels
     KernelList parts;      // independent kernels that share the grid, or one routine

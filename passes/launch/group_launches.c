@@ -99,8 +99,6 @@ static int place(Context *cx, Plan *plan, Kernel *kernel, int earliest) {
         launch.cluster = 1;
         launch.blocks = scan_sort_blocks(cx, kernel->scan_sort);
     }
-    launch.overlaps = launch.threads && plan->target.arch >= 90 && plan->launches.count &&
-                      plan->launches.items[plan->launches.count - 1].threads;
     PUSH(cx, plan->launches, launch);
     return plan->launches.count - 1;
 }
@@ -116,7 +114,12 @@ void group_launches(Context *cx, Plan *plan) {
         launch_of[at] = place(cx, plan, plan->kernels.items[at], earliest);
         plan->setup_launches = is_setup ? plan->launches.count : plan->setup_launches;
     }
-    // Most runs start there, after work that is not the plan's.
-    if (plan->setup_launches < plan->launches.count)
-        plan->launches.items[plan->setup_launches].overlaps = false;
+    // Most runs start after the setup, and so after work that is not the plan's. A library's kernel
+    // lets the next in so early that its blocks are in the way.
+    for (int i = 0; plan->target.arch >= 90 && i < plan->launches.count; i++) {
+        Launch *launch = &plan->launches.items[i];
+        bool is_first = i == plan->setup_launches;
+        launch->is_chained = launch->threads && i && !is_first && launch[-1].threads;
+        launch->overlaps = launch->is_chained || (launch->threads && is_first);
+    }
 }

@@ -188,6 +188,34 @@ class OnCuda(OnCpu):
         self.assertFalse(y.equal(first))
         self.assertTrue(0.4 < y.mean() < 0.6)
 
+    def test_it_sees_what_any_kind_of_earlier_work_wrote(self):
+        add, x, side = self.compile(ADD), self.randn(1 << 24), torch.cuda.Stream()
+        sources = self.randn(3, 1 << 24)
+
+        def on_another_stream():
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                torch.neg(sources[2], out=x)
+            torch.cuda.current_stream().wait_stream(side)
+
+        def sums():
+            results = []
+            for write in (
+                lambda: x.copy_(sources[0]),
+                lambda: torch.neg(sources[1], out=x),
+                on_another_stream,
+            ):
+                write()
+                results.append(add(x[-8:], x[-8:])[0])
+            return torch.stack(results)
+
+        expected = sources[:, -8:] * torch.tensor([[2], [-2], [-2]], device="cuda")
+        assert_close(sums(), expected)
+        with torch.cuda.graph(recording := torch.cuda.CUDAGraph()):
+            recorded = sums()
+        recording.replay()
+        assert_close(recorded, expected)
+
     def test_one_may_be_dropped_during_a_capture(self):
         add, x = self.compile(ADD), self.randn(8)
         add(x, x)
