@@ -89,11 +89,6 @@ static const char **declare_loads(Emitter *em, ExprList loads, int copies) {
     return variables;
 }
 
-static Expr *holds_for_packet(Emitter *em, Expr *predicate) {
-    return expr_binary(em->cx, OP_AND, at_element(em->cx, predicate, 0),
-                       at_element(em->cx, predicate, em->schedule->vector - 1));
-}
-
 static const char *packet_call(Emitter *em, const char *function, Buffer *buffer, Expr *offset,
                                int length, int width) {
     Context *cx = em->cx;
@@ -321,7 +316,7 @@ void end_store(Emitter *em, const Output *output) {
     const char *call =
         packet_call(em, store->mode == STORE_SET ? "store" : "atomic_add", store->buffer,
                     store->offset, em->schedule->vector, output->width);
-    const char *condition = store_condition(em, holds_for_packet(em, store->mask));
+    const char *condition = store_condition(em, at_ends(em, store->mask, OP_AND));
     if (!(store->mask->axes & BY_ELEMENT)) {
         line(em, "%s%s, %s);", condition ? format(em->cx, "if (%s) ", condition) : "", call,
              output->packet ? output->packet : output->elements);

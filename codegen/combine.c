@@ -55,26 +55,47 @@ static int row_stride(const Combiner *c, int rows) {
     return c->cells + (team > 1 && c->cells % WARP == 0 ? WARP / team : 0);
 }
 
+// What merges a whole warp's states by way of `redux`, or NULL.
+static const char *warp_merger(const Expr *reduce) {
+    bool is_word = reduce->dtype == DT_F32 || reduce->dtype == DT_BOOL;
+    return reduce->detail == REDUCE_SUM_EXP          ? "merge_warp_of_exponentials"
+           : reduce->detail == REDUCE_MAX && is_word ? "merge_warp"
+                                                     : NULL;
+}
+
+static bool is_last_traversal(const Emitter *em) {
+    return em->traversal + 1 >= traversal_count(em->cx, em->kernel, BY_INNER);
+}
+
+// `is_final` where the lanes go on with the result themselves.
+static void merge_lanes(Emitter *em, const Reducer *reducer, int lanes, int stride, bool is_final) {
+    const char *arguments = format(em->cx, "<%d%s>(%s%s)", lanes, stride_argument(em->cx, stride),
+                                   reducer->name, state_index(em));
+    line(em, "merge_lanes%s;", arguments);
+    int kind = reducer->reduce->detail;
+    if (is_final && !is_last_traversal(em) && (kind == REDUCE_MOMENTS || kind == REDUCE_SUM_EXP))
+        line(em, "follow_first_lane%s;", arguments);
+}
+
 // Returns how many neighbouring inner threads then hold the same state.
 static int merge_in_warp(const Combiner *c) {
     const Schedule *schedule = c->em->schedule;
     int first = schedule->vector_outer ? schedule->outer_threads : 1;
-    int last = MIN(WARP, first * schedule->inner_threads);
+    int last = MIN(WARP, first * schedule->inner_threads), lanes = last / first;
     if (WARP % first || first >= last)
         return 1;
     open_states(c->em);
     EACH (reducer, c->reducers) {
-        const Expr *reduce = reducer->reduce;
-        if (last / first == WARP && reduce->detail == REDUCE_MAX &&
-            c->em->plan->target.arch >= 80 && (reduce->dtype == DT_F32 || reduce->dtype == DT_BOOL))
-            line(c->em, "merge_warp(%s%s);", reducer->name, state_index(c->em));
+        const char *merger = warp_merger(reducer->reduce);
+        if (merger && lanes == WARP && c->em->plan->target.arch >= 80)
+            line(c->em, "%s(%s%s);", merger, reducer->name, state_index(c->em));
         else
-            line(c->em, "merge_lanes<%d%s>(%s%s);", last / first, stride_argument(c->em->cx, first),
-                 reducer->name, state_index(c->em));
+            merge_lanes(c->em, reducer, lanes, first,
+                        lanes == schedule->inner_threads && schedule->cluster == 1);
     }
     close_scope(c->em);
     c->em->launch->synchronizes = true;
-    return last / first;
+    return lanes;
 }
 
 static const char **declare_tables(const Combiner *c, const char *role, int rows) {
@@ -100,34 +121,92 @@ static void merge_tables(const Combiner *c, const char **results, const char **t
     line(c->em, "__syncthreads();");
 }
 
-static void read_states(const Combiner *c, const char **tables, int rows) {
+// A table of states for each reducer, with a row for each of those that share the cells.
+typedef struct {
+    const char **names;
+    int rows, stride;
+} Tables;
+
+// Each warp merges its row's column for itself, a state in each lane, which spares a barrier.
+static void read_states_by_lanes(const Combiner *c, Tables tables) {
+    Emitter *em = c->em;
+    int lanes = (int)ceil_power_of_two(tables.rows);
+    const char *lane = format(em->cx, "inner_thread %% %d", lanes),
+               *at = scaled_sum(em, lane, tables.stride, c->cell);
+    for (int i = 0; i < c->reducers.count; i++) {
+        const Reducer *reducer = &c->reducers.items[i];
+        if (lanes == tables.rows)
+            line(em, "%s = %s[%s];", reducer->name, tables.names[i], at);
+        else
+            line(em, "%s = %s < %d ? %s[%s] : %s%s;", reducer->name, lane, tables.rows,
+                 tables.names[i], at, reducer->type, reducer->empty);
+        merge_lanes(em, reducer, lanes, 1, true);
+    }
+}
+
+static void read_states(const Combiner *c, Tables tables) {
     const char *element = state_index(c->em);
     open_states(c->em);
     for (int i = 0; i < c->reducers.count; i++) {
         const char *name = c->reducers.items[i].name;
-        if (rows == 1)
-            line(c->em, "%s%s = %s[%s];", name, element, tables[i], c->cell);
+        if (tables.rows == 1)
+            line(c->em, "%s%s = %s[%s];", name, element, tables.names[i], c->cell);
         else
-            line(c->em, "%s%s = merge_column</*ROWS=*/%d%s>(&%s[%s]);", name, element, rows,
-                 stride_argument(c->em->cx, row_stride(c, rows)), tables[i], c->cell);
+            line(c->em, "%s%s = merge_column</*ROWS=*/%d%s>(&%s[%s]);", name, element, tables.rows,
+                 stride_argument(c->em->cx, tables.stride), tables.names[i], c->cell);
     }
     close_scope(c->em);
 }
 
-static void share_in_cluster(const Combiner *c, const char **results) {
+static Tables merge_in_block(const Combiner *c, Tables tables) {
+    Context *cx = c->em->cx;
+    Tables results = {declare_tables(c, "merged", 1), 1};
+    merge_tables(c, results.names, tables.names, index_const(cx, tables.rows),
+                 index_const(cx, tables.stride), index_const(cx, 1));
+    return results;
+}
+
+// Gives each thread the merge of its cells' columns.
+static void take_results(const Combiner *c, Tables tables) {
+    Emitter *em = c->em;
+    const Schedule *schedule = em->schedule;
+    // Lanes take fewer turns, which counts where a merge is more than one instruction.
+    bool is_plain = EVERY(reducer, c->reducers, reducer->bytes <= 4);
+    bool by_lanes =
+        !schedule->vector_outer && schedule->inner_threads >= WARP && !is_last_traversal(em);
+    int states = tables.rows * (schedule->vector_outer ? schedule->vector : 1);
+    if (by_lanes && tables.rows > (is_plain ? FEW_ROWS : FEW_ROWS / 2))
+        read_states_by_lanes(c, tables);
+    else
+        read_states(c, tables.rows > 1 && states > FEW_ROWS ? merge_in_block(c, tables) : tables);
+}
+
+void join_cluster(Emitter *em) {
+    int count = 0;
+    EACH (reduce, kernel_reductions(em->cx, em->kernel))
+        count = MAX(count, (*reduce)->traversal + 1);
+    em->inboxes =
+        shared_array(em, fresh_name(em, "inboxes"), "unsigned long long", sizeof(uint64_t), count);
+    line(em, "if (threadIdx.x < %d) open_inbox(&%s[threadIdx.x]);", count, em->inboxes);
+    line(em, "cluster_join();");
+}
+
+static Tables share_in_cluster(const Combiner *c, const char **results) {
     Emitter *em = c->em;
     int cluster = em->schedule->cluster;
-    const char **tables = declare_tables(c, "by_block", cluster);
+    const char **tables = declare_tables(c, "by_block", cluster),
+               *inbox = format(em->cx, "&%s[%d]", em->inboxes, em->traversal);
     if (!em->joined_cluster)
         line(em, "cluster_wait();");
     em->joined_cluster = true;
-    for (int i = 0; i < c->reducers.count; i++)
-        line(em, "send_to_cluster</*THREADS=*/%d, /*CELLS=*/%d, /*CLUSTER=*/%d>(%s, %s, share);",
-             c->threads, c->cells, cluster, tables[i], results[i]);
-    line(em, "cluster_arrive();");
-    line(em, "cluster_wait();");
-    merge_tables(c, results, tables, index_const(em->cx, cluster), index_const(em->cx, c->cells),
-                 index_const(em->cx, 1));
+    const char *bytes = fresh_name(em, "posted");
+    for (int i = 0; i < c->reducers.count; i++) {
+        line(em, "%s%s %s send_to_cluster</*THREADS=*/%d, /*CELLS=*/%d, /*CLUSTER=*/%d>(",
+             i ? "" : "int ", bytes, i ? "+=" : "=", c->threads, c->cells, cluster);
+        line(em, "    %s, %s, share, %s);", tables[i], results[i], inbox);
+    }
+    line(em, "wait_for_post(%s, %s);", inbox, bytes);
+    return (Tables){tables, cluster, c->cells};
 }
 
 static void share_in_memory(const Combiner *c, const char **results) {
@@ -189,18 +268,14 @@ bool combine(Emitter *em, ReducerList reducers) {
     close_scope(em);
     close_scope(em);
     line(em, "__syncthreads();");
-    if (alone && rows * elements <= FEW_ROWS) {
-        read_states(&c, tables, rows);
-        return false;
-    }
-    const char **results = declare_tables(&c, "merged", 1);
-    merge_tables(&c, results, tables, index_const(cx, rows), index_const(cx, row_stride(&c, rows)),
-                 index_const(cx, 1));
+    Tables states = {tables, rows, row_stride(&c, rows)};
+    if (!alone)
+        states = merge_in_block(&c, states);
     if (schedule->cluster > 1)
-        share_in_cluster(&c, results);
+        states = share_in_cluster(&c, states.names);
     if (is_split)
-        share_in_memory(&c, results);
-    read_states(&c, results, 1);
+        share_in_memory(&c, states.names);
+    take_results(&c, states);
     return is_split;
 }
 

@@ -4,9 +4,7 @@
 // and put right once all loads are under way.
 #include "codegen/emitter.h"
 
-// Each test of a packet's predicate changes at most once along it, so its two ends tell whether it
-// holds for every element (OP_AND) or may hold for some (OP_OR).
-static Expr *at_ends(Emitter *em, Expr *predicate, Op op) {
+Expr *at_ends(Emitter *em, Expr *predicate, Op op) {
     Context *cx = em->cx;
     if (!(predicate->axes & BY_ELEMENT))
         return predicate;

@@ -42,6 +42,7 @@ typedef struct {
     const Schedule *schedule;
     Mapping mapping;
     int traversal, shared_bytes;
+    const char *inboxes; // one for each traversal that the blocks of a cluster combine
     bool joined_cluster;
     bool defers_report;  // an index out of range is kept in `bad_index` until the end
     bool is_whole_round; // every packet of this round is known to exist
@@ -136,6 +137,9 @@ void continue_store(Emitter *em, const Output *output);
 void end_store(Emitter *em, const Output *output);
 
 // codegen/edges.c
+// Each test of a packet's predicate changes at most once along it, so its two ends tell whether it
+// holds for every element (OP_AND) or may hold for some (OP_OR).
+Expr *at_ends(Emitter *em, Expr *predicate, Op op);
 // What is loaded at once for a packet, which may be more than its predicate allows.
 typedef struct {
     Expr *start, *skew; // where that begins, and NULL or how many elements later the packet does
@@ -194,6 +198,8 @@ void settle_reducer(Emitter *em, const Reducer *reducer);
 void bind_results(Emitter *em, const Reducer *reducer);
 
 // codegen/combine.c
+// Before all else, in a kernel that has clusters.
+void join_cluster(Emitter *em);
 // Leaves each thread with the states of its whole rows. Where blocks share rows through memory, it
 // opens a scope that only the last of them enters, and returns true.
 bool combine(Emitter *em, ReducerList reducers);
@@ -228,6 +234,12 @@ const char *part_index(const Emitter *em);
 bool has_early_loads(Context *cx, const Launch *launch);
 // Loads what those launches do not write of all that `roots` need, and then waits for them.
 void fetch_and_wait(Emitter *em, ExprList roots);
+
+// codegen/prefetch.c
+// A compute-bound round is long enough to hide the next round's wait for memory.
+void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char *steps);
+// A cluster that stages its row leaves room for few others, and loads nothing while it computes.
+void prefetch_later_row(Emitter *em, ExprList loads);
 
 // codegen/mma.c
 // Opens the scope in which a thread has its quad's row and column.

@@ -120,24 +120,12 @@ static void fetch_round(Body *body, ExprList loads) {
         }
         if (phase == 0) {
             line(em, "commit_copies();");
+            prefetch_later_row(em, phases[phase]);
             line(em, "wait_for_copies<0>();");
         }
     }
     if (!is_indirect)
         fetch_tiles(em, tiled);
-}
-
-// A compute-bound round is long enough to hide the next round's wait for memory.
-static void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char *steps) {
-    line(em, "const %s next = first + %s;", step_type(em, SLOT_INNER),
-         scaled_sum(em, stride, 1, em->inner_thread));
-    open_scope(em, "if (next < %s)", steps);
-    bind_axis(em, SLOT_INNER, "next");
-    EACH (load, loads)
-        if (is_packet_load(em, *load) && !((*load)->args[0]->has & (HAS_LOAD | HAS_WITHIN)))
-            line(em, "prefetch(&%s);",
-                 place_text(em, (*load)->buffer, at_element(em->cx, (*load)->args[0], 0)));
-    close_scope(em);
 }
 
 static bool is_carried(const Held *held, int traversal) {
@@ -422,13 +410,6 @@ static void fetch_row_values(Body *body) {
     fetch_invariant_loads(em, early);
 }
 
-// Only a short kernel gains from skipping its first fence; a long one measures 2% slower for it.
-static bool has_few_waves(const Emitter *em, const Kernel *kernel) {
-    enum { FEW_BLOCKS = 16 }; // for each multiprocessor
-    return planned(em->cx, schedule_blocks(em->cx, kernel)) <=
-           (double)FEW_BLOCKS * em->plan->target.multiprocessors;
-}
-
 void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule = &kernel->schedule;
@@ -440,7 +421,7 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     if (schedule->resident)
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
     if (schedule->cluster > 1)
-        line(em, "%s();", has_few_waves(em, kernel) ? "cluster_join" : "cluster_arrive");
+        join_cluster(em);
     bool has_mma = schedule->preset == PRESET_MMA;
     if (!has_mma)
         locate_thread(em);

@@ -10,6 +10,7 @@ library_sources += files(
   'mma.c',
   'packed.c',
   'place.c',
+  'prefetch.c',
   'prelude.c',
   'reduce.c',
   'scan_sort.c',

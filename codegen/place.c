@@ -39,11 +39,10 @@ int round_steps(const Emitter *em) {
     return em->schedule->unroll * em->schedule->inner_threads;
 }
 
-// A cluster has room for the longest row of its variant. Its blocks take turns along the row, so
-// that a shorter one still keeps them all busy.
+// A cluster's blocks take turns along the row, so that one that is shorter than they have room for
+// still keeps them all busy.
 static bool blocks_alternate(const Emitter *em) {
-    return em->schedule->resident && em->schedule->cluster > 1 && !em->tiled.count &&
-           !is_const(steps_of(em, SLOT_INNER));
+    return em->schedule->resident && em->schedule->cluster > 1 && !em->tiled.count;
 }
 
 int open_packets(Emitter *em) {

@@ -302,6 +302,57 @@ __device__ inline T *cluster_peer(T *own, unsigned rank) {
     return peer;
 }
 
+// An mbarrier that counts the bytes which the blocks of a cluster post to this one. It spares the
+// fence of a cluster's barrier, which waits for all the stores of the multiprocessor. One thread
+// opens it before the cluster joins, and it serves once.
+__device__ inline void open_inbox(unsigned long long *inbox) {
+    asm volatile("mbarrier.init.shared.b64 [%0], 1; fence.mbarrier_init.release.cluster;" ::"r"(
+                     (unsigned)__cvta_generic_to_shared(inbox))
+                 : "memory");
+}
+
+// Stores 4 or 16 bytes at the same place in the block number `rank`, and tells its inbox.
+template <class T>
+__device__ inline void post(T *place, T words, unsigned long long *inbox, unsigned rank) {
+#if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1201
+    unsigned to = __cvta_generic_to_shared(place), counter = __cvta_generic_to_shared(inbox);
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(to) : "r"(rank));
+    asm("mapa.shared::cluster.u32 %0, %0, %1;" : "+r"(counter) : "r"(rank));
+    if constexpr (sizeof(T) == 4)
+        asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.b32 [%0], %2, [%1];"
+                     :
+                     : "r"(to), "r"(counter), "r"(words)
+                     : "memory");
+    else
+        asm volatile("st.async.shared::cluster.mbarrier::complete_tx::bytes.v4.b32 [%0], "
+                     "{%2, %3, %4, %5}, [%1];"
+                     :
+                     : "r"(to), "r"(counter), "r"(words.x), "r"(words.y), "r"(words.z), "r"(words.w)
+                     : "memory");
+#else
+    *cluster_peer(place, rank) = words;
+#endif
+}
+
+// For the whole cluster: waits until this many bytes have been posted to each block.
+__device__ inline void wait_for_post(unsigned long long *inbox, unsigned bytes) {
+#if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ >= 1201
+    const unsigned counter = __cvta_generic_to_shared(inbox);
+    if (threadIdx.x == 0)
+        asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(counter), "r"(bytes)
+                     : "memory");
+    for (unsigned is_full = 0; !is_full;)
+        asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; "
+                     "selp.u32 %0, 1, 0, p; }"
+                     : "=r"(is_full)
+                     : "r"(counter)
+                     : "memory");
+#else
+    cluster_arrive();
+    cluster_wait();
+#endif
+}
+
 // Programmatic dependent launch: a kernel may start early, and waits here before it touches memory.
 __device__ inline void wait_for_earlier_kernels() {
     asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -173,6 +173,16 @@ __device__ inline void merge_lanes(State &state) {
     }
 }
 
+// Gives those lanes the state of their first. A merge that rounds otherwise when its two states
+// change places leaves them a last bit apart, and equal elements would get unequal results.
+template <int LANES, int STRIDE = 1, class State>
+__device__ inline void follow_first_lane(State &state) {
+    Words<State> first = bit_cast<Words<State>>(state);
+    for (unsigned &word : first.words)
+        word = __shfl_sync(0xffffffff, word, threadIdx.x % 32 & ~((LANES - 1) * STRIDE));
+    state = bit_cast<State>(first);
+}
+
 // A whole warp's maximum in one exchange. A float's bits are first put in the order of its values,
 // where the NaN that `maximum` gives is greatest. From sm_80.
 __device__ inline void merge_warp(Max<float> &state) {
@@ -181,6 +191,16 @@ __device__ inline void merge_warp(Max<float> &state) {
 }
 __device__ inline void merge_warp(Max<bool> &state) {
     state.value = __any_sync(0xffffffff, state.value);
+}
+
+// With the maximum known, each lane rescales only once.
+__device__ inline void merge_warp_of_exponentials(SumExp &state) {
+    Max<float> top = {state.top};
+    merge_warp(top);
+    state.raise(top.value);
+    Sum<float> sum = {state.sum};
+    merge_lanes<32>(sum);
+    state.sum = sum.value;
 }
 
 // A warp's best candidate, or one nearly as good: it serves only to rule others out.
@@ -249,8 +269,17 @@ __device__ inline void merge_table(State *result, const State *table, int rows, 
 }
 
 // Copies a block's CELLS states into its own row of a table in each block of its cluster.
+// Returns the bytes that each gets from all.
 template <int THREADS, int CELLS, int CLUSTER, class State>
-__device__ inline void send_to_cluster(State *table, const State *own, int rank) {
-    for (int i = threadIdx.x; i < CELLS * CLUSTER; i += THREADS)
-        cluster_peer(table, i / CELLS)[rank * CELLS + i % CELLS] = own[i % CELLS];
+__device__ inline int send_to_cluster(State *table, const State *own, int rank,
+                                      unsigned long long *inbox) {
+    constexpr int BYTES = CELLS * sizeof(State), PIECES = BYTES / (BYTES % 16 ? 4 : 16);
+    for (int i = threadIdx.x; i < PIECES * CLUSTER; i += THREADS) {
+        const int at = rank * PIECES + i % PIECES;
+        if constexpr (BYTES % 16)
+            post((unsigned *)table + at, ((const unsigned *)own)[i % PIECES], inbox, i / PIECES);
+        else
+            post((uint4 *)table + at, ((const uint4 *)own)[i % PIECES], inbox, i / PIECES);
+    }
+    return CLUSTER * BYTES;
 }

@@ -88,7 +88,7 @@ static int blocks_for_partial_sums(const Workload *work, Expr *groups) {
 // An upper bound of the tables in which threads combine their states, and of the staged packets.
 // Tiles get what is left.
 static double shared_bytes(const Scheduler *s) {
-    enum { MOST_PADDING = 16, TABLES = 3 };
+    enum { MOST_PADDING = 16, TABLES = 5 }; // with the inboxes
     const Schedule *schedule = s->schedule;
     if (schedule->preset == PRESET_MMA)
         return 2.0 * sizeof(float) * block_threads(schedule) *
@@ -103,7 +103,7 @@ static double shared_bytes(const Scheduler *s) {
            sums = 0;
     EACH (node, s->nodes)
         if ((*node)->op == OP_REDUCE && meets)
-            bytes += (rows + 1 + schedule->cluster) *
+            bytes += (rows + 1 + (schedule->cluster > 1 ? schedule->cluster + 1 : 1)) *
                          (cells < WARP ? cells : cells + MOST_PADDING) * reduce_state_bytes(*node) +
                      TABLES * PACKET_BYTES;
     EACH (store, s->kernel->stores)

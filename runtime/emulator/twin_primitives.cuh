@@ -252,6 +252,27 @@ EMU_UNCHECKED inline T *cluster_peer(T *own, unsigned rank) {
     return (T *)((char *)own + ((long)rank - emu::self->rank) * emu::grid->shared_pitch);
 }
 
+inline void open_inbox(unsigned long long *inbox) {
+    *inbox = 0;
+}
+
+EMU_UNCHECKED inline void count_post(unsigned long long *inbox, unsigned bytes) {
+    *inbox += bytes;
+}
+
+template <class T>
+inline void post(T *place, T words, unsigned long long *inbox, unsigned rank) {
+    *cluster_peer(place, rank) = words;
+    count_post(cluster_peer(inbox, rank), sizeof words);
+}
+
+EMU_UNCHECKED inline void wait_for_post(unsigned long long *inbox, unsigned bytes, EMU_LINE) {
+    cluster_arrive();
+    cluster_wait(line);
+    if (*inbox != bytes)
+        emu::fault(EMU_MISUSE, "expects other bytes in its inbox than were posted");
+}
+
 // Launches never overlap here.
 inline void wait_for_earlier_kernels() {}
 

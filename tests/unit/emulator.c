@@ -42,6 +42,9 @@ static const Case cases[] = {
     {"peers", "s[t] = in[i]; cluster_arrive(); cluster_wait();"
               "out[i] = *cluster_peer(s + t, blockIdx.x % 2 ^ 1); cluster_arrive(); cluster_wait();",
      from_peer, .cluster = 2},
+    {"posts", "auto *inbox = (unsigned long long *)s; if (!t) open_inbox(inbox); cluster_join(); cluster_wait();"
+              "if (t > 1) post((unsigned *)s + t, (unsigned)in[i], inbox, blockIdx.x % 2 ^ 1);"
+              "wait_for_post(inbox, 248); out[i] = t > 1 ? s[t] : in[i ^ 64];", from_peer, .cluster = 2},
     {"copies", "if (t % 4 == 0) copy_async(s + t, in + i); commit_copies(); wait_for_copies<0>();"
                "__syncthreads(); out[i] = s[t];", same},
     {"last_block", "bool last = t == 0 && atomicInc((unsigned *)control + 6, 3) == 3;"
@@ -80,6 +83,8 @@ static const Case cases[] = {
     {"unannounced", "__syncthreads();", .error = "not marked as synchronizing", .serial = true},
     {"peer_too_soon", "*cluster_peer(s, 0) = 1;", .error = "no barrier has shown", .cluster = 2},
     {"peer_too_late", "cluster_arrive(); cluster_wait(); *cluster_peer(s, 0) = 1;", .error = "may exit while", .cluster = 2},
+    {"missing_post", "auto *inbox = (unsigned long long *)s; if (!t) open_inbox(inbox); cluster_join(); cluster_wait();"
+                     "wait_for_post(inbox, 4);", .error = "than were posted", .cluster = 2},
     {"uneven_clusters", "", .error = "cannot launch", .cluster = 3},
 };
 // clang-format on
