@@ -85,8 +85,10 @@ static void gather_interleaved_rows(Scheduler *s) {
             double rows =
                 planned(s->cx, kernel_extent(s->cx, s->kernel, schedule_outer(s->kernel)));
             int size = dtype_size(access->buffer->dtype);
-            // Four rows of a tile were as fast as any more on an H100.
-            int most = is_transposed(s->cx, s->kernel, s->accesses, access) ? 4 : SECTOR / size;
+            // Four rows of a loaded tile were as fast as any more on an H100.
+            bool is_loaded_tile =
+                !access->is_store && is_transposed(s->cx, s->kernel, s->accesses, access);
+            int most = is_loaded_tile ? 4 : SECTOR / size;
             s->interleaved_rows = (int)fmin(
                 fmin(stride, most), floor_power_of_two(1.1 * rows / s->target->multiprocessors));
             return;

@@ -59,7 +59,7 @@ int threads_for(double steps, int wanted, int room, int fewest, int most) {
          threads = threads < WARP ? 2 * threads : threads + WARP) {
         double unroll = ceil(steps / threads), waste = unroll * threads / steps - 1;
         double loss = 4 * waste + 0.5 * fabs(log2(unroll / wanted)) + (threads > WARP ? 0.2 : 0) +
-                      (threads > BLOCK ? 0.3 * log2((double)threads / BLOCK) : 0) +
+                      (threads > BLOCK ? 0.6 * log2((double)threads / BLOCK) : 0) +
                       (threads < 8 ? 0.5 * log2(8.0 / threads) : 0);
         if (unroll <= room && loss < least) {
             least = loss;
@@ -75,13 +75,18 @@ int unroll_to_fill(const Workload *work) {
 
 static void threads_for_flat_map(const Workload *work) {
     Schedule *schedule = work->s->schedule;
-    // With nothing to wait for, a full multiprocessor needs only one packet in flight for each
-    // thread.
+    // A full multiprocessor needs only one packet in flight for each thread, or two where threads
+    // spend much of their time on arithmetic.
+    enum { BUSY = 80 }; // operations for a packet, on an H200
+    bool is_busy = work->counts.operations > BUSY && work->packet_bytes <= PACKET_BYTES &&
+                   work->inner * work->outer >= 8 * work->threads;
     int unroll =
         MIN(unroll_to_fill(work), floor_power_of_two((double)PACKET_BYTES / work->packet_bytes));
+    unroll = MAX(unroll, is_busy ? 2 : 1);
     bool has_rows = work->outer > 1 && work->inner < 4 * BLOCK * unroll;
+    int fewest = work->inner > WARP ? WARP : 1;
     schedule->inner_threads =
-        has_rows ? threads_for(work->inner, unroll, 4 * unroll, 1, BLOCK) : BLOCK;
+        has_rows ? threads_for(work->inner, unroll, 4 * unroll, fewest, BLOCK) : BLOCK;
     schedule->unroll =
         (int)(has_rows ? fmin(ceil(work->inner / schedule->inner_threads), 2 * unroll) : unroll);
     schedule->outer_threads = MAX(1, BLOCK / schedule->inner_threads);

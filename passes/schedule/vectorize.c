@@ -2,6 +2,16 @@
 #include "ir/dots.h"
 #include "passes/schedule/scheduler.h"
 
+// A packet of 32 bytes takes two loads that each use half of every sector, and L1 then limits a
+// norm that loads float32 weights for each row. Partial sums have no registers for more packets.
+static bool has_wide_weights(const Scheduler *s) {
+    const Schedule *schedule = s->schedule;
+    return s->reduces && !schedule->vector_outer && !s->has_partial_sums &&
+           ANY(access, s->accesses,
+               !is_major(s->accesses, access) && dtype_size(access->buffer->dtype) >= 4 &&
+                   planned_stride(s->cx, access->offset, schedule->order[0]) == 1);
+}
+
 static int widest_vector(const Scheduler *s) {
     int widest = 1, narrowest = 8;
     EACH (access, s->accesses) {
@@ -25,6 +35,7 @@ static int widest_vector(const Scheduler *s) {
                  : vector;
     // So has each a copy of what is hoisted out of the walk along the inner side.
     vector = hoisted_loads(s) >= 4 ? MIN(vector, 4) : vector;
+    vector = has_wide_weights(s) ? MIN(vector, 4) : vector;
     vector = s->kernel->is_blocked && s->schedule->vector_outer ? MIN(vector, 2) : vector;
     // Where points are few and cost much arithmetic, narrower packets spread them over more
     // threads.
