@@ -161,9 +161,12 @@ static const char *try_merge(Fuser *fuser, Group *first, Group *last) {
         return together->refusal;
     double apart = realized(cx, fuser->plan, first->kernel)->time +
                    realized(cx, fuser->plan, last->kernel)->time;
-    // Bytes are counted exactly and instructions only roughly, so those saved count twice.
-    double saved =
-        kernel_bytes(cx, first->kernel) + kernel_bytes(cx, last->kernel) - kernel_bytes(cx, merged);
+    // Bytes are counted exactly and instructions only roughly, so those saved count twice. On an
+    // H200 that merged too much into clusters.
+    double saved = together->kernels.items[0]->schedule.cluster > 1
+                       ? 0
+                       : kernel_bytes(cx, first->kernel) + kernel_bytes(cx, last->kernel) -
+                             kernel_bytes(cx, merged);
     if (together->time >= apart + bytes_as_time(&fuser->plan->target, saved))
         return format(cx, "one kernel is estimated at %.1f us, and two at %.1f us", together->time,
                       apart);

@@ -27,10 +27,12 @@ static double blocks_that_fit(const Workload *work) {
     const Schedule *schedule = work->s->schedule;
     const Counts *counts = &work->counts;
     double staged = schedule->staged ? held_words(work) : 0;
-    double registers = 12 + 0.9 * sqrt(counts->operations * schedule->unroll) +
+    double tiled = counts->tiles * schedule->vector * schedule->unroll;
+    double loading = schedule->unroll * work->s->packing.loads + tiled;
+    double registers = 12 + 0.75 * sqrt(counts->operations * schedule->unroll) +
                        counts->state_words +
-                       0.6 * (held_words(work) - staged + counts->hoisted_words);
-    double shared = sizeof(float) * (staged + counts->tiles * schedule->vector * schedule->unroll);
+                       0.5 * (held_words(work) - staged + counts->hoisted_words + loading);
+    double shared = sizeof(float) * (staged + tiled);
     double room = fmin(REGISTERS / (8 * ceil(registers / 8)), target->shared_bytes / (shared + 1));
     return clamp(fmin(room, target->threads_per_multiprocessor) / block_threads(schedule),
                  MAX(1, schedule->occupancy), MOST_BLOCKS);
@@ -67,10 +69,12 @@ static Terms count_memory(const Workload *work, double all, double resident_bloc
                                    (schedule->resident ? 0 : counts->reloaded_bytes) +
                                    (lacks_tiles ? SECTOR * counts->turned_elements : 0)),
                    .written = each * counts->written_bytes,
+                   .atomics = each * counts->atomic_bytes,
                    .rewritten = each * s->packing.rewritten_bytes,
                    .turned = each * counts->turned_elements * LINE /
                              (is_column ? fmin(round, work->inner) : schedule->outer_threads),
                    .narrow = all * sharing,
+                   .drifting = schedule->resident ? 0 : all * sharing,
                    .narrower = all * fmax(0, sharing / 2 - 1),
                    .clustered = is_column && s->traversals > 1 ? all * log2(schedule->cluster) : 0,
                    .lonely = all / resident_blocks};
@@ -84,14 +88,17 @@ static Terms count_terms(const Workload *work, Grid grid) {
     double threads = block_threads(schedule), down = schedule->inner_threads * sharers;
     double turns = ceil(counts->outer_steps / (grid.blocks * schedule->outer_threads)),
            packets = ceil(work->inner / down), rounds = ceil(packets / schedule->unroll);
-    // The busiest multiprocessor sets the time.
-    double most = ceil(blocks / s->target->multiprocessors),
-           fit = fmin(most, blocks_that_fit(work));
+    // The busiest multiprocessor sets the time. A cluster stays within one group of them, so some
+    // are left over: clusters of 16 find 112 of an H200's 132.
+    int usable =
+        MAX(1, (s->target->multiprocessors + 1) / schedule->cluster - 1) * schedule->cluster;
+    double most = ceil(blocks / usable), fit = fmin(most, blocks_that_fit(work));
     double waves = most / fit, passes = ceil(waves) * turns;
     double moved = bytes_as_time(s->target, counts->read_bytes + counts->written_bytes);
     Terms t = count_memory(work, moved, fit);
     t.idle = moved * fmax(0, s->target->multiprocessors / blocks - 1);
     t.launch = 1;
+    t.partial_rows = bytes_as_time(s->target, counts->partial_bytes * grid.blocks);
     t.first_wave = fit * threads / s->target->threads_per_multiprocessor;
     t.code = schedule->unroll * counts->operations + counts->hoisted;
     t.last_round = moved / (waves * turns * rounds);
@@ -120,9 +127,12 @@ static Terms count_terms(const Workload *work, Grid grid) {
 
     t.blocks = blocks;
     t.waits = passes * rounds * (schedule->resident ? 1 : s->traversals);
-    t.cluster_waits = s->traversals > 1 ? passes * t.cluster : 0;
+    t.cluster_waits = s->traversals > 1 ? (passes - 1) * t.cluster : 0;
     t.serial = passes * (packets * counts->operations + counts->hoisted);
     t.serial_loads = passes * packets * s->packing.loads;
+    t.looped_loads = schedule->resident ? 0 : t.serial_loads;
+    t.posts = passes * (schedule->cluster > 1) * schedule->cluster * counts->state_words *
+              schedule->outer_threads;
     return t;
 }
 

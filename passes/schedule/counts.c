@@ -62,6 +62,12 @@ Packing count_packing(const Scheduler *s) {
     AxisSet side = schedule->vector_outer ? schedule_outer(s->kernel) : schedule->inner,
             fastest = AXIS_BIT(schedule->order[0]);
     bool has_two_ends = packets_straddle(cx, s->kernel);
+    // What does not vary along the inner side serves all of a thread's packets. Rows of several
+    // blocks count it in full, which leans them towards the wide packets that can be staged.
+    enum { ONE_BLOCK = 8192 };
+    bool is_short_row =
+        s->reduces && planned(cx, kernel_extent(cx, s->kernel, schedule->inner)) <= ONE_BLOCK;
+    double fixed_share = schedule->vector_outer ? 0.25 : !is_short_row;
     Packing packing = {.is_perfect = is_int(mapping.valid, 1)};
     EACH (access, s->accesses) {
         if (is_transposed(cx, s->kernel, s->accesses, access))
@@ -86,7 +92,7 @@ Packing count_packing(const Scheduler *s) {
             packing.is_perfect = false;
             continue;
         }
-        double share = offset->axes & BY_INNER || !schedule->vector_outer ? 1 : 0.25;
+        double share = offset->axes & BY_INNER ? 1 : fixed_share;
         double gaps =
             width < vector && is_major(s->accesses, access) ? gap_factor(s, access, width) : 1;
         cost += share * ACCESS * gaps / MAX(width, 1) + (width ? 0 : share * 2);
@@ -147,7 +153,6 @@ static void count_bytes(const Scheduler *s, Counts *counts) {
         s->axis_count ? fmin(1, planned(cx, s->kernel->extent[fastest]) / FEWEST_APART) : 0;
     EACH (access, s->accesses) {
         int size = dtype_size(access->buffer->dtype);
-        // The rows of partial sums are not yet counted.
         counts->written_bytes += access->is_store && access->buffer->id >= 0 ? access->bytes : 0;
         if (is_major(s->accesses, access))
             counts->element_bytes = MIN(counts->element_bytes, size);
@@ -166,6 +171,19 @@ static void count_bytes(const Scheduler *s, Counts *counts) {
             loaded_bytes(s, traversal);
 }
 
+// An atomic that is not part of a packet counts twice.
+static void count_updates(const Scheduler *s, Counts *counts) {
+    Context *cx = s->cx;
+    EACH (store, s->kernel->stores) {
+        double bytes = planned(cx, kernel_extent(cx, s->kernel, store->domain)) * sizeof(float);
+        if (store->mode == STORE_PARTIAL)
+            counts->partial_bytes += planned_bytes(cx, store->buffer);
+        else if (store->mode != STORE_SET)
+            counts->atomic_bytes +=
+                bytes * (planned_stride(cx, store->offset, s->schedule->order[0]) == 1 ? 1 : 2);
+    }
+}
+
 Counts count_work(const Scheduler *s) {
     const Schedule *schedule = s->schedule;
     int vector = schedule->vector, cells = schedule->vector_outer ? vector : 1;
@@ -175,6 +193,7 @@ Counts count_work(const Scheduler *s) {
                      .hoisted_words = hoisted_loads(s) * vector,
                      .element_bytes = PACKET_BYTES};
     count_bytes(s, &counts);
+    count_updates(s, &counts);
     // One instruction of the tensor cores does for a whole tile.
     double share = schedule->preset == PRESET_MMA ? 1.0 / (2 * MMA_SIDE) : 1;
     EACH (node, s->nodes) {

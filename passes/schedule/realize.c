@@ -186,9 +186,6 @@ static Realized realize_over(Splitter *splitter, ExprList reductions) {
         EACH (more, rest.kernels)
             PUSH(cx, result.kernels, *more);
     }
-    // The estimate left out the rows of partial sums, for it came before their number.
-    EACH (partial, splitter->partial_sums)
-        result.time += bytes_as_time(&splitter->plan->target, planned_bytes(cx, partial->buffer));
     return result;
 }
 

@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
     double read_bytes, written_bytes, turned_elements;
     double strided_bytes, reloaded_bytes; // in sectors of lone elements, and by later traversals
+    double partial_bytes, atomic_bytes;   // that each block leaves as sums, and that are added
     double outer_steps, kept;             // that blocks divide
     double operations, first_operations;  // for a packet: in all, and in the first traversal
     double hoisted, state_words;          // for a thread

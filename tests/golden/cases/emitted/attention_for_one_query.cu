@@ -2,8 +2,9 @@
 // Schedule: row vector=8 inner=128 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0
 // Launch: 1 blocks of 128 threads, 48 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_row_y(const bool *__restrict__ in_seen, bf16 *__restrict__ tmp_y,
-    int *__restrict__ tmp_first_key, int *__restrict__ tmp_end_key) {
+k0_row_y(const bool *in_seen, bf16 *__restrict__ tmp_y, int *__restrict__ tmp_first_key,
+    int *__restrict__ tmp_end_key) {
+    wait_for_earlier_kernels();
     admit_next_kernel();
     const int inner_thread = threadIdx.x;
     Packet<bool, 8> seen;

@@ -2,7 +2,8 @@
 // Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=2968 blocks=1 occupancy=0
 // Launch: 2968 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k0_map_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
+k0_map_y(const float *in_x, float *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x;
     const int share = blockIdx.x;
     const int first = share * 256;

@@ -2,8 +2,9 @@
 // Schedule: column vector=4 inner=32 outer=16 unroll=4 resident=0 lean=0 staged=0 cluster=1 splits=24 blocks=16 occupancy=0
 // Launch: 384 blocks of 512 threads, 4608 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512)
-k0_column_y(const bf16 *__restrict__ in_x, unsigned char *tmp_states, bf16 *__restrict__ out_y,
+k0_column_y(const bf16 *in_x, unsigned char *tmp_states, bf16 *__restrict__ out_y,
     Control *control) {
+    wait_for_earlier_kernels();
     const int outer_thread = threadIdx.x % 16;
     const int inner_thread = threadIdx.x / 16;
     const int group = blockIdx.x % 16;

@@ -1,31 +1,35 @@
 // Nodes: centred
-// Schedule: row vector=4 inner=1024 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=256 occupancy=0
-// Launch: 256 blocks of 1024 threads, 144 bytes of dynamic shared memory
-extern "C" __global__ void __launch_bounds__(1024)
-k0_row_centred(const float *__restrict__ in_y, float *__restrict__ tmp_centred) {
+// Schedule: row vector=4 inner=256 outer=1 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=256 occupancy=0
+// Launch: 256 blocks of 256 threads, 32 bytes of dynamic shared memory
+extern "C" __global__ void __launch_bounds__(256)
+k0_row_centred(const float *in_y, float *__restrict__ tmp_centred) {
+    wait_for_earlier_kernels();
     admit_next_kernel();
     const int inner_thread = threadIdx.x;
     const int group = blockIdx.x;
     const int outer = group;
-    Packet<float, 4> y;
-    const int inner = inner_thread;
-    y = load<4>(&in_y[outer * 4096 + inner * 4]);
+    Packet<float, 4> y[4];
+    #pragma unroll
+    for (int part = 0; part < 4; part++) {
+        const int inner = part * 256 + inner_thread;
+        y[part] = load<4>(&in_y[outer * 4096 + inner * 4]);
+    }
     Sum<float> centred_sum = {0.0f};
     #pragma unroll
-    for (int element = 0; element < 4; element++) {
-        centred_sum.add(y[element]);
+    for (int part = 0; part < 4; part++) {
+        const int inner = part * 256 + inner_thread;
+        #pragma unroll
+        for (int element = 0; element < 4; element++) {
+            centred_sum.add(y[part][element]);
+        }
     }
     merge_lanes<32>(centred_sum);
-    auto *const centred_by_warp = shared_array<Sum<float>, 32, /*FROM=*/0, /*TO=*/128>();
+    auto *const centred_by_warp = shared_array<Sum<float>, 8, /*FROM=*/0, /*TO=*/32>();
     if (inner_thread % 32 == 0) {
         centred_by_warp[quotient(inner_thread, 32)] = centred_sum;
     }
     __syncthreads();
-    auto *const centred_merged = shared_array<Sum<float>, 1, /*FROM=*/128, /*TO=*/144>();
-    merge_table</*THREADS=*/1024, /*CELLS=*/1, /*TEAM=*/32, /*BATCH=*/1>(
-        centred_merged, centred_by_warp, /*rows=*/32, /*row_stride=*/1, /*cell_stride=*/1, {0.0f});
-    __syncthreads();
-    centred_sum = centred_merged[0];
+    centred_sum = merge_column</*ROWS=*/8>(&centred_by_warp[0]);
     if (inner_thread == 0) {
         const float centred_div = centred_sum.value / 4096.0f;
         tmp_centred[outer] = centred_div;
@@ -33,17 +37,17 @@ k0_row_centred(const float *__restrict__ in_y, float *__restrict__ tmp_centred) 
 }
 
 // Nodes: centred, top
-// Schedule: column vector=4 inner=64 outer=8 unroll=2 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=8 occupancy=0
-// Launch: 256 blocks of 512 threads, 2304 bytes of dynamic shared memory
-extern "C" __global__ void __launch_bounds__(512)
+// Schedule: column vector=4 inner=64 outer=4 unroll=2 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=16 occupancy=0
+// Launch: 512 blocks of 256 threads, 576 bytes of dynamic shared memory
+extern "C" __global__ void __launch_bounds__(256)
 k1_column_centred(const float *in_y, const float *tmp_centred, float *out_centred,
     unsigned char *tmp_states, float *tmp_top, Control *control) {
-    const int outer_thread = threadIdx.x % 8;
-    const int inner_thread = threadIdx.x / 8;
-    const int group = blockIdx.x % 8;
-    const int share = blockIdx.x / 8;
+    const int outer_thread = threadIdx.x % 4;
+    const int inner_thread = threadIdx.x / 4;
+    const int group = blockIdx.x % 16;
+    const int share = blockIdx.x / 16;
     const int first = share * 128;
-    const int outer = group * 8 + outer_thread;
+    const int outer = group * 4 + outer_thread;
     Packet<float, 4> y[2];
     #pragma unroll
     for (int part = 0; part < 2; part++) {
@@ -77,32 +81,32 @@ k1_column_centred(const float *in_y, const float *tmp_centred, float *out_centre
     }
     #pragma unroll
     for (int element = 0; element < 4; element++) {
-        merge_lanes<4, /*STRIDE=*/8>(top[element]);
+        merge_lanes<8, /*STRIDE=*/4>(top[element]);
     }
-    auto *const top_by_warp = shared_array<Max<float>, 544, /*FROM=*/0, /*TO=*/2176>();
-    if (inner_thread % 4 == 0) {
+    auto *const top_by_warp = shared_array<Max<float>, 128, /*FROM=*/0, /*TO=*/512>();
+    if (inner_thread % 8 == 0) {
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            top_by_warp[quotient(inner_thread, 4) * 34 + element * 8 + outer_thread] = top[element];
+            top_by_warp[quotient(inner_thread, 8) * 16 + element * 4 + outer_thread] = top[element];
         }
     }
     __syncthreads();
-    auto *const top_merged = shared_array<Max<float>, 32, /*FROM=*/2176, /*TO=*/2304>();
-    merge_table</*THREADS=*/512, /*CELLS=*/32, /*TEAM=*/16, /*BATCH=*/1>(
-        top_merged, top_by_warp, /*rows=*/16, /*row_stride=*/34, /*cell_stride=*/1, {-infinity()});
+    auto *const top_merged = shared_array<Max<float>, 16, /*FROM=*/512, /*TO=*/576>();
+    merge_table</*THREADS=*/256, /*CELLS=*/16, /*TEAM=*/8, /*BATCH=*/1>(
+        top_merged, top_by_warp, /*rows=*/8, /*row_stride=*/16, /*cell_stride=*/1, {-infinity()});
     __syncthreads();
-    auto *const top_by_block = (Max<float> *)tmp_states + group * 32 * 32;
+    auto *const top_by_block = (Max<float> *)tmp_states + group * 32 * 16;
     #pragma unroll 1
-    for (int cell = threadIdx.x; cell < 32; cell += 512) {
+    for (int cell = threadIdx.x; cell < 16; cell += 256) {
         top_by_block[cell * 32 + share] = top_merged[cell];
     }
     if (arrives_last(&control->tickets[group], 32)) {
-        merge_table</*THREADS=*/512, /*CELLS=*/32, /*TEAM=*/16, /*BATCH=*/2>(
+        merge_table</*THREADS=*/256, /*CELLS=*/16, /*TEAM=*/16, /*BATCH=*/2>(
             top_merged, top_by_block, /*rows=*/32, /*row_stride=*/1, /*cell_stride=*/32, {-infinity()});
         __syncthreads();
         #pragma unroll
         for (int element = 0; element < 4; element++) {
-            top[element] = top_merged[element * 8 + outer_thread];
+            top[element] = top_merged[element * 4 + outer_thread];
         }
         if (inner_thread == 0) {
             float top_out[4];

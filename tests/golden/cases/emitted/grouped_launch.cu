@@ -6,9 +6,9 @@
 // Schedule: map vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0
 // Launch: 14 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k0_map_x(const float *__restrict__ in_a, float *__restrict__ out_x,
-    const bf16 *__restrict__ in_b, bf16 *__restrict__ out_y, const int *__restrict__ in_c,
-    int *__restrict__ out_z) {
+k0_map_x(const float *in_a, float *__restrict__ out_x, const bf16 *in_b,
+    bf16 *__restrict__ out_y, const int *in_c, int *__restrict__ out_z) {
+    wait_for_earlier_kernels();
     if (blockIdx.x < 3) {
         const int inner_thread = threadIdx.x;
         const int share = blockIdx.x;

@@ -2,8 +2,9 @@
 // Schedule: map vector=4 inner=4 outer=32 unroll=2 resident=1 lean=0 staged=0 cluster=1 splits=6272 blocks=1 occupancy=0
 // Launch: 6272 blocks of 128 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_map_y(const float *__restrict__ in_scale, const float *__restrict__ in_shift,
-    const bf16 *__restrict__ in_x, float *__restrict__ out_y) {
+k0_map_y(const float *in_scale, const float *in_shift, const bf16 *in_x,
+    float *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int outer_thread = threadIdx.x % 32;
     const int inner_thread = threadIdx.x / 32;
     const int share = blockIdx.x;

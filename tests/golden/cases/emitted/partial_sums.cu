@@ -2,8 +2,9 @@
 // Schedule: row vector=4 inner=256 outer=2 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=264 occupancy=2
 // Launch: 264 blocks of 512 threads, 12352 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512, 2)
-k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
-    float *__restrict__ out_dx, float *__restrict__ tmp_dw_partial) {
+k0_row_dx(const float *in_g, const float *in_x, float *__restrict__ out_dx,
+    float *__restrict__ tmp_dw_partial) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x % 256;
     const int outer_thread = threadIdx.x / 256;
     const int group = blockIdx.x;
@@ -67,19 +68,19 @@ k0_row_dx(const float *__restrict__ in_g, const float *__restrict__ in_x,
 }
 
 // Nodes: dw
-// Schedule: column vector=4 inner=128 outer=4 unroll=3 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=64 occupancy=0
-// Launch: 64 blocks of 512 threads, 1088 bytes of dynamic shared memory
-extern "C" __global__ void __launch_bounds__(512)
+// Schedule: column vector=4 inner=64 outer=4 unroll=5 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=64 occupancy=0
+// Launch: 64 blocks of 256 threads, 576 bytes of dynamic shared memory
+extern "C" __global__ void __launch_bounds__(256)
 k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {
     wait_for_earlier_kernels();
     const int outer_thread = threadIdx.x % 4;
     const int inner_thread = threadIdx.x / 4;
     const int group = blockIdx.x;
     const int outer = group * 4 + outer_thread;
-    Packet<float, 4> dw_partial[3];
+    Packet<float, 4> dw_partial[5];
     #pragma unroll
-    for (int part = 0; part < 3; part++) {
-        const int inner = part * 128 + inner_thread;
+    for (int part = 0; part < 5; part++) {
+        const int inner = part * 64 + inner_thread;
         if (inner < 264) {
             dw_partial[part] = load<4>(&tmp_dw_partial[inner * 1024 + outer * 4]);
         }
@@ -87,8 +88,8 @@ k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {
     Sum<float> sum[4];
     for (auto &state : sum) state = {0.0f};
     #pragma unroll
-    for (int part = 0; part < 3; part++) {
-        const int inner = part * 128 + inner_thread;
+    for (int part = 0; part < 5; part++) {
+        const int inner = part * 64 + inner_thread;
         if (inner < 264) {
             #pragma unroll
             for (int element = 0; element < 4; element++) {
@@ -100,7 +101,7 @@ k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {
     for (int element = 0; element < 4; element++) {
         merge_lanes<8, /*STRIDE=*/4>(sum[element]);
     }
-    auto *const by_warp = shared_array<Sum<float>, 256, /*FROM=*/0, /*TO=*/1024>();
+    auto *const by_warp = shared_array<Sum<float>, 128, /*FROM=*/0, /*TO=*/512>();
     if (inner_thread % 8 == 0) {
         #pragma unroll
         for (int element = 0; element < 4; element++) {
@@ -108,9 +109,9 @@ k1_column_dw(const float *tmp_dw_partial, float *__restrict__ out_dw) {
         }
     }
     __syncthreads();
-    auto *const merged = shared_array<Sum<float>, 16, /*FROM=*/1024, /*TO=*/1088>();
-    merge_table</*THREADS=*/512, /*CELLS=*/16, /*TEAM=*/16, /*BATCH=*/1>(
-        merged, by_warp, /*rows=*/16, /*row_stride=*/16, /*cell_stride=*/1, {0.0f});
+    auto *const merged = shared_array<Sum<float>, 16, /*FROM=*/512, /*TO=*/576>();
+    merge_table</*THREADS=*/256, /*CELLS=*/16, /*TEAM=*/8, /*BATCH=*/1>(
+        merged, by_warp, /*rows=*/8, /*row_stride=*/16, /*cell_stride=*/1, {0.0f});
     __syncthreads();
     #pragma unroll
     for (int element = 0; element < 4; element++) {

@@ -2,8 +2,9 @@
 // Schedule: row vector=16 inner=128 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=512 occupancy=0 dots=8
 // Launch: 512 blocks of 128 threads, 144 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_row_hidden(const bf16 *__restrict__ in_x, const signed char *__restrict__ in_up,
-    const bf16 *__restrict__ in_gain, bf16 *__restrict__ tmp_hidden) {
+k0_row_hidden(const bf16 *in_x, const signed char *in_up, const bf16 *in_gain,
+    bf16 *__restrict__ tmp_hidden) {
+    wait_for_earlier_kernels();
     admit_next_kernel();
     const int inner_thread = threadIdx.x;
     const int group = blockIdx.x;

@@ -2,8 +2,8 @@
 // Schedule: mma vector=8 inner=32 outer=8 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=128 occupancy=0 dots=1
 // Launch: 128 blocks of 256 threads, 4096 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k0_mma_y(const f16 *__restrict__ in_x, const f16 *__restrict__ in_weight,
-    const f16 *__restrict__ in_bias, f16 *__restrict__ out_y) {
+k0_mma_y(const f16 *in_x, const f16 *in_weight, const f16 *in_bias, f16 *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int group = blockIdx.x;
     auto *const tiles = shared_array<Sum<float>, 1024, /*FROM=*/0, /*TO=*/4096>();
     {

@@ -2,8 +2,8 @@
 // Schedule: row vector=8 inner=128 outer=1 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=4096 occupancy=0
 // Launch: 4096 blocks of 128 threads, 16 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_row_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_weight,
-    bf16 *__restrict__ out_y) {
+k0_row_y(const bf16 *in_x, const bf16 *in_weight, bf16 *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x;
     const int group = blockIdx.x;
     const int outer = group;

@@ -2,7 +2,8 @@
 // Schedule: row vector=4 inner=4 outer=32 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=2048 occupancy=0
 // Launch: 2048 blocks of 128 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_row_y(const float *__restrict__ in_x, float *__restrict__ out_y) {
+k0_row_y(const float *in_x, float *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x % 4;
     const int outer_thread = threadIdx.x / 4;
     const int group = blockIdx.x;

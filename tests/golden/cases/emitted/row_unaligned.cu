@@ -2,7 +2,8 @@
 // Schedule: row vector=8 inner=160 outer=1 unroll=4 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=2048 occupancy=0
 // Launch: 2048 blocks of 160 threads, 32 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(160)
-k0_row_y(const f16 *__restrict__ in_x, f16 *__restrict__ out_y) {
+k0_row_y(const f16 *in_x, f16 *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x;
     const int group = blockIdx.x;
     const int outer = group;

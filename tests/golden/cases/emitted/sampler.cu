@@ -2,9 +2,10 @@
 // Schedule: split-row vector=4 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=49 blocks=8 occupancy=0 compute_bound=1
 // Launch: 392 blocks of 256 threads, 144 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k0_split_row_token(const float *__restrict__ in_logits, unsigned char *tmp_states,
+k0_split_row_token(const float *in_logits, unsigned char *tmp_states,
     long long *__restrict__ out_token, Control *control, unsigned long long given_seed,
     int has_seed) {
+    wait_for_earlier_kernels();
     const unsigned long long seed = has_seed ? given_seed : control->random_state;
     const int inner_thread = threadIdx.x;
     const int share = blockIdx.x % 49;

@@ -2,7 +2,8 @@
 // Schedule: totals team=512 items=8 chunks=49
 // Launch: 196 blocks of 512 threads, 256 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(512)
-k0_totals_totals(const float *__restrict__ in_x, int *__restrict__ tmp_totals) {
+k0_totals_totals(const float *in_x, int *__restrict__ tmp_totals) {
+    wait_for_earlier_kernels();
     admit_next_kernel();
     const int team = blockIdx.x;
     const int index = modulo(team, 49);

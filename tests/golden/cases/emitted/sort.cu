@@ -2,8 +2,8 @@
 // Schedule: sort team=64 items=8 chunks=1
 // Launch: 1024 blocks of 128 threads, 9216 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_sort_y(const float *__restrict__ in_x, float *__restrict__ out_y,
-    long long *__restrict__ out_y_v2) {
+k0_sort_y(const float *in_x, float *__restrict__ out_y, long long *__restrict__ out_y_v2) {
+    wait_for_earlier_kernels();
     const long long number = blockIdx.x * 2ll + threadIdx.x / 64;
     const bool live = number < 2048;
     const int team = live ? number : 0;

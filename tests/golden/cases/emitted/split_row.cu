@@ -2,8 +2,9 @@
 // Schedule: split-row vector=4 inner=256 outer=1 unroll=4 resident=0 lean=0 staged=0 cluster=1 splits=1024 blocks=1 occupancy=0
 // Launch: 1024 blocks of 256 threads, 48 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k0_split_row_y(const float *__restrict__ in_x, unsigned char *tmp_states,
-    float *__restrict__ out_y, Control *control) {
+k0_split_row_y(const float *in_x, unsigned char *tmp_states, float *__restrict__ out_y,
+    Control *control) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x;
     const int share = blockIdx.x;
     Sum<float> y = {0.0f};

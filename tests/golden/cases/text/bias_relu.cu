@@ -58,6 +58,11 @@ __device__ inline void forget_origin(unsigned &word) {
     asm volatile("" : "+r"(word));
 }
 
+// Programmatic dependent launch: a kernel may start early, and waits here before it touches memory.
+__device__ inline void wait_for_earlier_kernels() {
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+}
+
 // The same bits as another type.
 template <class To, class From>
 __device__ inline To bit_cast(From value) {
@@ -261,8 +266,8 @@ __device__ inline bool maximum(bool a, bool b) {
 // Schedule: map vector=8 inner=256 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=1 occupancy=0
 // Launch: 1 blocks of 256 threads, 0 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(256)
-k0_map_y(const bf16 *__restrict__ in_x, const bf16 *__restrict__ in_bias,
-    bf16 *__restrict__ out_y) {
+k0_map_y(const bf16 *in_x, const bf16 *in_bias, bf16 *__restrict__ out_y) {
+    wait_for_earlier_kernels();
     const int inner_thread = threadIdx.x;
     Packet<bf16, 8> x;
     Packet<bf16, 8> bias;
