@@ -85,7 +85,7 @@ void emit_attention(Emitter *em, const Kernel *kernel) {
         line(em, "keys.prefetch_first(range);");
         line(em, "values.prefetch_first(range);");
         close_scope(em);
-        line(em, "wait_for_earlier_kernels();");
+        wait_for_earlier(em);
     }
     declare_range(em, kernel->routine, at, turn, false);
     const char *mixture = format(cx, "Mixture<%d>", width);

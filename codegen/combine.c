@@ -64,7 +64,7 @@ static const char *warp_merger(const Expr *reduce) {
 }
 
 static bool is_last_traversal(const Emitter *em) {
-    return em->traversal + 1 >= traversal_count(em->cx, em->kernel, BY_INNER);
+    return em->traversal + 1 >= em->traversals;
 }
 
 // `is_final` where the lanes go on with the result themselves.

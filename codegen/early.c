@@ -2,6 +2,17 @@
 // that time loading what they do not write, such as a product's weights, and only then wait.
 #include "codegen/emitter.h"
 
+void admit_if(Emitter *em, Admission here) {
+    if (em->admission == here)
+        line(em, "admit_next_kernel();");
+}
+
+void wait_for_earlier(Emitter *em) {
+    if (em->launch->overlaps)
+        line(em, "wait_for_earlier_kernels();");
+    admit_if(em, ADMIT_AFTER_WAIT);
+}
+
 // Whether a launch that may still be running writes the buffer. The first of a chain lets the next
 // in only after all before it have ended.
 static bool is_pending(Context *cx, const Launch *launch, const Buffer *buffer) {
@@ -44,7 +55,5 @@ void fetch_and_wait(Emitter *em, ExprList roots) {
         fetch_loads(em, by_step, false);
     EACH (load, by_row)
         value(em, *load);
-    line(em, "wait_for_earlier_kernels();");
-    if (em->admits_after_wait)
-        line(em, "admit_next_kernel();");
+    wait_for_earlier(em);
 }

@@ -22,6 +22,9 @@ typedef struct {
     int namesakes;
 } Variable;
 
+// Where a launch lets the next one start.
+typedef enum { ADMIT_NONE, ADMIT_FIRST, ADMIT_AFTER_WAIT, ADMIT_AFTER_LOOPS } Admission;
+
 typedef struct {
     Context *cx;
     Plan *plan;
@@ -32,16 +35,15 @@ typedef struct {
     Map packets;    // such a text -> the packet whose element it is
     ExprList bound; // in the order of binding
     Scope *scope;
-    bool admits_late; // each part lets the next launch start, once its loops are done
-    bool waits_late;  // each part waits for the launches before it, once it has loaded what it can
-    bool admits_after_wait; // and lets the next launch start only then
-    int tickets;            // taken by earlier parts of the launch
+    Admission admission;
+    bool waits_late; // each part waits for the launches before it, once it has loaded what it can
+    int tickets;     // taken by earlier parts of the launch
 
     // The part being written.
     Kernel *kernel; // mapped
     const Schedule *schedule;
     Mapping mapping;
-    int traversal, shared_bytes;
+    int traversal, traversals, shared_bytes;
     const char *inboxes; // one for each traversal that the blocks of a cluster combine
     bool joined_cluster;
     bool defers_report;  // an index out of range is kept in `bad_index` until the end
@@ -230,6 +232,9 @@ const char *part_text(const Emitter *em);
 const char *part_index(const Emitter *em);
 
 // codegen/early.c
+// Lets the next launch start, if this is the place for it.
+void admit_if(Emitter *em, Admission here);
+void wait_for_earlier(Emitter *em);
 // Whether it holds a large operand in registers that no launch before it can still be writing.
 bool has_early_loads(Context *cx, const Launch *launch);
 // Loads what those launches do not write of all that `roots` need, and then waits for them.

@@ -248,26 +248,29 @@ static bool is_long(const Launch *launch) {
 }
 
 // `next` is the launch that this one lets start early, or NULL. If it has weights to load
-// meanwhile, it is let in at once, and so may run beside any number of launches before it.
+// meanwhile, it is let in at once, and so may run beside any number of launches before it. Only the
+// first of a chain waits first, since others' kernels may still write those weights.
+static Admission admission_of(const Launch *launch, const Launch *next) {
+    if (!next)
+        return ADMIT_NONE;
+    if (loads_weights(next))
+        return launch->is_chained ? ADMIT_FIRST : ADMIT_AFTER_WAIT;
+    if (is_long(launch))
+        return ADMIT_AFTER_LOOPS;
+    return loads_weights(launch) ? ADMIT_FIRST : ADMIT_AFTER_WAIT;
+}
+
 static void generate_launch(Context *cx, Plan *plan, Launch *launch, const Launch *next,
                             bool runs_backwards) {
     Emitter em = {.cx = cx,
                   .plan = plan,
                   .launch = launch,
                   .scope = &(Scope){.depth = 1},
+                  .admission = admission_of(launch, next),
                   .waits_late = waits_late(cx, launch)};
-    bool is_awaited = next && loads_weights(next);
-    // Others' kernels may write the inputs, which the next launch reads before it waits.
-    bool admits_first = is_awaited && launch->is_chained;
-    if (admits_first)
-        line(&em, "admit_next_kernel();");
-    if (launch->overlaps && !em.waits_late)
-        line(&em, "wait_for_earlier_kernels();");
-    em.admits_late = next && !is_awaited && is_long(launch);
-    bool admits_soon = next && !admits_first && !em.admits_late;
-    em.admits_after_wait = admits_soon && em.waits_late && !loads_weights(launch);
-    if (admits_soon && !em.admits_after_wait)
-        line(&em, "admit_next_kernel();");
+    admit_if(&em, ADMIT_FIRST);
+    if (!em.waits_late)
+        wait_for_earlier(&em);
     if (draws_seeds(launch)) {
         launch->uses_seed = launch->uses_control = true;
         line(&em, "const unsigned long long seed = has_seed ? given_seed : control->random_state;");

@@ -6,7 +6,6 @@
 
 typedef struct {
     Emitter *em;
-    int traversals;
     HeldList held;
     Map packets; // held value -> its packet, where it is held as one
     Map staged;  // those of them that are in shared memory, and whose place no other has taken
@@ -35,8 +34,8 @@ static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
         if ((*load)->axes & BY_INNER && map_add(cx, &seen, *load))
             PUSH(cx, loads, *load);
     // Loads of this row that a later traversal needs are issued now, so that the waits overlap.
-    for (int later = 1; traversal == 0 && em->schedule->resident && !em->schedule->lean &&
-                        later < body->traversals;
+    for (int later = 1;
+         traversal == 0 && em->schedule->resident && !em->schedule->lean && later < em->traversals;
          later++) {
         wanted = pending_loads(em, traversal_roots(cx, em->kernel, BY_INNER, later), 0);
         EACH (load, wanted) {
@@ -59,7 +58,7 @@ static bool has_room_for_all(Body *body, const Kernel *kernel) {
     // A block that loops over rows also holds their sums, which would spill beyond four elements.
     bool is_crowded = body->loops && schedule->vector * schedule->unroll > 4;
     if (!schedule->resident || schedule->lean || schedule->staged || is_crowded ||
-        body->traversals < 2 || em->tiled.count)
+        em->traversals < 2 || em->tiled.count)
         return false;
     int registers = WORKING;
     EACH (load, kernel_loads(em->cx, em->kernel))
@@ -194,7 +193,7 @@ static void emit_elements(Body *body, int traversal, ReducerList reducers, const
     VEC(Output) outputs = {0};
     int work = 0;
     EACH (store, em->kernel->stores)
-        if (store_traversal(store, BY_INNER, body->traversals) == traversal)
+        if (store_traversal(store, BY_INNER, em->traversals) == traversal)
             PUSH(em->cx, outputs,
                  map_get(&body->tiles, store) ? (Output){.store = store} : begin_store(em, store));
     EACH (reducer, reducers)
@@ -254,7 +253,7 @@ static void compute_round(Body *body, int traversal, ExprList roots, ReducerList
     EACH (store, em->kernel->stores) {
         bool is_plain =
             store->mode == STORE_SET && !(store->mask->has & (HAS_LOAD | HAS_REDUCE | HAS_SEED));
-        if (store_traversal(store, BY_INNER, body->traversals) == traversal && is_plain &&
+        if (store_traversal(store, BY_INNER, em->traversals) == traversal && is_plain &&
             is_tiled(em, store->buffer, store->offset))
             map_put(em->cx, &body->tiles, store, declare_tile(em, store->value));
     }
@@ -273,7 +272,7 @@ static void compute_round(Body *body, int traversal, ExprList roots, ReducerList
     emit_elements(body, traversal, reducers, carried);
     close_scopes(em, scopes);
     EACH (store, em->kernel->stores)
-        if (store_traversal(store, BY_INNER, body->traversals) == traversal &&
+        if (store_traversal(store, BY_INNER, em->traversals) == traversal &&
             map_get(&body->tiles, store))
             flush_tile(em, store, map_get(&body->tiles, store));
     EACH (held, body->held)
@@ -335,8 +334,8 @@ static void emit_traversal(Body *body, int traversal) {
     const Schedule *schedule = em->schedule;
     ExprList roots = traversal_roots(cx, em->kernel, BY_INNER, traversal), offsets = {0};
     em->traversal = traversal;
-    if (body->traversals > 1)
-        comment(em, "Traversal %d of %d.", traversal + 1, body->traversals);
+    if (em->traversals > 1)
+        comment(em, "Traversal %d of %d.", traversal + 1, em->traversals);
     fetch_invariant_loads(em, pending_loads(em, roots, BY_INNER));
     ExprList loads = loads_of_traversal(body, roots, traversal);
     EACH (load, loads)
@@ -350,8 +349,8 @@ static void emit_traversal(Body *body, int traversal) {
         compute_round(body, traversal, roots, reducers);
     else
         loop_over_rounds(body, roots, loads, reducers);
-    if (em->admits_late && !body->loops && !schedule->resident && traversal == body->traversals - 1)
-        line(em, "admit_next_kernel();");
+    if (!body->loops && !schedule->resident && traversal == em->traversals - 1)
+        admit_if(em, ADMIT_AFTER_LOOPS);
     if (!reducers.count)
         return;
     if (schedule->preset == PRESET_MMA) {
@@ -399,7 +398,7 @@ static void fetch_row_values(Body *body) {
     Emitter *em = body->em;
     ExprList roots = em->schedule->preset == PRESET_MMA ? (ExprList){0} : row_roots(body),
              early = {0};
-    for (int traversal = 0; traversal < body->traversals; traversal++)
+    for (int traversal = 0; traversal < em->traversals; traversal++)
         EACH (root, traversal_roots(em->cx, em->kernel, BY_INNER, traversal))
             PUSH(em->cx, roots, *root);
     if (em->waits_late)
@@ -417,7 +416,8 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     em->kernel = mapping_apply(cx, &em->mapping, kernel);
     em->shared_bytes = 0;
     find_tiles(em, kernel);
-    Body body = {.em = em, .traversals = traversal_count(cx, em->kernel, BY_INNER)};
+    em->traversals = traversal_count(cx, em->kernel, BY_INNER);
+    Body body = {.em = em};
     if (schedule->resident)
         body.held = held_values(cx, em->kernel, BY_INNER, schedule->lean);
     if (schedule->cluster > 1)
@@ -444,19 +444,19 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     body.loops = !has_mma && open_rows(em);
     body.fetches_all = has_room_for_all(&body, kernel);
     fetch_row_values(&body);
-    for (int traversal = 0; traversal < body.traversals; traversal++)
+    for (int traversal = 0; traversal < em->traversals; traversal++)
         emit_traversal(&body, traversal);
     emit_row_stores(&body);
     if (body.in_last_block || has_mma)
         close_scope(em);
     // With one barrier to a row, the next row could overwrite states that are still being read.
     if (body.loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&
-        body.traversals <= 2)
+        em->traversals <= 2)
         line(em, "__syncthreads();");
     if (body.loops)
         close_scope(em);
-    if (em->admits_late && body.loops)
-        line(em, "admit_next_kernel();");
+    if (body.loops)
+        admit_if(em, ADMIT_AFTER_LOOPS);
     em->live = NULL;
     EACH (store, em->kernel->stores)
         if (store->mode == STORE_PARTIAL)

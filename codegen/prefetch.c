@@ -27,7 +27,7 @@ void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char 
 }
 
 void prefetch_later_row(Emitter *em, ExprList loads) {
-    // On an H200 an eighth of L2 gained 4%, and a quarter lost 15%.
+    // With the 50 MB of an H200, 4 and 8 MB ahead gained 3 to 4%, and 14 MB lost 14%.
     double ahead = em->plan->target.cache_bytes / 8.0;
     const Schedule *schedule = em->schedule;
     ExprList own = {0};
@@ -38,7 +38,7 @@ void prefetch_later_row(Emitter *em, ExprList loads) {
         return;
     int distance =
         (int)ceil(ahead / ((double)own.count * PACKET_BYTES * round_steps(em) * schedule->cluster));
-    // Rows that all start in the first few waves gain nothing.
+    // Rows that mostly start in the first wave would be loaded as soon as they are prefetched.
     if (planned(em->cx, steps_of(em, SLOT_OUTER)) < 8 * distance)
         return;
     line(em, "const %s later = outer + %d;", step_type(em, SLOT_OUTER), distance);

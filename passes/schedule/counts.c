@@ -153,6 +153,7 @@ static void count_bytes(const Scheduler *s, Counts *counts) {
         s->axis_count ? fmin(1, planned(cx, s->kernel->extent[fastest]) / FEWEST_APART) : 0;
     EACH (access, s->accesses) {
         int size = dtype_size(access->buffer->dtype);
+        // Partial sums, whose buffers have no number yet, have a term of their own.
         counts->written_bytes += access->is_store && access->buffer->id >= 0 ? access->bytes : 0;
         if (is_major(s->accesses, access))
             counts->element_bytes = MIN(counts->element_bytes, size);

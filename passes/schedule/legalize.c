@@ -103,7 +103,7 @@ static double shared_bytes(const Scheduler *s) {
            sums = 0;
     EACH (node, s->nodes)
         if ((*node)->op == OP_REDUCE && meets)
-            bytes += (rows + 1 + (schedule->cluster > 1 ? schedule->cluster + 1 : 1)) *
+            bytes += (rows + 1 + schedule->cluster + (schedule->cluster > 1)) *
                          (cells < WARP ? cells : cells + MOST_PADDING) * reduce_state_bytes(*node) +
                      TABLES * PACKET_BYTES;
     EACH (store, s->kernel->stores)
