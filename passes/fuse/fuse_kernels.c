@@ -3,6 +3,7 @@
 #include "ir/uses.h"
 #include "passes/fuse/fuse.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 typedef struct Group Group;
@@ -36,6 +37,8 @@ typedef struct {
 typedef struct Verdict {
     const Kernel *other;
     const char *refusal;
+    Kernel *merged;
+    double gain; // in microseconds
     struct Verdict *next;
 } Verdict;
 
@@ -73,7 +76,7 @@ static void propose(Fuser *fuser, const Touch *earlier, const Touch *later, Buff
         points_of(cx, reader) <= planned(cx, buffer->elements) &&
         points_of(cx, earlier->group->kernel) > points_of(cx, reader) &&
         !kernel_reductions(cx, reader).count)
-        score = 1e30;
+        score = INFINITY;
     if (earlier->group != later->group)
         PUSH(cx, fuser->candidates,
              (Candidate){earlier->group, later->group, buffer, score, fuser->candidates.count,
@@ -149,47 +152,62 @@ static Map read_only_by(Fuser *fuser, Group *first, Group *last) {
     return unread;
 }
 
-static const char *try_merge(Fuser *fuser, Group *first, Group *last) {
-    Context *cx = fuser->cx;
-    Kernel *merged;
-    Map unread = read_only_by(fuser, first, last);
-    const char *refusal = merge_kernels(cx, first->kernel, last->kernel, &unread, &merged);
-    if (refusal)
-        return refusal;
-    const Realized *together = realized(cx, fuser->plan, merged);
-    if (together->refusal)
-        return together->refusal;
-    double apart = realized(cx, fuser->plan, first->kernel)->time +
-                   realized(cx, fuser->plan, last->kernel)->time;
-    // Bytes are counted exactly and instructions only roughly, so those saved count twice. On an
-    // H200 that merged too much into clusters.
-    double saved = together->kernels.items[0]->schedule.cluster > 1
-                       ? 0
-                       : kernel_bytes(cx, first->kernel) + kernel_bytes(cx, last->kernel) -
-                             kernel_bytes(cx, merged);
-    if (together->time >= apart + bytes_as_time(&fuser->plan->target, saved))
-        return format(cx, "one kernel is estimated at %.1f us, and two at %.1f us", together->time,
-                      apart);
-    take_needs(fuser, first, last);
-    last->merged_into = first;
-    first->kernel = merged;
-    return NULL;
+// The time of the bytes that it must move, with its rows of partial sums.
+static double moving_time(Fuser *fuser, const Kernel *kernel) {
+    double time = bytes_as_time(&fuser->plan->target, kernel_bytes(fuser->cx, kernel));
+    EACH (part, kernel->realized->kernels)
+        time += (*part)->estimate.terms.partial_rows;
+    return time;
 }
 
-static const char *consider(Fuser *fuser, Group *first, Group *last) {
+static Verdict weigh_merge(Fuser *fuser, Group *first, Group *last) {
     Context *cx = fuser->cx;
-    Verdict *verdicts = map_get(&fuser->verdicts, first->kernel);
-    for (const Verdict *verdict = verdicts; verdict; verdict = verdict->next)
-        if (verdict->other == last->kernel)
-            return verdict->refusal;
+    Verdict verdict = {last->kernel};
+    Map unread = read_only_by(fuser, first, last);
+    verdict.refusal = merge_kernels(cx, first->kernel, last->kernel, &unread, &verdict.merged);
+    if (verdict.refusal)
+        return verdict;
+    const Realized *together = realized(cx, fuser->plan, verdict.merged);
+    if (together->refusal)
+        return (Verdict){last->kernel, together->refusal};
+    double apart = realized(cx, fuser->plan, first->kernel)->time +
+                   realized(cx, fuser->plan, last->kernel)->time;
+    verdict.gain = apart - together->time;
+    // Bytes are counted exactly and instructions only roughly, so those saved count twice. On an
+    // H200 that merged too much into clusters.
+    if (together->kernels.items[0]->schedule.cluster == 1)
+        verdict.gain +=
+            fmax(0, moving_time(fuser, first->kernel) + moving_time(fuser, last->kernel) -
+                        moving_time(fuser, verdict.merged));
+    if (verdict.gain <= 0)
+        verdict.refusal = format(cx, "one kernel is estimated at %.1f us, and two at %.1f us",
+                                 together->time, apart);
+    return verdict;
+}
+
+// NULL if it merges them. A merge that gains less than `least_gain` is put off.
+static const char *consider(Fuser *fuser, Group *first, Group *last, double least_gain) {
+    Context *cx = fuser->cx;
+    const char *const put_off = "other merges gain more";
+    Verdict *verdicts = map_get(&fuser->verdicts, first->kernel), *verdict = verdicts;
+    while (verdict && verdict->other != last->kernel)
+        verdict = verdict->next;
+    if (verdict && (verdict->refusal || verdict->gain < least_gain))
+        return verdict->refusal ? verdict->refusal : put_off;
     const char *obstacle = mark_between(fuser, first, last);
     if (obstacle)
         return obstacle;
-    const char *refusal = try_merge(fuser, first, last);
-    if (refusal)
-        map_put(cx, &fuser->verdicts, first->kernel,
-                CLONE(cx, (Verdict){last->kernel, refusal, verdicts}));
-    return refusal;
+    if (!verdict) {
+        Verdict weighed = weigh_merge(fuser, first, last);
+        weighed.next = verdicts;
+        map_put(cx, &fuser->verdicts, first->kernel, verdict = CLONE(cx, weighed));
+    }
+    if (verdict->refusal || verdict->gain < least_gain)
+        return verdict->refusal ? verdict->refusal : put_off;
+    take_needs(fuser, first, last);
+    last->merged_into = first;
+    first->kernel = verdict->merged;
+    return NULL;
 }
 
 static int best_first(const void *a, const void *b) {
@@ -198,14 +216,15 @@ static int best_first(const void *a, const void *b) {
                                          : first->number - second->number;
 }
 
-static bool merge_round(Fuser *fuser) {
+static bool merge_round(Fuser *fuser, double least_gain) {
     bool merged = false;
     EACH (candidate, fuser->candidates) {
         Group *a = find(candidate->a), *b = find(candidate->b);
         if (a == b)
             continue;
+        double least = isinf(candidate->score) ? 0 : least_gain;
         candidate->refusal =
-            a->position < b->position ? consider(fuser, a, b) : consider(fuser, b, a);
+            a->position < b->position ? consider(fuser, a, b, least) : consider(fuser, b, a, least);
         merged |= !candidate->refusal;
     }
     return merged;
@@ -288,11 +307,11 @@ static void merge_constants(Fuser *fuser, int count) {
                  !is_merged && near >= 0 && near < count && tried < NEAREST; near += step) {
                 Group *other = fuser->order[near];
                 tried += other != NULL;
-                is_merged =
-                    other && stores_output(other->kernel) &&
-                    (!kernel_axes(group->kernel) ||
-                     hides_fill(fuser, other->kernel, group->kernel)) &&
-                    !(step > 0 ? consider(fuser, group, other) : consider(fuser, other, group));
+                is_merged = other && stores_output(other->kernel) &&
+                            (!kernel_axes(group->kernel) ||
+                             hides_fill(fuser, other->kernel, group->kernel)) &&
+                            !(step > 0 ? consider(fuser, group, other, 0)
+                                       : consider(fuser, other, group, 0));
             }
         }
     }
@@ -333,7 +352,12 @@ void fuse_kernels(Context *cx, Plan *plan) {
                 PUSH(cx, fuser.traffic[access->buffer->id].writers, (Touch){group, access->bytes});
     }
     SORT(fuser.candidates, best_first);
-    for (int round = 0; round < MOST_ROUNDS && (merge_round(&fuser) || merge_parts(&fuser));
+    // A merge that saves little more than a launch can stand in the way of a better one, as where
+    // two sums would each join a row's kernel, and not each other. In launches, tuned on an H100.
+    const double least_gains[] = {1.5, 0.7};
+    for (int i = 0; i < COUNT_OF(least_gains); i++)
+        merge_round(&fuser, least_gains[i] * plan->target.rates.launch);
+    for (int round = 0; round < MOST_ROUNDS && (merge_round(&fuser, 0) || merge_parts(&fuser));
          round++)
         continue;
     merge_constants(&fuser, count);

@@ -35,9 +35,12 @@ bool choose_schedule(Context *cx, const Plan *plan, Kernel *kernel, AxisSet inne
                choose_schedule(cx, &(Plan){.target = plan->target}, kernel, inner);
     Grid grid = {planned(cx, schedule->blocks), planned(cx, schedule->splits)};
     kernel->estimate = estimate(&work, grid);
+    double blocks = planned(cx, schedule_blocks(cx, kernel));
+    // A column's splits were chosen to fill one wave, and one register too many would make it two.
+    if (schedule->preset == PRESET_COLUMN && !schedule->dots && !schedule->occupancy)
+        schedule->occupancy = occupancy_of_one_wave(&work, blocks);
     schedule->compute_bound = forced.compute_bound < 0
-                                  ? is_compute_bound(s.target, &kernel->estimate,
-                                                     planned(cx, schedule_blocks(cx, kernel)))
+                                  ? is_compute_bound(s.target, &kernel->estimate, blocks)
                                   : forced.compute_bound;
     return true;
 }

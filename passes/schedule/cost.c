@@ -38,6 +38,20 @@ static double blocks_that_fit(const Workload *work) {
                  MAX(1, schedule->occupancy), MOST_BLOCKS);
 }
 
+// The blocks of the busiest multiprocessor, which sets the time. A cluster stays within one group
+// of them, so some are left over: clusters of 16 find 112 of an H200's 132.
+static double busiest(const Scheduler *s, double blocks) {
+    int cluster = s->schedule->cluster;
+    return ceil(blocks / (MAX(1, (s->target->multiprocessors + 1) / cluster - 1) * cluster));
+}
+
+int occupancy_of_one_wave(const Workload *work, double blocks) {
+    double most = busiest(work->s, blocks);
+    bool fits =
+        most <= blocks_that_fit(work) && most * block_threads(work->s->schedule) <= LARGEST_BLOCK;
+    return most > 1 && fits ? (int)most : 0;
+}
+
 // The terms of memory, as microseconds. `all` is the time of the kernel's own bytes.
 static Terms count_memory(const Workload *work, double all, double resident_blocks) {
     enum { LINE = 128 };
@@ -88,11 +102,7 @@ static Terms count_terms(const Workload *work, Grid grid) {
     double threads = block_threads(schedule), down = schedule->inner_threads * sharers;
     double turns = ceil(counts->outer_steps / (grid.blocks * schedule->outer_threads)),
            packets = ceil(work->inner / down), rounds = ceil(packets / schedule->unroll);
-    // The busiest multiprocessor sets the time. A cluster stays within one group of them, so some
-    // are left over: clusters of 16 find 112 of an H200's 132.
-    int usable =
-        MAX(1, (s->target->multiprocessors + 1) / schedule->cluster - 1) * schedule->cluster;
-    double most = ceil(blocks / usable), fit = fmin(most, blocks_that_fit(work));
+    double most = busiest(s, blocks), fit = fmin(most, blocks_that_fit(work));
     double waves = most / fit, passes = ceil(waves) * turns;
     double moved = bytes_as_time(s->target, counts->read_bytes + counts->written_bytes);
     Terms t = count_memory(work, moved, fit);

@@ -130,6 +130,9 @@ Counts count_work(const Scheduler *s);
 // cost.c
 // How many threads a multiprocessor has registers for, at the schedule's unroll.
 int threads_that_fit(const Workload *work);
+// The blocks that a multiprocessor must hold for all to run at once. Zero where that is one, or
+// would leave them too few registers.
+int occupancy_of_one_wave(const Workload *work, double blocks);
 // Of the workload's schedule as it stands.
 Estimate estimate(const Workload *work, Grid grid);
 bool is_compute_bound(const Target *target, const Estimate *e, double blocks);

@@ -26,10 +26,23 @@ static AxisSet transposed_axis(const Scheduler *s) {
     return 0;
 }
 
+// In instructions for each element. Neighbouring threads that each load several packets, as of
+// floats for a mask of bytes, make every load span as many more lines. A small kernel does not
+// notice, and can only ride with another if it is flat.
+static int load_cost(const Scheduler *s, const Expr *load) {
+    enum { LOAD_COST = 3 };
+    int stored = 1;
+    EACH (store, s->kernel->stores)
+        stored = MAX(stored, dtype_size(store->buffer->dtype));
+    bool is_wide = dtype_size(load->dtype) >= 4 * stored &&
+                   kernel_bytes(s->cx, s->kernel) > launch_as_bytes(s->target);
+    return is_wide ? 2 * LOAD_COST : LOAD_COST;
+}
+
 // The axes that the most work for each element does not vary with: a thread that walks them does it
 // once.
 static AxisSet broadcast_axes(const Scheduler *s) {
-    enum { LOAD_COST = 3, WORTHWHILE = 6, FEWEST_POINTS = 8 };
+    enum { WORTHWHILE = 6, FEWEST_POINTS = 8 };
     AxisSet all = kernel_axes(s->kernel), fastest = AXIS_BIT(s->schedule->order[0]), best = 0;
     int most = WORTHWHILE - 1;
     EACH (access, s->accesses) {
@@ -40,7 +53,7 @@ static AxisSet broadcast_axes(const Scheduler *s) {
         int saved = 0;
         EACH (node, s->nodes)
             if ((*node)->axes & fastest && !((*node)->axes & axes) && (*node)->dtype != DT_INDEX)
-                saved += (*node)->op == OP_LOAD ? LOAD_COST : expr_cost(*node);
+                saved += (*node)->op == OP_LOAD ? load_cost(s, *node) : expr_cost(*node);
         best = saved > most ? axes : best;
         most = MAX(most, saved);
     }

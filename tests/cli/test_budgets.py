@@ -125,6 +125,32 @@ class Budgets(CommandTest):
         (kernel,) = self.explain("long_softmax", "--arch", "sm_89")["kernels"]
         self.assertEqual(kernel["cluster"], 1)
 
+    def test_sums_across_a_few_long_rows_join_each_other(self):
+        graph = (
+            'def forward(g: "f32[96, 5120]", x: "f32[96, 5120]"):\n'
+            "    p = mul(g, x)\n"
+            "    return (sub(g, mul(x, mean(p, [1], True))), sum(p, [0]), sum(g, [0]))\n"
+        )
+        code = self.emitted(graph)
+        self.assertEqual(code.count("// Schedule: column"), 1)
+        self.assertNotIn("_partial", code)
+
+    def test_a_mask_loads_its_floats_once_for_several_rows(self):
+        code = self.emitted(
+            'def forward(keep: "f32[6, 1, 1536]", at: "i16[1536, 1]"):\n'
+            "    return (logical_and(_to_copy(keep, dtype=torch.bool), gt(at, 0)),)\n"
+        )
+        self.assertRegex(code, r"&in_keep\[outer\b")
+
+    def test_a_column_is_compiled_to_run_in_one_wave(self):
+        code = self.emitted(
+            'def forward(x: "bf16[20000, 384]"):\n    return var_mean(x, [0])\n',
+            *("--multiprocessors", "100"),
+        )
+        blocks = int(re.search(r"Launch: (\d+) blocks", code)[1])
+        self.assertGreater(blocks, 100)
+        self.assertRegex(code, rf"__launch_bounds__\(\d+, {-(-blocks // 100)}\)")
+
     def test_the_sampler_needs_few_variants_and_little_workspace(self):
         ranges = set()
         for batch in (1, 2, 8, 9, 31, 128, 129, 256, 1000, 4096):

@@ -37,9 +37,9 @@ k0_row_centred(const float *in_y, float *__restrict__ tmp_centred) {
 }
 
 // Nodes: centred, top
-// Schedule: column vector=4 inner=64 outer=4 unroll=2 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=16 occupancy=0
+// Schedule: column vector=4 inner=64 outer=4 unroll=2 resident=1 lean=0 staged=0 cluster=1 splits=32 blocks=16 occupancy=4
 // Launch: 512 blocks of 256 threads, 576 bytes of dynamic shared memory
-extern "C" __global__ void __launch_bounds__(256)
+extern "C" __global__ void __launch_bounds__(256, 4)
 k1_column_centred(const float *in_y, const float *tmp_centred, float *out_centred,
     unsigned char *tmp_states, float *tmp_top, Control *control) {
     const int outer_thread = threadIdx.x % 4;
