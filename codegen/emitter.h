@@ -217,6 +217,7 @@ void locate_thread(Emitter *em);
 void locate_block(Emitter *em, const char *block);
 // Binds the outer step; true if that opened a loop over them.
 bool open_rows(Emitter *em);
+void close_rows(Emitter *em);
 void bind_axis(Emitter *em, int slot, const char *name);
 // The blocks that share the inner side, and the steps of it that one covers in a round.
 Expr *sharers(const Emitter *em);
@@ -241,10 +242,14 @@ bool has_early_loads(Context *cx, const Launch *launch);
 void fetch_and_wait(Emitter *em, ExprList roots);
 
 // codegen/prefetch.c
+// No data or predicate decides it.
+bool has_plain_address(const Expr *load);
 // A compute-bound round is long enough to hide the next round's wait for memory.
 void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char *steps);
 // A cluster that stages its row leaves room for few others, and loads nothing while it computes.
 void prefetch_later_row(Emitter *em, ExprList loads);
+// A paced block loads nothing while it waits.
+void prefetch_next_turn(Emitter *em);
 
 // codegen/mma.c
 // Opens the scope in which a thread has its quad's row and column.

@@ -123,6 +123,8 @@ static void fetch_round(Body *body, ExprList loads) {
             line(em, "wait_for_copies<0>();");
         }
     }
+    if (em->schedule->paced && em->traversal == 0)
+        prefetch_next_turn(em);
     if (!is_indirect)
         fetch_tiles(em, tiled);
 }
@@ -409,6 +411,22 @@ static void fetch_row_values(Body *body) {
     fetch_invariant_loads(em, early);
 }
 
+// Loads before the loop the scalars, and the weights that each row would hold throughout anyway.
+static void fetch_for_all_rows(Body *body) {
+    Emitter *em = body->em;
+    ExprList weights = {0};
+    EACH (load, kernel_loads(em->cx, em->kernel)) {
+        if ((*load)->axes & ~(BY_INNER | BY_ELEMENT) || !has_plain_address(*load))
+            continue;
+        if (!(*load)->axes)
+            value(em, *load);
+        else if (ANY(held, body->held, held->value == *load))
+            PUSH(em->cx, weights, *load);
+    }
+    if (weights.count)
+        fetch_loads(em, weights, false);
+}
+
 void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     Context *cx = em->cx;
     const Schedule *schedule = em->schedule = &kernel->schedule;
@@ -441,6 +459,8 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     }
     if (has_mma)
         open_tile(em);
+    if (schedule->paced)
+        fetch_for_all_rows(&body);
     body.loops = !has_mma && open_rows(em);
     body.fetches_all = has_room_for_all(&body, kernel);
     fetch_row_values(&body);
@@ -449,14 +469,8 @@ void emit_kernel(Emitter *em, const Kernel *kernel, const char *block) {
     emit_row_stores(&body);
     if (body.in_last_block || has_mma)
         close_scope(em);
-    // With one barrier to a row, the next row could overwrite states that are still being read.
-    if (body.loops && em->shared_bytes && kernel_reductions(cx, em->kernel).count &&
-        em->traversals <= 2)
-        line(em, "__syncthreads();");
     if (body.loops)
-        close_scope(em);
-    if (body.loops)
-        admit_if(em, ADMIT_AFTER_LOOPS);
+        close_rows(em);
     em->live = NULL;
     EACH (store, em->kernel->stores)
         if (store->mode == STORE_PARTIAL)

@@ -142,6 +142,12 @@ bool open_rows(Emitter *em) {
         open_scope(em, "for (%s base = %s; base < %s; base += %s)", type, base, limit, stride);
         base = "base";
     }
+    if (schedule->paced) {
+        line(em, "const Pace pace(&control->tickets[%d], %s, %s, %s);", em->tickets++,
+             schedule->outer_threads > 1 ? format(cx, "base / %d", schedule->outer_threads) : base,
+             bare_value(em, index_ceil_div(cx, steps, threads)), bare_value(em, schedule->blocks));
+        em->launch->uses_control = true;
+    }
     em->base = base;
     em->repeats = loops || !schedule->resident;
     const char *outer = scaled_sum(em, base, 1, em->outer_thread);
@@ -153,4 +159,14 @@ bool open_rows(Emitter *em) {
         line(em, "const %s outer = %s;", type, outer);
     bind_axis(em, SLOT_OUTER, "outer");
     return loops;
+}
+
+void close_rows(Emitter *em) {
+    // With one barrier to a row, the next row could overwrite states that are still being read.
+    bool overwrites =
+        em->shared_bytes && kernel_reductions(em->cx, em->kernel).count && em->traversals <= 2;
+    if (em->schedule->paced || overwrites)
+        line(em, em->schedule->paced ? "pace.keep();" : "__syncthreads();");
+    close_scope(em);
+    admit_if(em, ADMIT_AFTER_LOOPS);
 }

@@ -4,9 +4,12 @@
 
 #include <math.h>
 
-// No data or predicate decides its address.
+bool has_plain_address(const Expr *load) {
+    return !(load->args[0]->has & (HAS_LOAD | HAS_WITHIN | HAS_REDUCE | HAS_SEED | HAS_CHECK));
+}
+
 static bool is_predictable(Emitter *em, Expr *load) {
-    return is_packet_load(em, load) && !(load->args[0]->has & (HAS_LOAD | HAS_WITHIN));
+    return is_packet_load(em, load) && has_plain_address(load);
 }
 
 // At the steps that are bound.
@@ -26,28 +29,38 @@ void prefetch_round(Emitter *em, ExprList loads, const char *stride, const char 
     close_scope(em);
 }
 
-void prefetch_later_row(Emitter *em, ExprList loads) {
-    // With the 50 MB of an H200, 4 and 8 MB ahead gained 3 to 4%, and 14 MB lost 14%.
-    double ahead = em->plan->target.cache_bytes / 8.0;
-    const Schedule *schedule = em->schedule;
-    ExprList own = {0};
-    EACH (load, loads)
-        if ((*load)->axes & BY_OUTER && is_predictable(em, *load))
-            PUSH(em->cx, own, *load);
-    if (schedule->cluster == 1 || !own.count)
-        return;
-    int distance =
-        (int)ceil(ahead / ((double)own.count * PACKET_BYTES * round_steps(em) * schedule->cluster));
-    // Rows that mostly start in the first wave would be loaded as soon as they are prefetched.
-    if (planned(em->cx, steps_of(em, SLOT_OUTER)) < 8 * distance)
-        return;
-    line(em, "const %s later = outer + %d;", step_type(em, SLOT_OUTER), distance);
+static void prefetch_row(Emitter *em, ExprList loads, Expr *distance) {
+    line(em, "const %s later = outer + %s;", step_type(em, SLOT_OUTER), value(em, distance));
     open_scope(em, "if (later < %s)", value(em, steps_of(em, SLOT_OUTER)));
     Map names = em->names;
     em->names = (Map){0};
     bind_axis(em, SLOT_OUTER, "later");
+    ExprList packets = {0};
+    EACH (load, loads)
+        if ((*load)->axes == BY_OUTER && has_plain_address(*load))
+            line(em, "prefetch(&%s);", place_text(em, (*load)->buffer, (*load)->args[0]));
+        else if ((*load)->axes & BY_OUTER)
+            PUSH(em->cx, packets, *load);
     int scopes = open_packets(em);
-    prefetch_packets(em, own);
+    prefetch_packets(em, packets);
     close_scopes(em, scopes + 1);
     em->names = names;
+}
+
+void prefetch_later_row(Emitter *em, ExprList loads) {
+    int bytes = 0;
+    EACH (load, loads)
+        bytes += (*load)->axes & BY_OUTER && is_predictable(em, *load) ? PACKET_BYTES : 0;
+    if (em->schedule->cluster == 1 || !bytes)
+        return;
+    int distance = (int)ceil(prefetch_room(&em->plan->target) /
+                             ((double)bytes * round_steps(em) * em->schedule->cluster));
+    // Rows that mostly start in the first wave would be loaded as soon as they are prefetched.
+    if (planned(em->cx, steps_of(em, SLOT_OUTER)) >= 8 * distance)
+        prefetch_row(em, loads, index_const(em->cx, distance));
+}
+
+void prefetch_next_turn(Emitter *em) {
+    prefetch_row(em, kernel_loads(em->cx, em->kernel),
+                 index_scale(em->cx, em->schedule->blocks, em->schedule->outer_threads));
 }

@@ -209,6 +209,13 @@ __device__ inline void atomic_add(float *to, const float *x) {
     }
 }
 
+// The number of tickets taken so far. It orders nothing.
+__device__ inline unsigned tickets_taken(unsigned *counter) {
+    unsigned count;
+    asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(count) : "l"(counter));
+    return count;
+}
+
 // The next of `count` tickets; after the last they start again from zero. The taker sees what was
 // written before each earlier ticket was taken, which costs less than a fence on either side.
 __device__ inline unsigned take_ticket(unsigned *counter, unsigned count) {

@@ -27,3 +27,9 @@ typedef struct {
 Target target_for(Context *cx, int arch, int multiprocessors);
 // From the peak bandwidth of the whole GPU's memory, and the clock of its multiprocessors.
 void set_speeds(Target *target, double gigabytes_per_second, double megahertz);
+
+// The bytes of L2 that prefetched data may take. With the 50 MB of an H200, 4 and 8 MB gained 3 to
+// 4%, and 14 MB lost 14%.
+static inline double prefetch_room(const Target *target) {
+    return target->cache_bytes / 8.0;
+}

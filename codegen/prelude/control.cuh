@@ -37,6 +37,25 @@ __device__ inline bool arrives_last(unsigned *ticket, unsigned count) {
     return __syncthreads_or(threadIdx.x == 0 && take_ticket(ticket, count) == count - 1);
 }
 
+// Memory is fastest when it is walked in order, but blocks that loop drift apart. So each of the
+// `turns` of all blocks takes a ticket, and a block whose turn is ahead of its ticket waits. No
+// result depends on it.
+struct Pace {
+    unsigned *counter;
+    int turn, turns, blocks, ticket;
+    __device__ Pace(unsigned *counter, int turn, int turns, int blocks)
+        : counter(counter), turn(turn), turns(turns), blocks(blocks),
+          ticket(threadIdx.x == 0 ? atomicInc(counter, turns - 1) : turns) {}
+    // The others may not be running, so the wait is short, and a block far ahead gives it up.
+    __device__ void keep() const {
+        const int slack = blocks / 2, lead = turn - ticket, next = turn + blocks;
+        if (lead > slack && lead < 3 * blocks && next < turns)
+            for (int tries = 0; tries < 16 && (int)tickets_taken(counter) < next - slack;)
+                tries++;
+        __syncthreads();
+    }
+};
+
 // The last block to have read the random state moves it on, so each replay draws afresh.
 __device__ inline void advance_seed(Control *control, unsigned long long seed) {
     __syncthreads();

@@ -34,7 +34,7 @@ static bool has_room(Context *cx, const Launch *launch, const Kernel *kernel) {
     int64_t tickets = 0, arguments = 0;
     for (int i = 0; i <= launch->parts.count; i++) {
         const Kernel *part = i < launch->parts.count ? launch->parts.items[i] : kernel;
-        tickets += part->split_states ? part->schedule.blocks->hi : 0;
+        tickets += part->split_states ? part->schedule.blocks->hi : part->schedule.paced;
         arguments += kernel_reads(cx, part).count + part->stores.count;
     }
     return tickets <= MAX_TICKETS && arguments <= MOST_ARGUMENTS;

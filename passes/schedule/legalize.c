@@ -65,24 +65,13 @@ static Expr *splits_for(const Workload *work, Expr *groups) {
                                index_min(cx, rounds, index_const(cx, LARGEST_BLOCK))));
 }
 
-// A block that leaves partial sums loops over rows. More blocks than fit at once keep neighbouring
-// rows together in time, which memory likes, but each leaves another row of sums.
-static int blocks_for_partial_sums(const Workload *work, Expr *groups) {
-    enum { FEWEST_TURNS = 8 };
-    const double overhead = 0.008;
-    const Scheduler *s = work->s;
-    double kept = planned(s->cx, kernel_extent(s->cx, s->kernel, s->schedule->kept)), row = 0;
-    EACH (store, s->kernel->stores)
-        row += store->mode == STORE_PARTIAL
-                   ? work->inner * s->schedule->vector * dtype_size(store->value->dtype) * kept
-                   : 0;
+// A block that leaves partial sums loops over rows, and each further one leaves another row of
+// sums. Each kept point has as many blocks, which should nearly fill one wave or else two.
+static int blocks_for_partial_sums(const Scheduler *s) {
+    double kept = planned(s->cx, kernel_extent(s->cx, s->kernel, s->schedule->kept));
     double places = s->target->multiprocessors * MAX(s->schedule->occupancy, 1);
-    // Each kept point has as many blocks, which should nearly fill one wave or else two.
     double resident = floor(places / kept);
-    resident = resident * kept > 0.85 * places ? resident : fmax(1, floor(2 * places / kept));
-    double affordable = fmin(planned(s->cx, groups) / FEWEST_TURNS,
-                             overhead * kernel_bytes(s->cx, s->kernel) / row);
-    return (int)(affordable > 4 * resident ? affordable : resident);
+    return (int)(resident * kept > 0.85 * places ? resident : fmax(1, floor(2 * places / kept)));
 }
 
 // An upper bound of the tables in which threads combine their states, and of the staged packets.
@@ -135,9 +124,12 @@ static void settle_sharing(const Workload *work) {
         schedule->occupancy = MAX(1, threads_that_fit(work) / threads);
     schedule->occupancy = MIN(schedule->occupancy, s->target->threads_per_multiprocessor / threads);
     if (!blocks && s->has_partial_sums)
-        blocks = index_const(cx, blocks_for_partial_sums(work, groups));
+        blocks = index_const(cx, blocks_for_partial_sums(s));
     bool may_loop = schedule->cluster == 1 && (!s->reduces || is_int(schedule->splits, 1));
     schedule->blocks = blocks && may_loop ? index_min(cx, groups, blocks) : groups;
+    // All blocks share one count of their turns, which is an int.
+    schedule->paced &= s->has_partial_sums && !schedule->kept && schedule->blocks != groups &&
+                       schedule_steps(cx, s->kernel, false)->hi <= INT32_MAX / 2;
 }
 
 bool make_legal(const Workload *work) {

@@ -119,6 +119,9 @@ void override_schedule(const Workload *work, const Schedule *forced) {
     int block = block_threads(&proposal);
     if (forced->staged > proposal.staged && forced->lean < 0)
         schedule->lean = work->can_stage ? !work->stages_results : proposal.lean;
+    // Forced blocks may be more than run at once.
+    if (forced->blocks && forced->paced < 0)
+        schedule->paced = false;
     if (forced->splits && forced->cluster < 0 && work->s->traversals == 1)
         schedule->cluster = 1;
     if (forced->outer_threads > 0 && forced->inner_threads < 0 && schedule->vector_outer)

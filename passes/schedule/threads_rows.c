@@ -60,6 +60,24 @@ static int hold_long_rows(const Workload *work, double steps, int wanted) {
                        steps > BLOCK ? WARP : 1, LARGEST_BLOCK);
 }
 
+// On an H100, blocks that loop drift apart only after about 100 us. On an H200, pacing loses 7%
+// unless all their next rows are prefetched, and that spills registers in a ragged round.
+static bool suits_pacing(const Workload *work) {
+    enum { MICROSECONDS = 100 };
+    const Scheduler *s = work->s;
+    const Counts *counts = &work->counts;
+    double rows = work->threads / s->schedule->inner_threads;
+    bool is_whole =
+        is_int(work->inner_steps, (int64_t)s->schedule->inner_threads * s->schedule->unroll);
+    bool is_plain = s->packing.is_perfect && !counts->tiles && !s->schedule->kept &&
+                    EVERY(access, s->accesses, !(access->offset->has & HAS_LOAD));
+    // A block's sums take at most half of its registers, and meet in shared memory.
+    bool has_room = s->target->shared_bytes > (int)sizeof(float) * REGISTERS / 2;
+    return is_whole && is_plain && has_room &&
+           counts->read_bytes * rows / work->outer <= prefetch_room(s->target) &&
+           bytes_as_time(s->target, counts->read_bytes + counts->written_bytes) > MICROSECONDS;
+}
+
 double threads_for_rows(const Workload *work) {
     const Scheduler *s = work->s;
     Schedule *schedule = s->schedule;
@@ -90,6 +108,10 @@ double threads_for_rows(const Workload *work) {
     int block = s->has_partial_sums ? MIN(2 * BLOCK, threads_that_fit(work) / 2) : BLOCK / 2;
     if (!s->has_partial_sums)
         block = clamp(s->interleaved_rows * schedule->inner_threads, block, 3 * BLOCK);
+    // On an H200, two paced blocks on a multiprocessor were 3% slower than one.
+    schedule->paced = s->has_partial_sums && suits_pacing(work);
+    if (schedule->paced)
+        block = MIN(LARGEST_BLOCK, threads_that_fit(work));
     schedule->outer_threads = schedule->cluster > 1 ? 1 : MAX(1, block / schedule->inner_threads);
     return 0;
 }

@@ -184,6 +184,10 @@ inline void atomic_add(float *to, const float *x) {
         atomicAdd(to + lane, x[lane]);
 }
 
+inline unsigned tickets_taken(unsigned *counter) {
+    return atomicAdd(counter, 0u);
+}
+
 inline unsigned take_ticket(unsigned *counter, unsigned count) {
     return atomicInc(counter, count - 1);
 }

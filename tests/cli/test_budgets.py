@@ -125,6 +125,13 @@ class Budgets(CommandTest):
         (kernel,) = self.explain("long_softmax", "--arch", "sm_89")["kernels"]
         self.assertEqual(kernel["cluster"], 1)
 
+    def test_only_a_long_loop_over_rows_is_paced(self):
+        graph = (CASES / "kernels" / "paced_rows.fx").read_text()
+        self.assertNotIn("pace.keep()", self.emitted(graph.replace("rows,", "20000,")))
+        code = self.emitted(graph.replace("rows,", "900000,"))
+        self.assertIn("pace.keep()", code)
+        self.assertEqual(set(re.findall(r"prefetch\(&in_(\w+)", code)), {"g", "x", "scale"})
+
     def test_sums_across_a_few_long_rows_join_each_other(self):
         graph = (
             'def forward(g: "f32[96, 5120]", x: "f32[96, 5120]"):\n'

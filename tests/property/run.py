@@ -38,18 +38,27 @@ FORCED = {
     "splits": (1, 2, 3, 7, 40),
     "blocks": (1, 2, 3, 7),
     "occupancy": (1, 2, 4),
+    "paced": (0, 1, 1),
     "resident": (0, 1),
     "lean": (0, 1, 1),
     "staged": (0, 1, 1),
     "rank": (1, 1, 2, 5, 20, 80),
     "dots": (1, 2, 4, 8),
 }
-RARE_SCHEDULES = ("staged=1", "staged=1 cluster=2", "lean=1", "splits=3", "blocks=2")
+RARE_SCHEDULES = (
+    "staged=1",
+    "staged=1 cluster=2",
+    "lean=1",
+    "splits=3",
+    "blocks=2",
+    "blocks=2 paced=1",
+)
 PRESETS = ("map", "tile", "row", "column", "mma")
 # What shows in the emitted CUDA C when a path is taken.
 FEATURES = {
     "shared grid": r"blockIdx\.x <",
     "blocks that loop": r"for \(\w+ base",
+    "paced blocks": r"pace\.keep",
     "rounds that loop": r"for \(\w+ first",
     "three traversals": r"Traversal 3 of",
     "held results": r"held(_v\d+)?[\[;]",
