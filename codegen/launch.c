@@ -37,10 +37,11 @@ static const char **choose_names(const Emitter *em, const char *anonymous) {
     const Launch *launch = em->launch;
     int buffers = launch->buffers.count, arguments = buffers + launch->symbols.count;
     const char **names = NEW_ARRAY(cx, const char *, arguments + em->variables.count);
+    SCRATCH(scratch, cx);
     Map words = {0}, owners = {0};
     if (anonymous) {
-        note_words(cx, &words, reserved, reserved + strlen(reserved));
-        note_words(cx, &words, anonymous, anonymous + strlen(anonymous));
+        note_words(scratch, &words, reserved, reserved + strlen(reserved));
+        note_words(scratch, &words, anonymous, anonymous + strlen(anonymous));
     }
     for (int i = 0; i < arguments + em->variables.count; i++) {
         if (!anonymous) {
@@ -65,9 +66,9 @@ static const char **choose_names(const Emitter *em, const char *anonymous) {
                 break;
             eldest = eldest ? eldest : owner ? owner : own;
         }
-        names_put(cx, &owners, names[i], own);
+        names_put(scratch, &owners, names[i], own);
         if (eldest == own)
-            names_put(cx, &owners, stem, own);
+            names_put(scratch, &owners, stem, own);
     }
     return names;
 }
@@ -80,16 +81,15 @@ static void expand_marks(Context *cx, Text *out, const char *text, const Launch 
         int before =
             (mark[1] != 'b') * launch->buffers.count + (mark[1] == 'v') * launch->symbols.count;
         text_append(cx, out, text, (size_t)(mark - text));
-        text_printf(cx, out, "%s",
-                    mark[1] == 'n' ? format(cx, "%ld", number) : names[before + number]);
+        text_add(cx, out, mark[1] == 'n' ? format(cx, "%ld", number) : names[before + number]);
         text = end + 1;
     }
-    text_printf(cx, out, "%s", text);
+    text_add(cx, out, text);
 }
 
 static void write_wrapped(Context *cx, Text *out, const char *start, const char *continuation,
                           const char **items, int count) {
-    text_printf(cx, out, "%s", start);
+    text_add(cx, out, start);
     size_t column = strlen(start);
     for (int i = 0; i < count; i++) {
         bool wraps = i && column + strlen(items[i]) + 4 > WIDTH;

@@ -80,9 +80,13 @@ const char *with_prelude(Context *cx, const char *kernels, bool with_primitives)
     Text text = {0};
     text_printf(cx, &text,
                 "// The prelude: what the kernels call. They follow the line of equals signs.\n\n");
-    EACH (paragraph, paragraphs)
-        if (paragraph->wanted)
-            text_printf(cx, &text, "%.*s\n", (int)paragraph->length, paragraph->start);
-    text_printf(cx, &text, "// ==================== Kernels ====================\n\n%s", kernels);
+    EACH (paragraph, paragraphs) {
+        if (!paragraph->wanted)
+            continue;
+        text_append(cx, &text, paragraph->start, paragraph->length);
+        text_add(cx, &text, "\n");
+    }
+    text_add(cx, &text, "// ==================== Kernels ====================\n\n");
+    text_add(cx, &text, kernels);
     return text.data;
 }

@@ -190,11 +190,11 @@ static const char *from_template(Emitter *em, Expr *e, const char *pattern) {
         if (*at != '$')
             text_append(em->cx, &text, at, 1);
         else if (*++at == 'f')
-            text_printf(em->cx, &text, "%s", e->dtype == DT_F64 ? "" : "f");
+            text_add(em->cx, &text, e->dtype == DT_F64 ? "" : "f");
         else if (*at == 'T')
-            text_printf(em->cx, &text, "%s", value_type(typed));
+            text_add(em->cx, &text, value_type(typed));
         else
-            text_printf(em->cx, &text, "%s", (call ? bare_value : value)(em, e->args[*at - '0']));
+            text_add(em->cx, &text, (call ? bare_value : value)(em, e->args[*at - '0']));
     }
     return text.data;
 }

@@ -133,6 +133,10 @@ void text_append(Context *cx, Text *text, const char *start, size_t length) {
     text->data[text->length] = '\0';
 }
 
+void text_add(Context *cx, Text *text, const char *string) {
+    text_append(cx, text, string, strlen(string));
+}
+
 void text_vprintf(Context *cx, Text *text, const char *pattern, va_list args) {
     char small[256];
     va_list again;

@@ -119,6 +119,8 @@ typedef struct Context {
 
     Expr **interned;
     uint32_t interned_count, interned_capacity;
+    Expr **recent_constants;     // what expr_const looks at first
+    struct Divisions *divisions; // what index_div and index_mod have found
     SymbolList symbols;
     const int64_t *examples; // a value for each symbol, which decisions use
     const int64_t *planned; // a value for each symbol that depends only on its range, for estimates
@@ -157,6 +159,7 @@ char *arena_string(Context *cx, const char *start, size_t length);
 char *format(Context *cx, const char *pattern, ...) PRINTF_LIKE(2);
 
 void text_append(Context *cx, Text *text, const char *start, size_t length);
+void text_add(Context *cx, Text *text, const char *string);
 void text_printf(Context *cx, Text *text, const char *pattern, ...) PRINTF_LIKE(3);
 void text_vprintf(Context *cx, Text *text, const char *pattern, va_list args);
 const char *text_string(const Text *text);

@@ -189,11 +189,6 @@ static Split split_for_division(Context *cx, Expr *x, Expr *divisor) {
     return split;
 }
 
-static void require_divisor(Context *cx, const Expr *divisor) {
-    if (divisor->hi <= 0)
-        fail(cx, FAIL_GRAPH, "a size is divided by zero or by a negative number here");
-}
-
 // Under a remainder by a constant, only the residues of the coefficients matter.
 static Expr *reduce_coefficients(Context *cx, Expr *x, int64_t divisor) {
     if (x->op != OP_SUM)
@@ -205,10 +200,7 @@ static Expr *reduce_coefficients(Context *cx, Expr *x, int64_t divisor) {
     return reduced->hi < divisor || divisor <= 16 ? reduced : x;
 }
 
-Expr *index_div(Context *cx, Expr *a, Expr *divisor) {
-    require_divisor(cx, divisor);
-    if (is_int(divisor, 1))
-        return a;
+static Expr *find_quotient(Context *cx, Expr *a, Expr *divisor) {
     Split split = split_for_division(cx, a, divisor), inner;
     if (split.reduced)
         return split.quotient;
@@ -243,10 +235,7 @@ static Expr *drop_inner_remainders(Context *cx, Expr *x, Expr *divisor) {
     return polynomial_expr(cx, &dropped);
 }
 
-Expr *index_mod(Context *cx, Expr *a, Expr *divisor) {
-    require_divisor(cx, divisor);
-    if (is_int(divisor, 1))
-        return index_const(cx, 0);
+static Expr *find_remainder(Context *cx, Expr *a, Expr *divisor) {
     Split split = split_for_division(cx, a, divisor), inner;
     if (split.reduced)
         return split.rest;
@@ -260,6 +249,37 @@ Expr *index_mod(Context *cx, Expr *a, Expr *divisor) {
         simpler = reduce_coefficients(cx, x, divisor->value.i);
     return simpler != x ? index_mod(cx, simpler, divisor)
                         : node(cx, OP_MODULO, DT_INDEX, x, divisor);
+}
+
+typedef struct Divisions {
+    Map by_divisor[2]; // for quotients and remainders: divisor -> dividend -> result
+} Divisions;
+
+// Sums ask for their digits, and schedules for their alignments, again and again.
+static Expr *divide(Context *cx, Expr *a, Expr *divisor, bool for_remainder) {
+    if (divisor->hi <= 0)
+        fail(cx, FAIL_GRAPH, "a size is divided by zero or by a negative number here");
+    if (is_int(divisor, 1))
+        return for_remainder ? index_const(cx, 0) : a;
+    cx->divisions = cx->divisions ? cx->divisions : NEW(cx, Divisions);
+    Map *by_divisor = &cx->divisions->by_divisor[for_remainder];
+    Map *known = map_get(by_divisor, divisor);
+    if (!known)
+        map_put(cx, by_divisor, divisor, known = NEW(cx, Map));
+    Expr *result = map_get(known, a);
+    if (!result) {
+        result = (for_remainder ? find_remainder : find_quotient)(cx, a, divisor);
+        map_put(cx, known, a, result);
+    }
+    return result;
+}
+
+Expr *index_div(Context *cx, Expr *a, Expr *divisor) {
+    return divide(cx, a, divisor, false);
+}
+
+Expr *index_mod(Context *cx, Expr *a, Expr *divisor) {
+    return divide(cx, a, divisor, true);
 }
 
 Expr *index_ceil_div(Context *cx, Expr *a, Expr *divisor) {

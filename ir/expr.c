@@ -35,8 +35,15 @@ int expr_cost(const Expr *e) {
     return is_free ? 0 : op_info(e->op)->cost / sharers - hides_factor;
 }
 
+// Most nodes that are asked for are a few constants, so a direct-mapped cache comes first.
 Expr *expr_const(Context *cx, DType dtype, Scalar value) {
-    return expr_intern(cx, (Expr){.op = OP_CONST, .dtype = dtype, .value = value});
+    enum { SLOTS = 251 };
+    if (!cx->recent_constants)
+        cx->recent_constants = NEW_ARRAY(cx, Expr *, SLOTS);
+    Expr **slot = &cx->recent_constants[((uint64_t)value.i * DT_COUNT + dtype) % SLOTS];
+    if (!*slot || (*slot)->dtype != dtype || (*slot)->value.i != value.i)
+        *slot = expr_intern(cx, (Expr){.op = OP_CONST, .dtype = dtype, .value = value});
+    return *slot;
 }
 
 Expr *expr_int(Context *cx, DType dtype, int64_t value) {

@@ -55,7 +55,7 @@ static void print_items(Context *cx, Text *out, const TermList *items, int first
                         const char *brackets) {
     text_append(cx, out, brackets, 1);
     for (int i = first; i < items->count; i++) {
-        text_printf(cx, out, "%s", i > first ? ", " : "");
+        text_add(cx, out, i > first ? ", " : "");
         if (*brackets == '{')
             text_printf(
                 cx, out, "%s: ",
@@ -71,9 +71,9 @@ static void print_items(Context *cx, Text *out, const TermList *items, int first
 static void print_operand(Context *cx, Text *out, const Term *term) {
     bool negative = (term->kind == TERM_INT || term->kind == TERM_FLOAT) && term->value.i < 0;
     bool enclosed = term->kind == TERM_OPERATOR || negative;
-    text_printf(cx, out, "%s", enclosed ? "(" : "");
+    text_add(cx, out, enclosed ? "(" : "");
     print_term(cx, out, term);
-    text_printf(cx, out, "%s", enclosed ? ")" : "");
+    text_add(cx, out, enclosed ? ")" : "");
 }
 
 static void print_string(Context *cx, Text *out, const char *text) {
@@ -87,17 +87,17 @@ static void print_string(Context *cx, Text *out, const char *text) {
 static void print_term(Context *cx, Text *out, const Term *term) {
     switch (term->kind) {
     case TERM_INT: text_printf(cx, out, "%" PRId64, term->value.i); break;
-    case TERM_FLOAT: text_printf(cx, out, "%s", float_text(cx, term->value.f, false)); break;
-    case TERM_BOOL: text_printf(cx, out, "%s", term->value.i ? "True" : "False"); break;
+    case TERM_FLOAT: text_add(cx, out, float_text(cx, term->value.f, false)); break;
+    case TERM_BOOL: text_add(cx, out, term->value.i ? "True" : "False"); break;
     case TERM_NONE: text_printf(cx, out, "None"); break;
     case TERM_STRING: print_string(cx, out, term->text); break;
-    case TERM_NAME: text_printf(cx, out, "%s", term->text); break;
+    case TERM_NAME: text_add(cx, out, term->text); break;
     case TERM_LIST:
         print_items(cx, out, &term->items, 0,
                     term->keyword && term->items.count && term->items.items[0]->key ? "{}" : "[]");
         break;
     case TERM_CALL:
-        text_printf(cx, out, "%s", term->spelling ? term->spelling : term->text);
+        text_add(cx, out, term->spelling ? term->spelling : term->text);
         print_items(cx, out, &term->items, 0, "()");
         break;
     case TERM_INDEX:
@@ -133,7 +133,7 @@ static void print_type(Context *cx, Text *out, const Type *type) {
 
 const char *declaration_text(Context *cx, const Parameter *parameter) {
     Text text = {0};
-    text_printf(cx, &text, "%s", parameter->name);
+    text_add(cx, &text, parameter->name);
     print_type(cx, &text, &parameter->type);
     if (parameter->storage)
         text_printf(cx, &text, " = storage(%d, %s)", parameter->storage,

@@ -24,7 +24,7 @@ static MapEntry *probe(const Map *map, const void *key, bool by_name) {
 }
 
 static MapEntry *insert(Context *cx, Map *map, const void *key, bool by_name) {
-    if (2 * map->count >= map->capacity) {
+    if (map->count >= map->capacity / 4 * 3) {
         Map larger = {.count = map->count, .capacity = MAX(16, 4 * map->capacity)};
         larger.entries = NEW_ARRAY(cx, MapEntry, larger.capacity);
         for (uint32_t i = 0; i < map->capacity; i++)

@@ -34,10 +34,10 @@ static const char *show_sum(Printer *printer, Expr *e) {
     Text text = {0};
     for (int i = 0; i < e->count; i++) {
         uint64_t magnitude = e->coefs[i] < 0 ? -(uint64_t)e->coefs[i] : (uint64_t)e->coefs[i];
-        text_printf(cx, &text, "%s", e->coefs[i] < 0 ? (i ? " - " : "-") : i ? " + " : "");
+        text_add(cx, &text, e->coefs[i] < 0 ? (i ? " - " : "-") : i ? " + " : "");
         if (magnitude != 1)
             text_printf(cx, &text, "%" PRIu64 "*", magnitude);
-        text_printf(cx, &text, "%s", show_operand(printer, e->args[i]));
+        text_add(cx, &text, show_operand(printer, e->args[i]));
     }
     if (e->value.i)
         text_printf(cx, &text, " %c %" PRIu64, e->value.i < 0 ? '-' : '+',
@@ -53,8 +53,7 @@ static const char *show_call(Printer *printer, Expr *e) {
     else if (e->op == OP_RESULT || e->op == OP_RANDOM)
         text_printf(cx, &text, "%s<%d>", op_info(e->op)->name, e->detail);
     else
-        text_printf(cx, &text, "%s",
-                    e->op == OP_CAST ? dtype_name(e->dtype) : op_info(e->op)->name);
+        text_add(cx, &text, e->op == OP_CAST ? dtype_name(e->dtype) : op_info(e->op)->name);
     for (int i = 0; i < e->count; i++)
         text_printf(cx, &text, "%s%s", i ? ", " : "(", show(printer, e->args[i]));
     text_append(cx, &text, ")", 1);
@@ -130,7 +129,7 @@ const char *schedule_text(Context *cx, const Kernel *kernel) {
         return format(cx, "grouped stages=%d blocks=%" PRId64, s->unroll,
                       example_of(cx, s->blocks));
     Text text = {0};
-    text_printf(cx, &text, "%s", preset_name(s->preset));
+    text_add(cx, &text, preset_name(s->preset));
     // The later numbers are rarely set.
 #define NUMBER(word, member, most)                                                                 \
     if (s->member || offsetof(Schedule, member) <= offsetof(Schedule, occupancy))                  \

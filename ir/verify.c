@@ -73,7 +73,8 @@ static void verify_order(const Verifier *verifier, const Plan *plan) {
     }
 }
 
-void plan_verify(Context *cx, const Plan *plan, const char *pass) {
+void plan_verify(Context *outer, const Plan *plan, const char *pass) {
+    SCRATCH(cx, outer);
     Verifier verifier = {cx, pass, find_uses(cx, plan)};
     verify_order(&verifier, plan);
     for (int step = 0; step < plan->kernels.count; step++) {

@@ -3,13 +3,42 @@
 
 #include "ir/index.h"
 
+typedef struct Mark {
+    const Expr *node;
+    uint64_t round;
+} Mark;
+
+// The mark of `e`, or the free one that it would get.
+static Mark *find_mark(const Walk *walk, const Expr *e) {
+    for (uint32_t at = e->hash;; at++) {
+        Mark *mark = &walk->marks[at & (walk->capacity - 1)];
+        if (mark->round != walk->round || !mark->node || mark->node == e)
+            return mark;
+    }
+}
+
+static bool holds(const Walk *walk, const Expr *e) {
+    const Mark *mark = walk->capacity ? find_mark(walk, e) : NULL;
+    return mark && mark->round == walk->round && mark->node;
+}
+
+static void append(Context *cx, Walk *walk, Expr *e) {
+    if (2 * (uint32_t)walk->nodes.count >= walk->capacity) {
+        walk->capacity = MAX(16, 4 * walk->capacity);
+        walk->marks = NEW_ARRAY(cx, Mark, walk->capacity);
+        EACH (node, walk->nodes)
+            *find_mark(walk, *node) = (Mark){*node, walk->round};
+    }
+    *find_mark(walk, e) = (Mark){e, walk->round};
+    PUSH(cx, walk->nodes, e);
+}
+
 static void add(Context *cx, Walk *walk, Expr *e, unsigned has, bool shallow) {
-    if ((has && !(e->has & has)) || map_get_int(&walk->seen, e) > walk->round)
+    if ((has && !(e->has & has)) || holds(walk, e))
         return;
-    map_put_int(cx, &walk->seen, e, walk->round + 1);
     for (int i = 0; e->op != OP_AXIS && !(shallow && e->op == OP_REDUCE) && i < e->count; i++)
         add(cx, walk, e->args[i], has, shallow);
-    PUSH(cx, walk->nodes, e);
+    append(cx, walk, e);
 }
 
 ExprList expr_nodes(Context *cx, Expr *e, unsigned has) {

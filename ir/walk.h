@@ -8,8 +8,9 @@ enum { MAX_DEPTH = 600 };
 // Distinct nodes, operands before their users. The zero value is empty.
 typedef struct Walk {
     ExprList nodes;
-    Map seen; // node -> one more than the last round that added it
-    int round;
+    struct Mark *marks; // a hash set of the nodes; a new round empties it without touching it
+    uint32_t capacity;
+    uint64_t round;
 } Walk;
 
 // Adds `e` and all below it, but does not enter reductions.

@@ -205,7 +205,7 @@ static void create_program(Context *cx, void *data) {
         return;
     // They say which graph of several the errors are about.
     if (program->cx.errors.length)
-        text_printf(cx, &cx->errors, "%s", text_string(&program->cx.warnings));
+        text_add(cx, &cx->errors, text_string(&program->cx.warnings));
     pass_on_failure(cx, &program->cx);
 }
 
@@ -355,7 +355,7 @@ int fxcc_program_variant_count(fxcc_program *program) {
 
 void add_warnings(Context *cx, Text *all, const Context *from) {
     if (!strstr(text_string(all), text_string(&from->warnings)))
-        text_printf(cx, all, "%s", text_string(&from->warnings));
+        text_add(cx, all, text_string(&from->warnings));
 }
 
 typedef struct {

@@ -20,7 +20,7 @@ static bool translate_input(Translation *t) {
          *t->at == '[' || (*t->at == '.' && !starts_with(t->at, ".size()["));) {
         const char *key = t->at + 1 + (t->at[1] == '\'');
         size_t length = *t->at == '.' ? name_length(key, false) : strcspn(key, "']");
-        text_printf(t->cx, &name, "%s", name.length ? "_" : "");
+        text_add(t->cx, &name, name.length ? "_" : "");
         for (size_t i = 0; i < length; i++)
             text_printf(t->cx, &name, "%c",
                         isalnum((unsigned char)key[i]) ? tolower((unsigned char)key[i]) : '_');
@@ -30,7 +30,7 @@ static bool translate_input(Translation *t) {
     if (!names_get(t->inputs, text_string(&name)))
         return false;
     if (*t->at != '.') {
-        text_printf(t->cx, &t->out, "%s", name.data);
+        text_add(t->cx, &t->out, name.data);
         return true;
     }
     t->at += strlen(".size()[");
@@ -54,7 +54,7 @@ static bool translate_word(Translation *t, bool doubles) {
              !is_one_of(word, length,
                         "min max abs int float round math.floor math.ceil math.trunc"))
         return false;
-    text_printf(t->cx, &t->out, "%s", word);
+    text_add(t->cx, &t->out, word);
     return true;
 }
 

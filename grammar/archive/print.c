@@ -87,11 +87,11 @@ static const char *call_text(Printer *printer, const json_t *node) {
     EACH_JSON (input, inputs) {
         const json_t *name = member_of(schema, input, "name", JSON_STRING),
                      *kind = json_object_get(input, "kind");
-        text_printf(schema->cx, &operands, "%s", input_at ? ", " : "");
+        text_add(schema->cx, &operands, input_at ? ", " : "");
         if (json_string_length(name) && json_integer_value(kind) != POSITIONAL &&
             starts_with(target, "torch.ops."))
             text_printf(schema->cx, &operands, "%s=", name_text(schema, name, false));
-        text_printf(schema->cx, &operands, "%s", operand_text(printer, input));
+        text_add(schema->cx, &operands, operand_text(printer, input));
     }
     if (starts_with(target, sizes))
         target = format(schema->cx, "torch.%s", target + strlen(sizes));

@@ -126,7 +126,7 @@ static void plan_attempt(Context *cx, void *data) {
 }
 
 static _Noreturn void fail_with(Context *cx, Failure failure, const char *errors) {
-    text_printf(cx, &cx->errors, "%s", errors);
+    text_add(cx, &cx->errors, errors);
     cx->failure = failure;
     escape(cx);
 }

@@ -24,9 +24,12 @@ static void run_all_passes(Context *cx, void *data) {
 
 static const char *cuda_source(Context *cx, const Plan *plan) {
     Text kernels = {0};
-    EACH (launch, plan->launches)
-        if (launch->code)
-            text_printf(cx, &kernels, "%s%s", kernels.length ? "\n" : "", launch->code);
+    EACH (launch, plan->launches) {
+        if (!launch->code)
+            continue;
+        text_add(cx, &kernels, kernels.length ? "\n" : "");
+        text_add(cx, &kernels, launch->code);
+    }
     return with_prelude(cx, text_string(&kernels), true);
 }
 

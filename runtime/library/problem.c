@@ -38,7 +38,7 @@ Problem problem_of(const Routine *routine, const int64_t *symbols) {
 const char *problem_text(Context *cx, const Problem *problem) {
     Text text = {0};
     const RoutineRow *row = problem->row;
-    text_printf(cx, &text, "%s", row->name);
+    text_add(cx, &text, row->name);
     for (int slot = 0; slot < row->operand_count; slot++) {
         const Operand *operand = &problem->operands[slot];
         const char *name = row->operands[slot].name;

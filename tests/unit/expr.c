@@ -2,6 +2,7 @@
 #include "ir/index.h"
 #include "ir/plan.h"
 #include "ir/scalar.h"
+#include "ir/walk.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -31,6 +32,35 @@ static void unequal_expressions_stay_apart(Context *cx) {
     assert_ptr_not_equal(expr_int(cx, DT_I32, 1), expr_int(cx, DT_I64, 1));
     assert_ptr_not_equal(index_scale(cx, i, 2), index_scale(cx, i, 3));
     assert_ptr_not_equal(i, index_axis(cx, 1, four));
+}
+
+static void constants_keep_their_types_and_values(Context *cx) {
+    const DType dtypes[] = {DT_I16, DT_I32, DT_I64, DT_INDEX};
+    for (int i = 0; i < 6000; i++) {
+        int value = i % 2000 - 1000;
+        for (int d = 0; d < COUNT_OF(dtypes); d++) {
+            Expr *e = expr_int(cx, dtypes[d], value);
+            assert_true(e->dtype == dtypes[d] && is_int(e, value));
+        }
+    }
+    assert_int_equal(cx->interned_count, 2000 * COUNT_OF(dtypes));
+}
+
+static void a_walk_lists_each_node_once_after_its_operands(Context *cx) {
+    enum { LEVELS = 300 };
+    Expr *levels[LEVELS] = {symbol(cx, "n")};
+    levels[1] = expr_cast(cx, DT_F32, levels[0]);
+    for (int i = 2; i < LEVELS; i++)
+        levels[i] = expr_binary(cx, OP_MUL, levels[i - 1], levels[i - 1]);
+    // A long walk outgrows the table of a short one, and leaves marks that the next must not see.
+    const int tops[] = {3, LEVELS - 1, 5, LEVELS - 1};
+    for (int t = 0; t < COUNT_OF(tops); t++) {
+        walk_begin(cx);
+        walk_on(cx, levels[tops[t]], 0);
+        ExprList nodes = walk_on(cx, levels[2], 0);
+        assert_int_equal(nodes.count, tops[t] + 1);
+        assert_memory_equal((void *)nodes.items, (void *)levels, nodes.count * sizeof(Expr *));
+    }
 }
 
 static void views_of_views_leave_no_division(Context *cx) {
@@ -211,6 +241,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         CONTEXT_TEST(equal_expressions_are_one_node),
         CONTEXT_TEST(unequal_expressions_stay_apart),
+        CONTEXT_TEST(constants_keep_their_types_and_values),
+        CONTEXT_TEST(a_walk_lists_each_node_once_after_its_operands),
         CONTEXT_TEST(views_of_views_leave_no_division),
         CONTEXT_TEST(decisions_are_guarded_unless_proved),
         CONTEXT_TEST(impossible_sizes_are_errors),

@@ -126,7 +126,7 @@ void repro_print(Context *cx, Text *out, const fxcc_program *program, const int6
     Speller speller = {cx};
     list_ops(cx, &speller.ops);
     Graph graph = spelt_graph(&speller, program_graph(cx, program), symbols);
-    text_printf(cx, out, "%s", repro_head_text);
+    text_add(cx, out, repro_head_text);
     graph_print(cx, out, &graph);
     print_inputs(cx, out, &program->signature, symbols);
     if (speller.draws_seeds)
