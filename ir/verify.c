@@ -73,9 +73,9 @@ static void verify_order(const Verifier *verifier, const Plan *plan) {
     }
 }
 
-void plan_verify(Context *outer, const Plan *plan, const char *pass) {
-    SCRATCH(cx, outer);
-    Verifier verifier = {cx, pass, find_uses(cx, plan)};
+void plan_verify(Context *cx, const Plan *plan, const char *pass) {
+    SCRATCH(scratch, cx);
+    Verifier verifier = {scratch, pass, find_uses(scratch, plan)};
     verify_order(&verifier, plan);
     for (int step = 0; step < plan->kernels.count; step++) {
         const Kernel *kernel = plan->kernels.items[step];
