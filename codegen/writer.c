@@ -10,12 +10,13 @@ static void write_line(Emitter *em, const char *before, const char *pattern, va_
     text_printf(em->cx, &em->text, "%*s%s", INDENT * em->scope->depth, "", before);
     text_vprintf(em->cx, &em->text, pattern, args);
     text_add(em->cx, &em->text, after);
+    text_add(em->cx, &em->text, "\n");
 }
 
 void line(Emitter *em, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
-    write_line(em, "", pattern, args, "\n");
+    write_line(em, "", pattern, args, "");
     va_end(args);
 }
 
@@ -24,7 +25,7 @@ void comment(Emitter *em, const char *pattern, ...) {
         text_printf(em->cx, &em->text, "\n");
     va_list args;
     va_start(args, pattern);
-    write_line(em, "// ", pattern, args, "\n");
+    write_line(em, "// ", pattern, args, "");
     va_end(args);
 }
 
@@ -36,7 +37,7 @@ void open_bare(Emitter *em) {
 void open_scope(Emitter *em, const char *pattern, ...) {
     va_list args;
     va_start(args, pattern);
-    write_line(em, "", pattern, args, strcmp(pattern, "%s") != 0 ? " {\n" : "{\n");
+    write_line(em, "", pattern, args, strcmp(pattern, "%s") != 0 ? " {" : "{");
     va_end(args);
     open_bare(em);
     em->scope->depth++;

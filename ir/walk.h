@@ -8,7 +8,7 @@ enum { MAX_DEPTH = 600 };
 // Distinct nodes, operands before their users. The zero value is empty.
 typedef struct Walk {
     ExprList nodes;
-    struct Mark *marks; // a hash set of the nodes; a new round empties it without touching it
+    struct Mark *marks; // a hash set of the nodes
     uint32_t capacity;
     uint64_t round;
 } Walk;

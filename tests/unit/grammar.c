@@ -116,7 +116,7 @@ static void deep_nesting_is_refused(Context *cx) {
         Text line = {0};
         for (int side = 0; side < 2; side++) {
             for (int depth = 0; depth < 200000; depth++)
-                text_append(cx, &line, pieces[i][side], strlen(pieces[i][side]));
+                text_add(cx, &line, pieces[i][side]);
             text_append(cx, &line, "x", !side);
         }
         assert_contains(failure_of(cx, try_parse, (void *)with_line(cx, line.data)), "deep");
