@@ -133,12 +133,15 @@ class MachineCode(CommandTest):
 
     def test_a_norm_of_few_rows_loads_its_weights_before_its_first_barrier(self):
         barrier, load = 0xB1D, 0x981  # BAR and LDG
-        text = """def forward(x: "bf16[128, 768]", w: "bf16[768]", b: "bf16[768]"):
-    return (layer_norm(x, [768], w, b),)
+        # The wide one needs more than 64 registers for that.
+        for dtype, width, loads in ("bf16", 768, 3), ("f32", 8192, 24):
+            row, rows = f'"{dtype}[{width}]"', f'"{dtype}[128, {width}]"'
+            text = f"""def forward(x: {rows}, w: {row}, b: {row}):
+    return (layer_norm(x, [{width}], w, b),)
 """
-        ((_, opcodes),) = self.kernels(text)
-        at = opcodes.index(barrier)
-        self.assertEqual((opcodes[:at].count(load), opcodes[at:].count(load)), (3, 0))
+            ((_, opcodes),) = self.kernels(text)
+            at = opcodes.index(barrier)
+            self.assertEqual((opcodes[:at].count(load), opcodes[at:].count(load)), (loads, 0))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 // Schedule: row vector=16 inner=128 outer=1 unroll=1 resident=1 lean=0 staged=0 cluster=1 splits=1 blocks=512 occupancy=0 dots=8
 // Launch: 512 blocks of 128 threads, 144 bytes of dynamic shared memory
 extern "C" __global__ void __launch_bounds__(128)
-k0_row_hidden(const bf16 *in_x, const signed char *in_up, const bf16 *in_gain,
+k0_row_hidden(const bf16 *in_x, const bf16 *in_gain, const signed char *in_up,
     bf16 *__restrict__ tmp_hidden) {
     wait_for_earlier_kernels();
     admit_next_kernel();
@@ -12,6 +12,7 @@ k0_row_hidden(const bf16 *in_x, const signed char *in_up, const bf16 *in_gain,
 
     // Traversal 1 of 2.
     Packet<bf16, 16> x;
+    Packet<bf16, 16> gain;
     Packet<signed char, 16> up;
     Packet<signed char, 16> up_v2;
     Packet<signed char, 16> up_v3;
@@ -22,6 +23,7 @@ k0_row_hidden(const bf16 *in_x, const signed char *in_up, const bf16 *in_gain,
     Packet<signed char, 16> up_v8;
     const int inner = inner_thread;
     x = load<16, /*WIDTH=*/8>(&in_x[inner * 16]);
+    gain = load<16, /*WIDTH=*/8>(&in_gain[inner * 16]);
     up = load_once<16>(&in_up[outer * 16384 + inner * 16]);
     up_v2 = load_once<16>(&in_up[outer * 16384 + inner * 16 + 2048]);
     up_v3 = load_once<16>(&in_up[outer * 16384 + inner * 16 + 4096]);
@@ -30,6 +32,7 @@ k0_row_hidden(const bf16 *in_x, const signed char *in_up, const bf16 *in_gain,
     up_v6 = load_once<16>(&in_up[outer * 16384 + inner * 16 + 10240]);
     up_v7 = load_once<16>(&in_up[outer * 16384 + inner * 16 + 12288]);
     up_v8 = load_once<16>(&in_up[outer * 16384 + inner * 16 + 14336]);
+    issue_loads();
     Sum<float> hidden_sum = {0.0f};
     #pragma unroll
     for (int element = 0; element < 16; element++) {
@@ -45,8 +48,6 @@ k0_row_hidden(const bf16 *in_x, const signed char *in_up, const bf16 *in_gain,
     hidden_sum = merge_column</*ROWS=*/4>(&hidden_by_warp[0]);
 
     // Traversal 2 of 2.
-    Packet<bf16, 16> gain;
-    gain = load<16, /*WIDTH=*/8>(&in_gain[inner * 16]);
     const float hidden_div = hidden_sum.value / 2048.0f;
     const float hidden_add = hidden_div + 1e-05f;
     const float hidden_rsqrt = rsqrtf(hidden_add);
