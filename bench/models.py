@@ -27,7 +27,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from networks import NETWORKS, Network
+from networks import MAIN, SUITES, Network
 from torch import Tensor
 from torch.profiler import ProfilerActivity
 
@@ -112,7 +112,7 @@ def serve(options: argparse.Namespace) -> None:
     place = "cuda" if torch.cuda.is_available() else "cpu"
     torch.manual_seed(0)
     with torch.device(place):
-        network = NETWORKS[options.serve](options.small)
+        network = SUITES[options.suite][options.serve](options.small)
     backend, steps, wanted = Backend(), {}, None
     row: Row = {}
     for who in options.contenders:
@@ -198,12 +198,12 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     everyone = ["eager", "inductor", "fxcc"]
-    parser.add_argument("pattern", nargs="?", default="", help=f"of: {' '.join(NETWORKS)}")
+    listing = "; ".join(f"{name} has {' '.join(suite)}" for name, suite in SUITES.items())
+    parser.add_argument("pattern", nargs="?", default="", help="of the names in the suite")
+    parser.add_argument("--suite", choices=SUITES, default="main", help=listing)
     parser.add_argument("--contenders", nargs="+", choices=everyone, default=everyone)
     parser.add_argument("--mode", default="default", help="of torch.compile, for both compilers")
-    parser.add_argument(
-        "--jobs", type=int, default=len(NETWORKS), help="all at once need an 80 GB GPU"
-    )
+    parser.add_argument("--jobs", type=int, default=len(MAIN), help="all at once need an 80 GB GPU")
     parser.add_argument(
         "--patience", type=float, default=900, help="seconds to wait for the compiles"
     )
@@ -213,7 +213,7 @@ def main() -> int:
     if options.serve:
         serve(options)
         return 0
-    names = [name for name in NETWORKS if re.search(options.pattern, name)]
+    names = [name for name in SUITES[options.suite] if re.search(options.pattern, name)]
     if not names or options.jobs < 1:
         parser.error("give a pattern that some model's name has, and at least one job")
     if not torch.cuda.is_available() and not options.small:

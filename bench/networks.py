@@ -1,7 +1,7 @@
 """The whole models that models.py times, with random weights."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,14 +23,14 @@ class Network:
 def transformer(
     name: str, shape: tuple[int, int], small: bool, trains: bool = False, **settings: Any
 ) -> Network:
-    """Weights are bf16, but for the two older models in training, which use autocast."""
+    """Weights are bf16, but for the older models in training, which use autocast."""
     import transformers
 
     kind = getattr(transformers, name)
     config = kind.config_class(use_cache=False, **settings)
     if small:
         config.num_hidden_layers, config.vocab_size, shape = 1, 128, (1, 8)
-    has_dropout = trains and not name.startswith("Llama")
+    has_dropout = trains and name.startswith(("Bert", "DistilBert", "GPT2"))
     model = kind(config).train(trains).to(torch.float32 if has_dropout else torch.bfloat16)
     tokens = torch.randint(config.vocab_size, shape)
     labels = {"labels": tokens} if trains else {}
@@ -68,26 +68,36 @@ class Projection(nn.Module):  # type: ignore[misc]
         return y if self.scale is None else y * self.scale
 
 
-HEAD, CONTEXT = 64, 1024
+@dataclass(frozen=True)
+class Shape:
+    """A decoder's sizes, by default those of Llama 3.2 1B."""
+
+    depth: int = 16
+    width: int = 2048
+    hidden: int = 8192
+    head: int = 64
+    vocabulary: int = 128256
+    context: int = 1024
 
 
 class CachedLayer(nn.Module):  # type: ignore[misc]
     """Llama's layer for one token, with a quarter as many heads for keys as for queries."""
 
-    def __init__(self, width: int, batch: int, is_int8: bool) -> None:
+    def __init__(self, shape: Shape, batch: int, is_int8: bool) -> None:
         super().__init__()
         project = partial(Projection, is_int8=is_int8)
+        width, hidden, self.head = shape.width, shape.hidden, shape.head
         self.first_norm, self.second_norm = nn.RMSNorm(width, 1e-5), nn.RMSNorm(width, 1e-5)
         self.query, self.out = project(width, width), project(width, width)
         self.key, self.value = project(width, width // 4), project(width, width // 4)
-        self.gate, self.up = project(width, 4 * width), project(width, 4 * width)
-        self.down = project(4 * width, width)
-        cache = batch, width // 4 // HEAD, CONTEXT, HEAD
+        self.gate, self.up = project(width, hidden), project(width, hidden)
+        self.down = project(hidden, width)
+        cache = batch, width // 4 // shape.head, shape.context, shape.head
         self.keys, self.values = nn.Buffer(torch.randn(cache)), nn.Buffer(torch.randn(cache))
 
     def forward(self, x: Tensor, at: Tensor, turns: Tensor, seen: Tensor) -> Tensor:
         def heads(y: Tensor) -> Tensor:
-            return y.view(len(y), -1, 1, HEAD)
+            return y.view(len(y), -1, 1, self.head)
 
         def turned(y: Tensor) -> Tensor:
             (a, b), (cos, sin) = y.chunk(2, -1), turns
@@ -103,17 +113,20 @@ class CachedLayer(nn.Module):  # type: ignore[misc]
         return x + self.down(F.silu(self.gate(h)) * self.up(h))
 
 
-def decoder(batch: int, small: bool, is_int8: bool = False) -> Network:
-    """The last token that fits the static cache of a model with Llama 3.2 1B's shape."""
-    depth, width, vocabulary = (1, 256, 128) if small else (16, 2048, 128256)
+def decoder(batch: int, small: bool, is_int8: bool = False, **sizes: int) -> Network:
+    """The last token that fits a static cache."""
+    shape = Shape(**sizes)
+    if small:
+        shape = replace(shape, depth=1, width=4 * shape.head, hidden=1024, vocabulary=128)
+    width, vocabulary = shape.width, shape.vocabulary
     words, norm = nn.Embedding(vocabulary, width), nn.RMSNorm(width, 1e-5)
-    layers = [CachedLayer(width, batch, is_int8) for _ in range(depth)]
+    layers = [CachedLayer(shape, batch, is_int8) for _ in range(shape.depth)]
     head = Projection(width, vocabulary, is_int8)
     model = nn.ModuleList([words, *layers, norm, head]).bfloat16()
-    places = torch.arange(CONTEXT)
-    angles = places[:, None] * 500_000 ** torch.linspace(0, -1, HEAD // 2 + 1)[:-1]
+    places = torch.arange(shape.context)
+    angles = places[:, None] * 500_000 ** torch.linspace(0, -1, shape.head // 2 + 1)[:-1]
     table = torch.stack([angles.cos(), angles.sin()]).bfloat16()
-    tokens, at = torch.randint(vocabulary, (batch,)), torch.tensor([CONTEXT - 1])
+    tokens, at = torch.randint(vocabulary, (batch,)), torch.tensor([shape.context - 1])
 
     def logits() -> Tensor:
         x, turns, seen = words(tokens), table[:, at], (places <= at).view(1, 1, 1, -1)
@@ -148,9 +161,13 @@ def sized(depth: int, width: int, hidden: int, heads: int, **more: int) -> dict[
 
 LLAMA_1B = sized(16, 2048, 8192, 32, num_key_value_heads=8)
 LLAMA_150M = sized(8, 1024, 2816, 16, num_key_value_heads=4)
+QWEN2 = sized(8, 896, 4864, 14, num_key_value_heads=2)
+QWEN3 = sized(4, 1024, 3072, 16, num_key_value_heads=8)
+NEOX = sized(6, 768, 3072, 12)
 
-# Each takes whether to be small, as a test of the benchmark itself wants.
-NETWORKS: dict[str, Callable[[bool], Network]] = {
+# Each network takes whether to be small, as a test of the benchmark itself wants.
+Suite = dict[str, Callable[[bool], Network]]
+MAIN: Suite = {
     "llama_decode": partial(decoder, 1),
     "llama_decode_int8": partial(decoder, 1, is_int8=True),
     "llama_decode_16": partial(decoder, 16),
@@ -166,3 +183,20 @@ NETWORKS: dict[str, Callable[[bool], Network]] = {
     "resnet_train": partial(classifier, "resnet50", 128, trains=True),
     "adamw": adamw,
 }
+DECODING: Suite = {
+    "narrow": partial(decoder, 1, width=1024, hidden=4096),
+    "batch_4": partial(decoder, 4, depth=8, context=2048),
+    "long_cache": partial(decoder, 1, context=8192),
+    "wide": partial(decoder, 1, width=4096, hidden=14336, head=128),
+}
+OTHERS: Suite = {
+    "distilbert_train": partial(transformer, "DistilBertForMaskedLM", (16, 256), trains=True),
+    "neox_train": partial(transformer, "GPTNeoXForCausalLM", (4, 1024), trains=True, **NEOX),
+    "qwen3_train": partial(transformer, "Qwen3ForCausalLM", (2, 1024), trains=True, **QWEN3),
+    "resnet18_train": partial(classifier, "resnet18", 128, trains=True),
+    "qwen2_prefill": partial(transformer, "Qwen2Model", (2, 1024), **QWEN2),
+    "roberta_batch": partial(transformer, "RobertaModel", (32, 256)),
+    "convnext_batch": partial(classifier, "convnext_tiny", 64, dtype=torch.bfloat16),
+    "mobilenet_batch": partial(classifier, "mobilenetv2_100", 64, dtype=torch.bfloat16),
+}
+SUITES = {"main": MAIN, "decoding": DECODING, "others": OTHERS}
