@@ -52,7 +52,7 @@ static ExprList loads_of_traversal(Body *body, ExprList roots, int traversal) {
 // A grid that runs in one wave waits in full for each load that follows a barrier, such as a norm's
 // weights. This says whether it stays one wave with all of its loads in registers from the start.
 static bool has_room_for_all(Body *body, const Kernel *kernel) {
-    // Registers. WORKING is from the norms of real models. On an H100, 46 norms and sums that need
+    // Registers. WORKING is from the norms of real models. On an H100, 45 norms and sums that need
     // over half of MOST gain 6% on average, and the worst loses 7%.
     enum { WORKING = 20, MOST = 128 };
     Emitter *em = body->em;
