@@ -173,39 +173,38 @@ bool output_close(Problem *problem, Output *output) {
     return !problem->status;
 }
 
-_Noreturn static void leave(const char *message) {
+#define INTERRUPTED "error: interrupted\n"
+#define CRASHED "error: internal error: fxcc crashed; please report this graph\n"
+
+static const struct {
+    int number;
+    const char *message; // NULL: ignored, so that the write fails and says why
+} signals[] = {
+    {SIGPIPE, NULL},       {SIGXFSZ, NULL},        {SIGINT, INTERRUPTED},  {SIGTERM, INTERRUPTED},
+    {SIGHUP, INTERRUPTED}, {SIGQUIT, INTERRUPTED}, {SIGXCPU, INTERRUPTED}, {SIGALRM, INTERRUPTED},
+    {SIGSEGV, CRASHED},    {SIGBUS, CRASHED},      {SIGFPE, CRASHED},      {SIGILL, CRASHED},
+    {SIGABRT, CRASHED},    {SIGTRAP, CRASHED},
+};
+
+// ASan allocates before a call that does not return, which deadlocks if the signal came inside its
+// allocator.
+__attribute__((no_sanitize_address)) static void on_signal(int number) {
     drop_draft();
-    (void)!write(STDERR_FILENO, message, strlen(message));
+    for (int i = 0; i < COUNT_OF(signals); i++)
+        if (signals[i].number == number && signals[i].message)
+            (void)!write(STDERR_FILENO, signals[i].message, strlen(signals[i].message));
     _exit(EXIT_FAILED);
 }
 
-static void on_interrupt(int number) {
-    leave("error: interrupted\n");
-}
-
-static void on_crash(int number) {
-    leave("error: internal error: fxcc crashed; please report this graph\n");
-}
-
 void guard_process(void) {
-    static const struct {
-        int number;
-        void (*handler)(int);
-    } signals[] = {
-        {SIGPIPE, SIG_IGN},      {SIGXFSZ, SIG_IGN},      {SIGINT, on_interrupt},
-        {SIGTERM, on_interrupt}, {SIGHUP, on_interrupt},  {SIGQUIT, on_interrupt},
-        {SIGXCPU, on_interrupt}, {SIGALRM, on_interrupt}, {SIGSEGV, on_crash},
-        {SIGBUS, on_crash},      {SIGFPE, on_crash},      {SIGILL, on_crash},
-        {SIGABRT, on_crash},     {SIGTRAP, on_crash},
-    };
     static char spare_stack[1 << 16];
     stack_t stack;
     if (!sigaltstack(NULL, &stack) && stack.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
     for (int i = 0; i < COUNT_OF(signals); i++) {
         // What nohup ignores stays ignored, and a sanitizer keeps its handlers.
-        struct sigaction before,
-            action = {.sa_handler = signals[i].handler, .sa_flags = SA_ONSTACK};
+        struct sigaction before, action = {.sa_handler = signals[i].message ? on_signal : SIG_IGN,
+                                           .sa_flags = SA_ONSTACK};
         if (!sigaction(signals[i].number, NULL, &before) && before.sa_handler == SIG_DFL)
             sigaction(signals[i].number, &action, NULL);
     }

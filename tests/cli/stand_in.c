@@ -3,10 +3,14 @@
 //   STAND_IN_FAULT="FIRST COUNT SCALE" multiplies that range of the float32 values read from it.
 //   STAND_IN_SWAP="cos sin" has it compute the second op wherever the graph read last has the
 //   first. The two names are of one length.
+//   STAND_IN_SIGNAL=NUMBER raises that signal before the graph runs. Under ASan, the process ends
+//   with status 99 if its handler allocates.
 #include <fxcc.h>
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names
 __typeof__(fxcc_device_open) __real_fxcc_device_open, __wrap_fxcc_device_open;
@@ -14,9 +18,17 @@ __typeof__(fxcc_device_read) __real_fxcc_device_read, __wrap_fxcc_device_read;
 __typeof__(fxcc_instance_time) __wrap_fxcc_instance_time;
 __typeof__(fxcc_program_create) __real_fxcc_program_create, __wrap_fxcc_program_create;
 __typeof__(fxcc_instance_create) __real_fxcc_instance_create, __wrap_fxcc_instance_create;
+void __sanitizer_malloc_hook(const volatile void *block, size_t bytes);
 
 static fxcc_device *gpu;
 static fxcc_program *swapped;
+static volatile sig_atomic_t is_in_handler;
+
+__attribute__((no_sanitize_address)) void __sanitizer_malloc_hook(const volatile void *block,
+                                                                  size_t bytes) {
+    if (is_in_handler)
+        _exit(99);
+}
 
 fxcc_status __wrap_fxcc_program_create(fxcc_program **program, const char *text, size_t length,
                                        const fxcc_program_options *options, fxcc_error **error) {
@@ -37,6 +49,12 @@ fxcc_status __wrap_fxcc_program_create(fxcc_program **program, const char *text,
 fxcc_status __wrap_fxcc_instance_create(fxcc_instance **instance, fxcc_program *program,
                                         fxcc_device *device, const fxcc_instance_options *options,
                                         fxcc_error **error) {
+    const char *number = getenv("STAND_IN_SIGNAL");
+    if (number) {
+        is_in_handler = 1;
+        raise((int)strtol(number, NULL, 10));
+        is_in_handler = 0;
+    }
     return __real_fxcc_instance_create(instance, swapped && device == gpu ? swapped : program,
                                        device, options, error);
 }

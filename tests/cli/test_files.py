@@ -8,7 +8,7 @@ import subprocess
 import time
 import unittest
 
-from command import FXCC, NEGATE, CommandTest, decode, encode, file_bytes
+from command import FXCC, NEGATE, STAND_IN, CommandTest, decode, encode, file_bytes
 
 RUN = ["run", "g.fx", "--device", "cpu"]
 GOOD = encode(x=("F32", [1, 3], [1, 2, 3]))
@@ -90,12 +90,23 @@ class Files(CommandTest):
                 stderr=subprocess.PIPE,
                 preexec_fn=lambda number=number: signal.signal(number, signal.SIG_DFL),
             ) as child:
-                while self.listing() == before and child.poll() is None:
-                    time.sleep(0.01)
-                child.send_signal(number)
-                self.assertEqual(child.communicate()[1], b"error: interrupted\n")
+                try:
+                    while self.listing() == before and child.poll() is None:
+                        time.sleep(0.01)
+                    child.send_signal(number)
+                    self.assertEqual(child.communicate(timeout=60)[1], b"error: interrupted\n")
+                finally:
+                    child.kill()
             self.assertEqual(child.returncode, 1)
             self.assertEqual(self.listing(), before)
+
+    def test_signal_handlers_do_not_allocate(self):
+        """One that did would wait forever if the allocator were locked when the signal came."""
+        self.program = STAND_IN
+        words = [*RUN, "--dim", "rows=1", "-o", self.write("out", "old")]
+        for number, cause in [(signal.SIGTERM, "interrupted"), (signal.SIGTRAP, "fxcc crashed")]:
+            with self.subTest(cause):
+                self.refuses(1, cause, *words, env={"STAND_IN_SIGNAL": str(number.value)})
 
     def test_links_and_modes_survive(self):
         target = self.folder / self.write("target", "old")
